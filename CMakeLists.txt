@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.25)
+project(heaptap VERSION 0.1.0 DESCRIPTION "eBPF heap tracer for running processes" LANGUAGES C CXX)
+
+include(cmake/Settings.cmake)
+include(cmake/Library.cmake)
+
+add_subdirectory(userspace)
+add_subdirectory(cli)
+
+option(HEAPTAP_TESTS "Build the tests and benchmarks" OFF)
+if(HEAPTAP_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

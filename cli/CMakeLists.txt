@@ -1,0 +1,13 @@
+find_package(CLI11 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(heaptap ${sources})
+set_target_properties(heaptap PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_compile_definitions(heaptap PRIVATE HEAPTAP_VERSION="${PROJECT_VERSION}")
+target_precompile_headers(heaptap PRIVATE <CLI/CLI.hpp> <fmt/core.h>)
+# Nothing here is hot, and CLI11's templates take three times as long to compile when optimised.
+target_compile_options(heaptap PRIVATE -O0)
+target_link_libraries(heaptap PRIVATE
+    CLI11::CLI11
+    heaptap_ledger
+)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <CLI/App.hpp>
+#include <functional>
+
+namespace heaptap::cli {
+
+enum ExitStatus : int { kSuccess = 0, kFailure = 1, kUsage = 2, kThresholdExceeded = 3 };
+
+/// A subcommand: its options, and what to do once they are parsed. `run` returns the exit status or throws Error.
+struct Command {
+    CLI::App* options = nullptr;
+    std::function<int()> run;
+    int failure_status = kFailure;
+    int usage_status = kUsage;
+};
+
+}  // namespace heaptap::cli

@@ -1,0 +1,1 @@
+heaptap_tests(base unit heaptap_base)

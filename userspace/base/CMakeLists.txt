@@ -1,0 +1,1 @@
+heaptap_library(base fmt::fmt Threads::Threads)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <chrono>
+
+namespace heaptap {
+
+using Duration = std::chrono::nanoseconds;
+/// CLOCK_MONOTONIC, the clock of bpf_ktime_get_ns.
+using Instant = std::chrono::steady_clock::time_point;
+using WallTime = std::chrono::system_clock::time_point;
+
+inline Instant now() { return std::chrono::steady_clock::now(); }
+constexpr double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+constexpr Duration from_seconds(double count) {
+    return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(count));
+}
+WallTime to_wall_time(Instant instant);
+
+}  // namespace heaptap

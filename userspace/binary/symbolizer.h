@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "binary/elf_file.h"
+
+namespace heaptap {
+
+struct SourceFrame {
+    std::optional<std::string> function;  // demangled
+    std::optional<std::string> file;
+    std::optional<std::uint32_t> line;
+};
+
+struct SourceLocation {
+    std::vector<SourceFrame> frames;  // innermost first, and at least one; all but the last are inlined
+    std::optional<std::uint64_t> function_address;  // from the symbols, or else from the unwind data
+};
+
+struct DebugSearch {
+    Fd root;                               // the traced process's root folder, if known; searched before heaptap's own
+    std::vector<std::string> directories;  // further folders, laid out like /usr/lib/debug or holding the files directly
+};
+
+/// Names the addresses of one ELF file. Not thread-safe. Damaged data yields fewer names, never an error.
+class Symbolizer {
+  public:
+    /// Quick. Opens the separate debug file at once, while the process's root still exists, and reads it on first use.
+    Symbolizer(std::shared_ptr<const ElfFile> file, const DebugSearch& search);
+    ~Symbolizer();
+
+    /// `address` is an ELF virtual address.
+    SourceLocation locate(std::uint64_t address);
+    /// Frees the parsed debug data, which the next `locate` reads again.
+    void release_memory();
+};
+
+}  // namespace heaptap

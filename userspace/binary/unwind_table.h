@@ -1,0 +1,19 @@
+#pragma once
+
+#include <vector>
+
+#include "binary/elf_file.h"
+#include "bpf/unwind_rule.h"
+
+namespace heaptap {
+
+/// Rows sorted by file offset, no two neighbours with the same rule. The first row is at offset 0, and RULE_NONE rows
+/// cover the gaps between functions and whatever follows the last.
+using UnwindTable = std::vector<unwind_row>;
+
+/// Flattens `.eh_frame`, or `.debug_frame` without one. Damaged or oversized data yields fewer rows, never an error.
+UnwindTable read_unwind_table(const ElfFile& file);
+
+unwind_rule find_rule(const UnwindTable& table, std::uint32_t file_offset);
+
+}  // namespace heaptap
