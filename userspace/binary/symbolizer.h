@@ -18,13 +18,14 @@ struct SourceFrame {
 };
 
 struct SourceLocation {
-    std::vector<SourceFrame> frames;  // innermost first, and at least one; all but the last are inlined
+    std::vector<SourceFrame> frames;                // innermost first, and at least one; all but the last are inlined
     std::optional<std::uint64_t> function_address;  // from the symbols, or else from the unwind data
 };
 
 struct DebugSearch {
-    Fd root;                               // the traced process's root folder, if known; searched before heaptap's own
-    std::vector<std::string> directories;  // further folders, laid out like /usr/lib/debug or holding the files directly
+    Fd root;  // the traced process's root folder, if known; searched before heaptap's own
+    std::vector<std::string>
+        directories;  // further folders, laid out like /usr/lib/debug or holding the files directly
 };
 
 /// Names the addresses of one ELF file. Not thread-safe. Damaged data yields fewer names, never an error.

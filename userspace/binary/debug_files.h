@@ -1,0 +1,18 @@
+// Finds the separate files that hold a program's debug data. Only regular files are ever opened for reading.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "binary/elf_file.h"
+
+namespace heaptap {
+
+/// Looks in each folder for `.build-id/xx/rest.debug`, then at the files lying in it, and prefers a file with DWARF to
+/// one with symbols to a stripped one. Null if none has this id, which is in hex. The result suits a Symbolizer.
+std::shared_ptr<const ElfFile> find_by_build_id(const std::string& build_id,
+                                                const std::vector<std::string>& directories);
+
+}  // namespace heaptap
