@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/report.h"
 
 namespace heaptap::cli {
 namespace {
@@ -19,7 +20,9 @@ int dispatch(int argc, char** argv) {
     CLI::App app("Shows which lines of code make a running process's memory grow.", "heaptap");
     app.set_version_flag("--version", "heaptap " HEAPTAP_VERSION);
     app.require_subcommand(1);
-    const std::vector<Command> commands{};
+    const std::vector<Command> commands{
+        add_report(app),
+    };
 
     const auto chosen = [&] {
         return std::ranges::find_if(commands, [](const Command& command) { return command.options->parsed(); });

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "export/metric.h"
+#include "ledger/snapshot.h"
+
+namespace heaptap {
+
+struct ReportOptions {
+    Metric metric = Metric::Live;
+    bool growth_first = false;  // open with the growing callers and the parts of the change in RSS
+    std::size_t callers = 10;
+    std::vector<std::string> skip_frames;
+    std::size_t processes = 5;  // how many are shown with their callers
+};
+
+/// Throws UsageError for a bad pattern in `skip_frames`; `SkipPatterns` checks them beforehand.
+std::string text_report(const Snapshot& snapshot, const ReportOptions& options);
+
+/// Every process, the one that matters most by `metric` first. Those without that figure follow, by max RSS.
+std::vector<const Process*> processes_by_size(const Snapshot& snapshot, Metric metric);
+
+}  // namespace heaptap
