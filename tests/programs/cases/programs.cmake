@@ -1,0 +1,44 @@
+# Programs with known answers, which tests/integration/cases holds. case_NAME uses the shared glibc, and
+# case_NAME_VARIANT has another allocator linked in.
+set(cases ${CMAKE_CURRENT_LIST_DIR})
+find_program(MUSL_GCC musl-gcc REQUIRED)
+find_program(GO go REQUIRED)
+
+# program_by_command(NAME SOURCE COMMAND...) is for compilers that CMake does not drive. COMMAND must take -o.
+function(program_by_command name source)
+    add_custom_command(OUTPUT ${name} COMMAND ${ARGN} -o ${name} ${source} DEPENDS ${source} ${cases}/case.h VERBATIM)
+    add_custom_target(build_${name} ALL DEPENDS ${name})
+    add_dependencies(test_programs build_${name})
+endfunction()
+
+set(static_jemalloc -l:libjemalloc_pic.a m)
+
+foreach(source entry_points.c realloc.c threads.c fork_exec.c stacks.c nested_sampling.c
+               new_delete.cpp bad_alloc.cpp new_handlers.cpp)
+    cmake_path(GET source STEM name)
+    traced_program(case_${name} ${cases}/${source})
+    traced_program(case_${name}_static ${cases}/${source} LINK -static)
+    traced_program(case_${name}_jemalloc ${cases}/${source} LINK ${static_jemalloc})
+    if(source MATCHES "\\.c$")
+        set(musl ${MUSL_GCC} -O2 -g -D_GNU_SOURCE -fomit-frame-pointer -fno-builtin -fno-optimize-sibling-calls)
+        program_by_command(case_${name}_musl ${cases}/${source} ${musl})
+        program_by_command(case_${name}_musl_static ${cases}/${source} ${musl} -static)
+    endif()
+endforeach()
+
+foreach(name coroutines many max_rss plugins sampling seccomp)
+    traced_program(case_${name} ${cases}/${name}.c)
+endforeach()
+traced_program(case_first_plugin ${cases}/plugins.c LIBRARY OPTIONS -DPLUGIN=first_plugin -DSIZE=1000)
+traced_program(case_second_plugin ${cases}/plugins.c LIBRARY OPTIONS -DPLUGIN=second_plugin -DSIZE=2000)
+traced_program(case_print_peak ${cases}/print_peak.c LIBRARY)
+traced_program(case_stripped_static ${cases}/realloc.c LINK -static -s)
+
+traced_program(case_jemalloc_entries ${cases}/jemalloc_entries.c LINK -l:libjemalloc.so.2)
+traced_program(case_jemalloc_entries_static ${cases}/jemalloc_entries.c LINK ${static_jemalloc})
+traced_program(case_mimalloc_entries ${cases}/mimalloc_entries.c LINK -l:libmimalloc.so.2)
+traced_program(case_tcmalloc_entries ${cases}/tcmalloc_entries.c LINK -l:libtcmalloc_minimal.so.4)
+
+set(go_environment ${CMAKE_COMMAND} -E env GOCACHE=${PROJECT_BINARY_DIR}/go-cache GO111MODULE=off)
+program_by_command(case_pure_go ${cases}/pure.go ${go_environment} CGO_ENABLED=0 ${GO} build)
+program_by_command(case_cgo ${cases}/cgo.go ${go_environment} CGO_ENABLED=1 CC=gcc ${GO} build)

@@ -1,0 +1,4 @@
+# Programs that keep an allocator or the kernel busy, and report what it cost them.
+foreach(name bystander churn leaky_service page_faults)
+    traced_program(${name} ${CMAKE_CURRENT_LIST_DIR}/${name}.c)
+endforeach()
