@@ -1,5 +1,6 @@
 // The cost of one malloc/free pair. Each line on standard input runs one round and prints nanoseconds per pair and
-// thread, so that one process can be measured untraced and under each tracer in turn.
+// thread, so that one process can be measured untraced and under each tracer in turn. After the line `keep`, one
+// block of each thread stays live, for tracers that show nothing else.
 // usage: churn [FRAMES [THREADS]]    16 frames, counted from malloc's caller to _start, and one thread by default
 #include <pthread.h>
 #include <stdio.h>
@@ -9,11 +10,12 @@
 
 enum { PAIRS = 50000, OTHER_FRAMES = 6, MOST_THREADS = 64 };
 static long frames = 16;
+static int kept_index;
 
 __attribute__((noipa)) void allocate(int index) {
     void* block = malloc(64 + (index & 7) * 16);
     __asm__ volatile("" : : "r"(block) : "memory");
-    free(block);
+    if (index != kept_index) free(block);
 }
 
 __attribute__((noipa)) void descend(long depth, int index) {
@@ -36,6 +38,7 @@ int main(int argc, char** argv) {
 
     char line[16];
     while (fgets(line, sizeof line, stdin)) {
+        kept_index = line[0] == 'k' ? 0 : -1;
         pthread_t others[MOST_THREADS];
         const uint64_t start = now();
         for (long i = 1; i < threads; i++) pthread_create(&others[i], NULL, run_round, NULL);

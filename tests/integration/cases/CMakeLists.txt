@@ -1,0 +1,1 @@
+heaptap_tests(cases integration test_tracing)
