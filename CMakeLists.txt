@@ -4,6 +4,7 @@ project(heaptap VERSION 0.1.0 DESCRIPTION "eBPF heap tracer for running processe
 include(cmake/Settings.cmake)
 include(cmake/Library.cmake)
 
+add_subdirectory(bpf)
 add_subdirectory(userspace)
 add_subdirectory(cli)
 

@@ -9,9 +9,11 @@ namespace heaptap {
 enum class Pid : std::int32_t {};
 /// One program image: a process between two execs. Never reused while heaptap runs.
 enum class ImageId : std::uint32_t {};
+/// One stretch of tracing one image. Never reused while heaptap runs.
+enum class TraceId : std::uint32_t {};
 /// One version of one ELF file. Never reused while heaptap runs.
 enum class ModuleId : std::uint32_t {};
-/// The hash by which the BPF programs name a stack within an image.
+/// The hash by which the BPF programs name a stack within a trace.
 enum class StackId : std::uint64_t {};
 /// An index into Snapshot::frames.
 enum class FrameId : std::uint32_t {};

@@ -40,7 +40,7 @@ struct Site {
     std::optional<Bytes> bytes_at_peak;
     std::optional<double> growth_bytes_per_second;
 
-    // Blocks freed within a second, and blocks that are or became older than that.
+    // Blocks freed within a second, and all the others.
     std::optional<std::uint64_t> died_young;
     std::optional<std::uint64_t> survived;
 

@@ -1,0 +1,283 @@
+// The records and table entries that the BPF programs and user space share.
+#pragma once
+
+#include <linux/types.h>
+
+#include "bpf/unwind_rule.h"
+
+#ifdef __cplusplus
+#define ASSERT_SIZE(type, size) static_assert(sizeof(struct type) == (size))
+#else
+#define ASSERT_SIZE(type, size) _Static_assert(sizeof(struct type) == (size), "unexpected padding")
+#endif
+
+enum {
+    COMM_BYTES = 16,
+    MAX_CMDLINE_BYTES = 4096,
+    MAX_FRAMES = 300,
+    MAX_KERNEL_FRAMES = 32,
+    MAX_CPUS = 1024,
+    MAX_IMAGES = 65536,
+    MAX_THREADS = 65536,
+    MAX_TRACES = 4096,
+    MAX_MODULES = 16384,
+    MAX_SELECTORS = 1024,
+    MAX_SPILLED_SITES = 65536,
+    MAX_UNWIND_CHUNKS = 32768,
+    ROWS_PER_CHUNK = 500,  // with its hash-table header, a chunk just fits a page
+    STACK_PIECE_BYTES = 1024,
+    MAX_STACK_PIECES = 128,
+    BLOCK_COUNT_UNIT = 1024,  // a sample stands for a fraction of blocks, so counts are fixed-point
+};
+
+enum event_kind {
+    EVENT_IMAGE_BEGIN,
+    EVENT_IMAGE_END,
+    EVENT_IMAGE_RSS,
+    EVENT_ALLOCATION,
+    EVENT_FREE,
+    EVENT_PAGES,
+    EVENT_STACK,
+    EVENT_STACK_PIECE,
+    EVENT_WAKE,  // a header alone
+};
+
+struct event_header {
+    __u32 kind;
+    __u32 subject;  // an image in the first three kinds, a trace in the others
+    __u64 time;     // CLOCK_MONOTONIC
+};
+
+// ---- Program images ----
+
+enum image_flag {
+    IMAGE_SELECTED = 1,  // a selector matched it or an ancestor
+    IMAGE_FORKED = 2,
+    IMAGE_EXECED = 4,  // in an end event: it ended by exec
+    IMAGE_OOM_KILLED = 8,
+    IMAGE_MAIN_THREAD_GONE = 16,
+};
+
+// Keyed by pid. An id of 0 is a process that borrows its address space, as after vfork, and has no image until exec.
+struct image_entry {
+    __u32 id;
+    __u32 flags;
+};
+
+struct image_identity {
+    __u32 pid;  // in heaptap's namespace, as all pids here
+    __u32 parent_pid;
+    __u32 live_thread;  // a thread that still has the address space
+    __u32 flags;
+    __u64 cgroup;
+    __u64 process_start;
+    char comm[COMM_BYTES];
+};
+ASSERT_SIZE(image_identity, 48);
+
+struct rss_reading {
+    __u64 anonymous;
+    __u64 file;
+    __u64 shared;
+    __u64 max;
+};
+
+struct image_begin_event {
+    struct event_header header;
+    struct image_identity identity;
+    __u32 predecessor;    // the image that forked or execed, or 0
+    __u32 cmdline_bytes;  // how many follow this record
+};
+ASSERT_SIZE(image_begin_event, 72);
+
+struct image_end_event {
+    struct event_header header;
+    __u32 flags;
+    __u32 wait_status;
+    __u64 getrusage_max_rss;
+    __u64 cpu_ns;  // of the last thread
+};
+ASSERT_SIZE(image_end_event, 40);
+
+struct image_rss_event {
+    struct event_header header;
+    struct rss_reading rss;
+    __u64 final;  // else a reading taken when SIGKILL was sent, before the OOM reaper can drain the counters
+};
+ASSERT_SIZE(image_rss_event, 56);
+
+// What the task iterator writes for each watched image.
+struct image_status {
+    __u64 image;
+    struct image_identity identity;
+    struct rss_reading rss;
+};
+ASSERT_SIZE(image_status, 88);
+
+// ---- Stacks ----
+
+enum stack_end {
+    STACK_CONTINUES,
+    STACK_ROOT,
+    STACK_DEPTH_LIMIT,
+    STACK_NO_UNWIND_DATA,
+    STACK_UNSUPPORTED_RULE,
+    STACK_UNREADABLE,
+    STACK_UNKNOWN_CODE,
+    STACK_CORRUPT,
+    STACK_DEFERRED,  // user space finishes the walk, from the pieces sent before the stack event
+    STACK_LOST,
+};
+
+// A frame is a module id above a file offset, an address outside any file under FRAME_JIT, or a kernel address.
+#define FRAME_KERNEL (1ULL << 63)
+#define FRAME_JIT (1ULL << 62)
+static inline __u64 make_frame(__u32 module, __u32 file_offset) { return (__u64)module << 32 | file_offset; }
+
+#define NO_STACK 0ULL             // as a stack id
+#define STACK_ID_SINGLE_USE 1ULL  // the bit of a stack id that marks a deferred walk
+
+struct unwind_cursor {
+    __u64 pc;
+    __u64 sp;
+    __u64 bp;
+    __u64 interrupted;  // pc is the instruction itself, not a return address
+};
+
+struct stack_event {
+    struct event_header header;
+    __u64 stack;
+    __u32 end;
+    __u32 depth;                  // how many frames follow this record
+    struct unwind_cursor resume;  // of a deferred walk
+    __u64 unknown_file;           // the key of the file that deferred it, or 0
+};
+ASSERT_SIZE(stack_event, 72);
+
+struct stack_piece_event {
+    struct event_header header;
+    __u64 stack;
+    __u64 address;  // of the STACK_PIECE_BYTES that follow this record, and a multiple of that
+};
+ASSERT_SIZE(stack_piece_event, 32);
+
+// Keyed by file key. An id of 0 is a file that holds generated code.
+struct module_entry {
+    __u32 id;
+    __u32 rows;
+};
+
+struct unwind_chunk_key {
+    __u32 module;
+    __u32 index;
+};
+
+struct unwind_chunk {
+    struct unwind_row rows[ROWS_PER_CHUNK];
+};
+
+// ---- The heap ----
+
+struct block_key {
+    __u64 trace;
+    __u64 address;
+};
+
+struct block_entry {
+    __u64 stack;
+    __u64 size;
+    __u64 born;
+    __u32 interval;  // the sampling interval at its birth, so that its free subtracts the same weight; 0 if exact
+    __u16 allocator;
+    __u16 untracked;  // in an allocation event: the table had no room, so its free will not be seen
+};
+ASSERT_SIZE(block_entry, 32);
+
+// A block is sampled with probability min(1, size / interval), and so stands for this many bytes.
+static inline __u64 block_weight(const struct block_entry* block) {
+    return block->size > block->interval ? block->size : block->interval;
+}
+static inline __u64 block_count(const struct block_entry* block) {
+    if (block->size >= block->interval) return BLOCK_COUNT_UNIT;
+    return (__u64)block->interval * BLOCK_COUNT_UNIT / block->size;
+}
+
+struct block_event {
+    struct event_header header;
+    __u64 address;
+    struct block_entry block;
+};
+ASSERT_SIZE(block_event, 56);
+
+struct pages_event {
+    struct event_header header;
+    __u64 stack;
+    __u64 bytes;
+};
+ASSERT_SIZE(pages_event, 32);
+
+struct spill_key {
+    __u64 trace;
+    __u64 stack;
+};
+
+// Running totals of the events that did not fit a perf buffer.
+struct spill_entry {
+    __u64 allocated_blocks;
+    __u64 allocated_bytes;
+    __u64 freed_blocks;
+    __u64 freed_bytes;
+};
+
+enum loss_reason { LOSS_BUFFER_FULL, LOSS_BLOCK_TABLE_FULL, LOSS_THREAD_TABLE_FULL, LOSS_MISSED_RETURN, LOSS_REASONS };
+
+// One traced image, in memory that user space maps. Probes carry the index of their slot in their cookie.
+struct trace_slot {
+    // Written by user space.
+    __u32 trace;  // an image that is traced a second time starts afresh under a new one
+    __u32 image;
+    __u32 window;  // the number of the open window; while 0, hits are charged but not recorded
+    __u32 interval;
+    __u32 emulated_ns;  // the price of a hit
+    __u32 stepped_ns;
+    __u32 return_ns;
+    __u32 returns_always;  // a return trap is taken even when the program declines it
+    __u32 calibrating;     // the probes are on heaptap's own stand-ins for malloc and free
+    __u32 padding;
+    __u64 alarm_ns;     // wake the governor when cost_ns passes this; the BPF side then raises it for good
+    __u64 line_end[2];  // keeps the counters off the cache line that every hit reads
+
+    // Written by the BPF programs.
+    __u64 hits;
+    __u64 cost_ns;
+    __s64 blocks;
+    __u64 spilled;
+    __u64 lost[LOSS_REASONS];
+    __u64 lost_pages;
+    __s64 last_rss_pages;
+    __s64 unclaimed_pages;
+    __u64 end_padding[5];
+};
+ASSERT_SIZE(trace_slot, 192);
+
+enum probe_operation { PROBE_ALLOCATE, PROBE_ALLOCATE_INTO, PROBE_REALLOCATE, PROBE_RESIZE, PROBE_FREE, PROBE_EXIT };
+
+enum { NO_REGISTER = 4 };  // the number of rsp, which never holds an argument
+
+// Tells the one uprobe program what the instruction it has fired on means.
+union probe_cookie {
+    __u64 bits;
+    struct {
+        __u64 slot : 16;
+        __u64 probe : 16;  // distinct among the probes of an image
+        __u64 operation : 3;
+        __u64 allocator : 3;
+        __u64 pointer : 4;
+        __u64 size : 4;
+        __u64 count : 4;
+        __u64 stack_words : 8;
+        __u64 return_probe : 1;
+        __u64 emulated : 1;
+        __u64 leaf : 1;
+    };
+};

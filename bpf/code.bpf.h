@@ -1,0 +1,122 @@
+// From a code address to its module and its unwind rule.
+//
+// The kernel's own mappings answer, not a copy kept by user space, so a library that has just taken the addresses of
+// another is never mistaken for it.
+#pragma once
+
+#include "bpf/task.bpf.h"
+#include "bpf/thread.bpf.h"
+
+enum { RULE_CACHE_BITS = 16, MAX_SEARCH_STEPS = 32 };
+
+// A tag above a rule. Module ids are never reused, so an entry never goes stale.
+static __u64 rule_cache[1 << RULE_CACHE_BITS];
+
+// Changes whenever a mapping may have. Older kernels keep no such count, and every walk checks its regions anew.
+static __always_inline bool mappings_unchanged(struct thread_state* thread) {
+    const struct mm_struct* mm = bpf_get_current_task_btf()->mm;
+    const struct mm_struct___plain_sequence* plain = (void*)mm;
+    const __u32 before = thread->mappings_version;
+    if (bpf_core_field_exists(mm->mm_lock_seq.sequence)) {
+        thread->mappings_version = mm->mm_lock_seq.sequence;
+    } else if (bpf_core_field_exists(plain->mm_lock_seq)) {
+        thread->mappings_version = plain->mm_lock_seq;
+    } else {
+        return false;
+    }
+    return before == thread->mappings_version;
+}
+
+struct found_vma {
+    __u64 start;
+    __u64 end;
+    __u64 file_offset;
+    __u64 file;
+};
+
+static long note_vma(struct task_struct* task, struct vm_area_struct* vma, struct found_vma* found) {
+    if (!(vma->vm_flags & VM_EXEC)) return 0;
+    struct file* file = vma->vm_file;
+    found->start = vma->vm_start;
+    found->end = vma->vm_end;
+    found->file_offset = vma->vm_pgoff << PAGE_SHIFT;
+    found->file = file ? file_key(file) : 0;
+    return 0;
+}
+
+static __always_inline bool region_holds(const struct code_region* region, __u64 address) {
+    return address - region->start < region->end - region->start;
+}
+
+// Sets thread->region to the mapping that holds `address`.
+static __noinline enum stack_end enter_region(struct thread_state* thread, __u64 address) {
+    __u32 index = CACHED_REGIONS;
+    for (__u32 candidate = 0; candidate < CACHED_REGIONS; candidate++) {
+        if (!region_holds(&thread->regions[candidate], address)) continue;
+        thread->region = thread->regions[candidate];
+        if (thread->verified_regions & 1 << candidate) return STACK_CONTINUES;
+        index = candidate;
+    }
+
+    struct found_vma vma = {};
+    const long error = bpf_find_vma(bpf_get_current_task_btf(), address, note_vma, &vma, 0);
+    // Another thread holds the mmap lock. It is hardly unmapping code that this one is running.
+    if (error && error != -ENOENT) return index < CACHED_REGIONS ? STACK_CONTINUES : STACK_DEFERRED;
+    if (!vma.end) return STACK_UNKNOWN_CODE;
+
+    thread->region = (struct code_region){.start = vma.start, .end = vma.end, .file_offset = vma.file_offset};
+    if (vma.file) {
+        const struct module_entry* module = bpf_map_lookup_elem(&modules, &vma.file);
+        if (!module) {
+            thread->walk.unknown_file = vma.file;
+            return STACK_DEFERRED;
+        }
+        thread->region.module = *module;
+    }
+    if (index == CACHED_REGIONS) index = thread->next_region++;
+    barrier_var(index);
+    index %= CACHED_REGIONS;
+    thread->regions[index] = thread->region;
+    thread->verified_regions |= 1 << index;
+    return STACK_CONTINUES;
+}
+
+struct row_search {
+    __u32 module;
+    __u32 file_offset;
+    __u32 low;
+    __u32 high;
+    unwind_rule rule;
+};
+
+static long narrow_search(__u32 step, struct row_search* search) {
+    if (search->low >= search->high) return 1;
+    const __u32 middle = (search->low + search->high) / 2;
+    const struct unwind_chunk_key key = {.module = search->module, .index = middle / ROWS_PER_CHUNK};
+    const struct unwind_chunk* chunk = bpf_map_lookup_elem(&unwind_chunks, &key);
+    __u64 place = middle % ROWS_PER_CHUNK;
+    barrier_var(place);  // the verifier does not bound a remainder
+    if (!chunk || place >= ROWS_PER_CHUNK) {
+        search->rule = make_rule(RULE_UNSUPPORTED, 0, 0);
+        return 1;
+    }
+    if (chunk->rows[place].file_offset <= search->file_offset) {
+        search->rule = chunk->rows[place].rule;
+        search->low = middle + 1;
+    } else {
+        search->high = middle;
+    }
+    return 0;
+}
+
+static __always_inline unwind_rule rule_for(const struct module_entry* module, __u64 frame) {
+    const __u64 hash = mix(0, frame);
+    __u64* cached = &rule_cache[hash >> (64 - RULE_CACHE_BITS)];
+    const __u64 entry = *(volatile __u64*)cached;
+    if (entry >> 32 == (__u32)hash) return entry;
+
+    struct row_search search = {.module = module->id, .file_offset = frame, .high = module->rows, .rule = RULE_NONE};
+    bpf_loop(MAX_SEARCH_STEPS, narrow_search, &search, 0);
+    *(volatile __u64*)cached = hash << 32 | search.rule;
+    return search.rule;
+}

@@ -1,0 +1,243 @@
+// The uprobe programs: they pair each call of the allocator with its return, and count it once.
+#pragma once
+
+#include "bpf/blocks.bpf.h"
+#include "bpf/stack.bpf.h"
+
+// How far below an allocator's entry its own nested calls are made.
+enum { MAX_NESTING_BYTES = 1024 };
+
+// From 6.13 a program gets a per-CPU stack, which another thread overwrites when it preempts this one. A program that
+// contains a tail call is exempt, so each uprobe program contains one that never runs. Programs of different attach
+// types cannot share the table.
+SIZED_MAP(no_programs, BPF_MAP_TYPE_PROG_ARRAY, 0, sizeof(__u32), 1);
+SIZED_MAP(no_sessions, BPF_MAP_TYPE_PROG_ARRAY, 0, sizeof(__u32), 1);
+bool never;
+
+static __always_inline void keep_stack_on_thread(void* context, void* programs) {
+    if (never) bpf_tail_call(context, programs, 0);
+}
+
+// The verifier allows only constant offsets into the context, and the barrier keeps the compiler from merging them.
+#define REGISTER_CASE(number, name) \
+    case number:                    \
+        value = regs->name;         \
+        barrier_var(value);         \
+        break
+
+static __noinline __u64 read_register(const struct pt_regs* regs, __u64 number) {
+    __u64 value = 0;
+    switch (number) {
+        REGISTER_CASE(0, rax);
+        REGISTER_CASE(1, rcx);
+        REGISTER_CASE(2, rdx);
+        REGISTER_CASE(3, rbx);
+        REGISTER_CASE(5, rbp);
+        REGISTER_CASE(6, rsi);
+        REGISTER_CASE(7, rdi);
+        REGISTER_CASE(8, r8);
+        REGISTER_CASE(9, r9);
+        REGISTER_CASE(10, r10);
+        REGISTER_CASE(11, r11);
+        REGISTER_CASE(12, r12);
+        REGISTER_CASE(13, r13);
+        REGISTER_CASE(14, r14);
+        REGISTER_CASE(15, r15);
+        default:
+            break;
+    }
+    return value;
+}
+
+static __always_inline __u64 read_user_word(__u64 address) {
+    __u64 word = 0;
+    bpf_probe_read_user(&word, sizeof word, (void*)address);
+    return word;
+}
+
+static __always_inline void charge(struct trace_slot* slot, __u64 nanoseconds) {
+    if (__sync_fetch_and_add(&slot->cost_ns, nanoseconds) < slot->alarm_ns) return;
+    slot->alarm_ns = ~0ULL;
+    __u32 trace = slot->trace;
+    bpf_ringbuf_output(&alarms, &trace, sizeof trace, BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline bool awaits_return(const struct pending_call* call) {
+    return call->sampled || call->holds_old_block;
+}
+
+// Whether `call` is still on the stack. A depth counter would stick: longjmp, an exception, a closed window and an
+// unsampled call all leave without a return that we see.
+static __noinline bool encloses(const struct pending_call* call, __u64 sp) {
+    if (call->sp - sp > MAX_NESTING_BYTES || !(call->return_address || awaits_return(call))) return false;
+    const __u64 word = read_user_word(call->sp);
+    if (!word) return false;
+    const __u64 trampoline = bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
+    return word == call->return_address || (call->cookie.return_probe && word == trampoline);
+}
+
+static __always_inline __u64 requested_size(const struct pt_regs* regs, union probe_cookie cookie) {
+    const __u64 size = read_register(regs, cookie.size);
+    // A product that overflows makes the call fail, so its value is never used.
+    return cookie.count == NO_REGISTER ? size : size * read_register(regs, cookie.count);
+}
+
+static __always_inline bool choose_sample(__u64 size, __u32 interval) {
+    return size >= interval || ((__u64)bpf_get_prandom_u32() * interval) >> 32 < size;
+}
+
+// Returns whether the call's return is needed.
+static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* slot, struct thread_state* thread,
+                                       union probe_cookie cookie) {
+    const __u64 sp = regs->rsp + (__u64)cookie.stack_words * 8;
+    const __u64 size = requested_size(regs, cookie);
+    struct pending_call* call = &thread->outer;
+    if (call->window == slot->window) {
+        const bool repeats = call->sp == sp && call->cookie.probe == cookie.probe;
+        if (!repeats && encloses(call, sp)) {
+            // One entry is passing the program's request on to another, perhaps rounded up.
+            if (size >= call->size) return false;
+            if (awaits_return(call)) call = &thread->inner;
+        } else if (call->holds_old_block) {
+            count_loss(slot, LOSS_MISSED_RETURN);
+        }
+    }
+
+    call->cookie = cookie;
+    call->sp = sp;
+    call->size = size;
+    call->window = slot->window;
+    call->interval = slot->interval;
+    call->sampled = choose_sample(size, call->interval);
+    call->return_address = cookie.leaf ? 0 : read_user_word(sp);
+    call->holds_old_block = false;
+    if (cookie.operation == PROBE_ALLOCATE) return call->sampled;
+
+    call->pointer = read_register(regs, cookie.pointer);
+    if (cookie.operation != PROBE_ALLOCATE_INTO && call->pointer && take_block(slot, call->pointer, &call->old_block)) {
+        call->holds_old_block = true;
+        call->entered = bpf_ktime_get_ns();
+    }
+    return awaits_return(call);
+}
+
+// The block that a call has produced, or 0.
+static __always_inline __u64 new_block(const struct pending_call* call, __u64 result) {
+    if (call->cookie.operation == PROBE_ALLOCATE_INTO) return (int)result ? 0 : read_user_word(call->pointer);
+    if (call->cookie.operation == PROBE_RESIZE) return result >= call->size ? call->pointer : 0;
+    return result;
+}
+
+// `sp` is where the return address is or was, and `return_address` is 0 if it is still there.
+static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* slot, struct thread_state* thread,
+                                     __u64 sp, __u64 return_address) {
+    struct pending_call* call = thread->inner.sp == sp && thread->outer.sp != sp ? &thread->inner : &thread->outer;
+    if (call->sp != sp || call->window != slot->window) return;
+    call->sp = 0;
+    if (!awaits_return(call)) return;
+
+    const __u64 time = bpf_ktime_get_ns();
+    const __u64 address = new_block(call, regs->rax);
+    if (call->holds_old_block) {
+        call->holds_old_block = false;
+        const bool freed = address || (call->cookie.operation == PROBE_REALLOCATE && call->size == 0);
+        if (freed || !put_block(regs, slot, call->pointer, &call->old_block)) {
+            send_free(regs, slot, call->pointer, &call->old_block, call->entered);
+        }
+    }
+    if (address && call->sampled) {
+        begin_stack(thread, time);
+        // What was read at the entry comes first: a nested return probe may have replaced it since.
+        if (!return_address) return_address = call->return_address ? call->return_address : read_user_word(sp);
+        thread->walk.resume = (struct unwind_cursor){.pc = return_address, .sp = sp + 8, .bp = regs->rbp};
+        struct block_event event = {
+            .header = event_header(EVENT_ALLOCATION, slot->trace, time),
+            .address = address,
+            .block = {.size = call->size,
+                      .born = time,
+                      .interval = call->interval,
+                      .allocator = call->cookie.allocator},
+        };
+        event.block.stack = finish_stack(regs, thread);
+        event.block.untracked = !put_block(regs, slot, address, &event.block);
+        send_block(regs, slot, &event);
+    }
+    charge(slot, bpf_ktime_get_ns() - time);
+}
+
+static __always_inline void note_free(struct pt_regs* regs, struct trace_slot* slot, __u64 address) {
+    struct block_entry block;
+    if (!address || !take_block(slot, address, &block)) return;
+    const __u64 time = bpf_ktime_get_ns();
+    send_free(regs, slot, address, &block, time);
+    // The deletion before the first reading of the clock takes about as long as the event.
+    charge(slot, 2 * (bpf_ktime_get_ns() - time));
+}
+
+static __always_inline struct trace_slot* slot_of(union probe_cookie cookie, __u64 pid_tgid) {
+    const __u32 index = cookie.slot;
+    struct trace_slot* slot = bpf_map_lookup_elem(&trace_slots, &index);
+    return slot && (current_is_traced(slot, pid_tgid) || slot->calibrating) ? slot : NULL;
+}
+
+// Returns whether a return trap is wanted. `handles_exits` is a constant that spares a program the code for them.
+static __always_inline bool handle_entry(struct pt_regs* regs, bool handles_exits) {
+    const union probe_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
+    const __u64 pid_tgid = bpf_get_current_pid_tgid();
+    struct trace_slot* slot = slot_of(cookie, pid_tgid);
+    if (!slot) return false;
+
+    bool wants_return = false;
+    if (slot->window && cookie.operation == PROBE_FREE) {
+        note_free(regs, slot, read_register(regs, cookie.pointer));
+    } else if (slot->window) {
+        struct thread_state* thread = current_thread(slot, pid_tgid);
+        if (!thread) {
+            count_loss(slot, LOSS_THREAD_TABLE_FULL);
+        } else if (cookie.operation != PROBE_EXIT) {
+            wants_return = begin_call(regs, slot, thread, cookie);
+        } else if (handles_exits) {
+            end_call(regs, slot, thread, regs->rsp, 0);
+        }
+    }
+    const bool traps_twice = cookie.return_probe && (wants_return || slot->returns_always);
+    __sync_fetch_and_add(&slot->hits, traps_twice ? 2 : 1);
+    charge(slot, (cookie.emulated ? slot->emulated_ns : slot->stepped_ns) + (traps_twice ? slot->return_ns : 0));
+    return wants_return;
+}
+
+static __always_inline void handle_return(struct pt_regs* regs) {
+    const __u64 pid_tgid = bpf_get_current_pid_tgid();
+    struct trace_slot* slot = slot_of((union probe_cookie){.bits = bpf_get_attach_cookie(regs)}, pid_tgid);
+    if (!slot) return;
+    const __u32 tid = pid_tgid;
+    struct thread_state* thread = bpf_map_lookup_elem(&threads, &tid);
+    if (thread && thread->trace == slot->trace) end_call(regs, slot, thread, regs->rsp - 8, regs->rip);
+}
+
+SEC("uprobe")
+int on_entry(struct pt_regs* regs) {
+    keep_stack_on_thread(regs, &no_programs);
+    handle_entry(regs, true);
+    return 0;
+}
+
+SEC("uretprobe")
+int on_return(struct pt_regs* regs) {
+    keep_stack_on_thread(regs, &no_programs);
+    handle_return(regs);
+    return 0;
+}
+
+// Entry and return in one program, which declines the return trap by returning 1.
+SEC("uprobe")
+int on_session(struct pt_regs* regs) {
+    keep_stack_on_thread(regs, &no_sessions);
+    // The kfunc that tells the two apart has changed its signature between kernels; the instruction pointer has not.
+    if (regs->rip != bpf_get_func_ip(regs)) {
+        handle_return(regs);
+        return 0;
+    }
+    if (handle_entry(regs, false)) return 0;
+    return 1;
+}

@@ -1,0 +1,186 @@
+// The few kernel fields in use, relocated at load time. A name with three underscores is another kernel's layout.
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/bpf_perf_event.h>
+#include <linux/ptrace.h>
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+enum {
+    PAGE_SHIFT = 12,
+    HUGE_PAGE_PAGES = 512,
+    VM_EXEC = 0x4,
+    PF_KTHREAD = 0x200000,
+    TASK_NEW = 0x800,
+    SIGKILL = 9,
+    ENOENT = 2,
+    EEXIST = 17,
+    MM_FILEPAGES = 0,
+    MM_ANONPAGES = 1,
+    MM_SHMEMPAGES = 3,
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+typedef struct {
+    long counter;
+} atomic64_t;
+
+struct percpu_counter {
+    __s64 count;
+    __s32* counters;
+};
+
+struct xol_area {
+    unsigned long vaddr;
+};
+
+struct uprobes_state {
+    struct xol_area* xol_area;
+};
+
+struct seqcount {
+    unsigned int sequence;
+};
+
+struct mm_struct {
+    unsigned long hiwater_rss;
+    unsigned long start_stack;
+    unsigned long arg_start;
+    unsigned long arg_end;
+    struct percpu_counter rss_stat[4];
+    struct uprobes_state uprobes_state;
+    struct seqcount mm_lock_seq;
+};
+
+struct mm_rss_stat {
+    atomic64_t count[4];
+};
+
+struct mm_struct___atomic_rss {
+    struct mm_rss_stat rss_stat;
+};
+
+struct mm_struct___plain_sequence {
+    int mm_lock_seq;
+};
+
+struct timespec64 {
+    __s64 tv_sec;
+    long tv_nsec;
+};
+
+struct super_block {
+    __u32 s_dev;
+};
+
+struct inode {
+    struct super_block* i_sb;
+    unsigned long i_ino;
+    long long i_size;
+    __s64 i_mtime_sec;
+    __u32 i_mtime_nsec;
+};
+
+struct inode___timespec {
+    struct timespec64 i_mtime;
+};
+
+struct inode___private_timespec {
+    struct timespec64 __i_mtime;
+};
+
+struct file {
+    struct inode* f_inode;
+};
+
+struct vm_area_struct {
+    unsigned long vm_start;
+    unsigned long vm_end;
+    unsigned long vm_flags;
+    unsigned long vm_pgoff;
+    struct file* vm_file;
+};
+
+struct pid_namespace;
+
+struct upid {
+    int nr;
+    struct pid_namespace* ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct signal_struct {
+    atomic_t live;
+    int group_exit_code;
+    unsigned long maxrss;
+    struct mm_struct* oom_mm;
+};
+
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup_subsys_state {
+    struct cgroup* cgroup;
+    struct cgroup_subsys_state* parent;
+};
+
+struct cgroup {
+    struct cgroup_subsys_state self;
+    struct kernfs_node* kn;
+};
+
+struct css_set {
+    struct cgroup* dfl_cgrp;
+};
+
+struct sched_entity {
+    __u64 sum_exec_runtime;
+};
+
+struct task_struct {
+    unsigned int __state;
+    unsigned int flags;
+    struct sched_entity se;
+    struct mm_struct* mm;
+    int exit_code;
+    int pid;
+    int tgid;
+    struct task_struct* real_parent;
+    struct task_struct* group_leader;
+    struct pid* thread_pid;
+    struct completion* vfork_done;
+    __u64 start_time;
+    char comm[16];
+    struct signal_struct* signal;
+    struct css_set* cgroups;
+};
+
+struct bpf_array {
+    void* pptrs[1];
+};
+
+struct bpf_iter_meta {
+    struct seq_file* seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta* meta;
+    struct task_struct* task;
+};
+
+#pragma clang attribute pop

@@ -1,0 +1,228 @@
+// Follows program images through fork, exec and exit, and reads the true max RSS of each as it ends.
+#pragma once
+
+#include "bpf/task.bpf.h"
+#include "bpf/thread.bpf.h"
+
+enum { MAX_CGROUP_DEPTH = 32 };
+
+struct exec_event {
+    struct image_begin_event begin;
+    char cmdline[MAX_CMDLINE_BYTES];
+};
+
+// Only on_exec uses it, and the kernel never runs a tracepoint program twice at once on one CPU.
+SIZED_MAP(exec_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, 0, sizeof(struct exec_event), 1);
+
+static __always_inline void send_image_event(void* context, void* event, __u64 size) {
+    if (bpf_perf_event_output(context, &image_events, BPF_F_CURRENT_CPU, event, size)) {
+        __sync_fetch_and_add(&lost_image_events, 1);
+    }
+}
+
+static __always_inline bool in_selected_cgroup(struct task_struct* task) {
+    struct cgroup* cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+    for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
+        const __u64 id = BPF_CORE_READ(cgroup, kn, id);
+        if (bpf_map_lookup_elem(&selected_cgroups, &id)) return true;
+        cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+    }
+    return false;
+}
+
+static __noinline __u32 selection_flag(struct task_struct* task) {
+    struct comm_key comm = {};
+    BPF_CORE_READ_STR_INTO(&comm.name, task, group_leader, comm);
+    const bool selected =
+        select_all || bpf_map_lookup_elem(&selected_comms, &comm) || (select_by_cgroup && in_selected_cgroup(task));
+    return selected ? IMAGE_SELECTED : 0;
+}
+
+static __noinline void describe(struct task_struct* task, __u32 flags, struct image_identity* identity) {
+    identity->pid = visible_pid(task);
+    identity->parent_pid = visible_pid(BPF_CORE_READ(task, real_parent));
+    identity->live_thread = visible_tid(task);
+    identity->flags = flags;
+    identity->cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+    identity->process_start = BPF_CORE_READ(task, group_leader, start_time);
+    BPF_CORE_READ_STR_INTO(&identity->comm, task, group_leader, comm);
+}
+
+// Returns the id of the new image, or 0 if there is no room or, with BPF_NOEXIST, it has one.
+static __noinline __u32 add_image(struct task_struct* task, __u32 pid, __u32 flags, __u64 update) {
+    const struct image_entry image = {.id = __sync_fetch_and_add(&last_image_id, 1) + 1, .flags = flags};
+    const long error = bpf_map_update_elem(&images, &pid, &image, update);
+    if (error) {
+        if (error != -EEXIST) __sync_fetch_and_add(&lost_image_events, 1);
+        return 0;
+    }
+    const __u64 mm = (__u64)BPF_CORE_READ(task, mm);
+    const struct address_space space = {.image = image.id, .pid = pid};
+    bpf_map_update_elem(&address_spaces, &mm, &space, BPF_ANY);
+    return image.id;
+}
+
+static __always_inline void send_end(void* context, struct task_struct* task, __u32 image, __u32 flags) {
+    struct signal_struct* signal = BPF_CORE_READ(task, signal);
+    const __u32 group_status = BPF_CORE_READ(signal, group_exit_code);
+    struct image_end_event event = {
+        .header = event_header(EVENT_IMAGE_END, image, bpf_ktime_get_ns()),
+        .flags = flags | (BPF_CORE_READ(signal, oom_mm) ? IMAGE_OOM_KILLED : 0),
+        .wait_status = group_status ? group_status : BPF_CORE_READ(task, exit_code),
+        .getrusage_max_rss = BPF_CORE_READ(signal, maxrss) << PAGE_SHIFT,
+        .cpu_ns = BPF_CORE_READ(task, se.sum_exec_runtime),
+    };
+    send_image_event(context, &event, sizeof event);
+}
+
+// `owner` is the pid that must own the address space, since a vfork child only borrows it; 0 for any.
+static __always_inline void send_rss(void* context, struct mm_struct* mm, __u32 owner, bool final) {
+    const __u64 key = (__u64)mm;
+    const struct address_space* space = bpf_map_lookup_elem(&address_spaces, &key);
+    if (!space || (owner && space->pid != owner)) return;
+    struct image_rss_event event = {.header = event_header(EVENT_IMAGE_RSS, space->image, bpf_ktime_get_ns()),
+                                    .final = final};
+    if (final && bpf_map_delete_elem(&address_spaces, &key)) return;  // another exiting thread was first
+    read_rss(mm, &event.rss);
+    send_image_event(context, &event, sizeof event);
+}
+
+static __always_inline void send_own_rss(void* context, struct task_struct* task, bool final) {
+    const __u32 pid = visible_pid(task);
+    if (pid) send_rss(context, BPF_CORE_READ(task, mm), pid, final);
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args* context) {
+    struct task_struct* parent = (void*)context->args[0];
+    struct task_struct* child = (void*)context->args[1];
+    if (BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid) || !BPF_CORE_READ(child, mm)) return 0;
+    const __u32 pid = visible_pid(child);
+    if (!pid) return 0;
+
+    const __u32 parent_pid = visible_pid(parent);
+    const struct image_entry* origin = bpf_map_lookup_elem(&images, &parent_pid);
+    const __u32 flags =
+        IMAGE_FORKED | (origin && origin->flags & IMAGE_SELECTED ? IMAGE_SELECTED : selection_flag(child));
+    if (!(flags & IMAGE_SELECTED) && !watch_all) {
+        if (bpf_map_lookup_elem(&images, &pid))
+            bpf_map_delete_elem(&images, &pid);  // left by an earlier holder of the pid
+        return 0;
+    }
+    if (BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm)) {
+        const struct image_entry borrower = {.flags = flags};
+        if (bpf_map_update_elem(&images, &pid, &borrower, BPF_ANY)) __sync_fetch_and_add(&lost_image_events, 1);
+        return 0;
+    }
+    struct image_begin_event event = {.predecessor = origin ? origin->id : 0};
+    event.header = event_header(EVENT_IMAGE_BEGIN, add_image(child, pid, flags, BPF_ANY), bpf_ktime_get_ns());
+    if (!event.header.subject) return 0;
+    describe(child, flags, &event.identity);
+    send_image_event(context, &event, sizeof event);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(struct bpf_raw_tracepoint_args* context) {
+    struct task_struct* task = (void*)context->args[0];
+    const __u32 pid = visible_pid(task);
+    if (!pid) return 0;
+
+    const struct image_entry* entry = bpf_map_lookup_elem(&images, &pid);
+    const struct image_entry old = entry ? *entry : (struct image_entry){};
+    if (old.id) {
+        const __u32 old_tid = context->args[1];
+        bpf_map_delete_elem(&threads, &old_tid);
+        send_end(context, task, old.id, IMAGE_EXECED);
+    }
+    const __u32 flags = old.flags & IMAGE_SELECTED ? IMAGE_SELECTED : selection_flag(task);
+    if (!flags && !watch_all) return 0;
+
+    const __u32 first = 0;
+    struct exec_event* event = bpf_map_lookup_elem(&exec_scratch, &first);
+    const __u32 image = add_image(task, pid, flags, BPF_ANY);
+    if (!event || !image) return 0;
+    // The kernel has just written the arguments, so they are resident; /proc would miss a brief process.
+    const __u64 arguments = BPF_CORE_READ(task, mm, arg_start);
+    __u64 bytes = BPF_CORE_READ(task, mm, arg_end) - arguments;
+    if (bytes > MAX_CMDLINE_BYTES) bytes = MAX_CMDLINE_BYTES;
+    if (bpf_probe_read_user(event->cmdline, bytes, (void*)arguments)) bytes = 0;
+    event->begin = (struct image_begin_event){
+        .header = event_header(EVENT_IMAGE_BEGIN, image, bpf_ktime_get_ns()),
+        .predecessor = old.id,
+        .cmdline_bytes = bytes,
+    };
+    describe(task, flags, &event->begin.identity);
+    send_image_event(context, event, sizeof event->begin + bytes);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(struct bpf_raw_tracepoint_args* context) {
+    struct task_struct* task = (void*)context->args[0];
+    const __u32 tid = BPF_CORE_READ(task, pid);
+    if (bpf_map_lookup_elem(&threads, &tid)) bpf_map_delete_elem(&threads, &tid);
+    if (BPF_CORE_READ(task, signal, live.counter)) return 0;
+
+    const __u32 pid = visible_pid(task);
+    const struct image_entry* entry = bpf_map_lookup_elem(&images, &pid);
+    if (!entry) return 0;
+    const __u32 image = entry->id;
+    send_own_rss(context, task, true);  // on older kernels the address space is gone by now, and on_exit_mmap saw it
+    if (!bpf_map_delete_elem(&images, &pid) && image) send_end(context, task, image, 0);
+    return 0;
+}
+
+SEC("raw_tp/sched_prepare_exec")
+int on_prepare_exec(struct bpf_raw_tracepoint_args* context) {
+    send_own_rss(context, (void*)context->args[0], true);
+    return 0;
+}
+
+SEC("fentry/exit_mmap")
+int on_exit_mmap(__u64* context) {
+    struct mm_struct* mm = NULL;
+    const __u64 argument = context[0];
+    bpf_probe_read_kernel(&mm, sizeof(void*), &argument);  // a plain number, as in the other programs
+    send_rss(context, mm, 0, true);
+    return 0;
+}
+
+// The OOM reaper unmaps a victim's memory without raising hiwater_rss, so the peak must be read before it runs.
+SEC("raw_tp/signal_generate")
+int on_signal(struct bpf_raw_tracepoint_args* context) {
+    if ((int)context->args[0] == SIGKILL) send_own_rss(context, (void*)context->args[2], false);
+    return 0;
+}
+
+// Adopts the processes that match and are not yet known, and writes the status of every watched image.
+SEC("iter/task")
+int scan_tasks(struct bpf_iter__task* context) {
+    struct task_struct* typed = context->task;
+    if (!typed || !typed->mm || typed->flags & PF_KTHREAD) return 0;
+    const bool leads = typed->pid == typed->tgid;
+    if (!leads && typed->group_leader->mm) return 0;
+    // Before its fork tracepoint, while borrowing its parent's memory and after its last exit, a task has no image.
+    if (typed->__state & TASK_NEW || typed->vfork_done || !typed->signal->live.counter) return 0;
+
+    struct task_struct* task = NULL;
+    bpf_probe_read_kernel(&task, sizeof(void*), &typed);
+    const __u32 pid = visible_pid(task);
+    struct image_entry* image = bpf_map_lookup_elem(&images, &pid);
+    if (!image || !(image->flags & IMAGE_SELECTED)) {
+        const __u32 flags = bpf_map_lookup_elem(&selected_pids, &pid) ? IMAGE_SELECTED : selection_flag(task);
+        if (image) {
+            image->flags |= flags;
+        } else if (flags || watch_all) {
+            add_image(task, pid, flags, BPF_NOEXIST);
+            image = bpf_map_lookup_elem(&images, &pid);
+        }
+    }
+    if (!image || !image->id) return 0;
+
+    struct image_status status = {.image = image->id};
+    describe(task, image->flags | (leads ? 0 : IMAGE_MAIN_THREAD_GONE), &status.identity);
+    read_rss(BPF_CORE_READ(task, mm), &status.rss);
+    bpf_seq_write(context->meta->seq, &status, sizeof status);
+    return 0;
+}

@@ -1,0 +1,49 @@
+// Programs that heaptap runs on itself, to learn what only the kernel knows.
+#pragma once
+
+#include "bpf/task.bpf.h"
+
+SIZED_MAP(per_cpu_marker, BPF_MAP_TYPE_PERCPU_ARRAY, 0, sizeof(__u64), 1);
+
+// The kernel's own table of per-CPU offsets is reachable only through kallsyms, which often lacks data symbols. Any
+// per-CPU object gives the same offsets.
+static long learn_cpu_offset(__u32 cpu, __u64* base) {
+    const __u32 first = 0;
+    const void* element = bpf_map_lookup_percpu_elem(&per_cpu_marker, &first, cpu);
+    if (!element) return 0;
+    __u64 address = 0;
+    bpf_probe_read_kernel(&address, sizeof address, &element);  // turns the pointer into a number
+    per_cpu_offsets[cpu % MAX_CPUS] = address - *base;
+    return 0;
+}
+
+SEC("raw_tp")
+int learn_host(void* context) {
+    struct pid* pid = BPF_CORE_READ((struct task_struct*)bpf_get_current_task(), thread_pid);
+    own_pid_level = BPF_CORE_READ(pid, level);
+    struct upid* upid = upid_at(pid, own_pid_level);
+    own_pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
+
+    const void* marker = &per_cpu_marker;
+    struct bpf_array* array = NULL;
+    bpf_probe_read_kernel(&array, sizeof array, &marker);
+    __u64 base = 0;
+    bpf_probe_read_kernel(&base, sizeof base, (void*)array + bpf_core_field_offset(array->pptrs));
+    bpf_loop(cpu_count, learn_cpu_offset, &base, 0);
+    return 0;
+}
+
+__u64 identified_file;
+
+static long identify_vma(struct task_struct* task, struct vm_area_struct* vma, void* unused) {
+    struct file* file = vma->vm_file;
+    identified_file = file ? file_key(file) : 0;
+    return 0;
+}
+
+// Finds the key of the file that heaptap has mapped at an address. stat cannot: on overlayfs and btrfs it reports
+// other numbers than those of the inode that is mapped.
+SEC("raw_tp")
+int identify_file(struct bpf_raw_tracepoint_args* context) {
+    return (int)bpf_find_vma(bpf_get_current_task_btf(), context->args[0], identify_vma, NULL, 0);
+}

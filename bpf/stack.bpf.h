@@ -1,0 +1,119 @@
+// Walks a user stack once, hashing as it goes, and sends its frames only the first time it is seen.
+#pragma once
+
+#include "bpf/code.bpf.h"
+#include "bpf/unwind_step.h"
+
+enum { SENT_STACK_BITS = 17 };
+
+// Stacks that user space has. A collision only sends one again, so this never fills and needs no cleaning.
+static __u64 sent_stacks[1 << SENT_STACK_BITS];
+
+// Reads from `address` to the end of its piece. A piece never crosses a page, so it is readable whole or not at all.
+static __noinline bool load_stack_piece(struct stack_memory* memory, __u64 address) {
+    const __u64 skipped = address % STACK_PIECE_BYTES & ~7ULL;
+    __u64 bytes = STACK_PIECE_BYTES - skipped;
+    memory->piece.address = address - skipped;
+    memory->valid_from = address;
+    barrier_var(bytes);
+    if (bytes > STACK_PIECE_BYTES) return false;
+    // The verifier takes offset and length at their separate maxima; the frames after `words` give it the room.
+    if (!bpf_probe_read_user((void*)memory->words + skipped, bytes, (void*)address)) return true;
+    memory->valid_from = ~0ULL;
+    return false;
+}
+
+static __always_inline bool read_stack_word(struct stack_memory* memory, __u64 address, __u64* word) {
+    if (address % 8) return false;
+    const bool loaded = address >= memory->valid_from && address - memory->piece.address < STACK_PIECE_BYTES;
+    if (!loaded && !load_stack_piece(memory, address)) return false;
+    *word = memory->words[address % STACK_PIECE_BYTES / 8];
+    return true;
+}
+
+struct walk_context {
+    struct thread_state* thread;
+    void* program_context;
+};
+
+static long walk_frame(__u32 step, struct walk_context* context) {
+    struct thread_state* thread = context->thread;
+    struct stack_event* walk = &thread->walk;
+    __u64 depth = walk->depth;
+    barrier_var(depth);
+    if (depth >= MAX_FRAMES) return 1;
+
+    const __u64 address = cursor_code_address(&walk->resume);
+    if (!region_holds(&thread->region, address)) {
+        walk->end = enter_region(thread, address);
+        if (walk->end != STACK_CONTINUES) return 1;
+    }
+    const struct code_region* region = &thread->region;
+    __u64 frame = FRAME_JIT | address;
+    unwind_rule rule = RULE_NONE;
+    if (region->module.id) {
+        frame = make_frame(region->module.id, address - region->start + region->file_offset);
+        rule = rule_for(&region->module, frame);
+    }
+    thread->frames[depth] = frame;
+    walk->depth = depth + 1;
+    walk->stack = mix(walk->stack, frame);
+    walk->end = unwind_step(&walk->resume, rule, &thread->memory);
+    return walk->end != STACK_CONTINUES;
+}
+
+static long send_stack_piece(__u32 index, struct walk_context* context) {
+    struct thread_state* thread = context->thread;
+    struct stack_memory* memory = &thread->memory;
+    const __u64 first = thread->walk.resume.sp - thread->walk.resume.sp % STACK_PIECE_BYTES;
+    const __u64 address = first + (__u64)index * STACK_PIECE_BYTES;
+    const __u64 main_stack_top = bpf_get_current_task_btf()->mm->start_stack;
+    if ((first <= main_stack_top && address > main_stack_top) || !load_stack_piece(memory, address)) return 1;
+    return bpf_perf_event_output(context->program_context, &heap_events, BPF_F_CURRENT_CPU, &memory->piece,
+                                 sizeof memory->piece + sizeof memory->words) != 0;
+}
+
+// Begins a stack. The caller may add kernel frames before it calls finish_stack.
+static __always_inline void begin_stack(struct thread_state* thread, __u64 time) {
+    thread->walk.header = event_header(EVENT_STACK, thread->trace, time);
+    thread->walk.stack = mix(0, thread->trace);
+    thread->walk.depth = 0;
+    thread->walk.unknown_file = 0;
+}
+
+// Walks from thread->walk.resume, makes sure that user space hears of the stack, and returns its id.
+static __always_inline __u64 finish_stack(void* program_context, struct thread_state* thread) {
+    struct stack_event* walk = &thread->walk;
+    struct walk_context context = {.thread = thread, .program_context = program_context};
+    if (!mappings_unchanged(thread)) thread->verified_regions = 0;
+    thread->region.start = thread->region.end = 0;
+    thread->memory.valid_from = ~0ULL;
+    bpf_loop(MAX_FRAMES, walk_frame, &context, 0);
+    if (walk->end == STACK_CONTINUES) walk->end = STACK_DEPTH_LIMIT;
+
+    const bool deferred = walk->end == STACK_DEFERRED;
+    if (deferred) {
+        walk->stack = mix(mix(walk->stack, walk->header.time), walk->resume.sp) | STACK_ID_SINGLE_USE;
+        thread->memory.piece.header = event_header(EVENT_STACK_PIECE, thread->trace, walk->header.time);
+        thread->memory.piece.stack = walk->stack;
+        bpf_loop(MAX_STACK_PIECES, send_stack_piece, &context, 0);
+    } else {
+        walk->stack = mix(walk->stack, walk->end) & ~STACK_ID_SINGLE_USE;
+    }
+    __u64* sent = &sent_stacks[walk->stack >> (64 - SENT_STACK_BITS)];
+    if (*sent == walk->stack) return walk->stack;
+
+    __u64 depth = walk->depth;
+    barrier_var(depth);
+    if (depth > MAX_FRAMES) return NO_STACK;
+    if (bpf_perf_event_output(program_context, &heap_events, BPF_F_CURRENT_CPU, walk, sizeof *walk + depth * 8)) {
+        return deferred ? NO_STACK : walk->stack;  // the next allocation here tries again
+    }
+    if (!deferred) *sent = walk->stack;
+    if (walk->unknown_file) {
+        // The sooner user space opens the file, the likelier that it still can.
+        struct event_header wake = event_header(EVENT_WAKE, thread->trace, walk->header.time);
+        bpf_perf_event_output(program_context, &image_events, BPF_F_CURRENT_CPU, &wake, sizeof wake);
+    }
+    return walk->stack;
+}

@@ -1,0 +1,80 @@
+// Every table and global of the BPF programs. User space sets the globals before it attaches anything.
+#pragma once
+
+#include "bpf/abi.h"
+#include "bpf/kernel_types.h"
+
+#define HASH_MAP(name, key_type, value_type, capacity) \
+    struct {                                           \
+        __uint(type, BPF_MAP_TYPE_HASH);               \
+        __uint(map_flags, BPF_F_NO_PREALLOC);          \
+        __uint(max_entries, capacity);                 \
+        __type(key, key_type);                         \
+        __type(value, value_type);                     \
+    } name SEC(".maps")
+
+#define SIZED_MAP(name, map_type, flags, value_bytes, capacity) \
+    struct {                                                    \
+        __uint(type, map_type);                                 \
+        __uint(map_flags, flags);                               \
+        __uint(max_entries, capacity);                          \
+        __uint(key_size, sizeof(__u32));                        \
+        __uint(value_size, value_bytes);                        \
+    } name SEC(".maps")
+
+// Separate buffers, so that a flood of allocations never costs an exit.
+SIZED_MAP(image_events, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, sizeof(__u32), 0);
+SIZED_MAP(heap_events, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, sizeof(__u32), 0);
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 1 << 16);
+} alarms SEC(".maps");
+
+struct comm_key {
+    char name[COMM_BYTES];
+};
+
+struct address_space {
+    __u32 image;
+    __u32 pid;
+};
+
+// Written by user space.
+HASH_MAP(selected_pids, __u32, __u8, MAX_SELECTORS);
+HASH_MAP(selected_comms, struct comm_key, __u8, MAX_SELECTORS);
+HASH_MAP(selected_cgroups, __u64, __u8, MAX_SELECTORS);
+HASH_MAP(modules, __u64, struct module_entry, MAX_MODULES);
+HASH_MAP(unwind_chunks, struct unwind_chunk_key, struct unwind_chunk, MAX_UNWIND_CHUNKS);
+
+// Written by the BPF programs. User space removes only what a dead image or a missed free left behind.
+HASH_MAP(images, __u32, struct image_entry, MAX_IMAGES);
+HASH_MAP(address_spaces, __u64, struct address_space, MAX_IMAGES);
+HASH_MAP(blocks, struct block_key, struct block_entry, 1);  // sized at load
+HASH_MAP(spills, struct spill_key, struct spill_entry, MAX_SPILLED_SITES);
+
+SIZED_MAP(trace_slots, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, sizeof(struct trace_slot), MAX_TRACES);
+
+bool select_all;
+bool select_by_cgroup;
+bool watch_all;
+__u32 cpu_count;
+__s64 block_capacity;
+
+// Filled by learn_host.
+__u32 own_pid_level;
+__u64 own_pid_namespace;
+__u64 per_cpu_offsets[MAX_CPUS];
+
+__u32 last_image_id;
+__u64 lost_image_events;
+__s64 blocks_in_use;
+
+static __always_inline __u64 mix(__u64 hash, __u64 word) {
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ hash >> 29;
+}
+
+static __always_inline struct event_header event_header(enum event_kind kind, __u32 subject, __u64 time) {
+    return (struct event_header){.kind = kind, .subject = subject, .time = time};
+}

@@ -1,0 +1,94 @@
+// What a task and its address space say about themselves.
+#pragma once
+
+#include "bpf/state.bpf.h"
+
+static __always_inline struct upid* upid_at(struct pid* pid, __u32 level) {
+    return (void*)pid + bpf_core_field_offset(struct pid, numbers) + (__u64)level * bpf_core_type_size(struct upid);
+}
+
+// The thread's id in heaptap's pid namespace, or 0 if it lives outside. bpf_get_ns_current_pid_tgid will not do: it
+// fails for tasks in nested namespaces.
+static __noinline __u32 visible_tid(struct task_struct* task) {
+    if (own_pid_level == 0) return BPF_CORE_READ(task, pid);
+    struct pid* pid = BPF_CORE_READ(task, thread_pid);
+    if (BPF_CORE_READ(pid, level) < own_pid_level) return 0;
+    struct upid* upid = upid_at(pid, own_pid_level);
+    return (__u64)BPF_CORE_READ(upid, ns) == own_pid_namespace ? BPF_CORE_READ(upid, nr) : 0;
+}
+
+static __always_inline __u32 visible_pid(struct task_struct* task) {
+    return own_pid_level == 0 ? BPF_CORE_READ(task, tgid) : visible_tid(BPF_CORE_READ(task, group_leader));
+}
+
+// Whether the current task runs the image that `slot` traces. A link outlives an exec, and a perf event follows a
+// vfork child, so the kernel's pid filter alone does not say so.
+static __always_inline bool current_is_traced(const struct trace_slot* slot, __u64 pid_tgid) {
+    const __u32 pid = own_pid_level == 0 ? pid_tgid >> 32 : visible_pid((void*)bpf_get_current_task());
+    const struct image_entry* image = bpf_map_lookup_elem(&images, &pid);
+    return image && image->id && image->id == slot->image;
+}
+
+// RSS in pages, without what each CPU or thread has yet to add. `mm` must be a pointer that the verifier can follow.
+static __always_inline __s64 batched_rss_pages(struct mm_struct* mm) {
+    const struct mm_struct___atomic_rss* old = (void*)mm;
+    if (bpf_core_field_exists(old->rss_stat.count)) {
+        return old->rss_stat.count[MM_FILEPAGES].counter + old->rss_stat.count[MM_ANONPAGES].counter +
+               old->rss_stat.count[MM_SHMEMPAGES].counter;
+    }
+    return mm->rss_stat[MM_FILEPAGES].count + mm->rss_stat[MM_ANONPAGES].count + mm->rss_stat[MM_SHMEMPAGES].count;
+}
+
+struct counter_sum {
+    __s64 total;
+    __u64 per_cpu_parts;
+};
+
+static long add_cpu_part(__u32 cpu, struct counter_sum* sum) {
+    __s32 part = 0;
+    bpf_probe_read_kernel(&part, sizeof part, (void*)(sum->per_cpu_parts + per_cpu_offsets[cpu % MAX_CPUS]));
+    sum->total += part;
+    return 0;
+}
+
+static __noinline __u64 resident_bytes(struct mm_struct* mm, __u64 member) {
+    struct counter_sum sum = {};
+    const struct mm_struct___atomic_rss* old = (void*)mm;
+    if (bpf_core_field_exists(old->rss_stat.count)) {
+        const void* counts = (void*)mm + bpf_core_field_offset(old->rss_stat.count);
+        bpf_probe_read_kernel(&sum.total, sizeof sum.total, counts + member * sizeof sum.total);
+    } else {
+        const struct percpu_counter* counter =
+            (void*)mm + bpf_core_field_offset(mm->rss_stat) + member * bpf_core_type_size(struct percpu_counter);
+        sum.total = BPF_CORE_READ(counter, count);
+        sum.per_cpu_parts = (__u64)BPF_CORE_READ(counter, counters);
+        bpf_loop(cpu_count, add_cpu_part, &sum, 0);
+    }
+    return sum.total > 0 ? sum.total << PAGE_SHIFT : 0;
+}
+
+static __always_inline void read_rss(struct mm_struct* mm, struct rss_reading* rss) {
+    rss->anonymous = resident_bytes(mm, MM_ANONPAGES);
+    rss->file = resident_bytes(mm, MM_FILEPAGES);
+    rss->shared = resident_bytes(mm, MM_SHMEMPAGES);
+    // The kernel raises hiwater_rss only just before RSS falls.
+    const __u64 current = rss->anonymous + rss->file + rss->shared;
+    const __u64 earlier = BPF_CORE_READ(mm, hiwater_rss) << PAGE_SHIFT;
+    rss->max = current > earlier ? current : earlier;
+}
+
+// Names one version of one file, whichever mount or overlay leads to it. Never 0.
+static __always_inline __u64 file_key(struct file* file) {
+    struct inode* inode = file->f_inode;
+    const struct inode___timespec* old = (void*)inode;
+    const struct inode___private_timespec* renamed = (void*)inode;
+    __u64 key = mix(mix(mix(0, inode->i_sb->s_dev), inode->i_ino), inode->i_size);
+    if (bpf_core_field_exists(inode->i_mtime_sec)) {
+        key = mix(mix(key, inode->i_mtime_sec), inode->i_mtime_nsec);
+    } else if (bpf_core_field_exists(old->i_mtime)) {
+        key = mix(mix(key, old->i_mtime.tv_sec), old->i_mtime.tv_nsec);
+    } else {
+        key = mix(mix(key, renamed->__i_mtime.tv_sec), renamed->__i_mtime.tv_nsec);
+    }
+    return key | 1;
+}

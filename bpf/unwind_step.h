@@ -1,0 +1,78 @@
+// One step of a stack walk. It compiles for BPF and for the host, which finishes the walks that BPF must defer.
+#pragma once
+
+#include <stdbool.h>
+
+#include "bpf/abi.h"
+
+// Whoever includes this file says where the stack is.
+struct stack_memory;
+static bool read_stack_word(struct stack_memory* memory, __u64 address, __u64* word);
+
+enum {
+    // Offsets in the ucontext that the kernel pushes for a signal handler.
+    UCONTEXT_RBP = 120,
+    UCONTEXT_RSP = 160,
+    UCONTEXT_RIP = 168,
+    // Code without unwind data may hold anything in rbp. Further from rsp than this, it is no frame pointer.
+    MAX_FRAME_POINTER_DISTANCE = 1 << 20,
+};
+
+// A return address may be the first byte of the next function; the call itself is just before it.
+static inline __u64 cursor_code_address(const struct unwind_cursor* cursor) {
+    return cursor->interrupted ? cursor->pc : cursor->pc - 1;
+}
+
+static inline enum stack_end step_over_signal(struct unwind_cursor* cursor, struct stack_memory* memory) {
+    const __u64 context = cursor->sp;
+    cursor->interrupted = 1;
+    return read_stack_word(memory, context + UCONTEXT_RBP, &cursor->bp) &&
+                   read_stack_word(memory, context + UCONTEXT_RSP, &cursor->sp) &&
+                   read_stack_word(memory, context + UCONTEXT_RIP, &cursor->pc)
+               ? STACK_CONTINUES
+               : STACK_UNREADABLE;
+}
+
+// Moves the cursor to the caller's frame.
+static inline enum stack_end unwind_step(struct unwind_cursor* cursor, unwind_rule rule, struct stack_memory* memory) {
+    const enum rule_kind kind = rule_kind_of(rule);
+    __s64 bp_offset = rule_bp_offset(rule);
+    __u64 cfa = 0;
+    switch (kind) {
+        case RULE_SP:
+            cfa = cursor->sp + rule_cfa_offset(rule);
+            break;
+        case RULE_BP:
+            cfa = cursor->bp + rule_cfa_offset(rule);
+            break;
+        case RULE_REALIGNED:
+            if (!read_stack_word(memory, cursor->bp + rule_cfa_offset(rule), &cfa)) return STACK_UNREADABLE;
+            break;
+        case RULE_PLT:
+            cfa = cursor->sp + ((__s64)(cursor->pc & 15) * 8 >= rule_cfa_offset(rule) ? 16 : 8);
+            break;
+        case RULE_NONE:
+            if (cursor->bp - cursor->sp > MAX_FRAME_POINTER_DISTANCE || cursor->bp % 8) return STACK_NO_UNWIND_DATA;
+            cfa = cursor->bp + 16;
+            bp_offset = -16;
+            break;
+        case RULE_SIGNAL:
+            return step_over_signal(cursor, memory);
+        case RULE_ROOT:
+            return STACK_ROOT;
+        default:
+            return STACK_UNSUPPORTED_RULE;
+    }
+    if (cfa <= cursor->sp) return STACK_CORRUPT;
+
+    if (bp_offset == RULE_BP_LOST) {
+        cursor->bp = 0;
+    } else if (bp_offset != RULE_BP_UNCHANGED) {
+        const __u64 base = kind == RULE_REALIGNED ? cursor->bp : cfa;
+        if (!read_stack_word(memory, base + bp_offset, &cursor->bp)) return STACK_UNREADABLE;
+    }
+    if (!read_stack_word(memory, cfa - 8, &cursor->pc)) return STACK_UNREADABLE;
+    cursor->sp = cfa;
+    cursor->interrupted = 0;
+    return cursor->pc ? STACK_CONTINUES : STACK_NO_UNWIND_DATA;
+}

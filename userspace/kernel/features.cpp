@@ -1,0 +1,120 @@
+#include "kernel/features.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <memory>
+
+#include "base/error.h"
+#include "kernel/uprobe_link.h"
+
+namespace heaptap {
+namespace {
+
+using Btf = std::unique_ptr<btf, decltype(&btf__free)>;
+
+bool has_capability(int capability) {
+    __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+    std::array<__user_cap_data_struct, 2> sets{};
+    return syscall(SYS_capget, &header, sets.data()) == 0 &&
+           (sets.at(CAP_TO_INDEX(capability)).effective & CAP_TO_MASK(capability)) != 0;
+}
+
+void require_privileges() {
+    if (has_capability(CAP_SYS_ADMIN)) return;
+    const bool bpf = has_capability(CAP_BPF);
+    const bool perfmon = has_capability(CAP_PERFMON);
+    if (bpf && perfmon) return;
+    const char* missing = bpf ? "CAP_PERFMON" : "CAP_BPF";
+    throw Error("tracing needs {}{}, which this process lacks; run heaptap as root, for example with sudo", missing,
+                bpf || perfmon ? "" : " and CAP_PERFMON");
+}
+
+Fd load_empty_program(bpf_prog_type type, int attach_type, int btf_id = 0) {
+    const std::array<bpf_insn, 2> code{{{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}}};
+    bpf_prog_load_opts options{.sz = sizeof options};
+    options.expected_attach_type = static_cast<bpf_attach_type>(attach_type);
+    options.attach_btf_id = btf_id;
+    return Fd(bpf_prog_load(type, nullptr, "Dual MIT/GPL", code.data(), code.size(), &options));
+}
+
+/// A kernel that knows the link type gets as far as noticing that a folder is no file, and nothing is attached.
+int error_of_link_to_folder(LinkKind kind, int attach_type, Pid pid) {
+    const Fd program = load_empty_program(BPF_PROG_TYPE_KPROBE, attach_type);
+    const Fd folder(open("/", O_PATH | O_CLOEXEC));
+    const std::array<ProbeSite, 1> sites{};
+    return link_uprobes({.kind = kind, .program = program.get(), .file = folder.get(), .pid = pid}, sites).error;
+}
+
+ProbeMechanism best_mechanism() {
+    const Pid self{getpid()};
+    if (error_of_link_to_folder(LinkKind::Multi, kAttachUprobeMulti, self) != EBADF) return ProbeMechanism::PerfEvent;
+    // The fix that made the pid filter match every thread, not one, also began to refuse negative pids.
+    if (error_of_link_to_folder(LinkKind::Multi, kAttachUprobeMulti, Pid{-1}) != EINVAL)
+        return ProbeMechanism::PerfEvent;
+    const bool sessions = error_of_link_to_folder(LinkKind::Session, kAttachUprobeSession, self) == EBADF;
+    return sessions ? ProbeMechanism::Session : ProbeMechanism::Multi;
+}
+
+ProbeMechanism chosen_mechanism() {
+    const char* setting = secure_getenv("HEAPTAP_PROBES");
+    const std::string_view limit = setting == nullptr ? "" : setting;
+    if (limit == "perf") return ProbeMechanism::PerfEvent;
+    if (limit == "multi") return std::min(best_mechanism(), ProbeMechanism::Multi);
+    if (limit.empty() || limit == "session") return best_mechanism();
+    throw UsageError("HEAPTAP_PROBES is '{}'; set it to perf, multi or session", limit);
+}
+
+/// The change that moved this tracepoint ahead of the release of the address space also gave it a third parameter.
+bool exit_tracepoint_sees_memory(const btf* types) {
+    const int id = btf__find_by_name_kind(types, "btf_trace_sched_process_exit", BTF_KIND_TYPEDEF);
+    if (id < 0) return false;
+    const btf_type* pointer = btf__type_by_id(types, btf__type_by_id(types, id)->type);
+    return btf_vlen(btf__type_by_id(types, pointer->type)) >= 3;
+}
+
+RssHook best_rss_hook(const btf* types) {
+    if (exit_tracepoint_sees_memory(types)) return RssHook::Tracepoints;
+    const int function = btf__find_by_name_kind(types, "exit_mmap", BTF_KIND_FUNC);
+    const bool loads = function > 0 && load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, function);
+    return loads ? RssHook::ExitMmap : RssHook::None;
+}
+
+}  // namespace
+
+KernelFeatures detect_features() {
+    require_privileges();
+    libbpf_set_print(nullptr);
+    const Btf types(btf__parse_raw("/sys/kernel/btf/vmlinux"), btf__free);
+    if (!types) {
+        throw Error(
+            "this kernel publishes no BTF at /sys/kernel/btf/vmlinux; boot one built with CONFIG_DEBUG_INFO_BTF=y, as "
+            "distribution kernels are, and in a container mount /sys");
+    }
+    if (!load_empty_program(BPF_PROG_TYPE_KPROBE, 0)) {
+        throw Error(
+            "the kernel refuses BPF programs ({}); heaptap needs CAP_BPF and CAP_PERFMON outside any user namespace, "
+            "and a seccomp profile and lockdown mode that allow bpf()",
+            errno_text());
+    }
+    return {.probes = chosen_mechanism(), .rss_hook = best_rss_hook(types.get())};
+}
+
+std::vector<std::string> missing_capabilities_for_other_users() {
+    std::vector<std::string> missing;
+    if (!has_capability(CAP_SYS_PTRACE)) missing.emplace_back("CAP_SYS_PTRACE");
+    if (!has_capability(CAP_DAC_READ_SEARCH) && !has_capability(CAP_DAC_OVERRIDE)) {
+        missing.emplace_back("CAP_DAC_READ_SEARCH");
+    }
+    if (!has_capability(CAP_CHECKPOINT_RESTORE) && !has_capability(CAP_SYS_ADMIN)) {
+        missing.emplace_back("CAP_CHECKPOINT_RESTORE");
+    }
+    return missing;
+}
+
+}  // namespace heaptap

@@ -1,0 +1,30 @@
+// What this kernel offers, found by trying.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace heaptap {
+
+enum class ProbeMechanism : std::uint8_t {
+    PerfEvent,  // a descriptor for each probe; closes one by one
+    Multi,      // one link for all probes of a file
+    Session,    // as Multi, and the program may decline the return trap
+};
+
+/// Where the counters of a dying address space can still be read.
+enum class RssHook : std::uint8_t { Tracepoints, ExitMmap, None };
+
+struct KernelFeatures {
+    ProbeMechanism probes = ProbeMechanism::PerfEvent;
+    RssHook rss_hook = RssHook::None;
+};
+
+/// Throws Error, naming what is missing, if this process cannot trace at all.
+KernelFeatures detect_features();
+
+/// The capabilities without which other users' processes keep their names to themselves, if they are missing.
+std::vector<std::string> missing_capabilities_for_other_users();
+
+}  // namespace heaptap

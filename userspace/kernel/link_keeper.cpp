@@ -1,0 +1,93 @@
+#include "kernel/link_keeper.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/wakeup.h"
+#include "kernel/keeper_protocol.h"
+
+namespace heaptap {
+
+LinkKeeper::LinkKeeper() {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+        throw Error("cannot make a socket for the link keeper: {}", errno_text());
+    }
+    socket_.reset(ends[0]);
+    const Fd far_end(ends[1]);
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, far_end.get(), kKeeperSocket);
+    posix_spawn_file_actions_addclosefrom_np(&actions, kKeeperSocket + 1);
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
+    }
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);  // out of reach of Ctrl-C and Ctrl-Z
+
+    std::string name(kLinkKeeperName);
+    const std::array<char*, 2> arguments{name.data(), nullptr};
+    pid_t pid = 0;
+    const int error = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, arguments.data(), environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    if (error != 0) throw Error("cannot start the link keeper from /proc/self/exe: {}", errno_text(error));
+    pid_ = Pid{pid};
+}
+
+LinkKeeper::~LinkKeeper() {
+    socket_.reset();
+    kill(raw(pid_), SIGCONT);  // a stopped keeper would never see the socket close
+    TEMP_FAILURE_RETRY(waitpid(raw(pid_), nullptr, 0));
+}
+
+bool LinkKeeper::send(const KeeperRequest& request, std::span<const int> descriptors) {
+    iovec bytes{.iov_base = const_cast<KeeperRequest*>(&request),
+                .iov_len = offsetof(KeeperRequest, sites) + request.site_count * sizeof(ProbeSite)};
+    msghdr message{.msg_iov = &bytes, .msg_iovlen = 1};
+    alignas(cmsghdr) std::array<char, CMSG_SPACE(2 * sizeof(int))> control{};
+    if (!descriptors.empty()) {
+        message.msg_control = control.data();
+        message.msg_controllen = control.size();
+        cmsghdr* header = CMSG_FIRSTHDR(&message);
+        header->cmsg_len = CMSG_LEN(descriptors.size_bytes());
+        header->cmsg_level = SOL_SOCKET;
+        header->cmsg_type = SCM_RIGHTS;
+        std::memcpy(CMSG_DATA(header), descriptors.data(), descriptors.size_bytes());
+    }
+    return TEMP_FAILURE_RETRY(sendmsg(socket_.get(), &message, MSG_NOSIGNAL)) > 0;
+}
+
+int LinkKeeper::link(TraceId trace, const LinkTarget& target, std::span<const ProbeSite> sites) {
+    if (sites.size() > kMaxSitesPerLink) return E2BIG;
+    KeeperRequest request{.action = KeeperRequest::Action::Link,
+                          .kind = target.kind,
+                          .trace = trace,
+                          .pid = target.pid,
+                          .site_count = static_cast<std::uint32_t>(sites.size())};
+    std::copy(sites.begin(), sites.end(), request.sites.begin());
+    int error = EPIPE;
+    if (send(request, std::array{target.program, target.file})) {
+        TEMP_FAILURE_RETRY(recv(socket_.get(), &error, sizeof error, 0));
+    }
+    return error;
+}
+
+void LinkKeeper::unlink(TraceId trace) { send({.action = KeeperRequest::Action::Unlink, .trace = trace}); }
+
+void LinkKeeper::heartbeat(Duration patience) {
+    send({.patience_ms = static_cast<int>(patience / std::chrono::milliseconds(1))});
+}
+
+// The keeper speaks only when asked, so anything readable is the end of the stream.
+bool LinkKeeper::alive() const { return !wait_readable({socket_.get()}, Duration::zero()); }
+
+}  // namespace heaptap

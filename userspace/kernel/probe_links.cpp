@@ -1,0 +1,40 @@
+#include "kernel/probe_links.h"
+
+namespace heaptap {
+
+int link_probes(LinkKeeper& keeper, const Programs& programs, TraceId trace, Pid pid, int file,
+                std::span<const ProbeSite> sites) {
+    int error = 0;
+    const auto link = [&](LinkKind kind, std::span<const ProbeSite> some) {
+        if (error != 0 || some.empty()) return;
+        error = keeper.link(trace, {.kind = kind, .program = programs.uprobe_program(kind), .file = file, .pid = pid},
+                            some);
+    };
+    std::vector<ProbeSite> with_return;
+    std::vector<ProbeSite> entry_only;
+    for (const ProbeSite& site : sites)
+        (probe_cookie{site.cookie}.return_probe ? with_return : entry_only).push_back(site);
+
+    switch (programs.features().probes) {
+        case ProbeMechanism::Session:
+            // A session whose pid filter does not match still asks for the return trap, in whichever other process
+            // has the breakpoint. So no site that cannot bear a return probe may be part of one.
+            link(LinkKind::Multi, entry_only);
+            link(LinkKind::Session, with_return);
+            break;
+        case ProbeMechanism::Multi:
+            link(LinkKind::MultiReturn, with_return);
+            link(LinkKind::Multi, sites);
+            break;
+        case ProbeMechanism::PerfEvent:
+            // One by one, since they close in this order and the busiest should go first.
+            for (const ProbeSite& site : sites) {
+                if (probe_cookie{site.cookie}.return_probe) link(LinkKind::PerfEventReturn, {&site, 1});
+                link(LinkKind::PerfEvent, {&site, 1});
+            }
+            break;
+    }
+    return error;
+}
+
+}  // namespace heaptap

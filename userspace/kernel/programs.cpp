@@ -1,0 +1,188 @@
+#include "kernel/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <heaptap.skel.h>
+#include <sys/mman.h>
+
+#include <array>
+#include <atomic>
+
+#include "base/error.h"
+
+namespace heaptap {
+namespace {
+
+int print_diagnostics(libbpf_print_level level, const char* format, va_list arguments) {
+    return level == LIBBPF_DEBUG ? 0 : std::vfprintf(stderr, format, arguments);
+}
+
+std::optional<std::uint32_t> run_once(const bpf_program* program, std::uint64_t argument = 0) {
+    bpf_test_run_opts options{.sz = sizeof options, .ctx_in = &argument, .ctx_size_in = sizeof argument};
+    if (bpf_prog_test_run_opts(bpf_program__fd(program), &options) != 0) return std::nullopt;
+    return options.retval;
+}
+
+template <typename Key>
+void add_selector(const bpf_map* map, const Key& key) {
+    if (!Table<Key, std::uint8_t>(bpf_map__fd(map)).put(key, 1)) {
+        throw UsageError("too many selectors; the limit is {} of each kind", int{MAX_SELECTORS});
+    }
+}
+
+}  // namespace
+
+Programs::Programs(const KernelFeatures& features, const ProgramOptions& options)
+    : features_(features), object_(nullptr, heaptap_bpf__destroy) {
+    libbpf_set_print(secure_getenv("HEAPTAP_DEBUG") == nullptr ? nullptr : print_diagnostics);
+    object_.reset(heaptap_bpf__open());
+    if (!object_) throw Error("cannot open the built-in BPF programs: {}", errno_text());
+    choose_programs(options);
+    object_->bss->cpu_count = std::min<int>(libbpf_num_possible_cpus(), MAX_CPUS);
+    object_->bss->block_capacity = options.block_capacity;
+    bpf_map__set_max_entries(object_->maps.blocks, options.block_capacity);
+    if (const int error = heaptap_bpf__load(object_.get())) {
+        throw Error(
+            "the kernel rejects the BPF programs ({}); heaptap needs Linux 6.1 or later, and HEAPTAP_DEBUG=1 shows the "
+            "details",
+            errno_text(-error));
+    }
+    if (!run_once(object_->progs.learn_host)) throw Error("cannot run a BPF program: {}", errno_text());
+
+    void* memory = mmap(nullptr, MAX_TRACES * sizeof(trace_slot), PROT_READ | PROT_WRITE, MAP_SHARED,
+                        bpf_map__fd(object_->maps.trace_slots), 0);
+    if (memory == MAP_FAILED) throw Error("cannot map the table of traces: {}", errno_text());
+    slots_ = {static_cast<trace_slot*>(memory), MAX_TRACES};
+}
+
+Programs::~Programs() { munmap(slots_.data(), slots_.size_bytes()); }
+
+void Programs::choose_programs(const ProgramOptions& options) {
+    const auto& programs = object_->progs;
+    const bool sessions = features_.probes == ProbeMechanism::Session;
+    bpf_program__set_autoload(programs.on_entry, options.heap);
+    bpf_program__set_autoload(programs.on_return, options.heap && !sessions);
+    bpf_program__set_autoload(programs.on_session, options.heap && sessions);
+    bpf_program__set_autoload(programs.on_page_fault, options.pages);
+    bpf_program__set_autoload(programs.on_prepare_exec, features_.rss_hook == RssHook::Tracepoints);
+    bpf_program__set_autoload(programs.on_exit_mmap, features_.rss_hook == RssHook::ExitMmap);
+    if (features_.probes == ProbeMechanism::PerfEvent) return;
+    bpf_program__set_expected_attach_type(programs.on_entry, static_cast<bpf_attach_type>(kAttachUprobeMulti));
+    bpf_program__set_expected_attach_type(programs.on_return, static_cast<bpf_attach_type>(kAttachUprobeMulti));
+    bpf_program__set_expected_attach_type(programs.on_session, static_cast<bpf_attach_type>(kAttachUprobeSession));
+}
+
+std::uint32_t Programs::cpu_count() const { return object_->bss->cpu_count; }
+
+std::vector<image_status> Programs::start_following(const Selection& selection) {
+    for (const Pid pid : selection.pids) add_selector(object_->maps.selected_pids, pid);
+    for (const std::uint64_t cgroup : selection.cgroups) add_selector(object_->maps.selected_cgroups, cgroup);
+    for (const std::string& comm : selection.comms) {
+        std::array<char, COMM_BYTES> key{};
+        comm.copy(key.data(), key.size() - 1);
+        add_selector(object_->maps.selected_comms, key);
+    }
+    object_->bss->select_all = selection.all;
+    object_->bss->select_by_cgroup = !selection.cgroups.empty();
+    object_->bss->watch_all = selection.watch_all;
+
+    // Ends before beginnings, so that no image begins whose end could be missed.
+    const auto& programs = object_->progs;
+    auto& links = object_->links;
+    for (const auto& [program, link] : {std::pair{programs.on_exit_mmap, &links.on_exit_mmap},
+                                        {programs.on_prepare_exec, &links.on_prepare_exec},
+                                        {programs.on_signal, &links.on_signal},
+                                        {programs.on_exit, &links.on_exit},
+                                        {programs.on_exec, &links.on_exec},
+                                        {programs.on_fork, &links.on_fork},
+                                        {programs.scan_tasks, &links.scan_tasks}}) {
+        if (!bpf_program__autoload(program)) continue;
+        *link = bpf_program__attach(program);
+        if (*link != nullptr) continue;
+        if (program != programs.on_exit_mmap) {
+            throw Error("cannot attach to {}: {}", bpf_program__section_name(program), errno_text());
+        }
+        features_.rss_hook = RssHook::None;
+    }
+
+    std::vector<image_status> statuses = scan();
+    // A pid selects the process that has it now, not the next one to get it.
+    for (const Pid pid : selection.pids) Table<Pid, std::uint8_t>(bpf_map__fd(object_->maps.selected_pids)).erase(pid);
+    return statuses;
+}
+
+void Programs::select_after_exec(Pid child) const {
+    if (!Table<Pid, image_entry>(bpf_map__fd(object_->maps.images)).put(child, {.flags = IMAGE_SELECTED})) {
+        throw Error("cannot select process {}: {}", raw(child), errno_text());
+    }
+}
+
+std::vector<image_status> Programs::scan() const {
+    const Fd iterator(bpf_iter_create(bpf_link__fd(object_->links.scan_tasks)));
+    if (!iterator) throw Error("cannot list processes: {}", errno_text());
+    constexpr std::size_t kStep = 256;
+    std::vector<image_status> statuses;
+    std::size_t filled = 0;
+    while (true) {
+        statuses.resize(filled / sizeof(image_status) + kStep);
+        const auto room = std::as_writable_bytes(std::span(statuses)).subspan(filled);
+        const ssize_t count = read(iterator.get(), room.data(), room.size());
+        if (count == 0) break;
+        if (count < 0 && errno != EAGAIN && errno != EINTR) throw Error("cannot list processes: {}", errno_text());
+        filled += std::max<ssize_t>(count, 0);
+    }
+    statuses.resize(filled / sizeof(image_status));
+    return statuses;
+}
+
+void Programs::forget_image(Pid pid, ImageId image) const {
+    const Table<Pid, image_entry> images(bpf_map__fd(object_->maps.images));
+    if (const auto entry = images.get(pid); entry && entry->id == raw(image)) images.erase(pid);
+}
+
+std::uint64_t Programs::lost_image_events() const { return std::atomic_ref(object_->bss->lost_image_events).load(); }
+
+std::optional<FileKey> Programs::identify(int file) const {
+    void* page = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, file, 0);
+    if (page == MAP_FAILED) return std::nullopt;
+    // The program only tries the mmap lock, which another of our threads may hold.
+    constexpr int kAttempts = 1000;
+    bool found = false;
+    for (int attempt = 0; attempt < kAttempts && !found; attempt++) {
+        found = run_once(object_->progs.identify_file, reinterpret_cast<std::uintptr_t>(page)) == 0U;
+        if (!found) usleep(100);
+    }
+    munmap(page, 1);
+    return found ? std::optional(FileKey{object_->bss->identified_file}) : std::nullopt;
+}
+
+Table<FileKey, module_entry> Programs::modules() const {
+    return Table<FileKey, module_entry>(bpf_map__fd(object_->maps.modules));
+}
+Table<unwind_chunk_key, unwind_chunk> Programs::unwind_chunks() const {
+    return Table<unwind_chunk_key, unwind_chunk>(bpf_map__fd(object_->maps.unwind_chunks));
+}
+Table<block_key, block_entry> Programs::blocks() const {
+    return Table<block_key, block_entry>(bpf_map__fd(object_->maps.blocks));
+}
+Table<spill_key, spill_entry> Programs::spills() const {
+    return Table<spill_key, spill_entry>(bpf_map__fd(object_->maps.spills));
+}
+
+void Programs::erase_block(const block_key& key) const {
+    if (bpf_map_delete_elem(bpf_map__fd(object_->maps.blocks), &key) == 0)
+        std::atomic_ref(object_->bss->blocks_in_use)--;
+}
+
+int Programs::uprobe_program(LinkKind kind) const {
+    if (kind == LinkKind::Session) return bpf_program__fd(object_->progs.on_session);
+    const bool on_return = kind == LinkKind::PerfEventReturn || kind == LinkKind::MultiReturn;
+    return bpf_program__fd(on_return ? object_->progs.on_return : object_->progs.on_entry);
+}
+
+int Programs::page_fault_program() const { return bpf_program__fd(object_->progs.on_page_fault); }
+int Programs::image_events() const { return bpf_map__fd(object_->maps.image_events); }
+int Programs::heap_events() const { return bpf_map__fd(object_->maps.heap_events); }
+int Programs::alarms() const { return bpf_map__fd(object_->maps.alarms); }
+
+}  // namespace heaptap

@@ -1,0 +1,161 @@
+#include "kernel/self_test.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/wakeup.h"
+#include "kernel/probe_links.h"
+
+// The kernel emulates `push` and must step `test`. Each returns null, so that nothing is recorded.
+asm(R"(
+    .pushsection .text
+    .macro stand_in name, first
+    .type \name, @function
+    .p2align 4
+\name:
+    \first %rbx
+    .ifc \first, push
+    pop %rbx
+    .endif
+    xor %eax, %eax
+    ret
+    .size \name, . - \name
+    .endm
+    stand_in heaptap_emulated_free, push
+    stand_in heaptap_stepped_free, "test %rbx,"
+    stand_in heaptap_emulated_malloc, push
+    stand_in heaptap_filtered_malloc, push
+    .popsection
+)");
+
+extern "C" {
+void* heaptap_emulated_free(std::uint64_t);
+void* heaptap_stepped_free(std::uint64_t);
+void* heaptap_emulated_malloc(std::uint64_t);
+void* heaptap_filtered_malloc(std::uint64_t);
+}
+
+namespace heaptap {
+namespace {
+
+using StandIn = void* (*)(std::uint64_t);
+
+std::uint64_t file_offset_of(StandIn function) {
+    auto place = reinterpret_cast<std::uint64_t>(function);
+    dl_iterate_phdr(
+        [](dl_phdr_info* program, std::size_t, void* data) {
+            auto& address = *static_cast<std::uint64_t*>(data);
+            for (const Elf64_Phdr& segment : std::span(program->dlpi_phdr, program->dlpi_phnum)) {
+                const std::uint64_t into = address - program->dlpi_addr - segment.p_vaddr;
+                if (segment.p_type != PT_LOAD || into >= segment.p_filesz) continue;
+                address = segment.p_offset + into;
+                break;
+            }
+            return 1;  // the executable comes first
+        },
+        &place);
+    return place;
+}
+
+ProbeSite site_of(StandIn function, probe_operation operation, bool return_probe) {
+    constexpr int kRdi = 7;
+    probe_cookie cookie{};
+    cookie.slot = kSelfTestSlot;
+    cookie.operation = operation;
+    cookie.pointer = cookie.size = kRdi;
+    cookie.count = NO_REGISTER;
+    cookie.return_probe = return_probe ? 1 : 0;
+    cookie.leaf = 1;
+    return {.file_offset = file_offset_of(function), .cookie = cookie.bits};
+}
+
+void link_own_code(LinkKeeper& keeper, const Programs& programs, Pid pid, std::span<const ProbeSite> sites) {
+    trace_slot& slot = programs.slots()[kSelfTestSlot];
+    slot = {.window = 1, .interval = 1, .calibrating = 1, .alarm_ns = ~0ULL};
+    const Fd self(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
+    const int error = link_probes(keeper, programs, kSelfTestTrace, pid, self.get(), sites);
+    if (error == EACCES || error == EPERM) {
+        throw Error("cannot place a uprobe ({}); this kernel wants CAP_SYS_ADMIN for that", errno_text(error));
+    }
+    if (error != 0)
+        throw Error("cannot place a uprobe ({}); the kernel needs CONFIG_UPROBE_EVENTS=y", errno_text(error));
+}
+
+/// Like any allow-list written before the kernel's return trampoline began to make a system call.
+[[noreturn]] void call_under_filter(const Wakeup& start) {
+    prctl(PR_SET_DUMPABLE, 0);
+    pollfd wait{.fd = start.fd(), .events = POLLIN};
+    constexpr int kPatienceMs = 60'000;
+    poll(&wait, 1, kPatienceMs);
+    std::array<sock_filter, 4> code{{
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+    }};
+    const sock_fprog filter{.len = code.size(), .filter = code.data()};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+    heaptap_filtered_malloc(1);
+    while (true) syscall(SYS_exit_group, 0);
+}
+
+Duration median_cost(StandIn function, std::uint64_t argument) {
+    constexpr int kCallsPerRound = 8;
+    std::array<Duration, 7> rounds{};
+    for (Duration& round : rounds) {
+        const Instant start = now();
+        for (int call = 0; call < kCallsPerRound; call++) function(argument);
+        round = (now() - start) / kCallsPerRound;
+    }
+    std::sort(rounds.begin(), rounds.end());
+    return rounds[rounds.size() / 2];
+}
+
+}  // namespace
+
+bool return_probes_kill_under_seccomp(LinkKeeper& keeper, const Programs& programs) {
+    const Wakeup start;
+    const pid_t child = fork();
+    if (child < 0) throw Error("cannot fork: {}", errno_text());
+    if (child == 0) call_under_filter(start);
+    int status = 0;
+    const auto finish = [&] {
+        start.ring();
+        TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    };
+    try {
+        link_own_code(keeper, programs, Pid{child}, std::array{site_of(heaptap_filtered_malloc, PROBE_ALLOCATE, true)});
+    } catch (const Error&) {
+        finish();
+        throw;
+    }
+    finish();
+    return status != 0;
+}
+
+void probe_stand_ins(LinkKeeper& keeper, const Programs& programs, bool with_return_probe) {
+    link_own_code(
+        keeper, programs, Pid{getpid()},
+        std::array{site_of(heaptap_emulated_free, PROBE_FREE, false), site_of(heaptap_stepped_free, PROBE_FREE, false),
+                   site_of(heaptap_emulated_malloc, PROBE_ALLOCATE, with_return_probe)});
+}
+
+TrapCosts measure_trap_costs() {
+    const Duration emulated = median_cost(heaptap_emulated_free, 1);
+    const Duration with_return = median_cost(heaptap_emulated_malloc, 1);
+    return {.emulated = emulated,
+            .stepped = median_cost(heaptap_stepped_free, 1),
+            .return_trap = std::max(with_return - emulated, Duration::zero())};
+}
+
+}  // namespace heaptap

@@ -1,0 +1,30 @@
+// Experiments with uprobes on stand-ins for malloc and free in heaptap's own code.
+#pragma once
+
+#include "base/clock.h"
+#include "kernel/link_keeper.h"
+#include "kernel/programs.h"
+
+namespace heaptap {
+
+/// What a hit costs the process, with the programs' fast path and without a sample.
+struct TrapCosts {
+    Duration emulated{};
+    Duration stepped{};
+    Duration return_trap{};  // on top of its entry
+};
+
+/// The slot and the trace that the experiments use.
+constexpr std::uint32_t kSelfTestSlot = 0;
+constexpr TraceId kSelfTestTrace{0};
+
+/// Whether a return probe kills a process that has a seccomp filter, as it does on some kernels from 6.11 to 6.13.
+/// Sacrifices a child to find out.
+bool return_probes_kill_under_seccomp(LinkKeeper& keeper, const Programs& programs);
+
+/// Places the probes that measure_trap_costs needs. They last as long as the keeper.
+void probe_stand_ins(LinkKeeper& keeper, const Programs& programs, bool with_return_probe);
+/// Takes about a millisecond.
+TrapCosts measure_trap_costs();
+
+}  // namespace heaptap
