@@ -65,7 +65,7 @@ ControlFlow explore(MachineCode& code, std::uint64_t entry) {
         if (destination) {
             work.add(*destination);
         } else if (code.leaves_file(*instruction)) {
-            flow.departures.insert(*address);
+            if (instruction->flow == Flow::Jump) flow.departures.insert(*address);
         } else if (function == code.function_at(entry)) {
             flow.computed_jump = true;
         }

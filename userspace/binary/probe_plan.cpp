@@ -74,11 +74,21 @@ class Planner {
     }
 
     void add_exits(const AllocatorEntry& entry, std::vector<Probe>& probes) {
-        for (const std::uint64_t address : flows_.at(entry.address).returns) {
-            const std::uint64_t offset = code_->file_offset(*code_->at(address));
-            if (offsets_.contains(offset)) continue;
-            probes.push_back({.symbol = entry.symbol, .file_offset = offset, .operation = Operation::Exit});
-        }
+        const auto add_exit = [&](std::uint64_t address, std::optional<Register> result) {
+            const Instruction& instruction = *code_->at(address);
+            const std::uint64_t offset = code_->file_offset(instruction);
+            if (offsets_.contains(offset)) return;
+            probes.push_back({.symbol = entry.symbol,
+                              .file_offset = offset,
+                              .operation = Operation::Exit,
+                              .pointer = result,
+                              .emulated = instruction.emulated});
+        };
+        const ControlFlow& flow = flows_.at(entry.address);
+        for (const std::uint64_t address : flow.returns) add_exit(address, std::nullopt);
+        // calloc may end by jumping to memset, which the loader chooses and which returns its first argument.
+        if (!entry.symbol.ends_with("calloc") || entry.allocator->kind == AllocatorKind::Other) return;
+        for (const std::uint64_t address : flow.departures) add_exit(address, Register::Rdi);
     }
 
     MachineCode* code_;

@@ -27,6 +27,7 @@ struct Probe {
     std::uint64_t file_offset = 0;
     Operation operation = Operation::Free;
     // Where each argument is when the probe fires, which is before its instruction runs.
+    // An Exit finds the call's result in rax, unless it has a `pointer`: calloc may end in a jump to memset.
     std::optional<Register> pointer;
     std::optional<Register> size;
     std::optional<Register> count;

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/fd.h"
+#include "binary/debug_files.h"
 #include "binary/elf_file.h"
 
 namespace heaptap {
@@ -22,23 +22,28 @@ struct SourceLocation {
     std::optional<std::uint64_t> function_address;  // from the symbols, or else from the unwind data
 };
 
-struct DebugSearch {
-    Fd root;  // the traced process's root folder, if known; searched before heaptap's own
-    std::vector<std::string>
-        directories;  // further folders, laid out like /usr/lib/debug or holding the files directly
-};
-
 /// Names the addresses of one ELF file. Not thread-safe. Damaged data yields fewer names, never an error.
 class Symbolizer {
   public:
     /// Quick. Opens the separate debug file at once, while the process's root still exists, and reads it on first use.
     Symbolizer(std::shared_ptr<const ElfFile> file, const DebugSearch& search);
+    Symbolizer(Symbolizer&& other) noexcept;
+    Symbolizer& operator=(Symbolizer&& other) noexcept;
     ~Symbolizer();
 
     /// `address` is an ELF virtual address.
     SourceLocation locate(std::uint64_t address);
-    /// Frees the parsed debug data, which the next `locate` reads again.
+    /// Frees the parsed debug data, which the next `locate` reads again. Keeps it if the file has changed since.
     void release_memory();
+
+  private:
+    class Loaded;
+
+    std::shared_ptr<const ElfFile> file_;
+    std::shared_ptr<const ElfFile> debug_file_;  // file_ itself if there is no separate one
+    std::shared_ptr<const ElfFile> shared_debug_file_;
+    std::unique_ptr<Loaded> loaded_;
+    bool dwarf_too_slow_ = false;
 };
 
 }  // namespace heaptap
