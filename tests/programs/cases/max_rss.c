@@ -15,7 +15,7 @@ static void* touch(size_t size) {
 
 int main(int argc, char** argv) {
     if (argc != 2) return 2;
-    if (strcmp(argv[1], "big")) {
+    if (strcmp(argv[1], "big") != 0) {
         void* pages = touch(16 << 20);
         if (!strcmp(argv[1], "after_fork")) munmap(pages, 16 << 20);  // a peak that is over before exit
         return 0;

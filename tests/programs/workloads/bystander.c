@@ -38,7 +38,8 @@ static int ascending(const void* left, const void* right) {
 
 static double p99(uint64_t* samples, size_t count) {
     qsort(samples, count, sizeof *samples, ascending);
-    return (double)samples[count * 99 / 100] / 1000;
+    const uint64_t nanoseconds = samples[count * 99 / 100];
+    return (double)nanoseconds / 1000;
 }
 
 int main(void) {

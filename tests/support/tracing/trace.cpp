@@ -3,10 +3,10 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "export/snapshot_json.h"
-#include "support/tracing/queries.h"
 
 namespace heaptap::test {
 namespace {
@@ -17,26 +17,29 @@ Arguments heaptap(const std::string& subcommand, const TemporaryFolder& folder, 
     return joined({heaptap_path(), subcommand, "--output", snapshot_in(folder)}, options);
 }
 
-void expect_totals_are_sums(const Process& process) {
-    if (!process.heap) return;
-    const Heap& heap = *process.heap;
-    Counts sum;
-    Bytes shares_of_peak = 0;
-    for (const Site& site : heap.sites) {
-        sum += counts_of(site);
-        shares_of_peak += site.bytes_at_peak.value_or(0);
+/// Reads the file as it was written, because load_snapshot would mend wrong totals.
+void expect_totals_are_sums(const std::string& path) {
+    const auto snapshot = nlohmann::json::parse(read_text(path));
+    for (const auto& process : snapshot.at("processes")) {
+        const auto& heap = process.at("heap");
+        if (heap.is_null()) continue;
+        const auto expect_sum = [&](const char* total, const char* part) {
+            std::uint64_t sum = 0;
+            for (const auto& site : heap.at("sites")) sum += site.at(part).get<std::uint64_t>();
+            EXPECT_EQ(heap.at(total).get<std::uint64_t>(), sum) << total << " of " << process.at("comm");
+        };
+        for (const char* field : {"allocations", "allocated_bytes", "live_blocks", "live_bytes"})
+            expect_sum(field, field);
+        if (!heap.at("peak_bytes").is_null()) expect_sum("peak_bytes", "bytes_at_peak");
     }
-    EXPECT_EQ(counts_of(heap), sum) << process.comm << ": the totals are not the sums over the sites";
-    EXPECT_EQ(heap.peak_bytes.value_or(shares_of_peak), shares_of_peak) << process.comm;
 }
 
 Traced collect(const Outcome& outcome, const TemporaryFolder& folder) {
     if (!std::filesystem::exists(snapshot_in(folder))) {
         throw Error("heaptap ended with status {} and saved nothing. Its errors:\n{}", outcome.status, outcome.err);
     }
-    Traced traced{outcome, load_snapshot(snapshot_in(folder))};
-    for (const Process& process : traced.snapshot.processes) expect_totals_are_sums(process);
-    return traced;
+    expect_totals_are_sums(snapshot_in(folder));
+    return {outcome, load_snapshot(snapshot_in(folder))};
 }
 
 }  // namespace
