@@ -1,6 +1,7 @@
 """The cost of a malloc/free pair under heaptap and its rivals.
 
 Each tool holds a churn process of its own, with a private copy of libc, and the processes take turns to run a round.
+The floor is two empty probes. heaptrack leaves out the three frames beneath main, and keeps at most 64.
 """
 import argparse
 import shutil
@@ -15,7 +16,7 @@ from statistics import median
 
 from harness import BUILD, MIB, PROGRAMS, Child, Targets, alternating, print_table
 from tracers import Bpftrace, Heaptap, Memleak, longest_stack
-from usage import bpf_map_bytes, cpu_seconds, rss_bytes
+from usage import bpf_map_bytes, cpu_seconds, rss_bytes, with_children
 
 PAIRS = 50_000  # a round of one thread of churn
 DRAIN_SECONDS = 0.15  # for a tracer to finish with a round's events
@@ -40,10 +41,10 @@ class Contender:
     tracer_cpu_seconds: float = 0
 
     def run_round(self) -> None:
-        before = sum(map(cpu_seconds, self.tracer_pids))
+        before = cpu_seconds(self.tracer_pids)
         self.nanoseconds += self.workload.ask()
         time.sleep(DRAIN_SECONDS if self.tracer_pids else 0)
-        self.tracer_cpu_seconds += sum(map(cpu_seconds, self.tracer_pids)) - before
+        self.tracer_cpu_seconds += cpu_seconds(self.tracer_pids) - before
 
 
 def stop_heaptap(tracer: Heaptap) -> Findings:
@@ -73,8 +74,7 @@ def stop_heaptrack(wrapper: Child, folder: Path) -> Findings:
 def start_heaptrack(scope: ExitStack, folder: Path, shape: tuple[int, int]) -> Contender:
     wrapper = scope.enter_context(Child("heaptrack", "-o", folder / "profile", PROGRAMS / "churn", *shape))
     wrapper.ask()
-    children = subprocess.check_output(["ps", "-o", "pid=,comm=", "--ppid", str(wrapper.pid)], text=True).splitlines()
-    helpers = [int(child.split()[0]) for child in children if not child.endswith("churn")]
+    helpers = [pid for pid in with_children(wrapper.pid) if Path(f"/proc/{pid}/comm").read_text() != "churn\n"]
     return Contender(wrapper, helpers, lambda: stop_heaptrack(wrapper, folder))
 
 
@@ -87,7 +87,7 @@ def start(scope: ExitStack, tool: str, shape: tuple[int, int]) -> Contender:
     workload.ask()  # now it has loaded its libc
     if tool in HEAPTAP_OPTIONS:
         heaptap = scope.enter_context(Heaptap(workload.pid, *HEAPTAP_OPTIONS[tool]))
-        return Contender(workload, [heaptap.pid], lambda: stop_heaptap(heaptap))
+        return Contender(workload, with_children(heaptap.pid), lambda: stop_heaptap(heaptap))
     if tool == "memleak":
         memleak = scope.enter_context(Memleak(workload.pid, libc, interval_seconds=2))
         return Contender(workload, [memleak.pid], lambda: stop_memleak(memleak, workload))
@@ -106,8 +106,8 @@ def describe(contender: Contender, threads: int) -> list[str]:
         return cells + ["-"] * 3
     return cells + [
         f"{contender.tracer_cpu_seconds * 1e9 / (len(times) * threads * PAIRS):,.0f}",
-        f"{sum(map(rss_bytes, pids)) / MIB:.0f}",
-        f"{sum(map(bpf_map_bytes, pids)) / MIB:.0f}",
+        f"{rss_bytes(pids) / MIB:.0f}",
+        f"{bpf_map_bytes(pids) / MIB:.0f}",
     ]
 
 

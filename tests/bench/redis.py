@@ -15,7 +15,7 @@ from statistics import median
 
 from harness import MIB, PROGRAMS, Child, Targets, alternating, print_table
 from tracers import Heaptap, Memleak
-from usage import bpf_map_bytes, cpu_seconds, rss_bytes
+from usage import bpf_map_bytes, cpu_seconds, rss_bytes, with_children
 
 JEMALLOC = Path("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2")
 LOOPBACK = "127.0.0.1"
@@ -31,12 +31,12 @@ def free_port() -> int:
 
 def load(server: Child, port: int, requests: int) -> Figures:
     command = f"redis-benchmark -h {LOOPBACK} -p {port} -t set -r {KEYS} -d 64 -n {requests} --csv"
-    before = cpu_seconds(server.pid)
+    before = cpu_seconds([server.pid])
     result = next(csv.DictReader(subprocess.check_output(command.split(), text=True).splitlines()))
     return {
         "requests/s": float(result["rps"]),
         "p99 latency, ms": float(result["p99_latency_ms"]),
-        "server's CPU a request, us": (cpu_seconds(server.pid) - before) * 1e6 / requests,
+        "server's CPU a request, us": (cpu_seconds([server.pid]) - before) * 1e6 / requests,
     }
 
 
@@ -47,15 +47,16 @@ def run_round(tool: str, server: Child, port: int, bystander: Child, requests: i
             tracer = scope.enter_context(Heaptap(server.pid))
         elif tool == "memleak":
             tracer = scope.enter_context(Memleak(server.pid, JEMALLOC, interval_seconds=5))
-        before = cpu_seconds(tracer.pid) if tracer else 0
+        pids = with_children(tracer.pid) if tracer else []
+        before = cpu_seconds(pids)
         bystander.send()
         figures = load(server, port, requests)
         figures["bystander's fork p99, us"], figures["bystander's mmap p99, us"] = bystander.ask()
         if tracer:
             seconds = requests / figures["requests/s"]
-            figures["tracer's CPU, %"] = 100 * (cpu_seconds(tracer.pid) - before) / seconds
-            figures["tracer's RSS, MiB"] = rss_bytes(tracer.pid) / MIB
-            figures["tracer's maps, MiB"] = bpf_map_bytes(tracer.pid) / MIB
+            figures["tracer's CPU, %"] = 100 * (cpu_seconds(pids) - before) / seconds
+            figures["tracer's RSS, MiB"] = rss_bytes(pids) / MIB
+            figures["tracer's maps, MiB"] = bpf_map_bytes(pids) / MIB
         if isinstance(tracer, Heaptap):
             start = time.monotonic()
             tracer.interrupt()

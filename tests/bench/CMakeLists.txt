@@ -1,0 +1,2 @@
+add_executable(bare_probes bare_probes.cpp)
+target_link_libraries(bare_probes PRIVATE heaptap_binary heaptap_kernel)
