@@ -1,0 +1,36 @@
+#pragma once
+
+#include "bpf/abi.h"
+
+namespace heaptap {
+
+/// What some sampled blocks stand for. Doubles hold exact figures exactly, up to 8 PiB.
+struct Amount {
+    double blocks = 0;
+    double bytes = 0;
+    double variance = 0;  // of `bytes`
+
+    static Amount of(const block_entry& block) {
+        const auto weight = static_cast<double>(block_weight(&block));
+        return {.blocks = static_cast<double>(block_count(&block)) / double{BLOCK_COUNT_UNIT},
+                .bytes = weight,
+                .variance = weight * (weight - static_cast<double>(block.size))};
+    }
+
+    /// For a sample whose chance of being seen was a further `factor` times smaller.
+    [[nodiscard]] Amount extrapolated(double factor) const {
+        return {.blocks = blocks * factor,
+                .bytes = bytes * factor,
+                .variance = factor * variance + factor * (factor - 1) * bytes * bytes};
+    }
+
+    Amount& operator+=(const Amount& other) {
+        blocks += other.blocks;
+        bytes += other.bytes;
+        variance += other.variance;
+        return *this;
+    }
+    Amount& operator-=(const Amount& other) { return *this += {-other.blocks, -other.bytes, -other.variance}; }
+};
+
+}  // namespace heaptap

@@ -1,0 +1,189 @@
+#include "ledger/heap_ledger.h"
+
+#include <cmath>
+
+namespace heaptap {
+namespace {
+
+constexpr Duration kYoungAge = std::chrono::seconds(1);
+constexpr Duration kFirstTrendInterval = std::chrono::milliseconds(125);
+constexpr std::size_t kMostRecentSamples = 1 << 18;
+
+std::uint64_t whole(double value) { return value > 0 ? std::llround(value) : 0; }
+
+}  // namespace
+
+HeapLedger::HeapLedger(Instant start, StackTable& stacks, TimelineRecorder& timeline, bool may_pause)
+    : stacks_(stacks), timeline_(timeline), trend_clock_(start, kFirstTrendInterval), latest_(start) {
+    if (may_pause) survivors_.emplace();
+    timeline_.set(TimelineRecorder::kLiveBytes, start, 0);
+}
+
+HeapLedger::Account& HeapLedger::account(SiteId site) {
+    if (raw(site) >= accounts_.size()) accounts_.resize(raw(site) + 1);
+    return accounts_[raw(site)];
+}
+
+void HeapLedger::advance(Instant time) {
+    latest_ = std::max(latest_, time);
+    while (trend_clock_.due(time)) {
+        if (estimate_stale_) reestimate(time);
+        for (Account& each : accounts_) each.trend.record(trend_clock_, each.live.bytes);
+        trend_clock_.tick();
+    }
+}
+
+void HeapLedger::change_live(Instant time, Account& account, const Amount& change, double sign) {
+    if (windowed()) {
+        estimate_stale_ = true;
+        return;
+    }
+    if (account.peak_number != peak_number_) {
+        account.bytes_at_peak = account.live.bytes;
+        account.peak_number = peak_number_;
+    }
+    account.live += {sign * change.blocks, sign * change.bytes, sign * change.variance};
+    live_bytes_ += sign * change.bytes;
+    if (live_bytes_ > peak_bytes_) {
+        peak_bytes_ = live_bytes_;
+        peak_number_++;
+    }
+    timeline_.set(TimelineRecorder::kLiveBytes, time, whole(live_bytes_));
+}
+
+void HeapLedger::allocate(Instant time, const TrackedBlock& block) {
+    advance(time);
+    const StackId stack{block.entry.stack};
+    const SiteId site = stacks_.site_of(stack);
+    const Amount amount = Amount::of(block.entry);
+    account(site).allocated += amount;
+    timeline_.add_allocated(time, amount.bytes);
+    if (survivors_) {
+        while (!recent_.empty() &&
+               (recent_.front().time < time - kLongestCohort || recent_.size() >= kMostRecentSamples)) {
+            recent_.pop_front();
+        }
+        recent_.push_back({.time = time, .site = site, .amount = amount});
+    }
+    // Its free will not be seen. Left out of the live heap, it cannot pass for a leak.
+    if (block.entry.untracked != 0) {
+        ordered_ = false;
+        stacks_.release(stack);
+        return;
+    }
+    if (survivors_) survivors_->add(site, block);
+    tracked_blocks_++;
+    change_live(time, account(site), amount, +1);
+}
+
+void HeapLedger::free(Instant time, const TrackedBlock& block) {
+    advance(time);
+    const StackId stack{block.entry.stack};
+    if (survivors_) survivors_->remove(block);
+    tracked_blocks_ -= std::min<std::size_t>(tracked_blocks_, 1);
+    if (windowed()) {
+        estimate_stale_ = true;
+    } else {
+        Account& owner = account(stacks_.site_of(stack));
+        const Amount amount = Amount::of(block.entry);
+        if (time - Instant(Duration(block.entry.born)) < kYoungAge) owner.died_young += amount.blocks;
+        change_live(time, owner, amount, -1);
+    }
+    stacks_.release(stack);
+}
+
+void HeapLedger::add_spilled(Instant time, StackId stack, const spill_entry& totals) {
+    ordered_ = false;
+    const auto amount = [](std::uint64_t blocks, std::uint64_t bytes) {
+        return Amount{.blocks = static_cast<double>(blocks) / double{BLOCK_COUNT_UNIT},
+                      .bytes = static_cast<double>(bytes)};
+    };
+    Account& owner = account(stacks_.site_of(stack));
+    Amount change = amount(totals.allocated_blocks, totals.allocated_bytes);
+    owner.allocated += change;
+    timeline_.add_allocated(time, change.bytes);
+    change -= amount(totals.freed_blocks, totals.freed_bytes);
+    change_live(time, owner, change, +1);
+}
+
+void HeapLedger::close_window(Instant time, const WindowEnd& end) {
+    advance(time);
+    cohort_.clear();
+    for (const RecentSample& sample : recent_) {
+        if (sample.time < end.cohort_start) continue;
+        CohortShare& share = cohort_[sample.site];
+        share.total += sample.amount;
+        share.squares += sample.amount.bytes * sample.amount.bytes;
+    }
+    recent_.clear();
+    cohort_length_ = end.cohort_length;
+    gap_factor_ = 0;
+    gaps_++;
+    survivors_->close_window(end.cohort_start, end.window_length);
+}
+
+void HeapLedger::extend_gap(Instant time, Progress length) {
+    advance(time);
+    const double before = gap_factor_;
+    if (cohort_length_ > Progress::zero()) gap_factor_ = std::max(before, seconds(length) / seconds(cohort_length_));
+    const double step = gap_factor_ - before;
+    for (const auto& [site, share] : cohort_) {
+        // The difference between Amount::extrapolated at the two factors, summed over the samples.
+        const double variance = step * share.total.variance + step * (gap_factor_ + before + 1) * share.squares;
+        account(site).allocated += {step * share.total.blocks, step * share.total.bytes, variance};
+        timeline_.add_allocated(time, step * share.total.bytes);
+    }
+    survivors_->extend_gap(length, gap_factor_);
+}
+
+std::vector<TrackedBlock> HeapLedger::inspect(const Inspector& inspector, Survivors::Scope scope) {
+    if (!windowed()) return {};
+    std::vector<TrackedBlock> dead = survivors_->inspect(inspector, scope);
+    for (const TrackedBlock& block : dead) stacks_.release(StackId{block.entry.stack});
+    reestimate(latest_);
+    return dead;
+}
+
+void HeapLedger::reestimate(Instant time) {
+    estimate_stale_ = false;
+    for (Account& each : accounts_) {
+        each.live = {};
+        each.unknown_bytes = 0;
+    }
+    live_bytes_ = 0;
+    for (const auto& [site, estimate] : survivors_->estimate()) {
+        account(site).live = estimate.live;
+        account(site).unknown_bytes = estimate.unknown_bytes;
+        live_bytes_ += estimate.live.bytes;
+    }
+    tracked_blocks_ = survivors_->size();
+    timeline_.set(TimelineRecorder::kLiveBytes, time, whole(live_bytes_));
+}
+
+std::vector<std::pair<SiteId, Site>> HeapLedger::sites(bool sampled) const {
+    const bool ordered = ordered_ && !windowed();
+    std::vector<std::pair<SiteId, Site>> sites;
+    for (std::uint32_t index = 0; index < accounts_.size(); index++) {
+        const Account& each = accounts_[index];
+        if (each.allocated.blocks == 0) continue;
+        Site site{.allocations = whole(each.allocated.blocks),
+                  .allocated_bytes = whole(each.allocated.bytes),
+                  .live_blocks = whole(each.live.blocks),
+                  .live_bytes = whole(each.live.bytes),
+                  .growth_bytes_per_second = each.trend.growth(trend_clock_)};
+        if (ordered) {
+            site.bytes_at_peak = whole(each.peak_number == peak_number_ ? each.bytes_at_peak : each.live.bytes);
+            site.died_young = std::min(whole(each.died_young), site.allocations);
+            site.survived = site.allocations - *site.died_young;
+        }
+        if (sampled || windowed()) {
+            site.allocated_bytes_error = whole(std::sqrt(each.allocated.variance));
+            site.live_bytes_error = whole(std::sqrt(std::max(0.0, each.live.variance)));
+        }
+        if (windowed()) site.unknown_fate_bytes = whole(each.unknown_bytes);
+        sites.emplace_back(SiteId{index}, std::move(site));
+    }
+    return sites;
+}
+
+}  // namespace heaptap

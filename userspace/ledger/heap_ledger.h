@@ -1,0 +1,100 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "ledger/amount.h"
+#include "ledger/snapshot.h"
+#include "ledger/stack_table.h"
+#include "ledger/survivors.h"
+#include "ledger/timeline_recorder.h"
+#include "ledger/trend.h"
+
+namespace heaptap {
+
+/// The stretch at the end of a window whose allocations stand for those of the gap after it.
+struct WindowEnd {
+    Instant cohort_start;
+    Progress cohort_length{};
+    Progress window_length{};
+};
+
+/// Adds up the heap events of one trace, which it must get in order of time.
+class HeapLedger {
+  public:
+    /// The furthest that a cohort may reach back from the end of its window.
+    static constexpr Duration kLongestCohort = std::chrono::seconds(2);
+
+    /// Only a ledger that `may_pause` keeps what it needs to carry on after close_window.
+    HeapLedger(Instant start, StackTable& stacks, TimelineRecorder& timeline, bool may_pause);
+
+    void allocate(Instant time, const TrackedBlock& block);
+    void free(Instant time, const TrackedBlock& block);
+    /// Totals of events that did not fit a perf buffer, and so have no order.
+    void add_spilled(Instant time, StackId stack, const spill_entry& totals);
+    /// Says that some events of `time` or later will come only as totals.
+    void lose_order() { ordered_ = false; }
+    /// Lets time pass.
+    void advance(Instant time);
+
+    void close_window(Instant time, const WindowEnd& end);
+    /// `length` is that of the whole gap so far.
+    void extend_gap(Instant time, Progress length);
+    void open_window() { survivors_->open_window(); }
+    /// Returns the blocks that were found dead. Does nothing until a window has closed.
+    std::vector<TrackedBlock> inspect(const Inspector& inspector, Survivors::Scope scope);
+
+    [[nodiscard]] bool windowed() const { return gaps_ > 0; }
+    [[nodiscard]] std::size_t tracked_blocks() const { return tracked_blocks_; }
+    [[nodiscard]] double live_bytes() const { return live_bytes_; }
+
+    /// Every site that has allocated, without its stack.
+    [[nodiscard]] std::vector<std::pair<SiteId, Site>> sites(bool sampled) const;
+
+  private:
+    struct Account {
+        Amount allocated;
+        Amount live;
+        double unknown_bytes = 0;
+        double died_young = 0;
+        // A peak changes no account. Each copies its own share when it next changes.
+        double bytes_at_peak = 0;
+        std::uint64_t peak_number = 0;
+        Trend trend;
+    };
+    struct RecentSample {
+        Instant time;
+        SiteId site;
+        Amount amount;
+    };
+    struct CohortShare {
+        Amount total;
+        double squares = 0;  // of each sample's bytes
+    };
+
+    Account& account(SiteId site);
+    void change_live(Instant time, Account& account, const Amount& change, double sign);
+    void reestimate(Instant time);
+
+    StackTable& stacks_;
+    TimelineRecorder& timeline_;
+    std::vector<Account> accounts_;  // by SiteId
+    double live_bytes_ = 0;
+    double peak_bytes_ = 0;
+    std::uint64_t peak_number_ = 0;
+    std::size_t tracked_blocks_ = 0;
+    bool ordered_ = true;
+    TrendClock trend_clock_;
+    Instant latest_;
+
+    std::optional<Survivors> survivors_;
+    std::deque<RecentSample> recent_;
+    std::unordered_map<SiteId, CohortShare> cohort_;
+    Progress cohort_length_{};
+    double gap_factor_ = 0;
+    std::uint32_t gaps_ = 0;
+    bool estimate_stale_ = false;
+};
+
+}  // namespace heaptap

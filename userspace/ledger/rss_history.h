@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+
+#include "bpf/abi.h"
+#include "ledger/snapshot.h"
+#include "ledger/timeline_recorder.h"
+#include "ledger/trend.h"
+
+namespace heaptap {
+
+/// The readings of one image's RSS.
+class RssHistory {
+  public:
+    RssHistory(Instant start, Duration interval, TimelineRecorder& timeline)
+        : clock_(start, interval), timeline_(timeline) {}
+
+    void record(Instant time, const rss_reading& reading);
+    /// Makes the next or latest reading the one that RssChange starts from.
+    void restart_change() { baseline_ = latest_; }
+    /// For an image that has just been made by exec, and so starts from nothing.
+    void start_empty() { baseline_ = RssParts{}; }
+
+    [[nodiscard]] std::optional<double> growth() const { return trend_.growth(clock_); }
+    /// Fills the RSS figures of `process`, whose heap must be in place.
+    void describe(Process& process) const;
+
+  private:
+    TrendClock clock_;
+    Trend trend_;
+    TimelineRecorder& timeline_;
+    std::optional<RssParts> baseline_;
+    std::optional<RssParts> latest_;
+    Bytes max_ = 0;
+};
+
+}  // namespace heaptap

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "base/ids.h"
+#include "bpf/abi.h"
+
+namespace heaptap {
+
+/// A frame in the encoding of abi.h, before it has a name.
+using RawFrame = std::uint64_t;
+
+/// The number of a distinct stack within one trace.
+enum class SiteId : std::uint32_t {};
+
+struct RawStack {
+    std::vector<RawFrame> frames;
+    stack_end end = STACK_LOST;
+};
+
+/// The value of `stack_end` in a snapshot.
+std::string_view stack_end_name(stack_end end);
+
+/// The stacks of one trace. Several ids may name one stack, since a deferred walk gets an id of its own.
+class StackTable {
+  public:
+    /// Takes the bytes that have no stack, and those of stacks past the limit.
+    static constexpr SiteId kStackless{0};
+
+    explicit StackTable(std::size_t limit) : limit_(limit), stacks_(1) {}
+
+    void define(StackId id, RawStack stack);
+    /// An id that has not been defined gets a site all the same, since its frames may yet come.
+    SiteId site_of(StackId id);
+    /// Says that no further event will use the id, if it is a single-use one.
+    void release(StackId id);
+
+    [[nodiscard]] const RawStack& stack(SiteId site) const { return stacks_[raw(site)]; }
+
+  private:
+    std::size_t limit_;
+    std::vector<RawStack> stacks_;
+    std::unordered_map<StackId, SiteId> by_id_;
+    std::unordered_map<std::size_t, SiteId> by_content_;
+};
+
+}  // namespace heaptap

@@ -1,0 +1,43 @@
+// Tells steady growth from churn, from spikes and from a cache that has filled.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/clock.h"
+
+namespace heaptap {
+
+/// Says when a set of Trends take their readings. It slows down as the trace lengthens, and in the end drops the
+/// oldest reading for each new one, so that memory is bounded and growth describes the last quarter of an hour or so.
+class TrendClock {
+  public:
+    static constexpr std::size_t kCapacity = 48;
+
+    TrendClock(Instant start, Duration interval) : next_(start), interval_(interval) {}
+
+    [[nodiscard]] bool due(Instant time) const { return time >= next_; }
+    /// Call once every Trend has recorded.
+    void tick();
+
+  private:
+    friend class Trend;
+    [[nodiscard]] bool thins() const;
+
+    Instant next_;
+    Duration interval_;
+    std::size_t readings_ = 0;
+};
+
+class Trend {
+  public:
+    void record(const TrendClock& clock, double value);
+    /// Per second, over the later half of the readings; 0 unless the change is steady and still going on.
+    /// Empty until there are enough readings to tell.
+    [[nodiscard]] std::optional<double> growth(const TrendClock& clock) const;
+
+  private:
+    std::vector<float> readings_;  // empty while all have been 0, as they are for most sites
+};
+
+}  // namespace heaptap

@@ -1,0 +1,1 @@
+heaptap_library(process heaptap_base)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/ids.h"
+
+namespace heaptap {
+
+/// One line of /proc/PID/cgroup. `controllers` is empty for the unified hierarchy.
+struct CgroupMembership {
+    std::string controllers;
+    std::string path;
+};
+
+std::vector<CgroupMembership> parse_cgroups(std::string_view text);
+std::vector<CgroupMembership> read_cgroups(Pid pid);
+
+/// The kernel's id of a cgroup, given as a folder or as /proc/PID/cgroup prints it. Throws Error.
+std::uint64_t cgroup_id(const std::string& path);
+
+/// CPUs' worth of time in the text of `cpu.max`, or nothing if there is no limit.
+std::optional<double> parse_cpu_quota(std::string_view text);
+/// The share of one CPU that the process may use: 1 unless its cgroup or an ancestor gives it less.
+double cpu_share(Pid pid);
+
+}  // namespace heaptap

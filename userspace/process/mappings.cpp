@@ -1,0 +1,111 @@
+#include "process/mappings.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <charconv>
+#include <unordered_set>
+
+#include "process/proc_files.h"
+
+namespace heaptap {
+namespace {
+
+/// Removes the next word from `line`, and the separators after it.
+std::string_view take_word(std::string_view& line, char separator) {
+    const std::string_view word = line.substr(0, line.find(separator));
+    line.remove_prefix(std::min(line.find_first_not_of(separator, word.size()), line.size()));
+    return word;
+}
+
+bool read_number(std::string_view word, int base, std::uint64_t& number) {
+    const auto [end, error] = std::from_chars(word.begin(), word.end(), number, base);
+    return error == std::errc{} && end == word.end();
+}
+
+std::optional<Mapping> parse_line(std::string_view line) {
+    Mapping mapping;
+    if (!read_number(take_word(line, '-'), 16, mapping.start)) return std::nullopt;
+    if (!read_number(take_word(line, ' '), 16, mapping.end) || mapping.end <= mapping.start) return std::nullopt;
+    const std::string_view permissions = take_word(line, ' ');
+    if (!read_number(take_word(line, ' '), 16, mapping.file_offset)) return std::nullopt;
+    take_word(line, ' ');  // the device
+    if (!read_number(take_word(line, ' '), 10, mapping.inode)) return std::nullopt;
+    mapping.executable = permissions.find('x') != std::string_view::npos;
+    mapping.writable = permissions.find('w') != std::string_view::npos;
+    mapping.path = without_deleted_mark(line);
+    return mapping;
+}
+
+/// Opening a FIFO can block and opening a device can act, so `handle` is an O_PATH descriptor until it is checked.
+Fd open_if_same(const Fd& handle, const Mapping& mapping) {
+    struct stat status {};
+    // Overlayfs may put a layer's number into the high bits.
+    if (!handle || fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
+        static_cast<std::uint32_t>(status.st_ino) != static_cast<std::uint32_t>(mapping.inode)) {
+        return {};
+    }
+    return Fd(open(fmt::format("/proc/self/fd/{}", handle.get()).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
+
+Fd handle_at(const std::string& path) { return Fd(open(path.c_str(), O_PATH | O_CLOEXEC)); }
+
+Fd handle_beneath(int root, const std::string& path) {
+    open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+    return Fd(static_cast<int>(syscall(SYS_openat2, root, path.c_str(), &how, sizeof how)));
+}
+
+}  // namespace
+
+std::string without_deleted_mark(std::string_view path) {
+    constexpr std::string_view kMark = " (deleted)";
+    if (path.ends_with(kMark)) path.remove_suffix(kMark.size());
+    return std::string(path);
+}
+
+std::vector<Mapping> parse_mappings(std::string_view text) {
+    std::vector<Mapping> mappings;
+    for_each_part(text, '\n', [&](std::string_view line) {
+        if (auto mapping = parse_line(line)) mappings.push_back(std::move(*mapping));
+    });
+    return mappings;
+}
+
+std::optional<std::vector<Mapping>> read_mappings(Pid thread) {
+    constexpr std::size_t kLimit = 64 << 20;
+    const auto text = read_file_start(proc_path(thread, "maps"), kLimit);
+    return text ? std::optional(parse_mappings(*text)) : std::nullopt;
+}
+
+CodeSizes measure_code(const std::vector<Mapping>& mappings) {
+    const auto on_disk = [](const Mapping& mapping) {
+        return mapping.inode != 0 && !mapping.path.starts_with("/memfd:") && mapping.path != "/dev/zero";
+    };
+    CodeSizes sizes;
+    std::unordered_set<std::string_view> images;
+    for (const Mapping& mapping : mappings) {
+        if (!mapping.executable) continue;
+        if (on_disk(mapping)) {
+            images.insert(mapping.path);
+        } else if (!mapping.path.starts_with('[') || mapping.path.starts_with("[anon")) {
+            sizes.jit_bytes += mapping.end - mapping.start;
+        }
+    }
+    for (const Mapping& mapping : mappings) {
+        if (images.contains(mapping.path)) sizes.image_bytes += mapping.end - mapping.start;
+    }
+    return sizes;
+}
+
+Fd open_mapped_file(Pid thread, int root, const Mapping& mapping) {
+    const std::string name = fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.end);
+    if (Fd file = open_if_same(handle_at(proc_path(thread, name)), mapping)) return file;
+    // The mapping is gone or has been split. The file may still be where it was.
+    if (Fd file = open_if_same(handle_beneath(root, mapping.path), mapping)) return file;
+    return open_if_same(handle_at(mapping.path), mapping);
+}
+
+}  // namespace heaptap

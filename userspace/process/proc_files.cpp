@@ -1,0 +1,88 @@
+#include "process/proc_files.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+#include <ctime>
+#include <filesystem>
+
+namespace heaptap {
+namespace {
+
+int last_number(std::string_view line) {
+    const std::string_view word = line.substr(line.find_last_of(" \t/") + 1);
+    int number = 0;
+    std::from_chars(word.begin(), word.end(), number);
+    return number;
+}
+
+}  // namespace
+
+std::optional<std::string> read_file_start(const std::string& path, std::size_t limit) {
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!file) return std::nullopt;
+    std::string text;
+    std::array<char, 16384> piece;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+    while (text.size() < limit) {
+        const ssize_t count = read(file.get(), piece.data(), std::min(piece.size(), limit - text.size()));
+        if (count < 0) return std::nullopt;
+        if (count == 0) break;
+        text.append(piece.data(), count);
+    }
+    return text;
+}
+
+std::string proc_path(Pid pid, std::string_view name) { return fmt::format("/proc/{}/{}", raw(pid), name); }
+
+std::vector<std::string> split_cmdline(std::string_view text) {
+    std::vector<std::string> words;
+    for_each_part(text, '\0', [&](std::string_view word) { words.emplace_back(word); });
+    return words;
+}
+
+std::optional<std::vector<std::string>> read_cmdline(Pid pid, std::size_t limit) {
+    auto text = read_file_start(proc_path(pid, "cmdline"), limit);
+    if (!text || text->empty()) return std::nullopt;
+    text->erase(text->find_last_not_of('\0') + 1);  // programs that set their title pad it
+    return split_cmdline(*text);
+}
+
+ProcessStatus parse_status(std::string_view text) {
+    ProcessStatus status;
+    for_each_part(text, '\n', [&](std::string_view line) {
+        if (line.starts_with("Tgid:")) status.process = Pid{last_number(line)};
+        if (line.starts_with("Tgid:") || line.starts_with("NStgid:")) status.inner_pid = last_number(line);
+        if (line.starts_with("Threads:")) status.threads = last_number(line);
+        if (line.starts_with("State:\tZ")) status.zombie = true;
+        if (line.starts_with("VmRSS:")) status.has_memory = true;
+    });
+    return status;
+}
+
+std::optional<ProcessStatus> read_status(Pid pid) {
+    const auto text = read_file_start(proc_path(pid, "status"));
+    return text ? std::optional(parse_status(*text)) : std::nullopt;
+}
+
+std::vector<Pid> list_threads(Pid pid) {
+    std::vector<Pid> threads;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(proc_path(pid, "task"), error), end; !error && entry != end;
+         entry.increment(error)) {
+        threads.push_back(Pid{last_number(entry->path().native())});
+    }
+    return threads;
+}
+
+std::optional<Duration> read_cpu_time(Pid pid) {
+    clockid_t clock = 0;
+    timespec time{};
+    if (clock_getcpuclockid(raw(pid), &clock) != 0 || clock_gettime(clock, &time) != 0) return std::nullopt;
+    return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
+Fd open_root(Pid pid) { return Fd(open(proc_path(pid, "root").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)); }
+
+}  // namespace heaptap

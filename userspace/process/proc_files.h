@@ -1,0 +1,53 @@
+// Small facts from /proc. A process may vanish at any moment, so nothing here throws.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/ids.h"
+
+namespace heaptap {
+
+constexpr std::size_t kSmallFileBytes = 64 << 10;
+
+/// At most the first `limit` bytes.
+std::optional<std::string> read_file_start(const std::string& path, std::size_t limit = kSmallFileBytes);
+std::string proc_path(Pid pid, std::string_view name);
+
+/// Calls `visit` with each part of `text`, empty ones included, except an empty last one.
+template <typename Visit>
+void for_each_part(std::string_view text, char separator, Visit visit) {
+    while (!text.empty()) {
+        const std::size_t end = std::min(text.find(separator), text.size());
+        visit(text.substr(0, end));
+        text.remove_prefix(std::min(end + 1, text.size()));
+    }
+}
+
+std::vector<std::string> split_cmdline(std::string_view text);
+std::optional<std::vector<std::string>> read_cmdline(Pid pid, std::size_t limit);
+
+struct ProcessStatus {
+    Pid process{};        // differs from the id asked about if that is a thread's
+    int inner_pid = 0;    // in the process's own pid namespace
+    bool zombie = false;  // of the thread asked about
+    int threads = 0;
+    bool has_memory = false;  // false for kernel threads and zombies
+};
+
+ProcessStatus parse_status(std::string_view text);
+std::optional<ProcessStatus> read_status(Pid pid);
+
+std::vector<Pid> list_threads(Pid pid);
+
+/// User and system time of all threads, the ended ones too. Lags by up to a scheduler tick.
+std::optional<Duration> read_cpu_time(Pid pid);
+
+/// The folder that is `/` to the process.
+Fd open_root(Pid pid);
+
+}  // namespace heaptap
