@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "daemon/address.h"
+#include "ledger/snapshot.h"
+
+namespace heaptap {
+
+/// Talks to `heaptap daemon`. Each call makes a connection of its own, so several threads may share a client, and it
+/// outlives a restart of the daemon. Calls give up after 30 s, and throw an Error that names the cure.
+class DaemonClient {
+  public:
+    /// `HOST:PORT`, `http://HOST:PORT` or the path of the control socket. Throws UsageError; does not connect yet.
+    explicit DaemonClient(std::string address);
+
+    /// Over TCP, it holds no command lines.
+    [[nodiscard]] Snapshot snapshot() const;
+
+    /// Only the control socket starts and stops traces.
+    [[nodiscard]] bool can_control() const { return !tcp_; }
+    void start_trace(Pid pid) const;
+    void stop_trace(Pid pid) const;
+
+  private:
+    void control(const char* method, Pid pid) const;
+    std::string request(const char* method, const std::string& path) const;
+
+    std::string address_;
+    std::optional<TcpAddress> tcp_;
+};
+
+}  // namespace heaptap
