@@ -39,7 +39,7 @@ Allocator tcmalloc() {
     return {.kind = AllocatorKind::Tcmalloc,
             .name = "tcmalloc",
             .prefixes = {"tc_"},
-            .markers = {"malloc"},
+            .markers = {"malloc_size", "set_new_mode"},
             .leaves = {"malloc", "calloc"},
             .entry_points = {{allocates(kFirst), {"malloc_skip_new_handler"}},
                              {allocates_or_throws(kFirst),

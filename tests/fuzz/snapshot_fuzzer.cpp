@@ -1,0 +1,14 @@
+#include "export/snapshot_json.h"
+#include "input.h"
+
+int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+    using namespace heaptap;
+    std::string written;
+    try {
+        written = to_json(parse_snapshot({reinterpret_cast<const char*>(data), size}));
+    } catch (const Error&) {
+        return 0;
+    }
+    fuzz::require(to_json(parse_snapshot(written)) == written, "what was written reads back the same");
+    return 0;
+}

@@ -1,0 +1,61 @@
+#include "binary/demangle.h"
+
+#include <gtest/gtest.h>
+
+#include <sstream>
+
+#include "base/error.h"
+#include "binary/symbol_table.h"
+#include "files.h"
+
+namespace heaptap::test {
+namespace {
+
+TEST(Demangle, PrintsWhatCxxfiltPrints) {
+    Arguments command = {"c++filt",
+                         "main",
+                         "i",
+                         "_Z3foov.cold",
+                         "_ZNSt6vectorIiSaIiEE12emplace_backIJiEEERiDpOT_",
+                         "_ZN4core3ptr13drop_in_place17h0123456789abcdefE",
+                         "_RNvCs1234_4shop4take"};
+    const SymbolTable table = SymbolTable::read_dynamic(*open_elf(system_library("libstdc++.so.6")));
+    for (std::size_t index = 1; index < table.size(); ++index) command.emplace_back(table.name(table[index], 1024));
+    std::istringstream expected(output_of(command));
+    for (const std::string& symbol : std::span(command).subspan(1)) {
+        std::string line;
+        std::getline(expected, line);
+        ASSERT_EQ(demangle(symbol), line);
+    }
+}
+
+// A type that names the one before it twice, `levels` times over.
+std::string doubling_type(int levels) {
+    constexpr std::string_view kDigits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    std::string type = "1AI";
+    for (int level = 0; level < levels; ++level) type += "S_I";
+    type += "iiE";
+    for (int level = 0; level < levels; ++level)
+        type += fmt::format("S{}{}_E", kDigits[level / 36], kDigits[level % 36]);
+    return type;
+}
+
+TEST(Demangle, LeavesBombsMangled) {
+    EXPECT_EQ(demangle("_Z1f" + doubling_type(1)), "f(A<A<int, int>, A<int, int> >)");
+    EXPECT_EQ(demangle("_Z1fDp" + doubling_type(1)), "f((A<A<int, int>, A<int, int> >)...)");
+    for (const std::string& bomb :
+         {"_Z1f" + doubling_type(60), "_Z1fDp" + doubling_type(60), std::string("_RNvMC1aINtC1a1bFGzzzzzzzzzz_EuE1c"),
+          "_Z1f" + std::string(4000, 'P')}) {
+        EXPECT_EQ(demangle(bomb), bomb);
+    }
+}
+
+TEST(Demangle, RemovesOnlyTheSuffixesOfClones) {
+    for (const char* clone : {"f.cold", "f.cold.3", "f.constprop.0.isra.0", "f.part.0.cold", "f.llvm.123"}) {
+        EXPECT_EQ(without_clone_suffix(clone), "f");
+    }
+    for (const char* name : {"main.part.String", "runtime.main"}) EXPECT_EQ(without_clone_suffix(name), name);
+}
+
+}  // namespace
+}  // namespace heaptap::test

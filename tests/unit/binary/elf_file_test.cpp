@@ -1,0 +1,71 @@
+#include <gmock/gmock.h>
+
+#include "base/error.h"
+#include "binary/symbol_table.h"
+#include "files.h"
+
+namespace heaptap::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+template <typename Value>
+void expect_refusal(std::size_t offset, Value value, const std::string& cause) {
+    const auto damage = [&](std::string& bytes) { overwrite(bytes, offset, value); };
+    EXPECT_THAT([&] { edited(program_path("binary_shop"), damage); }, ThrowsMessage<Error>(HasSubstr(cause)));
+}
+
+TEST(ElfFile, NamesWhyItRefusesAFile) {
+    expect_refusal(0, '#', "is not an ELF file");
+    expect_refusal(EI_CLASS, char{ELFCLASS32}, "is a 32-bit program");
+    expect_refusal(offsetof(Elf64_Ehdr, e_machine), Elf64_Half{EM_AARCH64}, "another machine");
+    expect_refusal(offsetof(Elf64_Ehdr, e_phnum), Elf64_Half{60000}, "damaged program headers");
+    expect_refusal(offsetof(Elf64_Ehdr, e_phoff), Elf64_Off{UINT64_MAX - 8}, "damaged program headers");
+    EXPECT_THAT([] { edited(program_path("binary_shop"), [](std::string& bytes) { bytes.resize(30); }); },
+                ThrowsMessage<Error>(HasSubstr("damaged ELF header")));
+    EXPECT_THAT([] { open_elf("/dev/null"); }, ThrowsMessage<Error>(HasSubstr("/dev/null is not a regular file")));
+}
+
+TEST(ElfFile, ReadsTheBuildIdWithOrWithoutSections) {
+    const std::string path = program_path("binary_shop");
+    const auto build_id = open_elf(path)->build_id();
+    ASSERT_TRUE(build_id);
+    EXPECT_THAT(output_of({"readelf", "-n", path}), HasSubstr(" " + *build_id + "\n"));
+    EXPECT_EQ(without_sections(path)->build_id(), build_id);
+}
+
+TEST(ElfFile, TurnsOffsetsIntoAddresses) {
+    const File file = open_elf(program_path("binary_static_glibc"));
+    const Elf64_Shdr& text = *file->section(".text");
+    ASSERT_NE(text.sh_offset, text.sh_addr);
+    EXPECT_EQ(file->address_of(text.sh_offset + 5), text.sh_addr + 5);
+    EXPECT_EQ(file->address_of(file->size() - 1), std::nullopt);
+}
+
+TEST(ElfFile, RecognisesGo) {
+    EXPECT_TRUE(open_elf(program_path("case_pure_go"))->is_go());
+    EXPECT_TRUE(without_sections(program_path("case_pure_go"))->is_go());
+    EXPECT_FALSE(open_elf(program_path("binary_shop"))->is_go());
+}
+
+TEST(ElfFile, FindsEveryDynamicSymbolWithoutSections) {
+    for (const char* name : {"libc.so.6", "libstdc++.so.6"}) {
+        const std::size_t count = SymbolTable::read_dynamic(*open_elf(system_library(name))).size();
+        EXPECT_GT(count, 1000);
+        EXPECT_EQ(SymbolTable::read_dynamic(*without_sections(system_library(name))).size(), count);
+    }
+}
+
+TEST(ElfFile, ReadsNothingOnceOverwritten) {
+    const TemporaryFolder folder;
+    std::filesystem::copy_file(system_library("libjemalloc.so.2"), folder / "library");
+    const File file = open_elf(folder / "library");
+    EXPECT_EQ(file->read(0, 4, 4).size(), 4);
+    write_text(folder / "library", read_text(system_library("libc.so.6")));
+    EXPECT_TRUE(file->changed());
+    EXPECT_TRUE(file->read(0, 4, 4).empty());
+}
+
+}  // namespace
+}  // namespace heaptap::test
