@@ -11,7 +11,7 @@
 
 namespace heaptap {
 
-using Bytes = std::vector<std::uint8_t>;
+using ByteBuffer = std::vector<std::uint8_t>;
 using ByteSpan = std::span<const std::uint8_t>;
 
 constexpr std::uint64_t kMebibyte = std::uint64_t{1} << 20;

@@ -86,7 +86,7 @@ std::optional<AddressRange> locate_eh_frame(const ElfFile& file) {
     }
     const Elf64_Phdr* index = file.segment(PT_GNU_EH_FRAME);
     if (index == nullptr) return std::nullopt;
-    const Bytes header = file.read_loaded(index->p_vaddr, 16);
+    const ByteBuffer header = file.read_loaded(index->p_vaddr, 16);
     ByteReader reader(header);
     reader.take(1);
     const auto encoding = reader.read<std::uint8_t>();

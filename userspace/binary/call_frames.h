@@ -45,8 +45,8 @@ class CallFrames {
     void parse(const ElfFile& file, ByteSpan section, std::uint64_t address, Format format);
     void add_description(const ElfFile& file, ByteReader record, std::uint64_t address, std::uint32_t prologue);
 
-    Bytes eh_frame_;
-    Bytes debug_frame_;
+    ByteBuffer eh_frame_;
+    ByteBuffer debug_frame_;
     std::vector<FramePrologue> prologues_;
     std::vector<FrameDescription> descriptions_;
 };

@@ -54,16 +54,16 @@ std::string folder_of(const ElfFile& file) {
     return folder.empty() ? "." : folder;
 }
 
-Bytes read_link_section(const ElfFile& file, std::string_view name) {
+ByteBuffer read_link_section(const ElfFile& file, std::string_view name) {
     const Elf64_Shdr* section = file.section(name);
-    return section == nullptr ? Bytes{} : file.read(section->sh_offset, section->sh_size, kMaxLinkBytes);
+    return section == nullptr ? ByteBuffer{} : file.read(section->sh_offset, section->sh_size, kMaxLinkBytes);
 }
 
 bool has_checksum(const ElfFile& file, std::uint32_t expected) {
     if (file.size() > kMaxChecksummedBytes) return false;
     uLong checksum = 0;
     for (std::uint64_t offset = 0; offset < file.size(); offset += kMebibyte) {
-        const Bytes chunk = file.read(offset, std::min(kMebibyte, file.size() - offset), kMebibyte);
+        const ByteBuffer chunk = file.read(offset, std::min(kMebibyte, file.size() - offset), kMebibyte);
         if (chunk.empty()) return false;
         checksum = crc32_z(checksum, chunk.data(), chunk.size());
     }
@@ -78,7 +78,7 @@ Detail detail_of(const ElfFile& file) {
 }
 
 File find_by_debuglink(const ElfFile& file, const DebugSearch& search) {
-    const Bytes link = read_link_section(file, ".gnu_debuglink");
+    const ByteBuffer link = read_link_section(file, ".gnu_debuglink");
     ByteReader reader(link);
     const std::string name(reader.text());
     reader.align(4);
@@ -125,7 +125,7 @@ File find_debug_file(const ElfFile& file, const DebugSearch& search) {
 }
 
 File find_shared_debug_file(const ElfFile& file, const DebugSearch& search) {
-    const Bytes link = read_link_section(file, ".gnu_debugaltlink");
+    const ByteBuffer link = read_link_section(file, ".gnu_debugaltlink");
     ByteReader reader(link);
     const std::string name(reader.text());
     const std::string build_id = to_hex(reader.rest());

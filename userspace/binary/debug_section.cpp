@@ -29,7 +29,7 @@ std::optional<DebugSection> DebugSection::find(const ElfFile& file, std::string_
     DebugSection section(file, *header);
     if (standard != nullptr && (header->sh_flags & SHF_COMPRESSED) == 0) return section;
 
-    const Bytes start = file.read(header->sh_offset, std::min(header->sh_size, sizeof(Elf64_Chdr)), kChunkBytes);
+    const ByteBuffer start = file.read(header->sh_offset, std::min(header->sh_size, sizeof(Elf64_Chdr)), kChunkBytes);
     ByteReader reader(start);
     std::uint64_t size = 0;
     if (standard != nullptr) {
@@ -52,7 +52,7 @@ bool DebugSection::read_into(std::span<std::uint8_t> buffer) const {
     stream.next_out = buffer.data();
     stream.avail_out = static_cast<uInt>(buffer.size());
     for (std::uint64_t done = 0; done < stored_size_; done += kChunkBytes) {
-        Bytes chunk = file_->read(offset_ + done, std::min(kChunkBytes, stored_size_ - done), kChunkBytes);
+        ByteBuffer chunk = file_->read(offset_ + done, std::min(kChunkBytes, stored_size_ - done), kChunkBytes);
         stream.next_in = chunk.data();
         stream.avail_in = static_cast<uInt>(chunk.size());
         const int status = inflate(&stream, Z_NO_FLUSH);

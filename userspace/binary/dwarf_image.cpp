@@ -17,7 +17,7 @@ constexpr std::uint64_t kHeaderBytes = 4096;  // the ELF header, the section hea
 // Zeros follow each section, so that its last string ends even if the file does not end it.
 std::uint64_t padded(std::uint64_t size) { return (size + 32) & ~std::uint64_t{15}; }
 
-void write_headers(Bytes& image, Elf64_Ehdr header, std::vector<Elf64_Shdr> sections, const std::string& names) {
+void write_headers(ByteBuffer& image, Elf64_Ehdr header, std::vector<Elf64_Shdr> sections, const std::string& names) {
     const std::uint64_t names_offset = sizeof header + (sections.size() + 1) * sizeof(Elf64_Shdr);
     sections.push_back({.sh_type = SHT_STRTAB, .sh_offset = names_offset, .sh_size = names.size()});
     header.e_phoff = 0;
@@ -51,7 +51,7 @@ DwarfImage::DwarfImage(const ElfFile& file, DwarfImage* shared) : shared_(shared
     dwarf_.reset();
     elf_.reset();
     sections_.clear();
-    image_ = Bytes();
+    image_ = ByteBuffer();
 }
 
 bool DwarfImage::copy_sections(const ElfFile& file) {

@@ -28,7 +28,7 @@ class DwarfImage {
     bool copy_sections(const ElfFile& file);
 
     DwarfImage* shared_;
-    Bytes image_;
+    ByteBuffer image_;
     std::map<std::string_view, ByteSpan> sections_;
     std::unique_ptr<Elf, decltype(&elf_end)> elf_{nullptr, elf_end};
     std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_{nullptr, dwarf_end};

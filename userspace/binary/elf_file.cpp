@@ -82,7 +82,7 @@ void ElfFile::read_sections() {
 }
 
 void ElfFile::read_notes(std::uint64_t offset, std::uint64_t size, std::uint64_t alignment) {
-    const Bytes notes = read(offset, size, kMaxSmallTable);
+    const ByteBuffer notes = read(offset, size, kMaxSmallTable);
     const std::size_t padding = alignment == 8 ? 8 : 4;
     for (ByteReader reader(notes); !reader.at_end(); reader.align(padding)) {
         const auto note = reader.read<Elf64_Nhdr>();
@@ -145,7 +145,7 @@ const Elf64_Shdr* ElfFile::section(std::string_view name) const {
 std::optional<std::uint64_t> ElfFile::dynamic(std::int64_t tag) const {
     const Elf64_Phdr* table = segment(PT_DYNAMIC);
     if (table == nullptr) return std::nullopt;
-    const Bytes entries = read(table->p_offset, table->p_filesz, kMaxSmallTable);
+    const ByteBuffer entries = read(table->p_offset, table->p_filesz, kMaxSmallTable);
     for (ByteReader reader(entries);;) {
         const auto entry = reader.read<Elf64_Dyn>();
         if (entry.d_tag == DT_NULL) return std::nullopt;
@@ -169,12 +169,12 @@ bool ElfFile::read_into(std::uint64_t offset, std::span<std::uint8_t> buffer) co
     return !changed();
 }
 
-Bytes ElfFile::read(std::uint64_t offset, std::uint64_t size, std::uint64_t limit) const {
+ByteBuffer ElfFile::read(std::uint64_t offset, std::uint64_t size, std::uint64_t limit) const {
     if (size > std::min(limit, size_)) return {};
     return read_records<std::uint8_t>(*this, offset, size);
 }
 
-Bytes ElfFile::read_loaded(std::uint64_t address, std::uint64_t size) const {
+ByteBuffer ElfFile::read_loaded(std::uint64_t address, std::uint64_t size) const {
     const Elf64_Phdr* load = segment_at(address);
     if (load == nullptr) return {};
     const std::uint64_t skipped = address - load->p_vaddr;

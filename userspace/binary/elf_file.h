@@ -47,9 +47,9 @@ class ElfFile {
 
     // Reads yield the bytes that the file had when it was opened, or fail: false, or an empty result.
     [[nodiscard]] bool read_into(std::uint64_t offset, std::span<std::uint8_t> buffer) const;
-    [[nodiscard]] Bytes read(std::uint64_t offset, std::uint64_t size, std::uint64_t limit) const;
+    [[nodiscard]] ByteBuffer read(std::uint64_t offset, std::uint64_t size, std::uint64_t limit) const;
     /// Up to `size` bytes at a virtual address: fewer where its segment ends.
-    [[nodiscard]] Bytes read_loaded(std::uint64_t address, std::uint64_t size) const;
+    [[nodiscard]] ByteBuffer read_loaded(std::uint64_t address, std::uint64_t size) const;
 
   private:
     void check_header() const;
@@ -65,8 +65,8 @@ class ElfFile {
     Elf64_Ehdr header_{};
     std::vector<Elf64_Phdr> segments_;
     std::vector<Elf64_Shdr> sections_;
-    Bytes section_names_;
-    Bytes copy_;
+    ByteBuffer section_names_;
+    ByteBuffer copy_;
     std::optional<std::string> build_id_;
     bool is_go_ = false;
 };

@@ -29,7 +29,7 @@ MachineCode::MachineCode(const ElfFile& file, const SymbolTable& dynamic_symbols
 void MachineCode::read_slots(const SymbolTable& symbols, std::int64_t table_tag, std::int64_t size_tag) {
     const auto address = file_->dynamic(table_tag);
     if (!address) return;
-    const Bytes table =
+    const ByteBuffer table =
         file_->read_loaded(*address, std::min(file_->dynamic(size_tag).value_or(0), kMaxRelocationBytes));
     for (ByteReader reader(table); !reader.at_end() && slots_.size() < kMaxSlots;) {
         const auto relocation = reader.read<Elf64_Rela>();

@@ -38,7 +38,7 @@ class MachineCode {
     std::map<std::uint64_t, std::uint64_t> slots_;  // GOT entries that this file's own functions may fill
     std::unordered_map<std::uint64_t, std::optional<Instruction>> decoded_;
     std::uint64_t window_address_ = 0;
-    Bytes window_;
+    ByteBuffer window_;
 };
 
 }  // namespace heaptap

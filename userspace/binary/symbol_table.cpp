@@ -8,7 +8,7 @@ constexpr std::uint64_t kMaxStringBytes = 256 * kMebibyte;
 
 // The GNU hash table does not state how many symbols there are: the last one ends the chain that starts last.
 std::uint64_t count_by_gnu_hash(const ElfFile& file, std::uint64_t address) {
-    const Bytes table = file.read_loaded(address, kMaxSymbols * 8);
+    const ByteBuffer table = file.read_loaded(address, kMaxSymbols * 8);
     ByteReader reader(table);
     const auto buckets = reader.read<std::uint32_t>();
     const auto first_hashed = reader.read<std::uint32_t>();
@@ -28,7 +28,7 @@ std::uint64_t count_dynamic_symbols(const ElfFile& file) {
     if (const auto table = file.dynamic(DT_GNU_HASH)) return count_by_gnu_hash(file, *table);
     const auto table = file.dynamic(DT_HASH);
     if (!table) return 0;
-    const Bytes chain_count = file.read_loaded(*table + 4, 4);
+    const ByteBuffer chain_count = file.read_loaded(*table + 4, 4);
     return ByteReader(chain_count).read<std::uint32_t>();
 }
 

@@ -25,8 +25,8 @@ class SymbolTable {
   private:
     static SymbolTable read_section(const ElfFile& file, std::uint32_t type);
 
-    Bytes symbols_;
-    Bytes strings_;
+    ByteBuffer symbols_;
+    ByteBuffer strings_;
 };
 
 inline bool is_defined_function(const Elf64_Sym& symbol) {
