@@ -49,7 +49,7 @@ class Planner {
         const ControlFlow& flow = flows_.at(entry.address);
         const bool return_probe = return_probes_ == ReturnProbes::Allowed && !entry.signature.may_throw &&
                                   entry.signature.operation != Operation::Free;
-        ProbeSite site{code_->at(entry.address), entry.signature};
+        Placement site{code_->at(entry.address), entry.signature};
         if (flow.decoded && !flow.computed_jump) {
             const auto cheaper = find_emulated_site(*code_, entry.address, entry.signature, landings_);
             // A return probe overwrites the word at rsp, which is the return address only until the stack grows.

@@ -54,7 +54,7 @@ struct Arguments {
 
 }  // namespace
 
-std::optional<ProbeSite> find_emulated_site(MachineCode& code, std::uint64_t entry, const Signature& signature,
+std::optional<Placement> find_emulated_site(MachineCode& code, std::uint64_t entry, const Signature& signature,
                                             const AddressSet& landings) {
     Arguments arguments(signature);
     const Instruction* instruction = code.at(entry);
@@ -74,7 +74,7 @@ std::optional<ProbeSite> find_emulated_site(MachineCode& code, std::uint64_t ent
         growth > kMaxStackGrowth || growth % 8 != 0) {
         return std::nullopt;
     }
-    return ProbeSite{
+    return Placement{
         instruction,
         {signature.operation, arguments.pointer.holder(), arguments.size.holder(), arguments.count.holder()},
         static_cast<std::uint32_t>(growth)};

@@ -11,7 +11,7 @@
 
 namespace heaptap {
 
-struct ProbeSite {
+struct Placement {
     const Instruction* instruction;
     Signature signature;  // with the registers that hold the arguments at that instruction
     std::uint32_t stack_growth = 0;
@@ -19,7 +19,7 @@ struct ProbeSite {
 
 /// The first emulated instruction, if each call runs it exactly once and the arguments are still known there.
 /// `landings` holds the addresses to which other code jumps.
-std::optional<ProbeSite> find_emulated_site(MachineCode& code, std::uint64_t entry, const Signature& signature,
+std::optional<Placement> find_emulated_site(MachineCode& code, std::uint64_t entry, const Signature& signature,
                                             const AddressSet& landings);
 
 /// Whether the function only hands its arguments on, by a tail jump, to one of `entries` that reads them alike.
