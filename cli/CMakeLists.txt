@@ -9,6 +9,7 @@ target_precompile_headers(heaptap PRIVATE <CLI/CLI.hpp> <fmt/core.h>)
 target_compile_options(heaptap PRIVATE -O0)
 target_link_libraries(heaptap PRIVATE
     CLI11::CLI11
+    heaptap_binary
     heaptap_export
     heaptap_ledger
 )

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "cli/command.h"
+#include "cli/diff.h"
 #include "cli/report.h"
 
 namespace heaptap::cli {
@@ -22,6 +23,7 @@ int dispatch(int argc, char** argv) {
     app.require_subcommand(1);
     const std::vector<Command> commands{
         add_report(app),
+        add_diff(app),
     };
 
     const auto chosen = [&] {

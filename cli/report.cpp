@@ -1,39 +1,96 @@
 #include "cli/report.h"
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <memory>
 
 #include "base/error.h"
 #include "base/output_file.h"
-#include "export/snapshot_json.h"
-#include "export/text_report.h"
+#include "cli/snapshot_input.h"
+#include "export/formats.h"
+#include "export/gzip.h"
+#include "export/skip_patterns.h"
 
 namespace heaptap::cli {
 namespace {
 
+constexpr std::string_view kPages = "pages";
+
 struct Request {
     std::string file;
     std::string format = "text";
+    std::string metric;  // empty if not given
+    std::optional<std::string> output;
+    SnapshotInput input;
     ReportOptions options;
 };
 
+/// Without the blocks from before the trace, the live bytes say less than their growth does.
+bool growth_tells_most(const Snapshot& snapshot) {
+    return std::ranges::any_of(snapshot.processes, [](const Process& process) {
+        return process.heap ? !process.heap->from_start : process.state == ProcessState::Running && process.rss_change;
+    });
+}
+
+ReportOptions options_for(const Request& request, const Snapshot& snapshot) {
+    ReportOptions options = request.options;
+    for (const auto& [name, metric] : kMetrics) {
+        if (name == request.metric) options.metric = metric;
+    }
+    options.pages = request.metric == kPages;
+    options.growth_first = request.metric.empty() && request.format == "text" && growth_tells_most(snapshot);
+    return options;
+}
+
 int report(const Request& request) {
-    const Snapshot snapshot = load_snapshot(request.file);
-    write_standard_output(request.format == "json" ? to_json(snapshot) : text_report(snapshot, request.options));
+    const Format& format = format_named(request.format);
+    const SkipPatterns checked(request.options.skip_frames);
+    std::optional<OutputFile> output;
+    if (request.output && *request.output != "-") output.emplace(*request.output);
+    if (!output && format.gzipped && isatty(STDOUT_FILENO) == 1) {
+        throw UsageError("--format {} is binary; send it to a file with -o FILE", format.name);
+    }
+
+    const Snapshot snapshot = request.input.load(request.file);
+    const ReportOptions options = options_for(request, snapshot);
+    if (format.stacks_only) {
+        if (const auto warning = check_figure_is_measured(snapshot, options)) mention(*warning);
+    }
+    std::string result = format.render(snapshot, options);
+    if (output && output->path().ends_with(".gz") && !format.gzipped) result = gzip(result);
+    output ? output->commit(result) : write_standard_output(result);
     return kSuccess;
 }
 
 }  // namespace
 
 Command add_report(CLI::App& app) {
+    std::vector<std::string> format_names;
+    for (const Format& format : formats()) format_names.emplace_back(format.name);
+    std::vector<std::string> metric_names;
+    metric_names.reserve(kMetrics.size() + 1);
+    for (const auto& metric : kMetrics) metric_names.emplace_back(metric.first);
+    metric_names.emplace_back(kPages);
+
     auto request = std::make_shared<Request>();
-    CLI::App* options = app.add_subcommand("report", "Show or convert a snapshot");
-    options->add_option("FILE", request->file, "A snapshot, plain or gzipped; - for standard input")->required();
-    options->add_option("--format", request->format, "What to write")->check(CLI::IsMember({"text", "json"}));
-    options->add_option("--top", request->options.callers, "How many callers to list");
-    options->add_option("--skip-frames", request->options.skip_frames, "Functions that are not callers");
-    return {options, [request] { return report(*request); }};
+    CLI::App* command = app.add_subcommand("report", "Show or convert a snapshot; needs no privileges");
+    command->add_option("FILE", request->file, "A snapshot, plain or gzipped; - for standard input")
+        ->type_name("")
+        ->required();
+    command->add_option("--format", request->format, "What to write (default: text)")
+        ->check(CLI::IsMember(format_names));
+    command->add_option("--metric", request->metric, "What to rank callers by (default: live)")
+        ->check(CLI::IsMember(metric_names));
+    command->add_option("-o,--output", request->output, "Write to this file, gzipped if it ends in .gz")
+        ->type_name("FILE");
+    request->input.add_options(*command, request->options);
+    command->add_option("--processes", request->options.processes, "How many processes the text shows in full")
+        ->type_name("N")
+        ->capture_default_str()
+        ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
+    return {command, [request] { return report(*request); }};
 }
 
 }  // namespace heaptap::cli

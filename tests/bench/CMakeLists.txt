@@ -1,2 +1,6 @@
 add_executable(bare_probes bare_probes.cpp)
 target_link_libraries(bare_probes PRIVATE heaptap_binary heaptap_kernel)
+
+find_package(benchmark REQUIRED)
+add_executable(report_bench report_bench.cpp)
+target_link_libraries(report_bench PRIVATE sample_snapshots benchmark::benchmark)

@@ -32,24 +32,26 @@ TextTable caller_table() { return {TextTable::kRight, TextTable::kLeft, TextTabl
 
 std::string name_text(std::string_view name) { return printable(abbreviate(name, kNameWidth)); }
 
-/// What the caller's headline figure does not say.
+/// What best explains the caller's headline figure.
 std::string other_figures(const Site& sum, Metric metric, const Caveats& caveats) {
-    const std::string_view mark = estimate_mark(caveats);
+    const std::string mark(estimate_mark(caveats));
     const auto size = [&](Metric other) { return figure_text(metric_value(sum, other), other, caveats); };
-    const std::string blocks = fmt::format("{}{}", mark, counted(sum.live_blocks, "block"));
-    const std::string calls = fmt::format("{}{}", mark, counted(sum.allocations, "call"));
-    std::string text;
-    if (metric == Metric::Growth)
-        text = fmt::format("{}{}/h; ", mark, change_text(*sum.growth_bytes_per_second * 3600));
-    if (metric == Metric::Live) {
-        text += blocks;
-    } else {
-        text += sum.live_blocks == 0 ? "none live" : fmt::format("{} live in {}", size(Metric::Live), blocks);
+    const std::string blocks = mark + counted(sum.live_blocks, "block");
+    const std::string calls = mark + counted(sum.allocations, "call");
+    const std::string allocated = fmt::format("{} allocated in {}", size(Metric::Allocated), calls);
+    const std::string live =
+        sum.live_blocks == 0 ? "none live" : fmt::format("{} live in {}", size(Metric::Live), blocks);
+    switch (metric) {
+        case Metric::Live:
+            return fmt::format("{}; {}", blocks, allocated);
+        case Metric::Allocated:
+            return fmt::format("{}; {}", calls, live);
+        case Metric::Peak:
+            return fmt::format("{}; {}", allocated, live);
+        case Metric::Growth:
+            return fmt::format("{}{}; {}", mark, hourly_text(sum.growth_bytes_per_second.value_or(0)), live);
     }
-    text += metric == Metric::Allocated ? "; " + calls
-                                        : fmt::format("; {} allocated in {}", size(Metric::Allocated), calls);
-    if (sum.unknown_fate_bytes > 0U) text += fmt::format("; ~{} of unknown fate", size_text(sum.unknown_fate_bytes));
-    return text;
+    return "";
 }
 
 void append(std::vector<std::string>& lines, const std::vector<std::string>& more) {
@@ -79,15 +81,18 @@ std::string CallerLists::heap_list(const Heap& heap, Metric metric, std::size_t 
     for (const Caller* caller : top_callers(callers_, metric, limit)) {
         const double value = value_of(caller->sum);
         const Site& largest = largest_site(*caller, metric);
+        const bool with_stack = detail == Detail::WithStack && shown_.insert(&largest).second;
         std::vector<std::string> details;
-        if (detail == Detail::WithStack) {
+        if (with_stack) {
             details.push_back(other_figures(caller->sum, metric, heap.caveats));
+            if (const auto unknown = caller->sum.unknown_fate_bytes; unknown > 0U) {
+                details.push_back(fmt::format("a further ~{} of unknown fate", size_text(unknown)));
+            }
             append(details, stack_lines(largest, value_of(largest) / value));
         }
-        table.add(
-            {figure_text(value, metric, heap.caveats), error_text(value, metric_error(caller->sum, metric)),
-             percent_text(value / total), detail == Detail::WithStack ? name_text(caller->name) : caller_line(largest)},
-            details);
+        table.add({figure_text(value, metric, heap.caveats), error_text(value, metric_error(caller->sum, metric)),
+                   percent_text(value / total), with_stack ? name_text(caller->name) : caller_line(largest)},
+                  details);
         rest -= value;
     }
     if (count > limit) {

@@ -1,6 +1,7 @@
 // The lists of callers in the text report.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,7 @@ class CallerLists {
     CallerLists(const Snapshot& snapshot, const std::vector<std::string>& skip_frames)
         : snapshot_(&snapshot), index_(snapshot, skip_frames) {}
 
-    /// A heading, the first `limit` callers, and how much that leaves out.
+    /// A heading, the first `limit` callers, and how much that leaves out. No stack is spelled out twice.
     std::string heap_list(const Heap& heap, Metric metric, std::size_t limit, Detail detail);
     std::string page_list(const Pages& pages, std::size_t limit);
 
@@ -28,6 +29,7 @@ class CallerLists {
     CallerIndex index_;
     const Heap* grouped_heap_ = nullptr;
     std::vector<Caller> callers_;  // of grouped_heap_
+    std::set<const Site*> shown_;
 };
 
 }  // namespace heaptap

@@ -24,22 +24,7 @@ std::optional<Bytes> in_quadrature(const std::vector<const Site*>& sites, std::o
     return variance ? std::optional<Bytes>(std::llround(std::sqrt(*variance))) : std::nullopt;
 }
 
-void add_up(Caller& caller) {
-    Site& sum = caller.sum;
-    for (const Site* site : caller.sites) {
-        sum.allocations += site->allocations;
-        sum.allocated_bytes += site->allocated_bytes;
-        sum.live_blocks += site->live_blocks;
-        sum.live_bytes += site->live_bytes;
-        add(sum.bytes_at_peak, site->bytes_at_peak);
-        add(sum.growth_bytes_per_second, site->growth_bytes_per_second);
-        add(sum.died_young, site->died_young);
-        add(sum.survived, site->survived);
-        add(sum.unknown_fate_bytes, site->unknown_fate_bytes);
-    }
-    sum.allocated_bytes_error = in_quadrature(caller.sites, &Site::allocated_bytes_error);
-    sum.live_bytes_error = in_quadrature(caller.sites, &Site::live_bytes_error);
-}
+void add_up(Caller& caller) { caller.sum = sum_of(caller.sites); }
 
 void add_up(PageCaller& caller) {
     for (const PageSite* site : caller.sites) caller.sum.faulted_bytes += site->faulted_bytes;
@@ -68,9 +53,12 @@ std::vector<const AnyCaller*> top(const std::vector<AnyCaller>& callers, std::si
 }  // namespace
 
 CallerIndex::CallerIndex(const Snapshot& snapshot, const std::vector<std::string>& skip_frames)
-    : snapshot_(&snapshot), skip_patterns_(skip_frames), verdicts_(snapshot.frames.size()) {
-    name_numbers_.reserve(snapshot.frames.size());
-    intern(std::string(kNoStack));
+    : snapshot_(&snapshot),
+      skip_patterns_(skip_frames),
+      verdicts_(snapshot.frames.size()),
+      group_numbers_(snapshot.frames.size() + 1) {
+    names_.reserve(snapshot.frames.size());
+    names_.add(std::string(kNoStack));
 }
 
 std::vector<Caller> CallerIndex::callers(const Heap& heap) { return group(heap.sites); }
@@ -91,17 +79,8 @@ const CallerIndex::Verdict& CallerIndex::judge(FrameId id) {
     } else {
         verdict.role = touches_for_others(frame, name) ? Role::Toucher : Role::Program;
     }
-    verdict.name = intern(std::move(name));
+    verdict.name = names_.add(std::move(name));
     return verdict;
-}
-
-std::uint32_t CallerIndex::intern(std::string name) {
-    const auto [entry, is_new] = name_numbers_.try_emplace(std::move(name), names_.size());
-    if (is_new) {
-        names_.push_back(&entry->first);
-        group_numbers_.push_back(0);
-    }
-    return entry->second;
 }
 
 std::size_t CallerIndex::first_below(const Stack& stack, Role skipped) {
@@ -131,7 +110,7 @@ std::vector<CallerOf<AnySite>> CallerIndex::group(const std::vector<AnySite>& si
     groups.reserve(names_and_sizes.size());
     for (const auto& [name, size] : names_and_sizes) {
         group_numbers_[name] = 0;
-        groups.push_back({*names_[name]});
+        groups.push_back({names_[name]});
         groups.back().sites.reserve(size);
     }
     for (std::size_t index = 0; index < sites.size(); index++) {
@@ -147,6 +126,24 @@ std::vector<const Caller*> top_callers(const std::vector<Caller>& callers, Metri
 
 std::vector<const PageCaller*> top_callers(const std::vector<PageCaller>& callers, std::size_t limit) {
     return top(callers, limit, [](const PageSite& sum) { return static_cast<double>(sum.faulted_bytes); });
+}
+
+Site sum_of(const std::vector<const Site*>& sites) {
+    Site sum;
+    for (const Site* site : sites) {
+        sum.allocations += site->allocations;
+        sum.allocated_bytes += site->allocated_bytes;
+        sum.live_blocks += site->live_blocks;
+        sum.live_bytes += site->live_bytes;
+        add(sum.bytes_at_peak, site->bytes_at_peak);
+        add(sum.growth_bytes_per_second, site->growth_bytes_per_second);
+        add(sum.died_young, site->died_young);
+        add(sum.survived, site->survived);
+        add(sum.unknown_fate_bytes, site->unknown_fate_bytes);
+    }
+    sum.allocated_bytes_error = in_quadrature(sites, &Site::allocated_bytes_error);
+    sum.live_bytes_error = in_quadrature(sites, &Site::live_bytes_error);
+    return sum;
 }
 
 const Site& largest_site(const Caller& caller, Metric metric) {

@@ -5,11 +5,11 @@
 #include <cstdint>
 #include <limits>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "export/metric.h"
 #include "export/skip_patterns.h"
+#include "export/string_table.h"
 #include "ledger/snapshot.h"
 
 namespace heaptap {
@@ -46,7 +46,6 @@ class CallerIndex {
     };
 
     const Verdict& judge(FrameId id);
-    std::uint32_t intern(std::string name);
     std::size_t first_below(const Stack& stack, Role skipped);
     template <typename AnySite>
     std::vector<CallerOf<AnySite>> group(const std::vector<AnySite>& sites);
@@ -54,8 +53,7 @@ class CallerIndex {
     const Snapshot* snapshot_;
     SkipPatterns skip_patterns_;
     std::vector<Verdict> verdicts_;  // by frame
-    std::unordered_map<std::string, std::uint32_t> name_numbers_;
-    std::vector<const std::string*> names_;
+    StringTable names_;
     std::vector<std::uint32_t> group_numbers_;  // by name, from 1; all 0 between calls of `group`
 };
 
@@ -65,6 +63,8 @@ constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
 std::vector<const Caller*> top_callers(const std::vector<Caller>& callers, Metric metric, std::size_t limit = kAll);
 std::vector<const PageCaller*> top_callers(const std::vector<PageCaller>& callers, std::size_t limit = kAll);
 
+/// Sums the given sites, which may be of several processes.
+Site sum_of(const std::vector<const Site*>& sites);
 const Site& largest_site(const Caller& caller, Metric metric);
 const PageSite& largest_site(const PageCaller& caller);
 

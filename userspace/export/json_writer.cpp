@@ -49,6 +49,12 @@ void JsonWriter::string(std::string_view text) {
     text_ += '"';
 }
 
+void JsonWriter::strings(const std::vector<std::string>& texts) {
+    begin_array();
+    for (const std::string& text : texts) string(text);
+    end_array();
+}
+
 void JsonWriter::number(double value) { std::isfinite(value) ? token(Digits(value).text()) : null(); }
 
 void JsonWriter::whole(std::uint64_t value) { token(Digits(value).text()); }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace heaptap {
 
@@ -29,6 +30,7 @@ class JsonWriter {
     void null() { token("null"); }
     void boolean(bool value) { token(value ? "true" : "false"); }
     void string(std::string_view text);
+    void strings(const std::vector<std::string>& texts);
     void number(std::unsigned_integral auto value) { whole(std::uint64_t{value}); }
     void number(std::signed_integral auto value) { whole(std::int64_t{value}); }
     /// JSON has no infinity or NaN: they become null.

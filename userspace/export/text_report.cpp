@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "export/caller_lists.h"
+#include "export/rss_change.h"
 #include "export/text_table.h"
 #include "export/wording.h"
 
@@ -30,9 +31,7 @@ bool freed_nearly_all(const Process& process) {
 
 std::string heading(const Process& process) {
     std::string text = fmt::format("{}, {}", process_title(process), state_text(process));
-    if (process.forked) text += ", a forked copy";
-    if (!process.unit.empty()) text += ", unit " + printable(process.unit);
-    if (!process.container.empty()) text += ", container " + printable(process.container);
+    for (const std::string& detail : process_details(process)) text += ", " + detail;
     return text + '\n';
 }
 
@@ -61,11 +60,7 @@ std::string allocated_summary(const Heap& heap) {
         fmt::format("{} in {}{}", figure_text(heap, Metric::Allocated), mark, counted(heap.allocations, "call"));
     if (!heap.allocator.empty()) text += " to " + printable(heap.allocator);
     if (heap.traced_seconds) text += " over " + format_duration(from_seconds(*heap.traced_seconds));
-    if (heap.died_young && heap.allocations > 0) {
-        const double share = static_cast<double>(*heap.died_young) / static_cast<double>(heap.allocations);
-        text += fmt::format(", {}{} short-lived", mark, percent_text(std::min(share, 1.0)));
-    }
-    return text;
+    return text + short_lived_text(heap);
 }
 
 std::string summary(const Process& process) {
@@ -85,26 +80,12 @@ std::string summary(const Process& process) {
 }
 
 std::string rss_change(const Process& process) {
-    const RssChange& change = *process.rss_change;
-    const auto amount = [](std::int64_t bytes) { return change_text(static_cast<double>(bytes)); };
-    const std::string mark(process.heap ? estimate_mark(process.heap->caveats) : "");
     TextTable table{TextTable::kRight, TextTable::kLeft};
-    if (change.live_heap_bytes) {
-        table.add({mark + amount(*change.live_heap_bytes), "traced live heap"});
-        table.add({mark + amount(change.other_anonymous_bytes),
-                   "other anonymous memory: mmap, stacks, and what the allocator keeps for reuse after frees"});
-    } else {
-        table.add({amount(change.other_anonymous_bytes), "anonymous memory: the heap (not traced), mmap and stacks"});
+    for (const RssChangePart& part : rss_change_parts(process)) {
+        table.add({part.figure, fmt::format("{}{}{}", part.name, part.meaning.empty() ? "" : ": ", part.meaning)});
     }
-    table.add({amount(change.file_bytes), "files"});
-    table.add({amount(change.shared_bytes), "shared memory"});
-    if (change.unexplained_bytes != 0) {
-        table.add({mark + amount(change.unexplained_bytes),
-                   change.unexplained_bytes < 0 ? "unexplained: live blocks on untouched, swapped or reused pages"
-                                                : "unexplained"});
-    }
-    return fmt::format("Is it the heap? RSS changed by {} while watched\n{}", amount(change.total_bytes),
-                       table.text("  "));
+    return fmt::format("Is it the heap? RSS changed by {} while watched\n{}",
+                       change_text(static_cast<double>(process.rss_change->total_bytes)), table.text("  "));
 }
 
 std::vector<std::string> sections(const Process& process, const ReportOptions& options, CallerLists& lists) {
@@ -118,7 +99,10 @@ std::vector<std::string> sections(const Process& process, const ReportOptions& o
     };
     const std::size_t few = std::min(options.callers, kCallersInBrief);
 
-    if (options.growth_first) list(Metric::Growth, options.callers, Detail::WithStack);
+    if (process.pages && options.pages) parts.push_back(lists.page_list(*process.pages, options.callers));
+    const bool ran_briefly = has_callers && has_ended(process) && !metric_value(*process.heap, Metric::Growth);
+    if (options.growth_first && !(ran_briefly && process.heap->from_start))
+        list(Metric::Growth, options.callers, Detail::WithStack);
     if (process.rss_change && (options.growth_first || options.metric == Metric::Growth)) {
         parts.push_back(rss_change(process));
     }
@@ -129,7 +113,7 @@ std::vector<std::string> sections(const Process& process, const ReportOptions& o
         if (process.heap->peak_bytes > process.heap->live_bytes) list(Metric::Peak, few, Detail::OneLine);
         list(Metric::Allocated, few, Detail::OneLine);
     }
-    if (process.pages) parts.push_back(lists.page_list(*process.pages, options.callers));
+    if (process.pages && !options.pages) parts.push_back(lists.page_list(*process.pages, options.callers));
     return parts;
 }
 

@@ -15,6 +15,7 @@ struct ReportOptions {
     std::size_t callers = 10;
     std::vector<std::string> skip_frames;
     std::size_t processes = 5;  // how many are shown with their callers
+    bool pages = false;         // open with the page faults
 };
 
 /// Throws UsageError for a bad pattern in `skip_frames`; `SkipPatterns` checks them beforehand.

@@ -55,6 +55,8 @@ std::string rate_text(double bytes_per_second) {
     return trickle ? fmt::format("{:+.1g} B/s", bytes_per_second) : change_text(bytes_per_second) + "/s";
 }
 
+std::string hourly_text(double bytes_per_second) { return change_text(bytes_per_second * 3600) + " an hour"; }
+
 std::string percent_text(double ratio) {
     const double percent = ratio * 100;
     if (percent > 0 && percent < 0.1) return "<0.1%";
@@ -87,6 +89,12 @@ std::string figure_text(const Site& site, Metric metric, const Caveats& caveats)
 
 std::string figure_text(const Heap& heap, Metric metric) {
     return with_error(metric_value(heap, metric), metric_error(heap, metric), metric, heap.caveats);
+}
+
+std::string short_lived_text(const Heap& heap) {
+    if (!heap.died_young || heap.allocations == 0) return "";
+    const double share = static_cast<double>(*heap.died_young) / static_cast<double>(heap.allocations);
+    return fmt::format(", {}{} short-lived", estimate_mark(heap.caveats), percent_text(std::min(share, 1.0)));
 }
 
 std::string caveats_text(const Caveats& caveats) {
@@ -123,7 +131,7 @@ std::vector<std::string> process_remarks(const Process& process) {
         remarks.push_back("Heap not traced: " + sentence(*process.untraced_reason));
     }
     if (process.pages) {
-        remarks.emplace_back("Page figures are estimates from sampled faults, and include pages given back since.");
+        remarks.emplace_back(kPagesRemark);
         if (const auto lost = process.pages->lost_events) {
             remarks.push_back(
                 fmt::format("Lost {}, so the page figures are incomplete.", counted(lost, "fault sample")));
@@ -162,6 +170,14 @@ std::string state_text(const Process& process) {
     return process.exit_code > 0 ? fmt::format("exited with status {}", *process.exit_code) : "exited";
 }
 
+std::vector<std::string> process_details(const Process& process) {
+    std::vector<std::string> details;
+    if (process.forked) details.emplace_back("a forked copy");
+    if (!process.unit.empty()) details.push_back("unit " + printable(process.unit));
+    if (!process.container.empty()) details.push_back("container " + printable(process.container));
+    return details;
+}
+
 std::string command_text(const Process& process, std::size_t width) {
     if (!process.cmdline || process.cmdline->empty()) return printable(process.comm);
     std::string text;
@@ -178,7 +194,11 @@ std::string command_text(const Process& process, std::size_t width) {
 std::string frame_text(const Frame& frame, std::size_t name_width) {
     const std::string name = abbreviate(frame_name(frame), name_width);
     const std::string place = frame_place(frame);
-    return printable(place.empty() || place == name ? name : fmt::format("{}  {}", name, place));
+    if (place.empty() || place == name) return printable(name);
+    // In stripped code the name already says which module it is.
+    const bool by_offset = !frame.function && !frame.file && frame.offset;
+    return printable(by_offset ? fmt::format("{}  call at {:#x}", name, *frame.offset)
+                               : fmt::format("{}  {}", name, place));
 }
 
 }  // namespace heaptap

@@ -13,6 +13,8 @@
 namespace heaptap {
 
 constexpr std::string_view kUnknown = "unknown";
+constexpr std::string_view kPagesRemark =
+    "Page figures are estimates from sampled faults, and include pages given back since.";
 
 /// `1.50 MiB` or `unknown`
 std::string size_text(std::optional<double> bytes);
@@ -20,6 +22,8 @@ std::string size_text(std::optional<double> bytes);
 std::string change_text(double bytes);
 /// `+1.50 MiB/s`
 std::string rate_text(double bytes_per_second);
+/// `+5.27 GiB an hour`
+std::string hourly_text(double bytes_per_second);
 /// `42%`, `1.5%`, `<0.1%`
 std::string percent_text(double ratio);
 /// `1 block`, `2,000 blocks`
@@ -35,6 +39,9 @@ std::string figure_text(std::optional<double> value, Metric metric, const Caveat
 std::string figure_text(const Site& site, Metric metric, const Caveats& caveats);
 std::string figure_text(const Heap& heap, Metric metric);
 
+/// `, 80% short-lived`, to follow a count of calls; or nothing.
+std::string short_lived_text(const Heap& heap);
+
 /// `exact`, or a list like `sampled, windowed`
 std::string caveats_text(const Caveats& caveats);
 /// Sentences on how far the figures of a heap can be trusted, and what they cover.
@@ -48,6 +55,8 @@ std::vector<std::string> snapshot_remarks(const Snapshot& snapshot);
 std::string process_title(const Process& process);
 /// `running`, `exited with status 1`, `killed by SIGKILL`, `OOM-killed`, `execed`
 std::string state_text(const Process& process);
+/// Those of `a forked copy`, `unit shop.service` and `container shop` that apply.
+std::vector<std::string> process_details(const Process& process);
 /// The command line, or the name where there is none, cut to about `width`.
 std::string command_text(const Process& process, std::size_t width);
 /// `shop::objects()  shop.cpp:18`, with the name abbreviated to about `name_width`.

@@ -1,0 +1,26 @@
+// The options that `report` and `diff` share.
+#pragma once
+
+#include <CLI/App.hpp>
+#include <string>
+#include <vector>
+
+#include "export/text_report.h"
+#include "ledger/snapshot.h"
+
+namespace heaptap::cli {
+
+struct SnapshotInput {
+    std::vector<int> pids;
+    std::vector<std::string> debug_directories;
+
+    /// Adds `--pid` and `--debug-dir`, and `--top` and `--skip-frames`, which go into `options`.
+    void add_options(CLI::App& command, ReportOptions& options);
+    /// Reads a snapshot, keeps the chosen processes, and gives it what names the debug folders hold.
+    [[nodiscard]] Snapshot load(const std::string& path) const;
+};
+
+/// Says on standard error what the output itself has no place for.
+void mention(const std::string& message);
+
+}  // namespace heaptap::cli

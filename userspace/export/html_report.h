@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "export/text_report.h"
+#include "ledger/snapshot.h"
+
+namespace heaptap {
+
+/// One page that needs no network, with every process's timeline, flame graph and callers. It opens on the metric of
+/// `options`.
+std::string html_report(const Snapshot& snapshot, const ReportOptions& options);
+
+}  // namespace heaptap
