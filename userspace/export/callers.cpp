@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "export/frame_names.h"
-#include "export/wrappers.h"
 
 namespace heaptap {
 namespace {
@@ -57,8 +56,8 @@ CallerIndex::CallerIndex(const Snapshot& snapshot, const std::vector<std::string
       skip_patterns_(skip_frames),
       verdicts_(snapshot.frames.size()),
       group_numbers_(snapshot.frames.size() + 1) {
-    names_.reserve(snapshot.frames.size());
-    names_.add(std::string(kNoStack));
+    names_.add(kNoStack);
+    name_roles_.push_back(Role::Program);
 }
 
 std::vector<Caller> CallerIndex::callers(const Heap& heap) { return group(heap.sites); }
@@ -71,15 +70,15 @@ std::size_t CallerIndex::caller_position(const PageSite& site) { return first_be
 
 const CallerIndex::Verdict& CallerIndex::judge(FrameId id) {
     Verdict& verdict = verdicts_[raw(id)];
-    if (verdict.role != Role::Unjudged) return verdict;
+    if (verdict.role) return verdict;
     const Frame& frame = snapshot_->frame(id);
-    std::string name = frame_name(frame);
-    if (allocates_for_others(frame, name) || skip_patterns_.match(name)) {
-        verdict.role = Role::Wrapper;
-    } else {
-        verdict.role = touches_for_others(frame, name) ? Role::Toucher : Role::Program;
+    const std::string_view function = function_name(frame);
+    verdict.name = function.empty() ? names_.add(frame_name(frame)) : names_.add(function);
+    if (verdict.name == name_roles_.size()) {
+        const bool skipped = skip_patterns_.match(names_[verdict.name]);
+        name_roles_.push_back(skipped ? Role::Wrapper : role_by_name(function));
     }
-    verdict.name = names_.add(std::move(name));
+    verdict.role = std::max(name_roles_[verdict.name], role_by_origin(frame));
     return verdict;
 }
 
@@ -110,7 +109,7 @@ std::vector<CallerOf<AnySite>> CallerIndex::group(const std::vector<AnySite>& si
     groups.reserve(names_and_sizes.size());
     for (const auto& [name, size] : names_and_sizes) {
         group_numbers_[name] = 0;
-        groups.push_back({names_[name]});
+        groups.push_back({std::string(names_[name])});
         groups.back().sites.reserve(size);
     }
     for (std::size_t index = 0; index < sites.size(); index++) {

@@ -4,12 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "export/metric.h"
 #include "export/skip_patterns.h"
 #include "export/string_table.h"
+#include "export/wrappers.h"
 #include "ledger/snapshot.h"
 
 namespace heaptap {
@@ -39,10 +41,9 @@ class CallerIndex {
     std::size_t caller_position(const PageSite& site);
 
   private:
-    enum class Role : std::uint8_t { Unjudged, Program, Toucher, Wrapper };  // each is skipped more often
     struct Verdict {
-        Role role = Role::Unjudged;
-        std::uint32_t name = 0;  // an index into names_
+        std::optional<Role> role;  // empty until the frame is met
+        std::uint32_t name = 0;    // an index into names_
     };
 
     const Verdict& judge(FrameId id);
@@ -54,6 +55,7 @@ class CallerIndex {
     SkipPatterns skip_patterns_;
     std::vector<Verdict> verdicts_;  // by frame
     StringTable names_;
+    std::vector<Role> name_roles_;
     std::vector<std::uint32_t> group_numbers_;  // by name, from 1; all 0 between calls of `group`
 };
 

@@ -69,8 +69,12 @@ std::string module_offset(const Frame& frame, std::optional<std::uint64_t> offse
 
 }  // namespace
 
+std::string_view function_name(const Frame& frame) {
+    return frame.function ? without_build_suffix(*frame.function) : "";
+}
+
 std::string frame_name(const Frame& frame) {
-    const std::string_view function = frame.function ? without_build_suffix(*frame.function) : "";
+    const std::string_view function = function_name(frame);
     if (!function.empty()) return std::string(function);
     return module_offset(frame, frame.function_offset ? frame.function_offset : frame.offset);
 }

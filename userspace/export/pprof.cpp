@@ -46,7 +46,7 @@ std::string to_pprof(const Snapshot& snapshot, Metric metric) {
 
 std::string pages_to_pprof(const Snapshot& snapshot) {
     PprofBuilder profile(snapshot, {{"faulted_space", "bytes"}}, 0);
-    profile.add_comment(std::string(kPagesRemark));
+    profile.add_comment(kPagesRemark);
     for (const Process& process : snapshot.processes) {
         if (!process.pages) continue;
         profile.begin_process(process);

@@ -61,8 +61,8 @@ PprofBuilder::PprofBuilder(const Snapshot& snapshot, const std::vector<SampleTyp
     writer.add_int64(profile::kDefaultSampleType, string_number(types.at(default_type).name));
 }
 
-void PprofBuilder::add_comment(std::string text) {
-    if (++comments_ <= kMostComments) pbf_writer(encoded_).add_int64(profile::kComment, strings_.add(std::move(text)));
+void PprofBuilder::add_comment(std::string_view text) {
+    if (++comments_ <= kMostComments) pbf_writer(encoded_).add_int64(profile::kComment, strings_.add(text));
 }
 
 void PprofBuilder::begin_process(const Process& process) {
@@ -104,7 +104,7 @@ std::string PprofBuilder::finish() && {
         writer.add_int64(profile::kComment, strings_.add(rest));
     }
     for (std::size_t number = 0; number < strings_.size(); number++) {
-        writer.add_string(profile::kStringTable, strings_[number]);
+        writer.add_string(profile::kStringTable, strings_[number].data(), strings_[number].size());
     }
     return gzip(encoded_);
 }
@@ -155,7 +155,8 @@ const PprofBuilder::Mapping& PprofBuilder::mapping(const Frame& frame) {
     const auto [entry, is_new] = mappings_.try_emplace(pair_key(path, build_id));
     Mapping& module = entry->second;
     if (!is_new) return module;
-    module = {mappings_.size(), (stable_hash(strings_[path] + strings_[build_id]) / 4 + 1) * kMappingBytes};
+    module = {mappings_.size(),
+              (stable_hash(std::string(strings_[path]).append(strings_[build_id])) / 4 + 1) * kMappingBytes};
     constexpr std::uint64_t kFileOffset = 0;
     constexpr std::uint64_t kHas = 1;  // functions, file names, line numbers and inlined frames: look up nothing
     pbf_writer(encoded_).add_message(

@@ -25,7 +25,7 @@ class PprofBuilder {
     PprofBuilder(const Snapshot& snapshot, const std::vector<SampleType>& types, std::size_t default_type);
 
     /// Comments past the first hundred are only counted.
-    void add_comment(std::string text);
+    void add_comment(std::string_view text);
     /// The samples that follow get this process's labels.
     void begin_process(const Process& process);
     void add_sample(const Stack& stack, std::initializer_list<std::int64_t> values);

@@ -21,9 +21,10 @@ SkipPatterns::SkipPatterns(const std::vector<std::string>& patterns) {
     }
 }
 
-bool SkipPatterns::match(const std::string& name) const {
-    return std::ranges::any_of(
-        patterns_, [&](const auto& pattern) { return regexec(pattern.get(), name.c_str(), 0, nullptr, 0) == 0; });
+bool SkipPatterns::match(std::string_view name) const {
+    return std::ranges::any_of(patterns_, [&](const auto& pattern) {
+        return regexec(pattern.get(), std::string(name).c_str(), 0, nullptr, 0) == 0;
+    });
 }
 
 void SkipPatterns::Free::operator()(regex_t* pattern) const {

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace heaptap {
@@ -15,7 +16,7 @@ class SkipPatterns {
     /// Throws UsageError for a bad pattern.
     explicit SkipPatterns(const std::vector<std::string>& patterns);
 
-    [[nodiscard]] bool match(const std::string& name) const;
+    [[nodiscard]] bool match(std::string_view name) const;
 
   private:
     struct Free {

@@ -144,6 +144,7 @@ class Reader {
             version_text_ = std::visit(Describe{}, value);
         }
         if (!is_heaptap_ || !has_version_ || version_ == schema::kVersion) return;
+        if (!version_) throw Error(".version is {}, but must be a whole number", version_text_);
         throw Error("it has format version {}, and this heaptap reads version {}{}", version_text_, schema::kVersion,
                     version_ > schema::kVersion ? "; open it with a newer heaptap" : "");
     }

@@ -1,7 +1,8 @@
 #include "export/wrappers.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <array>
+#include <climits>
 #include <vector>
 
 #include "export/frame_names.h"
@@ -16,25 +17,19 @@ class NameSet {
         while (!list.empty()) {
             const std::string_view name = list.substr(0, list.find(", "));
             list.remove_prefix(std::min(list.size(), name.size() + 2));
-            if (name.ends_with('*')) {
-                prefixes_.push_back(name.substr(0, name.size() - 1));
-            } else {
-                names_.insert(name);
-            }
+            by_initial_[static_cast<unsigned char>(name.front())].push_back(name);
         }
     }
 
     [[nodiscard]] bool holds(std::string_view name) const {
-        if (name.empty()) return false;
-        const auto begins = [name](std::string_view prefix) {
-            return name[0] == prefix[0] && name.starts_with(prefix);
+        const auto fits = [name](std::string_view entry) {
+            return entry.ends_with('*') ? name.starts_with(entry.substr(0, entry.size() - 1)) : name == entry;
         };
-        return names_.contains(name) || std::ranges::any_of(prefixes_, begins);
+        return !name.empty() && std::ranges::any_of(by_initial_[static_cast<unsigned char>(name.front())], fits);
     }
 
   private:
-    std::unordered_set<std::string_view> names_;
-    std::vector<std::string_view> prefixes_;
+    std::array<std::vector<std::string_view>, UCHAR_MAX + 1> by_initial_;
 };
 
 // Every name is given without its leading underscores.
@@ -90,28 +85,25 @@ std::string_view plain_name(std::string_view name) {
     return name.substr(std::min(name.find_first_not_of('_'), name.size()));
 }
 
-/// Inlined members often carry no namespace in their names.
-bool in_standard_header(const Frame& frame) {
-    return frame.file && (frame.file->find("/include/c++/") != std::string::npos || frame.file->starts_with("/rustc/"));
-}
-
-bool in_module(const Frame& frame, const NameSet& modules) {
-    return frame.module && modules.holds(base_name(*frame.module));
-}
-
 }  // namespace
 
-bool allocates_for_others(const Frame& frame, std::string_view name) {
-    static const NameSet kNames(kWrappers);
-    static const NameSet kModules(kWrapperModules);
-    return (frame.function && kNames.holds(plain_name(name))) || in_standard_header(frame) ||
-           in_module(frame, kModules);
+Role role_by_name(std::string_view function) {
+    static const NameSet kWrapperSet(kWrappers);
+    static const NameSet kToucherSet(kMemoryFunctions);
+    const std::string_view name = plain_name(function);
+    if (kWrapperSet.holds(name)) return Role::Wrapper;
+    return kToucherSet.holds(name) ? Role::Toucher : Role::Program;
 }
 
-bool touches_for_others(const Frame& frame, std::string_view name) {
-    static const NameSet kNames(kMemoryFunctions);
-    static const NameSet kModules(kSystemModules);
-    return in_module(frame, kModules) || (frame.function && kNames.holds(plain_name(name)));
+Role role_by_origin(const Frame& frame) {
+    static const NameSet kWrapperSet(kWrapperModules);
+    static const NameSet kToucherSet(kSystemModules);
+    // Inlined members of containers often carry no namespace in their names.
+    const std::string_view file = frame.file ? *frame.file : std::string_view();
+    if (file.starts_with("/rustc/") || file.find("/include/c++/") != std::string_view::npos) return Role::Wrapper;
+    const std::string_view module = frame.module ? base_name(*frame.module) : "";
+    if (kWrapperSet.holds(module)) return Role::Wrapper;
+    return kToucherSet.holds(module) ? Role::Toucher : Role::Program;
 }
 
 }  // namespace heaptap

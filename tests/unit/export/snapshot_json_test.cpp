@@ -99,6 +99,7 @@ TEST(SnapshotJson, ReadsTheSameHoweverItWasSaved) {
 TEST(SnapshotJson, ANewerVersionIsRefusedByNameWhateverElseChanged) {
     EXPECT_THAT(refusal(R"({"frames": 5, "version": 2, "format": "heaptap"})"), HasSubstr("format version 2"));
     EXPECT_THAT(refusal_with("/version", 2), HasSubstr("newer heaptap"));
+    EXPECT_THAT(refusal_with("/version", "1"), HasSubstr("must be a whole number"));
     EXPECT_THAT(refusal(replaced(minimal(), R"("version": 1,)", "")), HasSubstr("no version"));
 }
 
