@@ -18,9 +18,8 @@ bool is_among(const std::vector<std::string_view>& names, std::string_view name)
 class Definitions {
   public:
     Definitions(const SymbolTable& dynamic_symbols, const SymbolTable& full_symbols) {
-        for (const SymbolTable* table : {&dynamic_symbols, &full_symbols}) {
-            for (std::size_t index = 0; index < table->size(); ++index) add(*table, (*table)[index]);
-        }
+        for_each_function(dynamic_symbols, full_symbols,
+                          [&](const SymbolTable& table, const Elf64_Sym& symbol) { add(table, symbol); });
     }
 
     [[nodiscard]] std::optional<std::uint64_t> address(std::string_view prefix, std::string_view name) const {
@@ -54,7 +53,6 @@ class Definitions {
 
     void add(const SymbolTable& table, const Elf64_Sym& symbol) {
         static const Names wanted = list_wanted_names();
-        if (!is_defined_function(symbol)) return;
         const std::string_view name = table.name(symbol, kMaxNameLength);
         if (name.empty() || !wanted.contains(name)) return;
         Elf64_Sym& kept = symbols_.emplace(name, symbol).first->second;

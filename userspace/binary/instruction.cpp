@@ -49,12 +49,22 @@ Instruction::Flow flow_of(const ZydisDecodedInstruction& decoded) {
     }
 }
 
+Instruction::Stack stack_use_of(ZydisMnemonic mnemonic) {
+    if (mnemonic == ZYDIS_MNEMONIC_PUSH) return Instruction::Stack::Push;
+    if (mnemonic == ZYDIS_MNEMONIC_POP) return Instruction::Stack::Pop;
+    return mnemonic == ZYDIS_MNEMONIC_LEAVE ? Instruction::Stack::Leave : Instruction::Stack::None;
+}
+
+std::optional<std::uint64_t> fixed_address(const ZydisDecodedOperand& operand, const Instruction& instruction) {
+    if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.base != ZYDIS_REGISTER_RIP) return std::nullopt;
+    return instruction.next() + static_cast<std::uint64_t>(operand.mem.disp.value);
+}
+
 void find_destination(const ZydisDecodedOperand& operand, Instruction& instruction) {
     if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE && operand.imm.is_relative != 0) {
         instruction.target = instruction.next() + operand.imm.value.u;
-    } else if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY && operand.mem.base == ZYDIS_REGISTER_RIP) {
-        instruction.slot = instruction.next() + static_cast<std::uint64_t>(operand.mem.disp.value);
     }
+    instruction.slot = fixed_address(operand, instruction);
 }
 
 void find_effects(const ZydisDecodedInstruction& decoded, const Operands& operands, Instruction& instruction) {
@@ -67,6 +77,13 @@ void find_effects(const ZydisDecodedInstruction& decoded, const Operands& operan
     const auto to = whole_register(operands[0]);
     const auto from = whole_register(operands[1]);
     if (decoded.mnemonic == ZYDIS_MNEMONIC_MOV && to && from) instruction.copy = {*to, *from};
+    if (decoded.mnemonic == ZYDIS_MNEMONIC_LEA && to && operands[1].mem.index == ZYDIS_REGISTER_NONE) {
+        const auto& source = operands[1].mem;
+        if (const auto base = whole_register(source.base)) instruction.copy = {*to, *base, source.disp.value};
+        instruction.reference = fixed_address(operands[1], instruction);
+    }
+    if (decoded.operand_width == 64) instruction.stack = stack_use_of(decoded.mnemonic);
+    if (instruction.stack == Instruction::Stack::Push) instruction.pushed = to;
     if (to == Register::Rsp && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
         if (decoded.mnemonic == ZYDIS_MNEMONIC_SUB) instruction.stack_growth = operands[1].imm.value.s;
         if (decoded.mnemonic == ZYDIS_MNEMONIC_ADD) instruction.stack_growth = -operands[1].imm.value.s;

@@ -1,4 +1,4 @@
-// What probe placement needs to know about one x86 instruction.
+// What probe placement and frame inference need to know about one x86 instruction.
 #pragma once
 
 #include <cstdint>
@@ -16,9 +16,11 @@ constexpr RegisterSet bit_of(Register name) { return static_cast<RegisterSet>(1U
 
 struct Instruction {
     enum class Flow : std::uint8_t { Next, Branch, Jump, Call, Return, Stop };
+    enum class Stack : std::uint8_t { None, Push, Pop, Leave };
     struct Copy {
         Register to;
         Register from;
+        std::int64_t added = 0;
     };
 
     std::uint64_t address = 0;
@@ -29,8 +31,11 @@ struct Instruction {
     bool emulated = false;                // a uprobe here needs no single step
     bool landing_mark = false;            // `endbr64`
     RegisterSet written = 0;
-    std::optional<Copy> copy;                  // if it moves one whole register to another
+    std::optional<Copy> copy;                  // if it sets a whole register to another, plus a constant
     std::optional<std::int64_t> stack_growth;  // if it does nothing but move rsp by a constant
+    Stack stack = Stack::None;
+    std::optional<Register> pushed;
+    std::optional<std::uint64_t> reference;  // the fixed address that a `lea` computes
 
     [[nodiscard]] std::uint64_t next() const { return address + length; }
 };

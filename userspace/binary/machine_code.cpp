@@ -15,12 +15,9 @@ constexpr std::uint64_t kMaxInstructionBytes = 15;
 
 MachineCode::MachineCode(const ElfFile& file, const SymbolTable& dynamic_symbols, const SymbolTable& full_symbols)
     : file_(&file), described_(CallFrames(file).ranges()) {
-    for (const SymbolTable* table : {&dynamic_symbols, &full_symbols}) {
-        for (std::size_t index = 0; index < table->size(); ++index) {
-            const Elf64_Sym symbol = (*table)[index];
-            if (is_defined_function(symbol) && symbol.st_size != 0) named_.push_back(range_of(symbol));
-        }
-    }
+    for_each_function(dynamic_symbols, full_symbols, [&](const SymbolTable& /*table*/, const Elf64_Sym& symbol) {
+        if (symbol.st_size != 0) named_.push_back(range_of(symbol));
+    });
     sort_by_start(named_);
     read_slots(dynamic_symbols, DT_JMPREL, DT_PLTRELSZ);
     read_slots(dynamic_symbols, DT_RELA, DT_RELASZ);

@@ -16,7 +16,8 @@ class Argument {
     explicit Argument(std::optional<Register> home) : home_(home), holders_(home ? bit_of(*home) : 0) {}
 
     void pass(const Instruction& instruction) {
-        const bool copied = instruction.copy && (holders_ & bit_of(instruction.copy->from)) != 0;
+        const bool copied =
+            instruction.copy && instruction.copy->added == 0 && (holders_ & bit_of(instruction.copy->from)) != 0;
         holders_ &= static_cast<RegisterSet>(~instruction.written);
         if (copied) holders_ |= bit_of(instruction.copy->to);
     }

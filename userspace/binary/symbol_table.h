@@ -33,6 +33,16 @@ inline bool is_defined_function(const Elf64_Sym& symbol) {
     return ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF && symbol.st_value != 0;
 }
 
+/// Calls `visit(table, symbol)` for each function that either table defines.
+template <typename Visit>
+void for_each_function(const SymbolTable& first, const SymbolTable& second, Visit visit) {
+    for (const SymbolTable* table : {&first, &second}) {
+        for (std::size_t index = 0; index < table->size(); ++index) {
+            if (const Elf64_Sym symbol = (*table)[index]; is_defined_function(symbol)) visit(*table, symbol);
+        }
+    }
+}
+
 inline bool is_local(const Elf64_Sym& symbol) { return ELF64_ST_BIND(symbol.st_info) == STB_LOCAL; }
 
 inline AddressRange range_of(const Elf64_Sym& symbol) { return {symbol.st_value, symbol.st_value + symbol.st_size}; }

@@ -1,6 +1,7 @@
 #include "binary/unwind_table.h"
 
 #include "binary/call_frames.h"
+#include "binary/frame_inference.h"
 #include "binary/frame_rules.h"
 
 namespace heaptap {
@@ -56,27 +57,43 @@ std::optional<AddressRange> undescribed_loader_entry(const ElfFile& file, const 
     return AddressRange{entry, entry + kMaxLoaderEntryBytes};
 }
 
+// Sorted rules for code that has no unwind data.
+std::vector<InferredRule> undescribed_rules(const ElfFile& file, const CallFrames& frames) {
+    std::vector<InferredRule> rules = infer_c_library_rules(file, frames);
+    if (std::optional<AddressRange> root = undescribed_loader_entry(file, frames)) {
+        // It ends where other code is known to begin.
+        for (const InferredRule& rule : rules) {
+            if (rule.start > root->start) root->end = std::min(root->end, rule.start);
+        }
+        std::erase_if(rules, [&](const InferredRule& rule) { return rule.contains(root->start); });
+        rules.push_back({*root, make_rule(RULE_ROOT, 0, 0)});
+        sort_by_start(rules);
+    }
+    return rules;
+}
+
 }  // namespace
 
 UnwindTable read_unwind_table(const ElfFile& file) {
     const CallFrames frames(file);
     std::vector<FrameInterpreter> interpreters(frames.prologues().begin(), frames.prologues().end());
     TableBuilder builder(file);
-    std::optional<AddressRange> root = undescribed_loader_entry(file, frames);
-    const auto add_root_before = [&](std::uint64_t address) {
-        if (!root || root->start >= address) return;
-        builder.add_function({root->start, std::min(root->end, address)}, [] {
-            return FrameInterpreter::Step{make_rule(RULE_ROOT, 0, 0), UINT64_MAX};
-        });
-        root.reset();
+    const std::vector<InferredRule> others = undescribed_rules(file, frames);
+    auto other = others.begin();
+    const auto add_others_before = [&](std::uint64_t address) {
+        for (; other != others.end() && other->start < address; ++other) {
+            builder.add_function({other->start, std::min(other->end, address)}, [&] {
+                return FrameInterpreter::Step{other->rule, UINT64_MAX};
+            });
+        }
     };
     for (const FrameDescription& function : frames.descriptions()) {
-        add_root_before(function.start);
+        add_others_before(function.start);
         FrameInterpreter& interpreter = interpreters[function.prologue];
         interpreter.start(function.instructions);
         builder.add_function(function, [&] { return interpreter.next(); });
     }
-    add_root_before(UINT64_MAX);
+    add_others_before(UINT64_MAX);
     return builder.finish();
 }
 

@@ -11,7 +11,8 @@ namespace heaptap {
 /// cover the gaps between functions and whatever follows the last.
 using UnwindTable = std::vector<unwind_row>;
 
-/// Flattens `.eh_frame` and `.debug_frame`. Damaged or oversized data yields fewer rows, never an error.
+/// Flattens `.eh_frame` and `.debug_frame`, and infers the rules of musl, which has neither.
+/// Damaged or oversized data yields fewer rows, never an error.
 UnwindTable read_unwind_table(const ElfFile& file);
 
 unwind_rule find_rule(const UnwindTable& table, std::uint32_t file_offset);

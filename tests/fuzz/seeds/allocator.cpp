@@ -37,6 +37,7 @@ void* calloc(std::size_t count, std::size_t size) { return std::memset(malloc(co
 void dallocx(void* block, int /*flags*/) { free(block); }
 }
 
+#ifdef __cpp_exceptions
 void* operator new(std::size_t size) {
     try {
         return pool::take(pool::blocks, [=] { return refill(size); });
@@ -44,4 +45,5 @@ void* operator new(std::size_t size) {
         return malloc(size);
     }
 }
+#endif
 void operator delete(void* block) noexcept { free(block); }
