@@ -56,6 +56,7 @@ enum image_flag {
     IMAGE_EXECED = 4,  // in an end event: it ended by exec
     IMAGE_OOM_KILLED = 8,
     IMAGE_MAIN_THREAD_GONE = 16,
+    IMAGE_ADOPTED = 32,  // found by a scan, so no event announces it
 };
 
 // Keyed by pid. An id of 0 is a process that borrows its address space, as after vfork, and has no image until exec.

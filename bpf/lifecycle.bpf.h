@@ -214,7 +214,7 @@ int scan_tasks(struct bpf_iter__task* context) {
         if (image) {
             image->flags |= flags;
         } else if (flags || watch_all) {
-            add_image(task, pid, flags, BPF_NOEXIST);
+            add_image(task, pid, flags | IMAGE_ADOPTED, BPF_NOEXIST);
             image = bpf_map_lookup_elem(&images, &pid);
         }
     }

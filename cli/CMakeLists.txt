@@ -11,5 +11,5 @@ target_link_libraries(heaptap PRIVATE
     CLI11::CLI11
     heaptap_binary
     heaptap_export
-    heaptap_ledger
+    heaptap_tracer
 )

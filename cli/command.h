@@ -2,6 +2,8 @@
 
 #include <CLI/App.hpp>
 #include <functional>
+#include <string>
+#include <vector>
 
 namespace heaptap::cli {
 
@@ -13,6 +15,8 @@ struct Command {
     std::function<int()> run;
     int failure_status = kFailure;
     int usage_status = kUsage;
+    /// If set, takes what follows `--`. CLI11 would split a word such as `[a,b]`.
+    std::vector<std::string>* trailing_words = nullptr;
 };
 
 }  // namespace heaptap::cli

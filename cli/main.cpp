@@ -5,9 +5,14 @@
 #include <vector>
 
 #include "base/error.h"
+#include "cli/attach.h"
 #include "cli/command.h"
 #include "cli/diff.h"
+#include "cli/doctor.h"
+#include "cli/maxrss.h"
 #include "cli/report.h"
+#include "cli/run.h"
+#include "kernel/link_keeper.h"
 
 namespace heaptap::cli {
 namespace {
@@ -17,20 +22,31 @@ int complain(const char* message, int status) {
     return status;
 }
 
+/// Returns how many words are left for the parser.
+int split_off_trailing_words(const std::vector<Command>& commands, const std::vector<std::string>& words) {
+    const auto dashes = std::ranges::find(words, "--");
+    for (const Command& command : commands) {
+        if (command.trailing_words == nullptr || dashes == words.end() || words[1] != command.options->get_name())
+            continue;
+        command.trailing_words->assign(dashes + 1, words.end());
+        return static_cast<int>(dashes - words.begin());
+    }
+    return static_cast<int>(words.size());
+}
+
 int dispatch(int argc, char** argv) {
     CLI::App app("Shows which lines of code make a running process's memory grow.", "heaptap");
     app.set_version_flag("--version", "heaptap " HEAPTAP_VERSION);
     app.require_subcommand(1);
     const std::vector<Command> commands{
-        add_report(app),
-        add_diff(app),
+        add_run(app), add_attach(app), add_maxrss(app), add_report(app), add_diff(app), add_doctor(app),
     };
 
     const auto chosen = [&] {
         return std::ranges::find_if(commands, [](const Command& command) { return command.options->parsed(); });
     };
     try {
-        app.parse(argc, argv);
+        app.parse(split_off_trailing_words(commands, {argv, argv + argc}), argv);
         return chosen()->run();
     } catch (const CLI::ParseError& error) {
         if (app.exit(error) == 0) return kSuccess;
@@ -45,4 +61,7 @@ int dispatch(int argc, char** argv) {
 }  // namespace
 }  // namespace heaptap::cli
 
-int main(int argc, char** argv) { return heaptap::cli::dispatch(argc, argv); }
+int main(int argc, char** argv) {
+    if (argc == 1 && argv[0] == heaptap::kLinkKeeperName) return heaptap::serve_as_link_keeper();
+    return heaptap::cli::dispatch(argc, argv);
+}

@@ -14,11 +14,7 @@
 
 namespace heaptap::cli {
 
-void SnapshotInput::add_options(CLI::App& command, ReportOptions& options) {
-    command.add_option("-p,--pid", pids, "Only these processes")
-        ->type_name("PID,...")
-        ->delimiter(',')
-        ->allow_extra_args(false);
+void add_caller_options(CLI::App& command, ReportOptions& options) {
     command.add_option("--top", options.callers, "How many callers to list")
         ->type_name("N")
         ->capture_default_str()
@@ -28,6 +24,14 @@ void SnapshotInput::add_options(CLI::App& command, ReportOptions& options) {
                     "Count functions that match as allocator wrappers; may repeat")
         ->type_name("REGEX")
         ->allow_extra_args(false);
+}
+
+void SnapshotInput::add_options(CLI::App& command, ReportOptions& options) {
+    command.add_option("-p,--pid", pids, "Only these processes")
+        ->type_name("PID,...")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    add_caller_options(command, options);
     command
         .add_option("--debug-dir", debug_directories,
                     "Name stripped code from the files in this folder, by build id; may repeat")

@@ -10,6 +10,9 @@
 
 namespace heaptap::cli {
 
+/// `--top` and `--skip-frames`, for every command that prints callers.
+void add_caller_options(CLI::App& command, ReportOptions& options);
+
 struct SnapshotInput {
     std::vector<int> pids;
     std::vector<std::string> debug_directories;

@@ -8,8 +8,6 @@
 namespace heaptap::cli {
 namespace {
 
-constexpr double kDefaultBudget = 0.02;
-
 std::optional<double> parse_budget(std::string_view text) {
     if (text == "off") return std::nullopt;
     const std::string_view number = text.ends_with('%') ? text.substr(0, text.size() - 1) : text;

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
+
 namespace heaptap {
 
 enum class ProbeMechanism : std::uint8_t {
@@ -19,6 +21,13 @@ enum class RssHook : std::uint8_t { Tracepoints, ExitMmap, None };
 struct KernelFeatures {
     ProbeMechanism probes = ProbeMechanism::PerfEvent;
     RssHook rss_hook = RssHook::None;
+};
+
+/// What a hit costs the process, with the programs' fast path and without a sample.
+struct TrapCosts {
+    Duration emulated{};
+    Duration stepped{};
+    Duration return_trap{};  // on top of its entry
 };
 
 /// Throws Error, naming what is missing, if this process cannot trace at all.

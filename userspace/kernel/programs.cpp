@@ -23,6 +23,10 @@ std::optional<std::uint32_t> run_once(const bpf_program* program, std::uint64_t 
     return options.retval;
 }
 
+Table<Pid, image_entry> images_of(const heaptap_bpf& object) {
+    return Table<Pid, image_entry>(bpf_map__fd(object.maps.images));
+}
+
 template <typename Key>
 void add_selector(const bpf_map* map, const Key& key) {
     if (!Table<Key, std::uint8_t>(bpf_map__fd(map)).put(key, 1)) {
@@ -112,7 +116,7 @@ std::vector<image_status> Programs::start_following(const Selection& selection) 
 }
 
 void Programs::select_after_exec(Pid child) const {
-    if (!Table<Pid, image_entry>(bpf_map__fd(object_->maps.images)).put(child, {.flags = IMAGE_SELECTED})) {
+    if (!images_of(*object_).put(child, {.flags = IMAGE_SELECTED})) {
         throw Error("cannot select process {}: {}", raw(child), errno_text());
     }
 }
@@ -135,9 +139,13 @@ std::vector<image_status> Programs::scan() const {
     return statuses;
 }
 
+bool Programs::runs(Pid pid, ImageId image) const {
+    const auto entry = images_of(*object_).get(pid);
+    return entry && entry->id == raw(image);
+}
+
 void Programs::forget_image(Pid pid, ImageId image) const {
-    const Table<Pid, image_entry> images(bpf_map__fd(object_->maps.images));
-    if (const auto entry = images.get(pid); entry && entry->id == raw(image)) images.erase(pid);
+    if (runs(pid, image)) images_of(*object_).erase(pid);
 }
 
 std::uint64_t Programs::lost_image_events() const { return std::atomic_ref(object_->bss->lost_image_events).load(); }

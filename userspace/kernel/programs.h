@@ -52,6 +52,7 @@ class Programs {
     void select_after_exec(Pid child) const;
     /// Adopts newly matching processes, and returns the status of every followed image.
     [[nodiscard]] std::vector<image_status> scan() const;
+    [[nodiscard]] bool runs(Pid pid, ImageId image) const;
     /// Removes what is left of an image whose end was missed.
     void forget_image(Pid pid, ImageId image) const;
     [[nodiscard]] std::uint64_t lost_image_events() const;

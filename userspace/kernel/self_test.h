@@ -1,18 +1,10 @@
 // Experiments with uprobes on stand-ins for malloc and free in heaptap's own code.
 #pragma once
 
-#include "base/clock.h"
 #include "kernel/link_keeper.h"
 #include "kernel/programs.h"
 
 namespace heaptap {
-
-/// What a hit costs the process, with the programs' fast path and without a sample.
-struct TrapCosts {
-    Duration emulated{};
-    Duration stepped{};
-    Duration return_trap{};  // on top of its entry
-};
 
 /// The slot and the trace that the experiments use.
 constexpr std::uint32_t kSelfTestSlot = 0;

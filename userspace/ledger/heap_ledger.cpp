@@ -33,6 +33,14 @@ void HeapLedger::advance(Instant time) {
     }
 }
 
+void HeapLedger::finish(Instant time) {
+    advance(time);
+    if (estimate_stale_) reestimate(time);
+    survivors_.reset();
+    recent_ = {};
+    cohort_ = {};
+}
+
 void HeapLedger::change_live(Instant time, Account& account, const Amount& change, double sign) {
     if (windowed()) {
         estimate_stale_ = true;
@@ -184,6 +192,12 @@ std::vector<std::pair<SiteId, Site>> HeapLedger::sites(bool sampled) const {
         sites.emplace_back(SiteId{index}, std::move(site));
     }
     return sites;
+}
+
+void HeapLedger::withhold_unmeasured(Heap& heap) const {
+    if (!ordered_ || windowed()) heap.peak_bytes = heap.died_young = heap.survived = std::nullopt;
+    if (!windowed()) heap.unknown_fate_bytes.reset();
+    if (!Trend().growth(trend_clock_)) heap.growth_bytes_per_second.reset();
 }
 
 }  // namespace heaptap

@@ -33,10 +33,10 @@ class HeapLedger {
     void free(Instant time, const TrackedBlock& block);
     /// Totals of events that did not fit a perf buffer, and so have no order.
     void add_spilled(Instant time, StackId stack, const spill_entry& totals);
-    /// Says that some events of `time` or later will come only as totals.
-    void lose_order() { ordered_ = false; }
     /// Lets time pass.
     void advance(Instant time);
+    /// Settles the figures, and frees what only further events would need.
+    void finish(Instant time);
 
     void close_window(Instant time, const WindowEnd& end);
     /// `length` is that of the whole gap so far.
@@ -51,6 +51,8 @@ class HeapLedger {
 
     /// Every site that has allocated, without its stack.
     [[nodiscard]] std::vector<std::pair<SiteId, Site>> sites(bool sampled) const;
+    /// Empties the totals that no site could have had, which a sum over no sites would leave at 0.
+    void withhold_unmeasured(Heap& heap) const;
 
   private:
     struct Account {

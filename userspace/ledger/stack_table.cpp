@@ -53,6 +53,11 @@ SiteId StackTable::site_of(StackId id) {
     return site;
 }
 
+void StackTable::forget_ids() {
+    by_id_ = {};
+    by_content_ = {};
+}
+
 void StackTable::release(StackId id) {
     if ((raw(id) & STACK_ID_SINGLE_USE) != 0) by_id_.erase(id);
 }

@@ -39,6 +39,10 @@ class StackTable {
     /// Says that no further event will use the id, if it is a single-use one.
     void release(StackId id);
 
+    /// Frees what only further events would need.
+    void forget_ids();
+
+    [[nodiscard]] std::size_t size() const { return stacks_.size(); }
     [[nodiscard]] const RawStack& stack(SiteId site) const { return stacks_[raw(site)]; }
 
   private:

@@ -89,7 +89,7 @@ double Survivors::survival_chance(const Block& block) const {
 
 bool Survivors::due(const Block& block) const {
     if (block.inspected_at == 0) return true;
-    if (gaps_lived(block) == 1) return open_ && block.inspected_at == gaps_;  // again, now that its gap is over
+    if (gaps_lived(block) == 1) return open_ && !block.inspected_while_open;  // again, now that its gap is over
     const auto site = sites_.find(block.site);
     if (site != sites_.end() && site->second.alarmed_at > block.inspected_at) return true;
     // Staggered, so that every round looks at some of a site's old blocks.
@@ -101,9 +101,11 @@ bool Survivors::due(const Block& block) const {
 // Returns whether the block may still be alive.
 bool Survivors::judge(Block& block, const Inspection& inspection) {
     using Verdict = Inspection::Verdict;
+    if (inspection.verdict == Verdict::ProcessGone) return true;
     const bool first = block.inspected_at == 0;
     const Evidence before = block.evidence;
     block.inspected_at = gaps_;
+    block.inspected_while_open = open_;
     if (inspection.verdict == Verdict::Unknown) {
         block.evidence = kDoubtful;
         return true;

@@ -22,6 +22,7 @@ struct Inspection {
         Freed,          // it has not
         MarksItsFrees,  // no telling, except that a free would have overwritten the first word
         Unknown,
+        ProcessGone,  // the block keeps the standing that it had
     };
     Verdict verdict = Verdict::Unknown;
     Fingerprint fingerprint{};
@@ -81,6 +82,7 @@ class Survivors {
         Fingerprint fingerprint{};
         std::uint8_t changes = 0;
         Evidence evidence = kUnchanged;
+        bool inspected_while_open = false;
         bool in_cohort = false;
     };
 

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <ctime>
 #include <filesystem>
+#include <sstream>
 
 namespace heaptap {
 namespace {
@@ -81,6 +82,20 @@ std::optional<Duration> read_cpu_time(Pid pid) {
     timespec time{};
     if (clock_getcpuclockid(raw(pid), &clock) != 0 || clock_gettime(clock, &time) != 0) return std::nullopt;
     return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
+std::optional<std::uint64_t> parse_page_faults(std::string_view text) {
+    // The name, in brackets, may hold anything. Seven fields lie between it and the first count.
+    std::istringstream fields{std::string(text.substr(text.rfind(')') + 1))};
+    std::string skipped;
+    for (int field = 0; field < 7; field++) fields >> skipped;
+    std::uint64_t minor = 0;
+    std::uint64_t major = 0;
+    return fields >> minor >> skipped >> major ? std::optional(minor + major) : std::nullopt;
+}
+
+std::optional<std::uint64_t> read_page_faults(Pid pid) {
+    return parse_page_faults(read_file_start(proc_path(pid, "stat")).value_or(""));
 }
 
 Fd open_root(Pid pid) { return Fd(open(proc_path(pid, "root").c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)); }

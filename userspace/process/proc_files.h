@@ -47,6 +47,10 @@ std::vector<Pid> list_threads(Pid pid);
 /// User and system time of all threads, the ended ones too. Lags by up to a scheduler tick.
 std::optional<Duration> read_cpu_time(Pid pid);
 
+/// Minor and major together, from the text of /proc/PID/stat.
+std::optional<std::uint64_t> parse_page_faults(std::string_view text);
+std::optional<std::uint64_t> read_page_faults(Pid pid);
+
 /// The folder that is `/` to the process.
 Fd open_root(Pid pid);
 

@@ -17,8 +17,11 @@ struct Selector {
     std::vector<std::string> cgroups;
     bool all = false;
 
-    [[nodiscard]] bool empty() const { return !all && pids.empty() && comms.empty() && cgroups.empty(); }
+    [[nodiscard]] bool only_pids() const { return !all && comms.empty() && cgroups.empty(); }
+    [[nodiscard]] bool empty() const { return only_pids() && pids.empty(); }
 };
+
+constexpr double kDefaultBudget = 0.02;
 
 struct TraceOptions {
     bool heap = true;

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "kernel/features.h"
 #include "ledger/snapshot.h"
 #include "tracer/config.h"
 
@@ -25,6 +26,12 @@ struct SnapshotRequest {
     std::function<void(std::string_view module, std::size_t done, std::size_t total)> progress;
 };
 
+struct HostFacts {
+    KernelFeatures features;
+    bool return_probes_are_safe = false;
+    TrapCosts costs;
+};
+
 /// Follows processes and traces the selected ones. `run`, `attach`, `maxrss`, `top` and `daemon` are loops around it.
 /// One thread calls poll; every other member may be called from any thread meanwhile.
 /// It starts threads, so block signals first, and see kLinkKeeperName for what it needs from main.
@@ -39,12 +46,14 @@ class Tracer {
 
     /// Does one round of work. First waits until there is some, `wake` is readable or `timeout` has passed.
     void poll(Duration timeout, const std::vector<int>& wake = {});
-    /// Removes all probes and freezes every figure. Snapshots still work.
+    /// Removes all probes for good, and freezes the heap and page figures. RSS is still followed.
     void stop();
 
     /// Names are looked up without holding up poll.
     Snapshot snapshot(const SnapshotRequest& request = {});
     [[nodiscard]] std::size_t running_images() const;
+    /// Only with heap tracing.
+    [[nodiscard]] HostFacts host_facts() const;
 
     /// Traces a followed process, and its later children, with the configured options. Throws Error with the reason.
     void start_trace(Pid pid);

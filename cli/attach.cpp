@@ -1,0 +1,83 @@
+#include "cli/attach.h"
+
+#include <memory>
+
+#include "base/error.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/wakeup.h"
+#include "cli/outcome.h"
+#include "cli/snapshot_input.h"
+#include "cli/tracing_options.h"
+#include "export/skip_patterns.h"
+
+namespace heaptap::cli {
+namespace {
+
+struct Request {
+    SelectorFlags selectors;
+    TracingFlags tracing;
+    ReportOptions report{.growth_first = true};
+};
+
+std::string describe_mode(const TraceOptions& options) {
+    if (!options.heap) return options.pages ? "page faults" : "RSS only";
+    std::string mode = options.exact ? "exact" : "sampled";
+    if (options.pages) mode += ", with page faults";
+    return options.budget ? fmt::format("{}, within a {:g}% budget", mode, *options.budget * 100)
+                          : mode + ", no budget";
+}
+
+void announce(Tracer& tracer, const TraceOptions& options, std::optional<Duration> duration) {
+    const std::vector<Process> found = tracer.snapshot({.timelines = false, .sites = false}).processes;
+    std::string whom = fmt::format("{} processes", found.size());
+    if (found.empty()) whom = "whatever comes to match; nothing does yet";
+    if (found.size() == 1) whom = fmt::format("{} ({})", printable(found[0].comm), raw(found[0].pid));
+    mention(fmt::format("tracing {}: {}. {}", whom, describe_mode(options),
+                        duration ? fmt::format("The report comes in {}, or at Ctrl-C.", format_duration(*duration))
+                                 : "Ctrl-C prints the report."));
+}
+
+int attach(const Request& request) {
+    const TracerConfig config{.selector = request.selectors.selector(), .tracing = request.tracing.options()};
+    if (config.selector.empty()) throw UsageError("attach needs a selector: --pid, --comm, --cgroup or --all");
+    const std::optional<Duration> duration = request.tracing.duration();
+    const SkipPatterns checked(request.report.skip_frames);
+    std::optional<OutputFile> output = open_output(request.tracing.output());
+    std::signal(SIGPIPE, SIG_IGN);  // a closed output must not cost the snapshot
+    const Signals endings{SIGINT, SIGTERM, SIGHUP};
+
+    Tracer tracer(config);
+    announce(tracer, config.tracing, duration);
+    // Only pids name a set that can run out. Given a time, the others wait for a service to be restarted.
+    const bool awaits_matches = duration && !config.selector.only_pids();
+    const Instant deadline = duration ? now() + *duration : Instant::max();
+    for (bool seen = !config.selector.pids.empty(); now() < deadline && !endings.take();) {
+        if (tracer.running_images() > 0) {
+            seen = true;
+        } else if (seen && !awaits_matches) {
+            break;
+        }
+        tracer.poll(std::min(deadline - now(), kForever), {endings.fd()});
+    }
+
+    const Snapshot snapshot = final_snapshot(tracer);
+    deliver(snapshot, output, [&] { write_standard_output(text_report(snapshot, request.report)); });
+    if (snapshot.processes.empty())
+        throw Error("no process matched; --comm takes the exact name that `ps -o comm` prints");
+    return kSuccess;
+}
+
+}  // namespace
+
+Command add_attach(CLI::App& app) {
+    auto request = std::make_shared<Request>();
+    CLI::App* options = app.add_subcommand("attach", "Trace running processes until --duration, Ctrl-C or their exit");
+    request->selectors.add_to(*options);
+    request->tracing.add_to(*options, TracingFlags::Default::SampledUnderBudget);
+    add_caller_options(*options, request->report);
+    return {options, [request] { return attach(*request); }};
+}
+
+}  // namespace heaptap::cli

@@ -1,0 +1,112 @@
+#include "cli/doctor.h"
+
+#include <fmt/format.h>
+#include <sys/utsname.h>
+
+#include <memory>
+
+#include "base/output_file.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "process/proc_files.h"
+#include "tracer/tracer.h"
+
+namespace heaptap::cli {
+namespace {
+
+constexpr Duration kObservation = std::chrono::seconds(2);
+// Ratios to an emulated trap that the cost and pages benchmarks show.
+constexpr double kRecordingInTraps = 1.6;
+constexpr double kPageFaultInTraps = 0.1;
+
+std::string line(std::string_view topic, std::string_view text) { return fmt::format("  {:<16}{}\n", topic, text); }
+std::string microseconds(Duration cost) { return fmt::format("{:.1f} us", seconds(cost) * 1e6); }
+
+std::string_view describe(ProbeMechanism mechanism) {
+    if (mechanism == ProbeMechanism::Session)
+        return "sessions: an unsampled call takes no return trap, and windows close at once";
+    if (mechanism == ProbeMechanism::Multi)
+        return "multi links: windows close at once, but every allocation takes a return trap";
+    return "perf events: they close one by one, so windows are rare, and may give way to --pages";
+}
+
+std::string_view describe(RssHook hook) {
+    if (hook == RssHook::None) return "unknown once a process has ended: neither fentry nor a late enough tracepoint";
+    return hook == RssHook::Tracepoints ? "exact, from the exec and exit tracepoints"
+                                        : "exact, from fentry on exit_mmap";
+}
+
+std::string describe_host(const HostFacts& host) {
+    utsname system{};
+    uname(&system);
+    const auto missing = missing_capabilities_for_other_users();
+    return fmt::format("Linux {}: heaptap can trace here.\n", printable(system.release)) +
+           line("privileges", missing.empty()
+                                  ? "enough for any process"
+                                  : fmt::format("without {}, other users' processes may have no heap or names",
+                                                fmt::join(missing, ", "))) +
+           line("uprobes", describe(host.features.probes)) +
+           line("return probes",
+                host.return_probes_are_safe
+                    ? "safe, also under seccomp"
+                    : "not used, as they could kill a process under seccomp; returns cost a stepped trap") +
+           line("max RSS", describe(host.features.rss_hook)) +
+           line("a trap costs",
+                fmt::format("{} emulated, {} stepped, {} more for a return", microseconds(host.costs.emulated),
+                            microseconds(host.costs.stepped), microseconds(host.costs.return_trap)));
+}
+
+std::string predict(const HostFacts& host, const Heap& heap, double faults_per_second) {
+    const double rate = static_cast<double>(heap.allocations) / heap.traced_seconds.value_or(1);
+    const double trap = seconds(host.costs.emulated);
+    const double return_trap = seconds(host.return_probes_are_safe ? host.costs.return_trap : host.costs.stepped);
+    const bool skips_return = host.features.probes == ProbeMechanism::Session && host.return_probes_are_safe;
+    const double sampled = rate * (2 * trap + (skips_return ? 0 : return_trap));
+    const double exact = rate * ((2 + kRecordingInTraps) * trap + return_trap);
+    const auto share = [](double cost) { return fmt::format("~{:.{}f}% of a CPU", cost * 100, cost < 0.1 ? 2 : 0); };
+    const std::string by_default = heap.caveats.windowed
+                                       ? fmt::format("at most {:g}%, with probes in place ~{:.0f}% of the time",
+                                                     kDefaultBudget * 100, heap.coverage_ratio.value_or(0) * 100)
+                                       : share(heap.overhead_ratio.value_or(0)) + ", without a break";
+    return line("allocator", heap.allocator) +
+           line("call rate",
+                fmt::format("~{} allocations a second, and as many frees", format_count(std::llround(rate)))) +
+           "Predicted cost at this rate:\n" + line("default", by_default) +
+           line("--sample-bytes", share(sampled) + " (512k, with --budget off)") + line("--exact", share(exact)) +
+           line("--pages", share(faults_per_second * kPageFaultInTraps * trap) + " (with --no-heap)");
+}
+
+std::string examine(Tracer& tracer, Pid pid) {
+    const auto faults = [&] { return static_cast<double>(read_page_faults(pid).value_or(0)); };
+    const double faults_before = faults();
+    const Instant start = now();
+    while (now() - start < kObservation && tracer.running_images() > 0) tracer.poll(start + kObservation - now());
+    const double fault_rate = std::max(0.0, faults() - faults_before) / seconds(now() - start);
+    tracer.stop();
+
+    const Process process = tracer.snapshot({.pid = pid, .timelines = false, .sites = false}).processes.at(0);
+    const std::string title =
+        fmt::format("\n{} ({}), watched for {}:\n", printable(process.comm), raw(pid), format_duration(now() - start));
+    if (!process.heap) return title + line("no heap", printable(process.untraced_reason.value_or("")));
+    return title + predict(tracer.host_facts(), *process.heap, fault_rate);
+}
+
+}  // namespace
+
+Command add_doctor(CLI::App& app) {
+    auto pid = std::make_shared<std::optional<int>>();
+    CLI::App* options =
+        app.add_subcommand("doctor", "What this kernel allows; for a process, what tracing it would cost");
+    options->add_option("-p,--pid", *pid, "Trace this process for two seconds, within the default budget")
+        ->type_name("PID");
+    return {options, [pid] {
+                TracerConfig config{.tracing = {.budget = kDefaultBudget}};
+                if (*pid) config.selector.pids.push_back(Pid{**pid});
+                Tracer tracer(config);
+                write_standard_output(describe_host(tracer.host_facts()));
+                if (*pid) write_standard_output(examine(tracer, Pid{**pid}));
+                return kSuccess;
+            }};
+}
+
+}  // namespace heaptap::cli

@@ -1,0 +1,31 @@
+#include "cli/outcome.h"
+
+#include "base/error.h"
+#include "cli/progress.h"
+#include "export/snapshot_json.h"
+
+namespace heaptap::cli {
+
+std::optional<OutputFile> open_output(const std::optional<std::string>& path) {
+    return path ? std::optional<OutputFile>(std::in_place, *path) : std::nullopt;
+}
+
+Snapshot final_snapshot(Tracer& tracer) {
+    tracer.stop();
+    Progress progress;
+    return tracer.snapshot({.progress = [&](std::string_view module, std::size_t done, std::size_t total) {
+        progress.show(module, done, total);
+    }});
+}
+
+void deliver(const Snapshot& snapshot, std::optional<OutputFile>& output, const std::function<void()>& print_report) {
+    try {
+        if (output) save_snapshot(snapshot, *output);
+    } catch (const Error&) {
+        print_report();
+        throw;
+    }
+    print_report();
+}
+
+}  // namespace heaptap::cli

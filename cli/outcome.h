@@ -1,0 +1,21 @@
+// The end of a tracing command: the last snapshot, and its file.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/output_file.h"
+#include "tracer/tracer.h"
+
+namespace heaptap::cli {
+
+/// Refuses an unwritable path at once.
+std::optional<OutputFile> open_output(const std::optional<std::string>& path);
+
+/// Stops the tracing and takes a snapshot, showing progress if that takes long and standard error is a terminal.
+Snapshot final_snapshot(Tracer& tracer);
+
+/// Saves the snapshot and prints the report. If either fails, the other is still done.
+void deliver(const Snapshot& snapshot, std::optional<OutputFile>& output, const std::function<void()>& print_report);
+
+}  // namespace heaptap::cli

@@ -1,0 +1,39 @@
+#include "cli/run.h"
+
+#include <memory>
+
+#include "cli/snapshot_input.h"
+#include "cli/traced_command.h"
+#include "cli/tracing_options.h"
+#include "export/skip_patterns.h"
+
+namespace heaptap::cli {
+
+Command add_run(CLI::App& app) {
+    struct Request {
+        TracedCommand command;
+        TracingFlags tracing;
+        ReportOptions report;
+        bool no_hold = false;
+    };
+    auto request = std::make_shared<Request>();
+    CLI::App* options =
+        app.add_subcommand("run", "Trace a command and all its descendants from their first allocation");
+    request->tracing.add_to(*options, TracingFlags::Default::Exact);
+    add_caller_options(*options, request->report);
+    options->add_flag("--no-hold", request->no_hold,
+                      "Leave ptrace to the command; its descendants are then traced from a moment after they start");
+
+    return make_command_runner(options, request->command, [request] {
+        const SkipPatterns checked(request->report.skip_frames);
+        TracedCommand& command = request->command;
+        command.tracing = request->tracing.options();
+        command.duration = request->tracing.duration();
+        command.output = request->tracing.output();
+        if (request->no_hold) command.reach = Holder::Reach::FirstProgram;
+        command.report = [&](const Snapshot& snapshot) { return text_report(snapshot, request->report); };
+        return run_traced(command);
+    });
+}
+
+}  // namespace heaptap::cli

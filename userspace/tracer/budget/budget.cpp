@@ -1,0 +1,150 @@
+#include "tracer/budget/budget.h"
+
+#include <algorithm>
+
+namespace heaptap {
+namespace {
+
+// The price of a hit is measured in a tight loop, and a real process pays a little more in cache misses.
+constexpr double kShareSpent = 0.85;
+// A quiet process saves this many windows' worth, so that a short burst does not break its trace.
+constexpr double kWindowsSaved = 2;
+constexpr Duration kLongestClosing = std::chrono::seconds(2);
+// Where closing alone costs more than this many seconds' income, windows are too rare to be of use.
+constexpr double kMostSecondsPerTail = 15;
+constexpr double kSmallestAllowance = 0.0005;
+
+}  // namespace
+
+Budget::Budget(const BudgetLimits& limits, Instant start, std::uint32_t seed)
+    : limits_(limits), host_balance_(host_income()), decided_(start), random_(seed) {}
+
+double Budget::host_income() const { return limits_.ratio * kShareSpent * limits_.cpus; }
+
+// A second's income, unless closing would then be most of the window.
+double Budget::window_cost(const Account& account) { return std::max(account.income, 3 * account.tail); }
+
+void Budget::add(TraceId trace, Instant time, double cpu_share, const Usage& usage) {
+    Account account{.cpu_share = cpu_share,
+                    .income = limits_.ratio * kShareSpent * cpu_share,
+                    .tail = seconds(limits_.expected_tail),
+                    .closed_since = time,
+                    .observed = time,
+                    .usage = usage};
+    account.balance = window_cost(account) / 2;
+    accounts_.emplace(trace, account);
+}
+
+void Budget::remove(TraceId trace) {
+    const auto node = accounts_.extract(trace);
+    if (!node || !node.mapped().open) return;
+    open_windows_--;
+    toggles_ -= limits_.toggles_per_close;
+}
+
+void Budget::set_growing(TraceId trace, bool growing) {
+    if (const auto found = accounts_.find(trace); found != accounts_.end()) found->second.growing = growing;
+}
+
+void Budget::observe(TraceId trace, Instant time, const Usage& usage) {
+    Account& account = accounts_.at(trace);
+    const double elapsed = seconds(time - account.observed);
+    if (elapsed <= 0) return;
+    const double cost = seconds(usage.cost - account.usage.cost);
+    // CPU time comes in ticks, so the larger of the two is taken on average, not interval by interval.
+    const double weight = std::min(1.0, elapsed);
+    account.cpus_used += weight * (seconds(usage.cpu - account.usage.cpu) / elapsed - account.cpus_used);
+    account.income = limits_.ratio * kShareSpent * std::max(account.cpu_share, account.cpus_used);
+    account.spending = cost / elapsed;
+    account.balance = std::min(account.balance + account.income * elapsed - cost, kWindowsSaved * window_cost(account));
+    host_balance_ -= cost;
+    if (account.tail_so_far) *account.tail_so_far += cost;
+    account.observed = time;
+    account.usage = usage;
+}
+
+void Budget::close(Account& account, Instant time) {
+    account.open = false;
+    account.busy = true;
+    account.closed_since = time;
+    account.tail_so_far = 0;
+    // Windows at random times cannot fall into step with the process's own periods.
+    account.opens_at = std::uniform_real_distribution(0.7, 1.3)(random_);
+    open_windows_--;
+    toggles_ -= limits_.toggles_per_close;
+}
+
+void Budget::learn_tail(Account& account) {
+    account.tail = (account.tail + *account.tail_so_far) / 2;
+    account.tail_so_far.reset();
+}
+
+void Budget::note_closed(TraceId trace, Instant time) {
+    if (Account& account = accounts_.at(trace); account.open) close(account, time);
+}
+
+bool Budget::must_close(const Account& account) const {
+    if (account.balance <= account.tail + kSmallestAllowance / 2) return true;
+    return host_balance_ <= 0 && account.spending > host_income() / static_cast<double>(open_windows_);
+}
+
+std::vector<Budget::Decision> Budget::decide(Instant time) {
+    const double elapsed = seconds(time - decided_);
+    decided_ = time;
+    host_balance_ = std::min(host_balance_ + host_income() * elapsed, kWindowsSaved * host_income());
+    toggles_ = std::min(toggles_ + kTogglesPerSecond * elapsed, kToggleBurst);
+
+    std::vector<Decision> decisions;
+    for (auto place = accounts_.begin(); place != accounts_.end();) {
+        auto& [trace, account] = *place;
+        if (account.open && must_close(account)) {
+            close(account, time);
+            decisions.push_back({trace, Decision::Action::Close});
+        }
+        if (account.tail_so_far && time - account.closed_since > kLongestClosing) learn_tail(account);
+        const bool hopeless = !account.open && account.tail > kMostSecondsPerTail * account.income;
+        if (hopeless) decisions.push_back({trace, Decision::Action::GiveUp});
+        place = hopeless ? accounts_.erase(place) : std::next(place);
+    }
+    open_waiting(time, decisions);
+    return decisions;
+}
+
+void Budget::open_waiting(Instant time, std::vector<Decision>& decisions) {
+    std::vector<std::pair<double, TraceId>> waiting;
+    double promised = 0;  // to the busy processes that are open
+    for (const auto& [trace, account] : accounts_) {
+        if (account.open) {
+            if (account.spending > account.income) promised += std::max(0.0, account.balance);
+        } else if (account.balance >= account.opens_at * window_cost(account)) {
+            constexpr double kFavour = 8;
+            waiting.emplace_back((seconds(time - account.closed_since) + 1) * (account.growing ? kFavour : 1), trace);
+        }
+    }
+    std::sort(waiting.begin(), waiting.end(), std::greater());
+    for (const auto& [claim, trace] : waiting) {
+        Account& account = accounts_.at(trace);
+        // A process that has never been busy may well cost nothing.
+        const double needed = account.busy ? std::min(window_cost(account), host_income()) : 0;
+        if (toggles_ < 1 || open_windows_ >= kMostOpenWindows || host_balance_ - promised <= needed * 0.7) break;
+        if (account.busy) {
+            // Savings made while waiting for the host would only lengthen this window at the others' expense.
+            account.balance = std::min(account.balance, std::max(account.opens_at, 1.0) * window_cost(account));
+            promised += account.balance;
+        }
+        if (account.tail_so_far) learn_tail(account);
+        account.open = true;
+        account.spending = 0;
+        open_windows_++;
+        toggles_--;
+        decisions.push_back({trace, Decision::Action::Open});
+    }
+}
+
+Duration Budget::allowance(TraceId trace) const {
+    const Account& account = accounts_.at(trace);
+    const double host_share = host_balance_ / static_cast<double>(std::max<std::size_t>(open_windows_, 1));
+    return from_seconds(std::max(kSmallestAllowance, std::min(account.balance - account.tail, host_share)));
+}
+
+}  // namespace heaptap

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "tracer/code/loaded_file.h"
+
+namespace heaptap {
+
+/// The executable mappings of one image, as of the event being handled. The kernel reports no unmapping, so a region
+/// stays until another takes its addresses.
+class CodeMap {
+  public:
+    struct Region {
+        std::uint64_t start = 0;
+        std::uint64_t end = 0;
+        std::uint64_t file_offset = 0;
+        std::shared_ptr<LoadedFile> file;  // null for anonymous memory
+    };
+
+    void add(const Region& region);
+    [[nodiscard]] const Region* find(std::uint64_t address) const;
+    /// Each once, in order of address.
+    [[nodiscard]] std::vector<std::shared_ptr<LoadedFile>> files() const;
+
+  private:
+    std::map<std::uint64_t, Region> by_end_;
+};
+
+}  // namespace heaptap

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "ledger/stack_table.h"
+#include "tracer/code/jit_names.h"
+#include "tracer/code/module.h"
+#include "tracer/tracer.h"
+
+namespace heaptap {
+
+/// Where the frames of one trace get their names.
+struct NameSources {
+    std::map<ModuleId, std::shared_ptr<Module>> modules;
+    std::shared_ptr<JitNames> jit;
+};
+
+inline bool in_module(RawFrame frame) { return (frame & (FRAME_KERNEL | FRAME_JIT)) == 0; }
+inline bool in_kernel(RawFrame frame) { return (frame & FRAME_KERNEL) != 0; }
+inline ModuleId module_of(RawFrame frame) { return static_cast<ModuleId>(frame >> 32); }
+
+/// Gives the stacks of one snapshot their frames in two steps, of which only the quick one needs the tracer's lock.
+class FrameNamer {
+  public:
+    /// The result is provisional until `name`.
+    Stack number(const RawStack& stack, const NameSources& sources);
+    void name(Snapshot& snapshot, const SnapshotRequest& request) const;
+
+  private:
+    struct Pending {
+        RawFrame frame;
+        std::shared_ptr<Module> module;
+        std::shared_ptr<JitNames> jit;
+    };
+
+    [[nodiscard]] std::vector<Stack> make_frames(std::vector<Frame>& frames, const SnapshotRequest& request) const;
+
+    std::vector<Pending> pending_;
+    std::unordered_map<RawFrame, FrameId> shared_numbers_;
+    std::map<std::pair<const JitNames*, RawFrame>, FrameId> jit_numbers_;
+};
+
+}  // namespace heaptap

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "binary/probe_plan.h"
+#include "tracer/budget/governor.h"
+
+namespace heaptap {
+
+/// Turns a plan into the sites and cookies that the BPF programs read. Probes are numbered from `first_number`.
+ProbeGroup make_probe_group(std::shared_ptr<const ElfFile> file, const ProbePlan& plan, std::uint32_t slot,
+                            std::uint32_t first_number);
+
+}  // namespace heaptap
