@@ -1,8 +1,11 @@
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "process/cgroups.h"
 
 namespace heaptap {
@@ -11,8 +14,33 @@ namespace heaptap {
 struct Labels {
     std::string unit;
     std::string container;
+
+    bool operator==(const Labels&) const = default;
 };
 
+/// Finds labels in cgroup paths, and the names of containers in their runtimes' files. Thread-safe.
+class Labeller {
+  public:
+    /// The files are looked for under each of `roots` in turn.
+    explicit Labeller(std::vector<std::string> roots) : roots_(std::move(roots)) {}
+
+    Labels labels_of(const std::vector<CgroupMembership>& memberships, Instant time);
+
+  private:
+    struct Container {
+        std::string label;
+        Instant used;
+        Instant retry;  // when to look for its name again
+    };
+
+    std::string container_label(const std::string& id, Instant time);
+
+    std::vector<std::string> roots_;
+    std::mutex mutex_;
+    std::map<std::string, Container> containers_;  // by id; the ones used last
+};
+
+/// Looks in heaptap's own root and in that of process 1, which is the host's if heaptap shares its pids.
 Labels labels_of(const std::vector<CgroupMembership>& memberships);
 
 }  // namespace heaptap
