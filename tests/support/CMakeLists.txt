@@ -5,4 +5,5 @@ target_compile_options(test_support PRIVATE -O0)
 target_compile_definitions(test_support PRIVATE
     HEAPTAP_SOURCE_DIR="${PROJECT_SOURCE_DIR}" HEAPTAP_BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_link_libraries(test_support PUBLIC heaptap_base)
+add_subdirectory(daemon)
 add_subdirectory(tracing)

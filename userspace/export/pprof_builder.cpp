@@ -76,6 +76,8 @@ void PprofBuilder::begin_process(const Process& process) {
     label("unit", process.unit);
     label("container", process.container);
     if (process.image_id) label("image", std::to_string(raw(*process.image_id)));
+    // A trace that starts again from zero must not look like counts that fell.
+    if (process.heap && process.heap->trace_id) label("trace", std::to_string(raw(*process.heap->trace_id)));
 }
 
 void PprofBuilder::add_sample(const Stack& stack, std::initializer_list<std::int64_t> values) {

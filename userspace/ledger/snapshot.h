@@ -66,6 +66,7 @@ struct Heap {
     Caveats caveats;
     std::uint64_t lost_events = 0;
     WallTime traced_since;
+    std::optional<TraceId> trace_id;  // changes when an image is traced again from zero
     std::optional<double> traced_seconds;
     bool from_start = false;
     std::optional<Bytes> sample_bytes;     // the current sampling interval; empty when exact
@@ -73,6 +74,7 @@ struct Heap {
     std::optional<double> overhead_ratio;  // time added by probes, as a share of one CPU or of the process's CPU time
     std::optional<double> budget_ratio;    // the limit on overhead_ratio; empty when there is none
     std::optional<std::uint64_t> probe_hits;
+    std::optional<Bytes> recent_peak_bytes;  // the most that `live_bytes` was in the last five minutes of the trace
 
     // Sums over `sites`.
     std::uint64_t allocations = 0;

@@ -1,0 +1,1 @@
+heaptap_tests(daemon_parts unit test_daemon heaptap_process)

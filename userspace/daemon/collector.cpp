@@ -1,0 +1,60 @@
+#include "daemon/collector.h"
+
+#include <fmt/core.h>
+#include <malloc.h>
+
+#include "base/text.h"
+
+namespace heaptap {
+namespace {
+
+constexpr Duration kEndedInterval = std::chrono::seconds(1);
+/// Also reads the debug data of new programs ahead of a scrape.
+constexpr Duration kRunningInterval = std::chrono::seconds(30);
+constexpr Duration kTrimInterval = std::chrono::seconds(5);
+
+}  // namespace
+
+Collector::Collector(Tracer& tracer, const MetricLimits& limits)
+    : tracer_(tracer), metrics_(limits), collected_(now()), thread_([this] { run(); }) {}
+
+Collector::~Collector() {
+    stop_.ring();
+    thread_.join();
+}
+
+Exposition Collector::collect() {
+    const std::scoped_lock lock(mutex_);
+    collect_ended();
+    const Snapshot running = tracer_.snapshot({.images = SnapshotRequest::Images::Running, .timelines = false});
+    collected_ = now();
+    return metrics_.record_running(running, collected_);
+}
+
+void Collector::collect_ended() {
+    const Snapshot ended = tracer_.snapshot({.images = SnapshotRequest::Images::NewlyEnded, .timelines = false});
+    if (!ended.processes.empty()) metrics_.record_ended(ended, now());
+}
+
+void Collector::run() {
+    Instant trimmed = now();
+    while (!wait_readable({stop_.fd()}, kEndedInterval)) {
+        try {
+            std::unique_lock lock(mutex_);
+            collect_ended();
+            const bool overdue = now() - collected_ >= kRunningInterval;
+            lock.unlock();
+            if (overdue) collect();
+        } catch (const std::exception& error) {
+            std::fputs(fmt::format("heaptap: cannot update the metrics: {}\n", printable(error.what())).c_str(),
+                       stderr);
+        }
+        // glibc would keep what the largest snapshot so far has needed.
+        if (now() - trimmed >= kTrimInterval) {
+            malloc_trim(0);
+            trimmed = now();
+        }
+    }
+}
+
+}  // namespace heaptap

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <thread>
+
+#include "base/wakeup.h"
+#include "daemon/metrics/metrics.h"
+#include "tracer/tracer.h"
+
+namespace heaptap {
+
+/// Feeds the metrics from a tracer that hands over its ended images. It does so on a thread of its own too, so that
+/// memory follows the live processes even if nobody scrapes.
+class Collector {
+  public:
+    Collector(Tracer& tracer, const MetricLimits& limits);
+    ~Collector();
+
+    /// Brings the metrics up to date.
+    Exposition collect();
+
+  private:
+    void run();
+    void collect_ended();
+
+    Tracer& tracer_;
+    std::mutex mutex_;  // held from taking a snapshot until it is recorded, which keeps them in order
+    Metrics metrics_;
+    Instant collected_;
+    Wakeup stop_;
+    std::thread thread_;
+};
+
+}  // namespace heaptap

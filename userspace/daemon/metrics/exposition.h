@@ -1,0 +1,57 @@
+#pragma once
+
+#include <compare>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ledger/snapshot.h"
+
+namespace heaptap {
+
+/// Stands for whatever a cap leaves out.
+constexpr std::string_view kOther = "[other]";
+
+/// Valid UTF-8 of a bounded length. Different names can give the same value, so tables are keyed by the result.
+std::string label_value(std::string_view name);
+
+/// The processes that share their labels.
+struct Group {
+    std::string comm;
+    std::string unit;
+    std::string container;
+
+    static Group of(const Process& process);
+    static Group other() { return {.comm = std::string(kOther)}; }
+    std::strong_ordering operator<=>(const Group&) const = default;
+};
+
+/// A metric is a counter if its name ends in `_total`, and else a gauge.
+struct MetricName {
+    std::string_view name;
+    std::string_view help;
+};
+
+struct Label {
+    std::string_view name;
+    std::string_view value;
+};
+
+/// Collects series in any order, and writes Prometheus's text format.
+class Exposition {
+  public:
+    Exposition();
+    Exposition(Exposition&& other) noexcept;
+    ~Exposition();
+
+    void add(const MetricName& metric, double value, std::initializer_list<Label> labels = {});
+    void add(const MetricName& metric, double value, const Group& group, std::initializer_list<Label> labels = {});
+    std::string text() &&;
+
+  private:
+    struct Families;
+    std::unique_ptr<Families> families_;
+};
+
+}  // namespace heaptap

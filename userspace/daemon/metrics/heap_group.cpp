@@ -1,0 +1,150 @@
+#include "daemon/metrics/heap_group.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace heaptap {
+namespace {
+
+constexpr std::size_t kMostPendingFunctions = 10'000;
+
+constexpr MetricName kTraced{"heaptap_heap_traced_processes", "Processes whose heap is being traced."};
+constexpr MetricName kLive{"heaptap_heap_live_bytes", "Bytes allocated while traced, and not freed."};
+constexpr MetricName kPeak{"heaptap_heap_peak_bytes", "Most live bytes of one process in the last five minutes."};
+constexpr MetricName kGrowth{"heaptap_heap_growth_bytes_per_second", "Lasting growth of live bytes."};
+constexpr MetricName kUnknownFate{"heaptap_heap_unknown_fate_bytes",
+                                  "Bytes that may have been freed while the budget paused the probes. Not in live."};
+constexpr MetricName kBytes{"heaptap_heap_allocated_bytes_total", "Bytes allocated."};
+constexpr MetricName kCalls{"heaptap_heap_allocations_total", "Allocations."};
+constexpr MetricName kCaveat{"heaptap_heap_caveat",
+                             "1 if the heap figures are sampled, windowed, incomplete or only since_attach."};
+constexpr MetricName kCoverage{"heaptap_coverage_ratio", "Share of time with probes in place, lowest of the group."};
+constexpr MetricName kOverhead{"heaptap_overhead_ratio", "Share of time that probes add, highest of the group."};
+constexpr MetricName kSiteLive{"heaptap_callsite_live_bytes", "Live bytes, by the function that allocated them."};
+constexpr MetricName kSiteGrowth{"heaptap_callsite_growth_bytes_per_second",
+                                 "Lasting growth of live bytes, by the function that allocated them."};
+constexpr MetricName kSiteBytes{"heaptap_callsite_allocated_bytes_total", "Bytes allocated, by function."};
+constexpr MetricName kSiteCalls{"heaptap_callsite_allocations_total", "Allocations, by function."};
+
+}  // namespace
+
+LiveShare& LiveShare::operator+=(const LiveShare& more) {
+    bytes += more.bytes;
+    if (more.growth) growth = growth.value_or(0) + *more.growth;
+    return *this;
+}
+
+void HeapGroup::add_increases(const Heap& heap, const AllocatedByFunction& increases, Instant time) {
+    last_seen_ = time;
+    for (const auto& [function, increase] : increases) {
+        const bool fits =
+            pending_.size() < kMostPendingFunctions || pending_.contains(function) || counters_.contains(function);
+        pending_[fits ? function : std::string(kOther)] += increase;
+    }
+    Marks& marks = pending_marks_ ? *pending_marks_ : pending_marks_.emplace();
+    marks.caveats.sampled |= heap.caveats.sampled;
+    marks.caveats.windowed |= heap.caveats.windowed;
+    marks.caveats.incomplete |= heap.caveats.incomplete;
+    marks.since_attach |= !heap.from_start;
+}
+
+void HeapGroup::add_ended(const Heap& heap, Instant time) {
+    ended_peak_.note(time, heap.recent_peak_bytes.value_or(heap.live_bytes));
+}
+
+void HeapGroup::add_running(const Heap& heap, const LiveByFunction& functions) {
+    gauges_.processes++;
+    gauges_.peak_bytes = std::max({gauges_.peak_bytes, heap.live_bytes, heap.recent_peak_bytes.value_or(0)});
+    gauges_.unknown_fate_bytes += heap.unknown_fate_bytes.value_or(0);
+    if (heap.coverage_ratio) {
+        gauges_.lowest_coverage = std::min(gauges_.lowest_coverage.value_or(1), *heap.coverage_ratio);
+    }
+    gauges_.highest_overhead = std::max(gauges_.highest_overhead, heap.overhead_ratio);
+    for (const auto& [function, share] : functions) {
+        gauges_.live += share;
+        gauges_.functions[function] += share;
+    }
+}
+
+std::vector<HeapGroup::Candidate> HeapGroup::leaders(Ranking ranking, std::size_t count) {
+    std::vector<Candidate> candidates;
+    const auto consider = [&](const std::string& function, double figure) {
+        if (figure > 0 && function != kOther) candidates.push_back({figure, function, this});
+    };
+    if (ranking == Ranking::Allocated) {
+        for (const auto& [function, increase] : pending_) consider(function, static_cast<double>(increase.bytes));
+    } else {
+        for (const auto& [function, share] : gauges_.functions) {
+            consider(function, ranking == Ranking::Live ? static_cast<double>(share.bytes) : share.growth.value_or(0));
+        }
+    }
+    keep_largest(candidates, count);
+    return candidates;
+}
+
+void HeapGroup::keep_largest(std::vector<Candidate>& candidates, std::size_t count) {
+    std::ranges::stable_sort(candidates, std::greater(), &Candidate::figure);
+    candidates.resize(std::min(count, candidates.size()));
+}
+
+void HeapGroup::promote(const std::string& function, bool may_add_counters, Instant time) {
+    gauges_.promoted.insert(function);
+    if (may_add_counters || counters_.contains(function)) counters_[function].promoted = time;
+}
+
+void HeapGroup::end_round(Instant time, Duration expiry) {
+    // A counter stands still for a while before it goes, so that every scraper has seen its last increase.
+    std::erase_if(counters_, [&](const auto& entry) { return time - entry.second.promoted > 2 * expiry; });
+    for (const auto& [function, increase] : std::exchange(pending_, {})) {
+        const auto counter = counters_.find(function);
+        const bool counting = counter != counters_.end() && time - counter->second.promoted <= expiry;
+        (counting ? counter->second.value : other_) += increase;
+        total_ += increase;
+    }
+
+    LiveShare rest{.growth = gauges_.live.growth ? std::optional(0.0) : std::nullopt};
+    std::erase_if(gauges_.functions, [&](const auto& entry) {
+        const bool shown = gauges_.promoted.contains(entry.first) || counters_.contains(entry.first);
+        if (!shown) rest += entry.second;
+        return !shown;
+    });
+    gauges_.functions[std::string(kOther)] = rest;
+    if (pending_marks_) marks_ = *std::exchange(pending_marks_, std::nullopt);
+}
+
+void HeapGroup::expose(const Group& group, Instant time, Exposition& out) const {
+    const auto count = [&](const MetricName& calls, const MetricName& bytes, const Allocated& value,
+                           std::initializer_list<Label> labels) {
+        out.add(calls, static_cast<double>(value.calls), group, labels);
+        out.add(bytes, static_cast<double>(value.bytes), group, labels);
+    };
+    count(kCalls, kBytes, total_, {});
+    count(kSiteCalls, kSiteBytes, other_, {{"function", kOther}});
+    for (const auto& [function, counter] : counters_) {
+        count(kSiteCalls, kSiteBytes, counter.value, {{"function", function}});
+    }
+
+    out.add(kTraced, static_cast<double>(gauges_.processes), group);
+    out.add(kCaveat, marks_.caveats.sampled, group, {{"caveat", "sampled"}});
+    out.add(kCaveat, marks_.caveats.windowed, group, {{"caveat", "windowed"}});
+    out.add(kCaveat, marks_.caveats.incomplete, group, {{"caveat", "incomplete"}});
+    out.add(kCaveat, marks_.since_attach, group, {{"caveat", "since_attach"}});
+    if (const auto ended = ended_peak_.highest(time); ended || gauges_.processes > 0) {
+        out.add(kPeak, static_cast<double>(std::max(ended.value_or(0), gauges_.peak_bytes)), group);
+    }
+    if (gauges_.processes > 0) expose_gauges(group, out);
+}
+
+void HeapGroup::expose_gauges(const Group& group, Exposition& out) const {
+    out.add(kLive, static_cast<double>(gauges_.live.bytes), group);
+    out.add(kUnknownFate, static_cast<double>(gauges_.unknown_fate_bytes), group);
+    if (gauges_.live.growth) out.add(kGrowth, *gauges_.live.growth, group);
+    if (gauges_.lowest_coverage) out.add(kCoverage, *gauges_.lowest_coverage, group);
+    if (gauges_.highest_overhead) out.add(kOverhead, *gauges_.highest_overhead, group);
+    for (const auto& [function, share] : gauges_.functions) {
+        out.add(kSiteLive, static_cast<double>(share.bytes), group, {{"function", function}});
+        if (share.growth) out.add(kSiteGrowth, *share.growth, group, {{"function", function}});
+    }
+}
+
+}  // namespace heaptap

@@ -1,0 +1,93 @@
+#include "daemon/metrics/heap_metrics.h"
+
+#include <algorithm>
+
+#include "export/callers.h"
+
+namespace heaptap {
+namespace {
+
+/// Room for the leaders of the three rankings, and for those that led a while ago.
+constexpr std::size_t kCountersPerRank = 4;
+
+bool is_being_traced(const Process& process) { return process.state == ProcessState::Running && process.tracing; }
+
+}  // namespace
+
+void HeapMetrics::record_ended(const Snapshot& snapshot, Instant time) {
+    CallerIndex index(snapshot);
+    for (const Process& process : snapshot.processes) {
+        if (process.heap) record(process, index, time);
+        cursors_.forget(process);
+    }
+}
+
+void HeapMetrics::record_running(const Snapshot& snapshot, Instant time) {
+    cursors_.forget_all_but(snapshot.processes);
+    for (auto& [group, heap] : groups_) heap.begin_round();
+
+    std::vector<const Process*> traced;
+    for (const Process& process : snapshot.processes) {
+        if (process.heap && process.state == ProcessState::Running) traced.push_back(&process);
+    }
+    std::ranges::stable_sort(traced, std::greater(), [](const Process* process) { return process->heap->live_bytes; });
+    CallerIndex index(snapshot);
+    for (const Process* process : traced) record(*process, index, time);
+
+    std::erase_if(groups_, [&](const auto& entry) { return entry.second.expired(time, limits_.expiry); });
+    promote_leaders(time);
+    for (auto& [group, heap] : groups_) heap.end_round(time, limits_.expiry);
+}
+
+void HeapMetrics::record(const Process& process, CallerIndex& index, Instant time) {
+    if (cursors_.is_spent(process)) return;
+    const Heap& heap = *process.heap;
+    AllocatedByFunction allocated;
+    LiveByFunction live;
+    for (const Caller& caller : index.callers(heap)) {
+        const std::string function = label_value(caller.name);
+        allocated[function] += {caller.sum.allocations, caller.sum.allocated_bytes};
+        live[function] += {caller.sum.live_bytes, caller.sum.growth_bytes_per_second};
+    }
+    HeapGroup& group = group_for(process);
+    group.add_increases(heap, cursors_.advance(process, std::move(allocated)), time);
+    if (is_being_traced(process)) {
+        group.add_running(heap, live);
+    } else {
+        group.add_ended(heap, time);
+    }
+}
+
+HeapGroup& HeapMetrics::group_for(const Process& process) {
+    const Group group = Group::of(process);
+    // A stream of short commands must leave room for a service that starts later.
+    const std::size_t room = is_being_traced(process) ? limits_.groups : limits_.groups / 2;
+    return groups_[groups_.size() < room || groups_.contains(group) ? group : Group::other()];
+}
+
+void HeapMetrics::promote_leaders(Instant time) {
+    std::size_t counted = 0;
+    for (const auto& [group, heap] : groups_) counted += heap.counted_functions();
+
+    using Ranking = HeapGroup::Ranking;
+    for (const Ranking ranking : {Ranking::Growth, Ranking::Live, Ranking::Allocated}) {
+        std::vector<HeapGroup::Candidate> leaders;
+        for (auto& [group, heap] : groups_) {
+            std::ranges::move(heap.leaders(ranking, limits_.functions), std::back_inserter(leaders));
+        }
+        HeapGroup::keep_largest(leaders, limits_.all_functions);
+        for (const HeapGroup::Candidate& leader : leaders) {
+            const std::size_t before = leader.group->counted_functions();
+            const bool room =
+                before < kCountersPerRank * limits_.functions && counted < kCountersPerRank * limits_.all_functions;
+            leader.group->promote(leader.function, room, time);
+            counted += leader.group->counted_functions() - before;
+        }
+    }
+}
+
+void HeapMetrics::expose(Instant time, Exposition& out) const {
+    for (const auto& [group, heap] : groups_) heap.expose(group, time, out);
+}
+
+}  // namespace heaptap

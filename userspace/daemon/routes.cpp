@@ -1,0 +1,92 @@
+#include "daemon/routes.h"
+
+#include <charconv>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "export/pprof.h"
+#include "export/snapshot_json.h"
+
+namespace heaptap {
+namespace {
+
+constexpr Duration kLongestSilence = std::chrono::seconds(30);
+constexpr std::string_view kTraces = "/traces/";
+
+HttpRoute reader(std::string path, std::function<HttpResponse()> read) {
+    return {std::move(path), {"GET", "HEAD"}, [read = std::move(read)](const HttpRequest&) { return read(); }};
+}
+
+}  // namespace
+
+std::vector<HttpRoute> Routes::read_only() { return readers(false); }
+
+std::vector<HttpRoute> Routes::privileged() {
+    std::vector<HttpRoute> routes = readers(true);
+    routes.push_back({fmt::format("{}*", kTraces), {"POST", "DELETE"}, [this](const HttpRequest& request) {
+                          return control(request);
+                      }});
+    return routes;
+}
+
+std::vector<HttpRoute> Routes::readers(bool command_lines) {
+    const auto metrics = [this] {
+        return HttpResponse{.body = collector_.collect().text(),
+                            .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+    };
+    return {
+        reader("/metrics", metrics),
+        reader("/healthz", [this] { return health(); }),
+        reader("/debug/pprof/heap", [this] { return profile(Metric::Live); }),
+        reader("/debug/pprof/allocs", [this] { return profile(Metric::Allocated); }),
+        reader("/snapshot", [this, command_lines] { return snapshot(command_lines); }),
+    };
+}
+
+HttpResponse Routes::health() const {
+    const Duration silence = now() - alive_.load();
+    if (silence < kLongestSilence) return {.body = "ok\n"};
+    return {.status = HttpStatus::Unavailable,
+            .body = fmt::format("no event has been read for {}; restart the daemon\n", format_duration(silence))};
+}
+
+HttpResponse Routes::profile(Metric metric) {
+    Snapshot all = tracer_.snapshot({.timelines = false});
+    // What a finished trace allocated still counts. What it held when it ended is not in use now.
+    for (Process& process : all.processes) {
+        if (!process.heap || (process.state == ProcessState::Running && process.tracing)) continue;
+        for (Site& site : process.heap->sites) site.live_blocks = site.live_bytes = 0;
+    }
+    return {.body = to_pprof(all, metric), .content_type = "application/octet-stream"};
+}
+
+HttpResponse Routes::snapshot(bool command_lines) {
+    Snapshot all = tracer_.snapshot();
+    if (!command_lines) {
+        for (Process& process : all.processes) process.cmdline.reset();
+    }
+    return {.body = to_json(all), .content_type = "application/json"};
+}
+
+HttpResponse Routes::control(const HttpRequest& request) {
+    const std::string_view digits = std::string_view(request.path).substr(kTraces.size());
+    std::int32_t pid = 0;
+    const auto [end, problem] = std::from_chars(digits.begin(), digits.end(), pid);
+    if (problem != std::errc{} || end != digits.end() || pid <= 0) {
+        return {.status = HttpStatus::BadRequest, .body = "give a process id, as in /traces/1234\n"};
+    }
+    try {
+        if (request.method == "DELETE") {
+            tracer_.stop_trace(Pid{pid});
+            return {.body = fmt::format("stopped tracing {}\n", pid)};
+        }
+        collector_.collect();  // a new trace replaces the figures of an earlier one
+        tracer_.start_trace(Pid{pid});
+        return {.body = fmt::format("tracing {}\n", pid)};
+    } catch (const Error& error) {
+        return {.status = HttpStatus::Conflict, .body = printable(error.what()) + "\n"};
+    }
+}
+
+}  // namespace heaptap
