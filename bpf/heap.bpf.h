@@ -133,6 +133,8 @@ static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* sl
                                      __u64 sp, __u64 return_address) {
     struct pending_call* call = thread->inner.sp == sp && thread->outer.sp != sp ? &thread->inner : &thread->outer;
     if (call->sp != sp || call->window != slot->window) return;
+    // A call with a return probe may pass a `ret` that is probed for another entry's sake.
+    if (!return_address && call->cookie.return_probe) return;
     call->sp = 0;
     if (!awaits_return(call)) return;
 

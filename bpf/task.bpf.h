@@ -33,8 +33,9 @@ static __always_inline bool current_is_traced(const struct trace_slot* slot, __u
 static __always_inline __s64 batched_rss_pages(struct mm_struct* mm) {
     const struct mm_struct___atomic_rss* old = (void*)mm;
     if (bpf_core_field_exists(old->rss_stat.count)) {
-        return old->rss_stat.count[MM_FILEPAGES].counter + old->rss_stat.count[MM_ANONPAGES].counter +
-               old->rss_stat.count[MM_SHMEMPAGES].counter;
+        __s64 counts[MM_SHMEMPAGES + 1];  // copied, since 6.1's verifier cannot index an array of typedefs
+        bpf_probe_read_kernel(counts, sizeof counts, &old->rss_stat);
+        return counts[MM_FILEPAGES] + counts[MM_ANONPAGES] + counts[MM_SHMEMPAGES];
     }
     return mm->rss_stat[MM_FILEPAGES].count + mm->rss_stat[MM_ANONPAGES].count + mm->rss_stat[MM_SHMEMPAGES].count;
 }
