@@ -10,6 +10,7 @@ target_compile_options(heaptap PRIVATE -O0)
 target_link_libraries(heaptap PRIVATE
     CLI11::CLI11
     heaptap_binary
+    heaptap_daemon
     heaptap_export
     heaptap_tracer
 )

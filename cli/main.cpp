@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "cli/attach.h"
 #include "cli/command.h"
+#include "cli/daemon.h"
 #include "cli/diff.h"
 #include "cli/doctor.h"
 #include "cli/maxrss.h"
@@ -39,7 +40,8 @@ int dispatch(int argc, char** argv) {
     app.set_version_flag("--version", "heaptap " HEAPTAP_VERSION);
     app.require_subcommand(1);
     const std::vector<Command> commands{
-        add_run(app), add_attach(app), add_maxrss(app), add_report(app), add_diff(app), add_doctor(app),
+        add_run(app),    add_attach(app), add_maxrss(app), add_daemon(app),
+        add_report(app), add_diff(app),   add_doctor(app),
     };
 
     const auto chosen = [&] {

@@ -1,6 +1,7 @@
 #include "ledger/heap_ledger.h"
 
 #include <cmath>
+#include <utility>
 
 namespace heaptap {
 namespace {
@@ -56,7 +57,17 @@ void HeapLedger::change_live(Instant time, Account& account, const Amount& chang
         peak_bytes_ = live_bytes_;
         peak_number_++;
     }
-    timeline_.set(TimelineRecorder::kLiveBytes, time, whole(live_bytes_));
+    record_live(time);
+}
+
+void HeapLedger::record_live(Instant time) {
+    const Bytes before = std::exchange(recorded_live_, whole(live_bytes_));
+    recent_peak_.note(time, std::max(before, recorded_live_));  // `before` has held until now
+    timeline_.set(TimelineRecorder::kLiveBytes, time, recorded_live_);
+}
+
+Bytes HeapLedger::recent_peak(Instant time) const {
+    return std::max(recent_peak_.highest(time).value_or(0), recorded_live_);
 }
 
 void HeapLedger::allocate(Instant time, const TrackedBlock& block) {
@@ -165,7 +176,7 @@ void HeapLedger::reestimate(Instant time) {
         live_bytes_ += estimate.live.bytes;
     }
     tracked_blocks_ = survivors_->size();
-    timeline_.set(TimelineRecorder::kLiveBytes, time, whole(live_bytes_));
+    record_live(time);
 }
 
 std::vector<std::pair<SiteId, Site>> HeapLedger::sites(bool sampled) const {

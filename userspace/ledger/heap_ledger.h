@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ledger/amount.h"
+#include "ledger/recent_peak.h"
 #include "ledger/snapshot.h"
 #include "ledger/stack_table.h"
 #include "ledger/survivors.h"
@@ -48,6 +49,8 @@ class HeapLedger {
     [[nodiscard]] bool windowed() const { return gaps_ > 0; }
     [[nodiscard]] std::size_t tracked_blocks() const { return tracked_blocks_; }
     [[nodiscard]] double live_bytes() const { return live_bytes_; }
+    /// The most live bytes of the five minutes before `time`. A timeline's intervals grow too long to tell.
+    [[nodiscard]] Bytes recent_peak(Instant time) const;
 
     /// Every site that has allocated, without its stack.
     [[nodiscard]] std::vector<std::pair<SiteId, Site>> sites(bool sampled) const;
@@ -77,6 +80,7 @@ class HeapLedger {
 
     Account& account(SiteId site);
     void change_live(Instant time, Account& account, const Amount& change, double sign);
+    void record_live(Instant time);
     void reestimate(Instant time);
 
     StackTable& stacks_;
@@ -85,6 +89,8 @@ class HeapLedger {
     double live_bytes_ = 0;
     double peak_bytes_ = 0;
     std::uint64_t peak_number_ = 0;
+    Bytes recorded_live_ = 0;
+    RecentPeak recent_peak_;
     std::size_t tracked_blocks_ = 0;
     bool ordered_ = true;
     TrendClock trend_clock_;

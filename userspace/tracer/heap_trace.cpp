@@ -208,12 +208,14 @@ void HeapTrace::describe(Process& process, Instant time, const std::function<Sta
               .caveats = {.sampled = sampled, .windowed = ledger_->windowed()},
               .lost_events = std::accumulate(std::begin(counters_.lost), std::end(counters_.lost), blind_spells_),
               .traced_since = to_wall_time(started_),
+              .trace_id = target_.trace,
               .traced_seconds = seconds(length),
               .from_start = held_,
               .coverage_ratio = std::min(1.0, seconds(covered_ + (end - open_since_.value_or(end))) / seconds(length)),
               .overhead_ratio = seconds(Duration(counters_.cost_ns)) / seconds(std::max(length, cpu_ - cpu_at_start_)),
               .budget_ratio = context_.options.budget,
-              .probe_hits = counters_.hits};
+              .probe_hits = counters_.hits,
+              .recent_peak_bytes = ledger_->recent_peak(end)};
     if (sampled) heap.sample_bytes = counters_.interval;
     // A window's live blocks are known by address, which an event that missed the buffer no longer has.
     if (ledger_->windowed()) heap.lost_events += counters_.spilled;
