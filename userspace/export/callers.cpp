@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::uint32_t kNoStackName = 0;
 
+bool in_loader(const Frame& frame) { return frame.module && base_name(*frame.module).starts_with("ld-linux"); }
+
 template <typename Number>
 void add(std::optional<Number>& sum, const std::optional<Number>& term) {
     if (term) sum = sum.value_or(0) + *term;
@@ -84,7 +86,11 @@ const CallerIndex::Verdict& CallerIndex::judge(FrameId id) {
 
 std::size_t CallerIndex::first_below(const Stack& stack, Role skipped) {
     for (std::size_t position = 0; position < stack.size(); position++) {
-        if (judge(stack[position]).role < skipped || position + 1 == stack.size()) return position;
+        if (judge(stack[position]).role >= skipped && position + 1 < stack.size()) continue;
+        // What a library allocates while the loader initialises it is the library's own.
+        const bool initialises = position > 0 && in_loader(snapshot_->frame(stack[position])) &&
+                                 !in_loader(snapshot_->frame(stack[position - 1]));
+        return initialises ? position - 1 : position;
     }
     return 0;
 }

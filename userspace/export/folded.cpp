@@ -32,7 +32,7 @@ class FoldedWriter {
         if (value <= 0) return;
         text_ += root_;
         if (stack.empty()) (text_ += ';') += kNoStack;
-        for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame) (text_ += ';') += names_[raw(*frame)];
+        std::for_each(stack.rbegin(), stack.rend(), [this](FrameId frame) { (text_ += ';') += names_[raw(frame)]; });
         text_ += fmt::format(" {}\n", value);
     }
 

@@ -27,11 +27,12 @@ class PageData {
         const Metric metric = options_.growth_first ? Metric::Growth : options_.metric;
         json_.begin_object();
         json_.key("time").string(format_time(snapshot_.time));
-        json_.key("view").string(options_.pages ? "pages" : metric_name(metric));
+        const auto processes = processes_by_size(snapshot_, metric);
+        const bool by_peak = metric == Metric::Live && !processes.empty() && freed_nearly_all(*processes.front());
+        json_.key("view").string(options_.pages ? "pages" : metric_name(by_peak ? Metric::Peak : metric));
         json_.key("remarks").strings(snapshot_remarks(snapshot_));
         write_frames();
-        objects("processes", processes_by_size(snapshot_, metric),
-                [&](const Process* process) { write_process(*process); });
+        objects("processes", processes, [&](const Process* process) { write_process(*process); });
         json_.key("strings").begin_array();
         for (std::size_t number = 0; number < strings_.size(); number++) json_.string(strings_[number]);
         json_.end_array();

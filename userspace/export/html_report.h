@@ -8,7 +8,7 @@
 namespace heaptap {
 
 /// One page that needs no network, with every process's timeline, flame graph and callers. It opens on the metric of
-/// `options`.
+/// `options`, or on the peak of a program that has freed nearly all.
 std::string html_report(const Snapshot& snapshot, const ReportOptions& options);
 
 }  // namespace heaptap

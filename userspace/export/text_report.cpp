@@ -24,11 +24,6 @@ constexpr std::size_t kListedCommandWidth = 44;
 
 bool has_ended(const Process& process) { return process.state != ProcessState::Running; }
 
-/// A program that ends well has freed nearly everything, and then its peak is the story.
-bool freed_nearly_all(const Process& process) {
-    return has_ended(process) && process.heap && process.heap->peak_bytes > process.heap->live_bytes * 10;
-}
-
 std::string heading(const Process& process) {
     std::string text = fmt::format("{}, {}", process_title(process), state_text(process));
     for (const std::string& detail : process_details(process)) text += ", " + detail;
@@ -143,6 +138,10 @@ bool is_passing_copy(const Process& process) {
 }
 
 }  // namespace
+
+bool freed_nearly_all(const Process& process) {
+    return has_ended(process) && process.heap && process.heap->peak_bytes > process.heap->live_bytes * 10;
+}
 
 std::vector<const Process*> processes_by_size(const Snapshot& snapshot, Metric metric) {
     using Size = std::tuple<std::optional<double>, std::optional<double>, std::optional<Bytes>>;

@@ -21,6 +21,8 @@ struct ReportOptions {
 /// Throws UsageError for a bad pattern in `skip_frames`; `SkipPatterns` checks them beforehand.
 std::string text_report(const Snapshot& snapshot, const ReportOptions& options);
 
+/// A program that ends well has freed nearly everything, and then its peak is the story.
+bool freed_nearly_all(const Process& process);
 /// Every process, the one that matters most by `metric` first. Those without that figure follow, by max RSS.
 std::vector<const Process*> processes_by_size(const Snapshot& snapshot, Metric metric);
 

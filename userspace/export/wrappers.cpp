@@ -51,6 +51,7 @@ constexpr std::string_view kWrappers =
     // Redis and Valkey
     "zmalloc*, zcalloc*, zrealloc*, ztrymalloc*, ztrycalloc*, ztryrealloc*, zstrdup, valkey_malloc, valkey_calloc, "
     "valkey_realloc, sdsnewlen, sdstrynewlen, sdsnew, sdsdup, sdsempty, sdsMakeRoomFor*, "
+    "sdsResize, sdsRemoveFreeSpace, sdsgrowzero, sdscat*, "
     // Python, Perl, Ruby and PHP
     "PyMem_*, PyObject_Malloc, PyObject_Calloc, PyObject_Realloc, Perl_safesysmalloc, Perl_safesyscalloc, "
     "Perl_safesysrealloc, ruby_xmalloc*, ruby_xcalloc*, ruby_xrealloc*, objspace_xmalloc*, objspace_xcalloc, "

@@ -79,6 +79,14 @@ TEST_F(ChromiumTest, MarksEstimatesAndWhatIsUnknown) {
     EXPECT_EQ(page.text("main"), "go (pid 7)\nrunning\ngo\nRSS\nunknown\nmax unknown\nHeap not traced: no allocator.");
 }
 
+TEST_F(ChromiumTest, OpensOnThePeakOfAProgramThatFreedEverything) {
+    Snapshot snapshot;
+    add_process(snapshot, 7, "sort").state = ProcessState::Exited;
+    add_site(snapshot, {"read_lines"}, kMiB).live_bytes = 0;
+    sum_sites(*snapshot.processes[0].heap);
+    EXPECT_THAT(open(snapshot).text("#focus"), HasSubstr("2.00 MiB in all"));
+}
+
 TEST_F(ChromiumTest, ANameLikeAScriptTagStaysText) {
     const std::string name = "</script><script>console.log(1)</script><img src=x><!--{{data}}";
     Snapshot snapshot;

@@ -68,6 +68,15 @@ TEST(Callers, InlinedMembersOfContainersAreKnownByTheirHeader) {
     EXPECT_EQ(CallerIndex(snapshot).caller_position(site), 1U);
 }
 
+TEST(Callers, TheLoaderIsNotBlamedForWhatALibrarySetsUp) {
+    Snapshot snapshot;
+    add_process(snapshot, 1, "shop");
+    const Site& site = add_site(snapshot, {"make_emergency_pool", "call_init", "_dl_init"}, 1);
+    snapshot.frames[0].module = "/usr/lib/libstdc++.so.6";
+    snapshot.frames[1].module = snapshot.frames[2].module = "/usr/lib/ld-linux-x86-64.so.2";
+    EXPECT_EQ(CallerIndex(snapshot).caller_position(site), 0U);
+}
+
 TEST(Callers, EverySiteHasOne) {
     EXPECT_EQ(caller_of({}), "[no stack]");
     EXPECT_EQ(caller_of({"xmalloc", "xstrdup"}), "xstrdup");

@@ -96,7 +96,7 @@ class TimelineChart {
   drawTimes(context, y) {
     const {interval} = this.timeline;
     const span = interval * this.count;
-    const steps = [0.001, 0.005, 0.02, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 900, 1800, 3600, 10800, 43200];
+    const steps = [0.002, 0.01, 0.02, 0.05, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 10800, 43200];
     const least = span * 90 / this.canvas.clientWidth;
     const step = steps.find((seconds) => seconds >= least) ?? Math.ceil(least / 86400) * 86400;
     const [scale, unit] = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]].find(([size]) => step >= size) ?? [1, "s"];
