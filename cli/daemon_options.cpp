@@ -49,10 +49,7 @@ DaemonFlags::DaemonFlags(CLI::App& command) : command_(command) {
         ->type_name("FILE");
     command.add_flag("--auto", auto_trace_, "Trace only the processes whose RSS keeps growing");
     const auto cap = [&](const std::string& name, std::size_t& limit, int most, const std::string& help) {
-        command.add_option(name, limit, help)
-            ->type_name("COUNT")
-            ->check(CLI::Range(0, most, ""))
-            ->capture_default_str();
+        command.add_option(name, limit, help)->check(CLI::Range(0, most))->capture_default_str();
     };
     cap("--max-process-series", limits_.processes, 100'000, "Processes that get series of their own");
     cap("--max-function-series", limits_.functions, 500, "Functions of a service that get series, in each ranking");

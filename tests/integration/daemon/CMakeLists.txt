@@ -1,0 +1,1 @@
+heaptap_tests(daemon integration test_daemon test_tracing)

@@ -1,0 +1,1 @@
+heaptap_guest_tests(system test_daemon test_tracing)
