@@ -1,5 +1,7 @@
 find_package(CLI11 REQUIRED)
 
+add_subdirectory(top)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(heaptap ${sources})
 set_target_properties(heaptap PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
@@ -13,4 +15,5 @@ target_link_libraries(heaptap PRIVATE
     heaptap_daemon
     heaptap_export
     heaptap_tracer
+    heaptap_top
 )

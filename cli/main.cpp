@@ -13,6 +13,7 @@
 #include "cli/maxrss.h"
 #include "cli/report.h"
 #include "cli/run.h"
+#include "cli/top.h"
 #include "kernel/link_keeper.h"
 
 namespace heaptap::cli {
@@ -40,8 +41,8 @@ int dispatch(int argc, char** argv) {
     app.set_version_flag("--version", "heaptap " HEAPTAP_VERSION);
     app.require_subcommand(1);
     const std::vector<Command> commands{
-        add_run(app),    add_attach(app), add_maxrss(app), add_daemon(app),
-        add_report(app), add_diff(app),   add_doctor(app),
+        add_run(app),    add_attach(app), add_maxrss(app), add_top(app),
+        add_daemon(app), add_report(app), add_diff(app),   add_doctor(app),
     };
 
     const auto chosen = [&] {

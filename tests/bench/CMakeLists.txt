@@ -4,3 +4,6 @@ target_link_libraries(bare_probes PRIVATE heaptap_binary heaptap_kernel)
 find_package(benchmark REQUIRED)
 add_executable(report_bench report_bench.cpp)
 target_link_libraries(report_bench PRIVATE sample_snapshots benchmark::benchmark)
+
+add_executable(top_bench top_bench.cpp)
+target_link_libraries(top_bench PRIVATE heaptap_top sample_snapshots benchmark::benchmark)

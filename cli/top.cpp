@@ -1,0 +1,100 @@
+#include "cli/top.h"
+
+#include <CLI/CLI.hpp>
+#include <clocale>
+#include <memory>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "cli/outcome.h"
+#include "cli/progress.h"
+#include "cli/snapshot_input.h"
+#include "cli/top/batch.h"
+#include "cli/top/interactive.h"
+#include "cli/top/terminal.h"
+#include "cli/tracing_options.h"
+#include "export/skip_patterns.h"
+#include "export/snapshot_json.h"
+
+namespace heaptap::cli {
+namespace {
+
+struct Request {
+    std::optional<std::string> file;
+    std::optional<std::string> address;
+    SelectorFlags selector;
+    TracingFlags tracing;
+    bool batch = false;
+    std::optional<std::int64_t> count;
+    std::string interval = "1s";
+    ReportOptions callers = top::Settings().callers;
+};
+
+void check_one_source(const Request& request, const CLI::App& command) {
+    if (request.file && request.address) throw UsageError("give a FILE or --connect, not both");
+    if (!request.file && !request.address) return;
+    for (const CLI::Option* option : command.get_options()) {
+        const std::string name = option->get_name();
+        const bool sets_up_tracing = option->get_group() != "Options" && name != "--duration" && name != "--output";
+        if (sets_up_tracing && option->count() > 0) {
+            throw UsageError("{} cannot go with {}; drop one of them", name,
+                             request.file ? "a saved snapshot" : "--connect, where the daemon's own settings apply");
+        }
+    }
+}
+
+top::Settings settings_of(const Request& request) {
+    const Duration interval = parse_duration(request.interval);
+    if (interval < std::chrono::milliseconds(100)) {
+        throw UsageError("--interval is '{}'; give 100ms or more", request.interval);
+    }
+    if (request.count && *request.count < 1) throw UsageError("-n is {}; give 1 or more", *request.count);
+    const SkipPatterns checked(request.callers.skip_frames);
+    return {interval, request.count, request.tracing.duration(), request.callers};
+}
+
+top::SharedSnapshot last_snapshot(top::Source& source) {
+    Progress progress;
+    return source.snapshot({.progress = std::bind_front(&Progress::show, &progress)});
+}
+
+int show(const Request& request, const CLI::App& command) {
+    check_one_source(request, command);
+    const top::Settings settings = settings_of(request);
+    const Selector selector = request.selector.selector();
+    const TraceOptions options = request.tracing.options();
+    std::optional<OutputFile> output = open_output(request.tracing.output());
+    std::setlocale(LC_CTYPE, "");
+    const bool batch = request.batch || !top::has_terminal();
+
+    // Ctrl-C ends a slow read at once, whereas a tracer needs the signals blocked before its threads start.
+    std::unique_ptr<top::Source> source;
+    if (request.file) source = top::open_file(*request.file);
+    if (request.address) source = top::open_daemon(*request.address);
+    const Signals signals = batch ? top::batch_signals() : top::interactive_signals();
+    if (!source) source = top::open_tracer(selector, options);
+
+    (batch ? top::run_batch : top::run_interactive)(*source, settings, signals);
+    if (output) save_snapshot(*last_snapshot(*source), *output);
+    return kSuccess;
+}
+
+}  // namespace
+
+Command add_top(CLI::App& app) {
+    auto request = std::make_shared<Request>();
+    CLI::App* options = app.add_subcommand("top", "Watch processes and their callers in the terminal");
+    options->add_option("FILE", request->file, "Browse a saved snapshot; - for standard input");
+    options->add_option("--connect", request->address, "Show a daemon: HOST:PORT, or its socket to start traces too")
+        ->type_name("ADDRESS");
+    options->add_flag("-b,--batch", request->batch, "Print plain text, as when the output is no terminal");
+    options->add_option("-n,--count", request->count, "End after this many refreshes")->type_name("COUNT");
+    options->add_option("--interval", request->interval, "Time between refreshes (default: 1s)")->type_name("TIME");
+    add_caller_options(*options, request->callers);
+    request->selector.add_to(*options);
+    request->tracing.add_to(*options, TracingFlags::Default::SampledUnderBudget);
+    options->footer("With no selector, top watches the RSS of every process and traces those that you open.");
+    return {options, [request, options] { return show(*request, *options); }};
+}
+
+}  // namespace heaptap::cli

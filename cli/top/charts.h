@@ -1,0 +1,36 @@
+// Timelines and shares drawn with block characters.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "cli/top/line.h"
+#include "ledger/snapshot.h"
+
+namespace heaptap::top {
+
+/// One counter over all the time that a process was watched.
+struct Series {
+    std::vector<std::optional<double>> values;
+    std::optional<double> lowest;  // both empty if nothing was measured
+    std::optional<double> highest;
+};
+
+template <typename Number>
+Series series(const Process& process, std::optional<Number> TimelinePoint::*counter) {
+    Series result;
+    if (!process.timeline) return result;
+    for (const TimelinePoint& point : process.timeline->points) {
+        const std::optional<double> value = result.values.emplace_back(point.*counter);
+        if (value && (!result.lowest || value < result.lowest)) result.lowest = value;
+        if (value > result.highest) result.highest = value;
+    }
+    return result;
+}
+
+/// Spans the lowest to the highest value, but keeps a wobble of a few percent low. Each column shows the highest value
+/// that it covers, and is blank where nothing was measured.
+Lines chart(const Series& series, int width, int height, Style style);
+Line bar(double ratio, int width, Style style);
+
+}  // namespace heaptap::top

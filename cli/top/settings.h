@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "base/clock.h"
+#include "export/text_report.h"
+
+namespace heaptap::top {
+
+struct Settings {
+    Duration interval = std::chrono::seconds(1);
+    std::optional<std::uint64_t> count;  // of refreshes, after which top ends
+    std::optional<Duration> duration;
+    ReportOptions callers{.callers = 5};  // which frames are none, and how many a batch lists
+};
+
+}  // namespace heaptap::top

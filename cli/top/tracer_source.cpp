@@ -1,0 +1,60 @@
+#include <mutex>
+#include <thread>
+
+#include "base/wakeup.h"
+#include "cli/top/source.h"
+
+namespace heaptap::top {
+namespace {
+
+constexpr std::size_t kEndedKept = 1000;
+
+class TracerSource : public Source {
+  public:
+    TracerSource(const Selector& selector, const TraceOptions& options)
+        : only_pids_(selector.only_pids() && !selector.empty()),
+          tracer_({.selector = selector, .tracing = options, .watch_all = selector.empty(), .max_ended = kEndedKept}),
+          poller_([this](const std::stop_token& token) { poll(token); }) {}
+
+    [[nodiscard]] std::string origin() const override { return "live"; }
+    [[nodiscard]] bool finished() const override { return only_pids_ && tracer_.running_images() == 0; }
+
+    SharedSnapshot snapshot(const SnapshotRequest& request) override {
+        if (const std::lock_guard lock(mutex_); failure_) std::rethrow_exception(failure_);
+        return std::make_shared<Snapshot>(tracer_.snapshot(request));
+    }
+
+    void set_tracing(Pid pid, bool on) override { on ? tracer_.start_trace(pid) : tracer_.stop_trace(pid); }
+
+    void stop() override {
+        poller_ = {};
+        tracer_.stop();
+    }
+
+  private:
+    void poll(const std::stop_token& token) {
+        const Wakeup stopping;
+        const std::stop_callback ring(token, [&] { stopping.ring(); });
+        try {
+            while (!token.stop_requested()) tracer_.poll(std::chrono::seconds(1), {stopping.fd()});
+        } catch (const std::exception&) {
+            const std::lock_guard lock(mutex_);
+            failure_ = std::current_exception();
+            tracer_.stop();  // nobody holds the budget any more
+        }
+    }
+
+    bool only_pids_;
+    Tracer tracer_;
+    std::mutex mutex_;
+    std::exception_ptr failure_;
+    std::jthread poller_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_tracer(const Selector& selector, const TraceOptions& options) {
+    return std::make_unique<TracerSource>(selector, options);
+}
+
+}  // namespace heaptap::top

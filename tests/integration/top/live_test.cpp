@@ -1,0 +1,112 @@
+// top against running programs, by itself and through a daemon.
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "export/snapshot_json.h"
+#include "integration/top/tmux/tmux.h"
+
+namespace heaptap::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+/// `leaky_service.c:58`
+std::string leaking_line() {
+    const std::string source = read_text(source_path("tests/programs/workloads/leaky_service.c"));
+    const std::string before = source.substr(0, source.find("OBTAIN(size);"));
+    return fmt::format("leaky_service.c:{}", std::ranges::count(before, '\n') + 1);
+}
+
+struct Live : testing::Test {
+    Live() { service.read_line(); }
+
+    Child idle{{"cat"}};
+    Child service{{program_path("leaky_service"), "300"}};
+    std::string pids = idle.pid_text() + "," + service.pid_text();
+};
+
+TEST_F(Live, SortsFiltersDrillsDownToTheLeakResizesAndQuits) {
+    Tmux tmux;
+    tmux.start_top("-p " + pids);
+    tmux.wait_for("RSS▼.*\n.* leaky_service.*\n.* cat$");
+    tmux.press({"r"});
+    tmux.wait_for("RSS▲.*\n.* cat\n.* leaky_service");
+    tmux.press({"<"});
+    tmux.wait_for("PID▲");
+
+    tmux.press({"/", "leaky", "Enter"});
+    tmux.wait_for("COMMAND\n.* leaky_service.*\n\n(.*\n)*Filter: leaky  Esc");
+    tmux.press({"Enter"});
+    tmux.wait_for("GROWTH▼.*\n(.*\n)? *~\\+.* remember_visitor  " + leaking_line());  // the cache may still be filling
+    tmux.press({"/", "visitor", "Enter", "Enter"});
+    const std::string stack = tmux.wait_for("STACK\n(.*\n)*  at remember_visitor  " + leaking_line() + "\n  by main");
+    EXPECT_THAT(stack, ContainsRegex("~ sampled.* coverage [<0-9.]+%  overhead [<0-9.]+% of 2%"));
+    EXPECT_THAT(stack, Not(HasSubstr("CALLS")));
+
+    tmux.resize(200, 40);
+    tmux.wait_for("CALLS +STACK(.*\n){30,}.*Quit");
+    tmux.press({"q"});
+    EXPECT_EQ(tmux.exit_status(), 0);
+    EXPECT_TRUE(tmux.is_restored());
+    EXPECT_TRUE(service.running());
+}
+
+TEST_F(Live, StopsAndStartsATracePausesAndSaves) {
+    Tmux tmux;
+    tmux.start_top("-p " + service.pid_text());
+    tmux.wait_for("handle_request");
+    tmux.press({"t"});
+    tmux.wait_for("stopped +leaky_service");
+    tmux.press({"t"});
+    tmux.wait_for("(sampled|windowed) +leaky_service");
+
+    tmux.press({"p", "s"});
+    const std::string text = tmux.wait_for("PAUSED(.*\n)*Saved heaptap-[0-9TZ]+\\.json");
+    const std::size_t name = text.find("heaptap-");
+    const Snapshot saved = load_snapshot(tmux.folder() / text.substr(name, text.find('\n', name) - name));
+    ASSERT_EQ(saved.processes.size(), 1);
+    EXPECT_TRUE(saved.processes[0].heap);
+
+    tmux.press({"p"});
+    service.signal(SIGKILL);
+    tmux.wait_for("Ended +leaky_service .* killed by SIGKILL  max RSS [0-9.]+ MiB");
+}
+
+TEST_F(Live, BatchPrintsCountFramesWithCallersInTheFirst) {
+    const TemporaryFolder folder;
+    const Outcome outcome = run({heaptap_path(), "top", "-p", pids, "--batch", "-n", "2", "-o", folder / "last.json"});
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    const std::size_t second = outcome.out.find("heaptap top", 1);
+    ASSERT_NE(second, std::string::npos);
+    EXPECT_EQ(second, outcome.out.rfind("heaptap top"));
+    EXPECT_THAT(
+        outcome.out.substr(0, second),
+        AllOf(ContainsRegex("Heap +~[0-9.]+ [KM]?i?B [^\n]*allocating ~[0-9.]+ [KM]iB/s"), HasSubstr(" cat\n")));
+    EXPECT_EQ(load_snapshot(folder / "last.json").processes.size(), 2);
+}
+
+TEST_F(Live, BatchEndsQuietlyWithItsReader) {
+    const Outcome outcome =
+        run({"bash", "-o", "pipefail", "-c", R"("$0" top -p "$1" | head -n 1)", heaptap_path(), pids});
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.out, testing::StartsWith("heaptap top  live"));
+    EXPECT_EQ(outcome.err, "");
+}
+
+TEST_F(Live, BatchEndsWithItsProcesses) {
+    Child top({heaptap_path(), "top", "-p", idle.pid_text()});
+    top.read_line();
+    idle.finish();
+    const Outcome outcome = top.finish();
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.out, ContainsRegex("exited +cat"));
+}
+
+}  // namespace
+}  // namespace heaptap::test

@@ -1,0 +1,1 @@
+heaptap_tests(top unit heaptap_top sample_snapshots)

@@ -1,0 +1,1 @@
+heaptap_guest_tests(top_host test_tmux)
