@@ -253,11 +253,12 @@ struct trace_slot {
     __u64 cost_ns;
     __s64 blocks;
     __u64 spilled;
+    __u64 spilled_sites;
     __u64 lost[LOSS_REASONS];
     __u64 lost_pages;
     __s64 last_rss_pages;
     __s64 unclaimed_pages;
-    __u64 end_padding[5];
+    __u64 end_padding[4];
 };
 ASSERT_SIZE(trace_slot, 192);
 

@@ -17,8 +17,8 @@ static __noinline void spill(struct trace_slot* slot, const struct block_event* 
     static const struct spill_entry kNothing;
     const struct spill_key key = {.trace = event->header.subject, .stack = event->block.stack};
     struct spill_entry* totals = bpf_map_lookup_elem(&spills, &key);
-    if (!totals) {
-        bpf_map_update_elem(&spills, &key, &kNothing, BPF_NOEXIST);
+    if (!totals && slot->spilled_sites < MAX_SPILLED_SITES / 2) {  // the rest is for other traces
+        if (!bpf_map_update_elem(&spills, &key, &kNothing, BPF_NOEXIST)) __sync_fetch_and_add(&slot->spilled_sites, 1);
         totals = bpf_map_lookup_elem(&spills, &key);
     }
     if (!totals) return count_loss(slot, LOSS_BUFFER_FULL);

@@ -130,7 +130,7 @@ static __always_inline __u64 new_block(const struct pending_call* call, __u64 re
 
 // `sp` is where the return address is or was, and `return_address` is 0 if it is still there.
 static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* slot, struct thread_state* thread,
-                                     __u64 sp, __u64 return_address) {
+                                     __u64 sp, __u64 return_address, __u64 result) {
     struct pending_call* call = thread->inner.sp == sp && thread->outer.sp != sp ? &thread->inner : &thread->outer;
     if (call->sp != sp || call->window != slot->window) return;
     // A call with a return probe may pass a `ret` that is probed for another entry's sake.
@@ -139,7 +139,7 @@ static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* sl
     if (!awaits_return(call)) return;
 
     const __u64 time = bpf_ktime_get_ns();
-    const __u64 address = new_block(call, regs->rax);
+    const __u64 address = new_block(call, result);
     if (call->holds_old_block) {
         call->holds_old_block = false;
         const bool freed = address || (call->cookie.operation == PROBE_REALLOCATE && call->size == 0);
@@ -199,7 +199,8 @@ static __always_inline bool handle_entry(struct pt_regs* regs, bool handles_exit
         } else if (cookie.operation != PROBE_EXIT) {
             wants_return = begin_call(regs, slot, thread, cookie);
         } else if (handles_exits) {
-            end_call(regs, slot, thread, regs->rsp, 0);
+            end_call(regs, slot, thread, regs->rsp, 0,
+                     read_register(regs, cookie.pointer == NO_REGISTER ? 0 : cookie.pointer));
         }
     }
     const bool traps_twice = cookie.return_probe && (wants_return || slot->returns_always);
@@ -214,7 +215,7 @@ static __always_inline void handle_return(struct pt_regs* regs) {
     if (!slot) return;
     const __u32 tid = pid_tgid;
     struct thread_state* thread = bpf_map_lookup_elem(&threads, &tid);
-    if (thread && thread->trace == slot->trace) end_call(regs, slot, thread, regs->rsp - 8, regs->rip);
+    if (thread && thread->trace == slot->trace) end_call(regs, slot, thread, regs->rsp - 8, regs->rip, regs->rax);
 }
 
 SEC("uprobe")

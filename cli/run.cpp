@@ -9,6 +9,13 @@
 
 namespace heaptap::cli {
 
+namespace {
+
+// A trace from the start holds the whole heap, not only what is added to it.
+constexpr std::uint32_t kWholeHeapBlocks = 1 << 22;
+
+}  // namespace
+
 Command add_run(CLI::App& app) {
     struct Request {
         TracedCommand command;
@@ -28,6 +35,7 @@ Command add_run(CLI::App& app) {
         const SkipPatterns checked(request->report.skip_frames);
         TracedCommand& command = request->command;
         command.tracing = request->tracing.options();
+        if (command.tracing.exact && !command.tracing.max_blocks) command.tracing.max_blocks = kWholeHeapBlocks;
         command.duration = request->tracing.duration();
         command.output = request->tracing.output();
         if (request->no_hold) command.reach = Holder::Reach::FirstProgram;

@@ -9,6 +9,7 @@
 #include <atomic>
 
 #include "base/error.h"
+#include "base/units.h"
 
 namespace heaptap {
 namespace {
@@ -25,6 +26,19 @@ std::optional<std::uint32_t> run_once(const bpf_program* program, std::uint64_t 
 
 Table<Pid, image_entry> images_of(const heaptap_bpf& object) {
     return Table<Pid, image_entry>(bpf_map__fd(object.maps.images));
+}
+
+/// `HEAPTAP_TABLE_SIZE=NAME:ENTRIES` is how the tests fill a table.
+void resize_table_on_request(bpf_object* object) {
+    const char* setting = secure_getenv("HEAPTAP_TABLE_SIZE");
+    if (setting == nullptr) return;
+    const std::string_view text = setting;
+    const std::size_t colon = text.find(':');
+    bpf_map* map = bpf_object__find_map_by_name(object, std::string(text.substr(0, colon)).c_str());
+    if (map == nullptr || colon == std::string_view::npos || bpf_map__type(map) != BPF_MAP_TYPE_HASH) {
+        throw UsageError("HEAPTAP_TABLE_SIZE is '{}'; give a hash table and its entries, such as threads:4", text);
+    }
+    bpf_map__set_max_entries(map, parse_size(text.substr(colon + 1)));
 }
 
 template <typename Key>
@@ -45,6 +59,7 @@ Programs::Programs(const KernelFeatures& features, const ProgramOptions& options
     object_->bss->cpu_count = std::min<int>(libbpf_num_possible_cpus(), MAX_CPUS);
     object_->bss->block_capacity = options.block_capacity;
     bpf_map__set_max_entries(object_->maps.blocks, options.block_capacity);
+    resize_table_on_request(object_->obj);
     if (const int error = heaptap_bpf__load(object_.get())) {
         throw Error(
             "the kernel rejects the BPF programs ({}); heaptap needs Linux 6.1 or later, and HEAPTAP_DEBUG=1 shows the "

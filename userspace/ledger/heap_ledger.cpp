@@ -137,6 +137,7 @@ void HeapLedger::close_window(Instant time, const WindowEnd& end) {
     recent_.clear();
     cohort_length_ = end.cohort_length;
     gap_factor_ = 0;
+    gap_known_until_ = time;
     gaps_++;
     survivors_->close_window(end.cohort_start, end.window_length);
 }
@@ -146,12 +147,14 @@ void HeapLedger::extend_gap(Instant time, Progress length) {
     const double before = gap_factor_;
     if (cohort_length_ > Progress::zero()) gap_factor_ = std::max(before, seconds(length) / seconds(cohort_length_));
     const double step = gap_factor_ - before;
+    double bytes = 0;
     for (const auto& [site, share] : cohort_) {
         // The difference between Amount::extrapolated at the two factors, summed over the samples.
         const double variance = step * share.total.variance + step * (gap_factor_ + before + 1) * share.squares;
         account(site).allocated += {step * share.total.blocks, step * share.total.bytes, variance};
-        timeline_.add_allocated(time, step * share.total.bytes);
+        bytes += step * share.total.bytes;
     }
+    timeline_.spread_allocated(std::exchange(gap_known_until_, time), time, bytes);
     survivors_->extend_gap(length, gap_factor_);
 }
 

@@ -101,6 +101,7 @@ class HeapLedger {
     std::unordered_map<SiteId, CohortShare> cohort_;
     Progress cohort_length_{};
     double gap_factor_ = 0;
+    Instant gap_known_until_;
     std::uint32_t gaps_ = 0;
     bool estimate_stale_ = false;
 };

@@ -41,6 +41,17 @@ void TimelineRecorder::note_peak(Gauge gauge, Instant time, Bytes value) {
 
 void TimelineRecorder::add_allocated(Instant time, double bytes) { reach(time).allocated_bytes += bytes; }
 
+void TimelineRecorder::spread_allocated(Instant since, Instant time, double bytes) {
+    if (since >= time) return add_allocated(time, bytes);
+    reach(time);
+    Instant end = last_interval_end_;
+    for (auto interval = intervals_.rbegin(); interval != intervals_.rend() && end > since;
+         ++interval, end -= interval_) {
+        const Duration overlap = std::min(end, time) - std::max(end - interval_, since);
+        interval->allocated_bytes += bytes * std::max(0.0, seconds(overlap) / seconds(time - since));
+    }
+}
+
 Timeline TimelineRecorder::finish(Instant end) const {
     TimelineRecorder whole = *this;
     whole.reach(end);

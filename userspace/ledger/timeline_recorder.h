@@ -21,6 +21,8 @@ class TimelineRecorder {
     /// A value that the gauge passed through at some point since it was last set.
     void note_peak(Gauge gauge, Instant time, Bytes value);
     void add_allocated(Instant time, double bytes);
+    /// For bytes that are only known to have been allocated at some point between two times.
+    void spread_allocated(Instant since, Instant time, double bytes);
 
     [[nodiscard]] Timeline finish(Instant end) const;
 

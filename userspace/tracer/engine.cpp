@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 
 // The kernel sets aside 16 bytes for each block that the table could hold, and about 100 for each that it does.
 constexpr std::uint32_t kSampledBlocks = 1 << 19;
-constexpr std::uint32_t kExactBlocks = 1 << 22;
+constexpr std::uint32_t kExactBlocks = 1 << 21;
 constexpr std::size_t kSampledBufferBytes = 2 << 20;
 constexpr std::size_t kExactBufferBytes = 4 << 20;
 

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "export/snapshot_json.h"
+#include "support/guest.h"
+#include "support/tracing/queries.h"
+#include "support/tracing/trace.h"
+
+namespace heaptap::test {
+
+constexpr Bytes kMib = 1 << 20;
+
+/// tests/programs/tracing/puppet.c, once it is listening.
+class Puppet : public Child {
+  public:
+    explicit Puppet(const Arguments& command = {program_path("puppet")}) : Child(command) { ask("ping"); }
+
+    /// Whether it would take a trap in malloc.
+    bool probed() { return ask("probed") == "1"; }
+};
+
+/// `heaptap run` with a variable in its environment.
+inline Snapshot trace_with(const std::string& setting, const Arguments& command) {
+    const TemporaryFolder folder;
+    const Outcome outcome = run(joined({"env", setting, heaptap_path(), "run", "-o", folder / "out", "--"}, command));
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return load_snapshot(folder / "out");
+}
+
+inline std::string children_of(const Child& parent) {
+    return read_text("/proc/" + parent.pid_text() + "/task/" + parent.pid_text() + "/children");
+}
+
+/// The process that holds the probes of a running heaptap.
+inline pid_t keeper_of(Attached& attached) { return std::stoi(children_of(attached.tracer())); }
+
+}  // namespace heaptap::test

@@ -1,0 +1,10 @@
+set(tracing ${CMAKE_CURRENT_LIST_DIR})
+traced_program(puppet ${tracing}/puppet.c)
+traced_program(leak_shapes ${tracing}/leak_shapes.c)
+traced_program(moved_stack ${tracing}/moved_stack.c)
+traced_program(puppet_plugin ${tracing}/plugin.c LIBRARY)
+
+add_executable(program_32_bit ${tracing}/program_32_bit.c)
+target_compile_options(program_32_bit PRIVATE -m32 -fno-pie -fno-sanitize=all)
+target_link_options(program_32_bit PRIVATE -m32 -nostdlib -static -fno-sanitize=all)
+add_dependencies(test_programs program_32_bit)

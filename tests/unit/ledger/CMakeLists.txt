@@ -1,0 +1,1 @@
+heaptap_tests(ledger unit heaptap_ledger rapidcheck)

@@ -1,0 +1,1 @@
+heaptap_tests(tracer unit heaptap_tracer)
