@@ -10,6 +10,9 @@ namespace heaptap::cli {
 namespace {
 
 constexpr std::string_view kOff = "off";
+/// A scan takes about 3 ms for a thousand processes. Exits and max RSS do not wait for one, and each request makes its
+/// own.
+constexpr Duration kScanInterval = std::chrono::seconds(2);
 constexpr std::size_t kEndedImagesKept = 256;
 constexpr std::array<std::string_view, 4> kSelectorKeys{"pid", "comm", "cgroup", "all"};
 constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kRivalKeys{
@@ -49,7 +52,10 @@ DaemonFlags::DaemonFlags(CLI::App& command) : command_(command) {
         ->type_name("FILE");
     command.add_flag("--auto", auto_trace_, "Trace only the processes whose RSS keeps growing");
     const auto cap = [&](const std::string& name, std::size_t& limit, int most, const std::string& help) {
-        command.add_option(name, limit, help)->check(CLI::Range(0, most))->capture_default_str();
+        command.add_option(name, limit, help)
+            ->type_name("COUNT")
+            ->check(CLI::Range(0, most).description(fmt::format("0-{}", most)))
+            ->capture_default_str();
     };
     cap("--max-process-series", limits_.processes, 100'000, "Processes that get series of their own");
     cap("--max-function-series", limits_.functions, 500, "Functions of a service that get series, in each ranking");
@@ -116,7 +122,7 @@ DaemonOptions DaemonFlags::options() const {
                                      .watch_all = selector.empty(),
                                      .on_request = selector.empty() || (auto_trace_ && !selector.all),
                                      .auto_trace = auto_trace_,
-                                     .scan_interval = std::chrono::seconds(1),
+                                     .scan_interval = kScanInterval,
                                      .max_ended = kEndedImagesKept,
                                      .hands_over_ended = true},
                           .limits = limits_,

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from harness import BUILD, MIB, PROGRAMS, Child, Targets, print_table
 from usage import bpf_map_bytes, cpu_seconds, rss_bytes, with_children
 
-SETTLE_SECONDS = 6  # the daemon gives freed memory back every five
+SETTLE_SECONDS = 38  # the daemon keeps debug data for 30 s after its last use, and gives memory back every 5 s
 
 
 class Usage(NamedTuple):
@@ -30,10 +30,8 @@ class Usage(NamedTuple):
 
 class Daemon(Child):
     def __init__(self, program: Path, *options: str) -> None:
-        super().__init__(BUILD / "heaptap", "daemon", "--comm", program.name, "--listen=127.0.0.1:0", "--socket=off", *options)
-
-    def wait_until_ready(self) -> None:
-        self.wait_for("heaptap: tracing")
+        addresses = ("--listen=127.0.0.1:0", "--socket=off")
+        super().__init__(BUILD / "heaptap", "daemon", "--comm", program.name, *addresses, *options)
 
     def scrape(self) -> str:
         url = re.findall(r"http://[\d.:]+", self.output())[0]
@@ -46,7 +44,7 @@ class Daemon(Child):
     def usage(self) -> Usage:
         pids = with_children(self.pid)
         descriptors = sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids)
-        return Usage(rss_bytes(pids), bpf_map_bytes(pids), descriptors, len(re.findall(r"^heaptap", self.scrape(), re.M)))
+        return Usage(rss_bytes(pids), bpf_map_bytes(pids), descriptors, self.scrape().count("\nheaptap_"))
 
 
 @contextmanager
@@ -58,7 +56,10 @@ def unique_program() -> Iterator[Path]:
 
 
 def usage_table(title: str, usages: dict[str, Usage]) -> None:
-    rows = [[name, f"{u.rss / MIB:.1f}", f"{u.maps / MIB:.1f}", str(u.descriptors), str(u.series)] for name, u in usages.items()]
+    rows = [
+        [name, f"{usage.rss / MIB:.1f}", f"{usage.maps / MIB:.1f}", str(usage.descriptors), str(usage.series)]
+        for name, usage in usages.items()
+    ]
     print_table(title, [["", "RSS MiB", "BPF maps MiB", "descriptors", "series"], *rows])
 
 
@@ -66,19 +67,21 @@ def come_and_go(count: int, targets: Targets) -> None:
     """The first tenth fills the bounded tables. From then on nothing may grow."""
     usages = {}
     with unique_program() as program, Child(program) as parent, Daemon(program) as daemon:
-        daemon.wait_until_ready()
+        daemon.wait_for("heaptap: tracing")
+        parent.send("drip 20 100000")  # so that the function has series, whichever short runs get a turn at the probes
         done = 0
-        for batches, goal in enumerate((count // 10, count // 2, count), 1):
+        for batches, goal in enumerate((count // 10, count), 2):
             parent.send(f"spawn {goal - done} 100000")
             parent.wait_until(lambda: parent.output().count("done") == batches, "done", pause=0.1)
             done = goal
+            daemon.scrape()
             time.sleep(SETTLE_SECONDS)
             usages[f"after {done:,}"] = daemon.usage()
         exits = daemon.figure("heaptap_exits_total")
     usage_table("Short processes, with heap tracing on", usages)
-    first, *_, last = usages.values()
+    first, last = usages.values()
     targets.at_most("exits missed", abs(count - exits), 0)
-    targets.at_most("rise in RSS, %", 100 * (last.rss / first.rss - 1), 10)
+    targets.at_most("change in RSS, %", 100 * abs(last.rss / first.rss - 1), 10)
     targets.at_most("rise in descriptors", last.descriptors - first.descriptors, 0)
     targets.at_most("rise in series, %", 100 * (last.series / first.series - 1), 10)
 
@@ -101,7 +104,7 @@ def idle_processes(program: Path, count: int) -> Iterator[None]:
 def watch_idle(count: int, targets: Targets) -> None:
     scrape_interval, scrapes = 15, 2
     with unique_program() as program, idle_processes(program, count), Daemon(program, "--no-heap") as daemon:
-        daemon.wait_until_ready()
+        daemon.wait_for("heaptap: tracing")
         watched = daemon.figure("heaptap_processes")
         pids = with_children(daemon.pid)
         start, cpu = time.monotonic(), cpu_seconds(pids)

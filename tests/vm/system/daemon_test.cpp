@@ -99,8 +99,10 @@ TEST(WholeSystem, AnOomKillIsRecordedWithTheVictimsPeakAndSites) {
     const Cgroup cgroup("small.service");
     cgroup.set("memory.max", "64M");
     const UniqueProgram program;
-    const RunningDaemon daemon({"--comm", program.comm(), "--exact"});
+    const RunningDaemon daemon({"--exact"});
     Child victim(cgroup.around({program.path()}));
+    victim.ask("leak 0 0");
+    daemon.control().start_trace(Pid{victim.pid()});
     daemon.await_probes(victim, {});
     victim.send("leak 1000 1000000\n");
     ASSERT_EQ(victim.finish().status, 128 + SIGKILL);
@@ -108,7 +110,7 @@ TEST(WholeSystem, AnOomKillIsRecordedWithTheVictimsPeakAndSites) {
     Child killed({program.path()});
     killed.ask("spawn 150 1");  // more images than the record of exits holds
     killed.signal(SIGKILL);
-    ASSERT_TRUE(eventually([&] { return daemon.scrape().one("heaptap_exits_total") == 152; }));
+    ASSERT_TRUE(eventually([&] { return daemon.scrape().one("heaptap_exits_total") >= 152; }));
     ASSERT_TRUE(eventually([&] { return daemon.snapshot().dropped_processes > 0; }));
 
     const Scrape scrape = daemon.scrape();
