@@ -35,7 +35,7 @@ std::wstring displayable(std::string_view raw_text) {
         if (width >= 0 && accents <= kMostAccents) {
             result += letter;
         } else {
-            const auto code = static_cast<std::uint32_t>(letter);
+            const wint_t code = std::char_traits<wchar_t>::to_int_type(letter);
             const std::string spelled = utf8 ? fmt::format("\\u{:04x}", code) : fmt::format("\\x{:02x}", code);
             result.append(spelled.begin(), spelled.end());
         }

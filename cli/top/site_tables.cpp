@@ -6,6 +6,7 @@
 #include "cli/top/cells.h"
 #include "cli/top/charts.h"
 #include "export/frame_names.h"
+#include "export/text_report.h"
 #include "export/wording.h"
 
 namespace heaptap::top {
@@ -45,11 +46,7 @@ Column shares(std::string_view title, int luxury, const Number& number, double t
     return {.title = title, .width = 13, .extra = 8, .luxury = luxury, .left = true, .cell = cell, .number = number};
 }
 
-/// What matters of an ended program that cleaned up after itself is its peak.
-Metric main_metric(const Process& process) {
-    return !is_running(process) && process.heap->peak_bytes > process.heap->live_bytes * 10 ? Metric::Peak
-                                                                                            : Metric::Live;
-}
+Metric main_metric(const Process& process) { return freed_nearly_all(process) ? Metric::Peak : Metric::Live; }
 
 void add_figures(Table& table, const Process& process, const Figures<Site>& site) {
     const Heap& heap = *process.heap;

@@ -33,7 +33,7 @@ struct Trust {
     std::optional<double> budget;
     std::uint64_t lost = 0;
 
-    void add(const Process& process) {
+    void add(const Process& process, bool with_cost) {
         pages = pages || process.pages;
         lost += process.pages ? process.pages->lost_events : 0;
         if (!process.heap) return;
@@ -43,6 +43,7 @@ struct Trust {
         from_start = from_start && heap.from_start;
         caveats = {caveats.sampled || heap.caveats.sampled, caveats.windowed || heap.caveats.windowed,
                    caveats.incomplete || heap.caveats.incomplete};
+        if (!with_cost) return;
         if (heap.coverage_ratio && (!coverage || heap.coverage_ratio < coverage)) coverage = heap.coverage_ratio;
         if (heap.overhead_ratio >= overhead) {
             overhead = heap.overhead_ratio;
@@ -105,9 +106,12 @@ Line label(std::string_view text) { return Line(text, Style::Label).pad(kLabelWi
 Lines trust_lines(const Model& model, const Process* process, int width) {
     Trust trust;
     if (process != nullptr) {
-        trust.add(*process);
+        trust.add(*process, true);
     } else {
-        for (const Process& each : model.overview->processes) trust.add(each);
+        // What an ended trace once cost would hide what the running ones cost now.
+        const auto is_under_way = [](const Process& each) { return each.heap && each.tracing && is_running(each); };
+        const bool any = std::ranges::any_of(model.overview->processes, is_under_way);
+        for (const Process& each : model.overview->processes) trust.add(each, !any || is_under_way(each));
     }
     std::uint64_t lost_in_all = 0;
     for (const LostEvents& lost : model.overview->lost_events) lost_in_all += lost.count;

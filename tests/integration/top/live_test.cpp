@@ -7,6 +7,7 @@
 
 #include "export/snapshot_json.h"
 #include "integration/top/tmux/tmux.h"
+#include "support/daemon/running_daemon.h"
 
 namespace heaptap::test {
 namespace {
@@ -76,6 +77,32 @@ TEST_F(Live, StopsAndStartsATracePausesAndSaves) {
     tmux.press({"p"});
     service.signal(SIGKILL);
     tmux.wait_for("Ended +leaky_service .* killed by SIGKILL  max RSS [0-9.]+ MiB");
+}
+
+TEST_F(Live, ControlsADaemonThroughItsSocketAndOutlivesIt) {
+    RunningDaemon daemon({"-p", service.pid_text()});
+    Tmux tmux;
+    tmux.start_top("--connect " + daemon.socket());
+    tmux.press({"Enter"});
+    tmux.wait_for("remember_visitor  " + leaking_line());
+    tmux.press({"t"});
+    tmux.wait_for("Stopped tracing pid " + service.pid_text());
+    EXPECT_FALSE(daemon.snapshot().processes.at(0).tracing);
+
+    daemon.process().signal(SIGTERM);
+    EXPECT_THAT(tmux.wait_for("STALE(.*\n)*cannot connect to"), HasSubstr("remember_visitor"));
+    tmux.press({"q"});
+    EXPECT_EQ(tmux.exit_status(), 0);
+}
+
+TEST_F(Live, OnlyReadsADaemonOverTcp) {
+    RunningDaemon daemon({"-p", pids});
+    const Outcome batch = run({heaptap_path(), "top", "--connect", daemon.address(), "-n", "1"});
+    EXPECT_THAT(batch.out, AllOf(HasSubstr(daemon.address()), HasSubstr(" leaky_service\n")));
+    Tmux tmux;
+    tmux.start_top("--connect " + daemon.address());
+    tmux.press({"t"});
+    tmux.wait_for("is read-only");
 }
 
 TEST_F(Live, BatchPrintsCountFramesWithCallersInTheFirst) {

@@ -41,6 +41,12 @@ TEST(Layout, EstimatesCoverageOverheadAndLossesAreAlwaysInSight) {
     }
 }
 
+TEST(Layout, TheCostOfAnEndedTraceDoesNotHideThatOfARunningOne) {
+    Snapshot snapshot = host_snapshot();
+    snapshot.processes[2].heap = Heap{.lost_events = 3, .overhead_ratio = 0.2};
+    EXPECT_THAT(Session(snapshot).text(), AllOf(HasSubstr("most overhead 1.8% of 2%"), HasSubstr("lost 3 events")));
+}
+
 TEST(Layout, ExactFiguresCarryNoMark) {
     Session session(test::shop_snapshot());
     session.key(kEnter);
