@@ -244,11 +244,12 @@ struct trace_slot {
     __u32 return_ns;
     __u32 returns_always;  // a return trap is taken even when the program declines it
     __u32 calibrating;     // the probes are on heaptap's own stand-ins for malloc and free
-    __u32 padding;
-    __u64 alarm_ns;     // wake the governor when cost_ns passes this; the BPF side then raises it for good
-    __u64 line_end[2];  // keeps the counters off the cache line that every hit reads
+    __u32 seed;
+    __u64 alarm_ns;  // wake the governor when cost_ns passes this; the BPF side then raises it for good
+    __u64 padding;   // keeps the counters off the cache line that every hit reads
 
     // Written by the BPF programs.
+    __u64 program_run;  // the image as its tasks tell it, by thread group and count of execs; 0 until the first hit
     __u64 hits;
     __u64 cost_ns;
     __s64 blocks;
@@ -256,15 +257,19 @@ struct trace_slot {
     __u64 spilled_sites;
     __u64 lost[LOSS_REASONS];
     __u64 lost_pages;
+    __u64 faults;  // only roughly, to draw random numbers by
     __s64 last_rss_pages;
     __s64 unclaimed_pages;
-    __u64 end_padding[4];
+    __u64 end_padding[3];
 };
 ASSERT_SIZE(trace_slot, 192);
 
 enum probe_operation { PROBE_ALLOCATE, PROBE_ALLOCATE_INTO, PROBE_REALLOCATE, PROBE_RESIZE, PROBE_FREE, PROBE_EXIT };
 
-enum { NO_REGISTER = 4 };  // the number of rsp, which never holds an argument
+enum {
+    NO_REGISTER = 4,  // the number of rsp, which never holds an argument
+    RDI_REGISTER = 7,
+};
 
 // Tells the one uprobe program what the instruction it has fired on means.
 union probe_cookie {

@@ -4,8 +4,15 @@
 #include "bpf/blocks.bpf.h"
 #include "bpf/stack.bpf.h"
 
-// How far below an allocator's entry its own nested calls are made.
-enum { MAX_NESTING_BYTES = 1024 };
+enum {
+    MAX_NESTING_BYTES = 1024,  // how far below an allocator's entry its own nested calls are made
+    TIMED_ONE_IN = 16,
+    LONGEST_UNPREEMPTED_NS = 250000,
+    THREAD_HINTS = 4096,
+};
+
+// Whether a thread may have a pending call on record, by thread id. Sharing an entry only costs a look-up.
+static bool may_have_call[THREAD_HINTS];
 
 // From 6.13 a program gets a per-CPU stack, which another thread overwrites when it preempts this one. A program that
 // contains a tail call is exempt, so each uprobe program contains one that never runs. Programs of different attach
@@ -25,7 +32,7 @@ static __always_inline void keep_stack_on_thread(void* context, void* programs) 
         barrier_var(value);         \
         break
 
-static __noinline __u64 read_register(const struct pt_regs* regs, __u64 number) {
+static __noinline __u64 read_any_register(const struct pt_regs* regs, __u64 number) {
     __u64 value = 0;
     switch (number) {
         REGISTER_CASE(0, rax);
@@ -49,6 +56,12 @@ static __noinline __u64 read_register(const struct pt_regs* regs, __u64 number) 
     return value;
 }
 
+static __always_inline __u64 read_register(const struct pt_regs* regs, __u64 number) {
+    __u64 first_argument = regs->rdi;
+    barrier_var(first_argument);
+    return number == RDI_REGISTER ? first_argument : read_any_register(regs, number);
+}
+
 static __always_inline __u64 read_user_word(__u64 address) {
     __u64 word = 0;
     bpf_probe_read_user(&word, sizeof word, (void*)address);
@@ -60,6 +73,16 @@ static __always_inline void charge(struct trace_slot* slot, __u64 nanoseconds) {
     slot->alarm_ns = ~0ULL;
     __u32 trace = slot->trace;
     bpf_ringbuf_output(&alarms, &trace, sizeof trace, BPF_RB_FORCE_WAKEUP);
+}
+
+// Exact mode has no budget to hold, so it reads the clock for only some of its events.
+static __always_inline void charge_since(struct trace_slot* slot, __u64 start, __u64 factor) {
+    if (!slot->interval) {
+        if (random_number(slot, start) % TIMED_ONE_IN) return;
+        factor *= TIMED_ONE_IN;
+    }
+    const __u64 elapsed = bpf_ktime_get_ns() - start;
+    charge(slot, factor * (elapsed < LONGEST_UNPREEMPTED_NS ? elapsed : LONGEST_UNPREEMPTED_NS));
 }
 
 static __always_inline bool awaits_return(const struct pending_call* call) {
@@ -82,15 +105,27 @@ static __always_inline __u64 requested_size(const struct pt_regs* regs, union pr
     return cookie.count == NO_REGISTER ? size : size * read_register(regs, cookie.count);
 }
 
-static __always_inline bool choose_sample(__u64 size, __u32 interval) {
-    return size >= interval || ((__u64)bpf_get_prandom_u32() * interval) >> 32 < size;
+// One call of an allocating entry, as its probe finds it.
+struct request {
+    union probe_cookie cookie;
+    __u64 size;
+    __u32 interval;
+    bool sampled;
+};
+
+static __always_inline struct request read_request(const struct pt_regs* regs, const struct trace_slot* slot,
+                                                   union probe_cookie cookie, __u64 hit) {
+    struct request request = {.cookie = cookie, .size = requested_size(regs, cookie), .interval = slot->interval};
+    request.sampled = ((__u64)random_number(slot, hit) * request.interval) >> 32 < request.size || !request.interval;
+    return request;
 }
 
 // Returns whether the call's return is needed.
 static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* slot, struct thread_state* thread,
-                                       union probe_cookie cookie) {
+                                       const struct request* request) {
+    const union probe_cookie cookie = request->cookie;
     const __u64 sp = regs->rsp + (__u64)cookie.stack_words * 8;
-    const __u64 size = requested_size(regs, cookie);
+    const __u64 size = request->size;
     struct pending_call* call = &thread->outer;
     if (call->window == slot->window) {
         const bool repeats = call->sp == sp && call->cookie.probe == cookie.probe;
@@ -107,8 +142,8 @@ static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* 
     call->sp = sp;
     call->size = size;
     call->window = slot->window;
-    call->interval = slot->interval;
-    call->sampled = choose_sample(size, call->interval);
+    call->interval = request->interval;
+    call->sampled = request->sampled;
     call->return_address = cookie.leaf ? 0 : read_user_word(sp);
     call->holds_old_block = false;
     if (cookie.operation == PROBE_ALLOCATE) return call->sampled;
@@ -164,58 +199,73 @@ static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* sl
         event.block.untracked = !put_block(regs, slot, address, &event.block);
         send_block(regs, slot, &event);
     }
-    charge(slot, bpf_ktime_get_ns() - time);
+    charge_since(slot, time, 1);
 }
 
 static __always_inline void note_free(struct pt_regs* regs, struct trace_slot* slot, __u64 address) {
     struct block_entry block;
-    if (!address || !take_block(slot, address, &block)) return;
+    if (!address || !slot->blocks || !take_block(slot, address, &block)) return;
     const __u64 time = bpf_ktime_get_ns();
     send_free(regs, slot, address, &block, time);
     // The deletion before the first reading of the clock takes about as long as the event.
-    charge(slot, 2 * (bpf_ktime_get_ns() - time));
+    charge_since(slot, time, 2);
 }
 
-static __always_inline struct trace_slot* slot_of(union probe_cookie cookie, __u64 pid_tgid) {
+static __always_inline struct trace_slot* slot_of(union probe_cookie cookie, const struct task_struct* task) {
     const __u32 index = cookie.slot;
     struct trace_slot* slot = bpf_map_lookup_elem(&trace_slots, &index);
-    return slot && (current_is_traced(slot, pid_tgid) || slot->calibrating) ? slot : NULL;
+    return slot && (current_is_traced(slot, task) || slot->calibrating) ? slot : NULL;
+}
+
+// Returns whether the call's return is needed.
+static __always_inline bool note_request(struct pt_regs* regs, struct trace_slot* slot, __u32 tid,
+                                         const struct request* request) {
+    // An unsampled malloc, the commonest hit of all, has nothing to record. It only ends the record of the call before.
+    const bool leaves_record = request->sampled || !request->cookie.leaf || request->cookie.operation != PROBE_ALLOCATE;
+    bool* hint = &may_have_call[tid % THREAD_HINTS];
+    if (!leaves_record && !*hint) return false;
+    if (*hint != leaves_record) *hint = leaves_record;
+
+    struct thread_state* thread = current_thread(slot, tid);
+    if (thread) return begin_call(regs, slot, thread, request);
+    if (request->sampled) count_loss(slot, LOSS_THREAD_TABLE_FULL);
+    return false;
+}
+
+static __always_inline void note_return(struct pt_regs* regs, struct trace_slot* slot, __u32 tid, __u64 sp,
+                                        __u64 return_address, __u64 result) {
+    struct thread_state* thread = bpf_map_lookup_elem(&threads, &tid);
+    if (thread && thread->trace == slot->trace) end_call(regs, slot, thread, sp, return_address, result);
 }
 
 // Returns whether a return trap is wanted. `handles_exits` is a constant that spares a program the code for them.
 static __always_inline bool handle_entry(struct pt_regs* regs, bool handles_exits) {
     const union probe_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
-    const __u64 pid_tgid = bpf_get_current_pid_tgid();
-    struct trace_slot* slot = slot_of(cookie, pid_tgid);
+    const struct task_struct* task = bpf_get_current_task_btf();
+    struct trace_slot* slot = slot_of(cookie, task);
     if (!slot) return false;
 
+    const __u64 hit = __sync_fetch_and_add(&slot->hits, 1);
     bool wants_return = false;
     if (slot->window && cookie.operation == PROBE_FREE) {
         note_free(regs, slot, read_register(regs, cookie.pointer));
-    } else if (slot->window) {
-        struct thread_state* thread = current_thread(slot, pid_tgid);
-        if (!thread) {
-            count_loss(slot, LOSS_THREAD_TABLE_FULL);
-        } else if (cookie.operation != PROBE_EXIT) {
-            wants_return = begin_call(regs, slot, thread, cookie);
-        } else if (handles_exits) {
-            end_call(regs, slot, thread, regs->rsp, 0,
-                     read_register(regs, cookie.pointer == NO_REGISTER ? 0 : cookie.pointer));
-        }
+    } else if (slot->window && cookie.operation != PROBE_EXIT) {
+        const struct request request = read_request(regs, slot, cookie, hit);
+        wants_return = note_request(regs, slot, task->pid, &request);
+    } else if (handles_exits && slot->window) {
+        const __u64 result = cookie.pointer == NO_REGISTER ? regs->rax : read_any_register(regs, cookie.pointer);
+        note_return(regs, slot, task->pid, regs->rsp, 0, result);
     }
     const bool traps_twice = cookie.return_probe && (wants_return || slot->returns_always);
-    __sync_fetch_and_add(&slot->hits, traps_twice ? 2 : 1);
+    if (traps_twice) __sync_fetch_and_add(&slot->hits, 1);
     charge(slot, (cookie.emulated ? slot->emulated_ns : slot->stepped_ns) + (traps_twice ? slot->return_ns : 0));
     return wants_return;
 }
 
 static __always_inline void handle_return(struct pt_regs* regs) {
-    const __u64 pid_tgid = bpf_get_current_pid_tgid();
-    struct trace_slot* slot = slot_of((union probe_cookie){.bits = bpf_get_attach_cookie(regs)}, pid_tgid);
-    if (!slot) return;
-    const __u32 tid = pid_tgid;
-    struct thread_state* thread = bpf_map_lookup_elem(&threads, &tid);
-    if (thread && thread->trace == slot->trace) end_call(regs, slot, thread, regs->rsp - 8, regs->rip, regs->rax);
+    const struct task_struct* task = bpf_get_current_task_btf();
+    struct trace_slot* slot = slot_of((union probe_cookie){.bits = bpf_get_attach_cookie(regs)}, task);
+    if (slot) note_return(regs, slot, task->pid, regs->rsp - 8, regs->rip, regs->rax);
 }
 
 SEC("uprobe")

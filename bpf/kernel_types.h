@@ -165,6 +165,7 @@ struct task_struct {
     struct pid* thread_pid;
     struct completion* vfork_done;
     __u64 start_time;
+    __u64 self_exec_id;
     char comm[16];
     struct signal_struct* signal;
     struct css_set* cgroups;

@@ -43,11 +43,11 @@ int on_page_fault(struct bpf_perf_event_data* context) {
     const __u32 index = bpf_get_attach_cookie(context);
     struct trace_slot* slot = bpf_map_lookup_elem(&trace_slots, &index);
     if (!slot) return 0;
-    const __s64 rss = batched_rss_pages(bpf_get_current_task_btf()->mm);
-    const bool claims = bpf_get_prandom_u32() % CLAIM_ONE_IN == 0;
+    const struct task_struct* task = bpf_get_current_task_btf();
+    const __s64 rss = batched_rss_pages(task->mm);
+    const bool claims = random_number(slot, slot->faults++) % CLAIM_ONE_IN == 0;
     if (rss == slot->last_rss_pages && !(claims && slot->unclaimed_pages)) return 0;  // RSS moves in batches
-    const __u64 pid_tgid = bpf_get_current_pid_tgid();
-    if (!current_is_traced(slot, pid_tgid)) return 0;
+    if (!current_is_traced(slot, task)) return 0;
 
     const __s64 before = __sync_lock_test_and_set(&slot->last_rss_pages, rss);
     const __s64 gain = before >= 0 ? rss - before : 0;
@@ -61,7 +61,7 @@ int on_page_fault(struct bpf_perf_event_data* context) {
         if (claims) claim = __sync_lock_test_and_set(&slot->unclaimed_pages, 0);
     }
     if (claim <= 0) return 0;
-    struct thread_state* thread = current_thread(slot, pid_tgid);
+    struct thread_state* thread = current_thread(slot, task->pid);
     send_pages(context, slot, thread ? fault_stack(context, thread) : NO_STACK, claim);
     return 0;
 }

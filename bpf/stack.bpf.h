@@ -4,7 +4,7 @@
 #include "bpf/code.bpf.h"
 #include "bpf/unwind_step.h"
 
-enum { SENT_STACK_BITS = 17 };
+enum { SENT_STACK_BITS = 17, FRAMES_PER_STEP = 3 };
 
 // Stacks that user space has. A collision only sends one again, so this never fills and needs no cleaning.
 static __u64 sent_stacks[1 << SENT_STACK_BITS];
@@ -36,17 +36,17 @@ struct walk_context {
     void* program_context;
 };
 
-static long walk_frame(__u32 step, struct walk_context* context) {
-    struct thread_state* thread = context->thread;
+// Returns whether the walk is over.
+static __always_inline bool walk_frame(struct thread_state* thread) {
     struct stack_event* walk = &thread->walk;
     __u64 depth = walk->depth;
     barrier_var(depth);
-    if (depth >= MAX_FRAMES) return 1;
+    if (depth >= MAX_FRAMES) return true;
 
     const __u64 address = cursor_code_address(&walk->resume);
     if (!region_holds(&thread->region, address)) {
         walk->end = enter_region(thread, address);
-        if (walk->end != STACK_CONTINUES) return 1;
+        if (walk->end != STACK_CONTINUES) return true;
     }
     const struct code_region* region = &thread->region;
     __u64 frame = FRAME_JIT | address;
@@ -60,6 +60,15 @@ static long walk_frame(__u32 step, struct walk_context* context) {
     walk->stack = mix(walk->stack, frame);
     walk->end = unwind_step(&walk->resume, rule, &thread->memory);
     return walk->end != STACK_CONTINUES;
+}
+
+// The call and return around a loop's body cost about as much as a frame.
+static long walk_frames(__u32 step, struct walk_context* context) {
+#pragma unroll
+    for (int frame = 0; frame < FRAMES_PER_STEP; frame++) {
+        if (walk_frame(context->thread)) return 1;
+    }
+    return 0;
 }
 
 static long send_stack_piece(__u32 index, struct walk_context* context) {
@@ -88,7 +97,7 @@ static __always_inline __u64 finish_stack(void* program_context, struct thread_s
     if (!mappings_unchanged(thread)) thread->verified_regions = 0;
     thread->region.start = thread->region.end = 0;
     thread->memory.valid_from = ~0ULL;
-    bpf_loop(MAX_FRAMES, walk_frame, &context, 0);
+    bpf_loop(MAX_FRAMES / FRAMES_PER_STEP, walk_frames, &context, 0);
     if (walk->end == STACK_CONTINUES) walk->end = STACK_DEPTH_LIMIT;
 
     const bool deferred = walk->end == STACK_DEFERRED;

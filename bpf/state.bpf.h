@@ -75,6 +75,11 @@ static __always_inline __u64 mix(__u64 hash, __u64 word) {
     return hash ^ hash >> 29;
 }
 
+// Helper calls are dear where returns are mitigated, so the fast paths hash a counter instead of asking the kernel.
+static __always_inline __u32 random_number(const struct trace_slot* slot, __u64 counter) {
+    return mix(mix(0, (__u64)slot->seed << 32 ^ counter), slot->seed) >> 32;
+}
+
 static __always_inline struct event_header event_header(enum event_kind kind, __u32 subject, __u64 time) {
     return (struct event_header){.kind = kind, .subject = subject, .time = time};
 }

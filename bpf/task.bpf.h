@@ -23,10 +23,14 @@ static __always_inline __u32 visible_pid(struct task_struct* task) {
 
 // Whether the current task runs the image that `slot` traces. A link outlives an exec, and a perf event follows a
 // vfork child, so the kernel's pid filter alone does not say so.
-static __always_inline bool current_is_traced(const struct trace_slot* slot, __u64 pid_tgid) {
-    const __u32 pid = own_pid_level == 0 ? pid_tgid >> 32 : visible_pid((void*)bpf_get_current_task());
+static __always_inline bool current_is_traced(struct trace_slot* slot, const struct task_struct* task) {
+    const __u64 program_run = task->self_exec_id << 32 | task->tgid;
+    if (slot->program_run || !slot->image) return slot->program_run == program_run && slot->image;
+    const __u32 pid = visible_pid((void*)bpf_get_current_task());
     const struct image_entry* image = bpf_map_lookup_elem(&images, &pid);
-    return image && image->id && image->id == slot->image;
+    if (!image || image->id != slot->image) return false;
+    slot->program_run = program_run;
+    return true;
 }
 
 // RSS in pages, without what each CPU or thread has yet to add. `mm` must be a pointer that the verifier can follow.

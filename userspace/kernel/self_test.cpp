@@ -67,11 +67,10 @@ std::uint64_t file_offset_of(StandIn function) {
 }
 
 ProbeSite site_of(StandIn function, probe_operation operation, bool return_probe) {
-    constexpr int kRdi = 7;
     probe_cookie cookie{};
     cookie.slot = kSelfTestSlot;
     cookie.operation = operation;
-    cookie.pointer = cookie.size = kRdi;
+    cookie.pointer = cookie.size = RDI_REGISTER;
     cookie.count = NO_REGISTER;
     cookie.return_probe = return_probe ? 1 : 0;
     cookie.leaf = 1;

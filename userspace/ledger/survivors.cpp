@@ -98,11 +98,31 @@ bool Survivors::due(const Block& block) const {
     return waited >= period || (waited > 0 && (block.entry.born / 1024 + gaps_) % period == 0);
 }
 
+void Survivors::weigh_contents(Block& block, const Inspection& inspection, bool after_a_gap) {
+    if (inspection.fingerprint == block.fingerprint) {
+        // An address that changed hands and has come to rest now holds another block, quite likely one of a leak.
+        if (block.whole_changes > 0 && after_a_gap) {
+            block.whole_changes = 1;
+            block.evidence = kDoubtful;
+        }
+        return;
+    }
+    const bool may_be_on_free_list =
+        inspection.verdict == Inspection::Verdict::MarksItsFrees && inspection.fingerprint[0] != block.fingerprint[0];
+    const bool in_part = !may_be_on_free_list && shares_a_word(block.fingerprint, inspection.fingerprint);
+    constexpr std::uint8_t kChangesOfBlockInUse = 3;
+    if (!in_part || block.whole_changes > 0) {
+        block.whole_changes = std::min<std::uint8_t>(block.whole_changes + 1, kChangesOfBlockInUse);
+    }
+    block.evidence = block.whole_changes == 0 || block.whole_changes == kChangesOfBlockInUse ? kRewritten : kDoubtful;
+}
+
 // Returns whether the block may still be alive.
 bool Survivors::judge(Block& block, const Inspection& inspection) {
     using Verdict = Inspection::Verdict;
     if (inspection.verdict == Verdict::ProcessGone) return true;
     const bool first = block.inspected_at == 0;
+    const bool after_a_gap = block.inspected_at != gaps_;
     const Evidence before = block.evidence;
     block.inspected_at = gaps_;
     block.inspected_while_open = open_;
@@ -111,15 +131,7 @@ bool Survivors::judge(Block& block, const Inspection& inspection) {
         return true;
     }
     const bool freed = inspection.verdict == Verdict::Freed;
-    if (!freed && !first && inspection.fingerprint != block.fingerprint) {
-        const bool may_be_on_free_list =
-            inspection.verdict == Verdict::MarksItsFrees && inspection.fingerprint[0] != block.fingerprint[0];
-        const bool in_part = before != kDoubtful && shares_a_word(block.fingerprint, inspection.fingerprint);
-        constexpr std::uint8_t kChangesOfBlockInUse = 3;
-        block.changes = std::min<std::uint8_t>(block.changes + 1, kChangesOfBlockInUse);
-        block.evidence =
-            block.changes == kChangesOfBlockInUse || (in_part && !may_be_on_free_list) ? kRewritten : kDoubtful;
-    }
+    if (!freed && !first) weigh_contents(block, inspection, after_a_gap);
     block.fingerprint = inspection.fingerprint;
     if (before == kUnchanged && gaps_lived(block) > 1 && (freed || block.evidence != kUnchanged)) {
         SiteRecord& site = sites_[block.site];

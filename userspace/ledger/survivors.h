@@ -80,7 +80,7 @@ class Survivors {
         float scale = 1;                 // how many blocks it stands for, the unseen ones of its gap included
         Progress unseen_at_birth{};
         Fingerprint fingerprint{};
-        std::uint8_t changes = 0;
+        std::uint8_t whole_changes = 0;  // in a row
         Evidence evidence = kUnchanged;
         bool inspected_while_open = false;
         bool in_cohort = false;
@@ -103,6 +103,7 @@ class Survivors {
     [[nodiscard]] bool due(const Block& block) const;
     [[nodiscard]] double survival_chance(const Block& block) const;
     [[nodiscard]] double scale_of(const Block& block) const { return block.in_cohort ? 1 + gap_factor_ : block.scale; }
+    static void weigh_contents(Block& block, const Inspection& inspection, bool after_a_gap);
     bool judge(Block& block, const Inspection& inspection);
 
     std::unordered_map<std::uint64_t, Block> blocks_;  // by address

@@ -19,6 +19,9 @@ constexpr std::size_t kSampledBufferBytes = 2 << 20;
 constexpr std::size_t kExactBufferBytes = 4 << 20;
 
 constexpr Duration kRoundWhileTracing = 20ms;
+// The allocator of a new program appears with a mapping record, which wakes nobody.
+constexpr Duration kRoundWhileLoading = 1ms;
+constexpr Duration kLoadingTime = 30ms;
 constexpr Duration kTrimInterval = 250ms;
 constexpr Duration kMappingsFollowedAfterLastTrace = 5s;
 
@@ -92,6 +95,7 @@ void Tracer::Engine::poll(Duration timeout, std::vector<int> wake) {
     {
         const std::scoped_lock lock(mutex_);
         timeout = std::min({timeout, next_scan_ - now(), traces_.empty() ? kForever : kRoundWhileTracing});
+        if (now() - last_trace_started_ < kLoadingTime) timeout = std::min(timeout, kRoundWhileLoading);
     }
     wake.push_back(events_.urgent_fd());
     if (governor_) wake.push_back(governor_->closings_fd());
@@ -189,7 +193,7 @@ void Tracer::Engine::consider(Image& image, const Image* parent) {
         is_heaptap_itself(image.facts))
         return;
     events_.follow_mappings(true);
-    last_traced_ = now();
+    last_traced_ = last_trace_started_ = now();
     traces_.start(image, parent);
 }
 

@@ -56,6 +56,7 @@ class Tracer::Engine {
     Instant next_scan_;
     Instant next_trim_;
     Instant last_traced_;
+    Instant last_trace_started_;
     bool stopped_ = false;
 };
 

@@ -1,5 +1,7 @@
 #include "tracer/trace.h"
 
+#include <random>
+
 #include "base/error.h"
 #include "kernel/perf_event.h"
 #include "process/proc_files.h"
@@ -19,8 +21,11 @@ Trace::Trace(const TraceContext& context, const TraceTarget& target, TimelineRec
       target_(target),
       timeline_(timeline),
       stacks_(context.options.exact ? kMostExactSites : kMostSampledSites) {
-    context.programs.slots()[target.slot] = {
-        .trace = raw(target.trace), .image = raw(target.image), .alarm_ns = ~0ULL, .last_rss_pages = -1};
+    context.programs.slots()[target.slot] = {.trace = raw(target.trace),
+                                             .image = raw(target.image),
+                                             .seed = std::random_device{}(),
+                                             .alarm_ns = ~0ULL,
+                                             .last_rss_pages = -1};
     timeline_.enlarge(kTimelineIntervals);
     code_.emplace(context.files, target.live_thread, parent != nullptr ? &*parent->code_ : nullptr, names_);
     if (context.options.heap) {

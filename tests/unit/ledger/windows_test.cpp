@@ -116,6 +116,20 @@ TEST(Windows, OneLargeBlockIsNotMultiplied) {
     EXPECT_EQ(survivors.estimate().at(SiteId{1}).live.bytes, 1 << 30);
 }
 
+TEST(Windows, AnAddressThatChangedHandsAndCameToRestIsNotLive) {
+    Survivors survivors;
+    for (std::uint64_t address = 1; address <= 1000; address++) {
+        survivors.add(SiteId{1}, {.address = address, .entry = {.size = 100, .born = 1}});
+    }
+    for (int window = 1; window < 20; window++) {
+        survivors.close_window({}, 20ms);
+        survivors.extend_gap(1s, 50);
+        const Inspection tenant{Inspection::Verdict::Allocated, {static_cast<std::uint16_t>(std::min(window, 6))}};
+        survivors.inspect([&](const TrackedBlock&) { return tenant; }, Survivors::Scope::All);
+    }
+    EXPECT_EQ(survivors.estimate().at(SiteId{1}).live.bytes, 0);
+}
+
 TEST(Windows, ABlockThatCannotBeInspectedIsOfUnknownFate) {
     Survivors survivors;
     survivors.add(SiteId{1}, {.address = 16, .entry = {.size = 100, .born = 1}});
