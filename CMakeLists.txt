@@ -12,6 +12,7 @@ endif()
 add_subdirectory(bpf)
 add_subdirectory(userspace)
 add_subdirectory(cli)
+include(cmake/Packaging.cmake)
 
 option(HEAPTAP_TESTS "Build the tests and benchmarks" OFF)
 if(HEAPTAP_TESTS)

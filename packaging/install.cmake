@@ -1,0 +1,30 @@
+# The files whose place or text depends on the prefix. `cmake --install --prefix` and CPack choose it after configuring,
+# so this runs at install time, with the variables that cmake/Packaging.cmake sets.
+cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX NORMALIZE OUTPUT_VARIABLE prefix)
+foreach(folder bindir datadir docdir mandir)
+    cmake_path(ABSOLUTE_PATH ${folder} BASE_DIRECTORY "${prefix}")
+endforeach()
+if(prefix STREQUAL /usr)
+    set(confdir /etc/heaptap)
+    set(zshdir "${datadir}/zsh/vendor-completions")
+else()
+    set(confdir "${prefix}/etc/heaptap")
+    set(zshdir "${datadir}/zsh/site-functions")
+endif()
+
+# A folder of its own, removed again: files that an install as root left behind would stop the next one by a user.
+string(RANDOM suffix)
+string(APPEND staging -${suffix})
+configure_file("${CMAKE_CURRENT_LIST_DIR}/heaptap.service.in" "${staging}/heaptap.service" @ONLY)
+configure_file("${CMAKE_CURRENT_LIST_DIR}/heaptap.1.in" "${staging}/heaptap.1" @ONLY)
+execute_process(COMMAND gzip -9 --no-name "${staging}/heaptap.1" COMMAND_ERROR_IS_FATAL ANY)
+file(INSTALL "${staging}/heaptap.service" DESTINATION "${prefix}/lib/systemd/system")
+file(INSTALL "${staging}/heaptap.1.gz" DESTINATION "${mandir}/man1")
+file(REMOVE_RECURSE "${staging}")
+
+file(INSTALL "${CMAKE_CURRENT_LIST_DIR}/completions/_heaptap" DESTINATION "${zshdir}")
+if(EXISTS "$ENV{DESTDIR}${confdir}/heaptap.conf")
+    message(STATUS "Keeping: $ENV{DESTDIR}${confdir}/heaptap.conf")
+else()
+    file(INSTALL "${CMAKE_CURRENT_LIST_DIR}/heaptap.conf" DESTINATION "${confdir}")
+endif()
