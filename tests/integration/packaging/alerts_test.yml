@@ -1,0 +1,102 @@
+rule_files:
+  - ../../../packaging/prometheus/alerts.yml
+
+tests:
+  - name: a leak fires; a cache that fills, a trickle and the remainder do not
+    interval: 1m
+    input_series:
+      - series: heaptap_callsite_growth_bytes_per_second{instance="a", comm="shop", function="remember"}
+        values: 65536x40
+      - series: heaptap_callsite_growth_bytes_per_second{instance="a", comm="shop", function="warm_cache"}
+        values: 900000x20 0x20
+      - series: heaptap_callsite_growth_bytes_per_second{instance="a", comm="shop", function="trickle"}
+        values: 12000x40
+      - series: heaptap_callsite_growth_bytes_per_second{instance="a", comm="shop", function="[other]"}
+        values: 65536x40
+    alert_rule_test:
+      - {eval_time: 20m, alertname: HeaptapFunctionLeaks, exp_alerts: []}
+      - eval_time: 31m
+        alertname: HeaptapFunctionLeaks
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, comm: shop, function: remember}
+            exp_annotations:
+              summary: remember in shop keeps 64kiB more every second
+              description: 'On a, see its stacks with: heaptap top --connect /run/heaptap.sock'
+
+  - name: growth of RSS must last an hour in one process
+    interval: 1m
+    input_series:
+      - series: heaptap_process_resident_growth_bytes_per_second{instance="a", comm="shop", pid="7"}
+        values: 1048576x70
+      - series: heaptap_process_resident_growth_bytes_per_second{instance="a", comm="cc1", pid="8"}
+        values: 1048576x40 stale
+      - series: heaptap_process_resident_growth_bytes_per_second{instance="a", comm="cc1", pid="[other]"}
+        values: 1048576x70
+    alert_rule_test:
+      - {eval_time: 59m, alertname: HeaptapProcessGrows, exp_alerts: []}
+      - eval_time: 61m
+        alertname: HeaptapProcessGrows
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, comm: shop, pid: '7'}
+            exp_annotations:
+              summary: The RSS of shop grows by 1MiB every second
+              description: 'On a, find the cause with: heaptap attach -p 7 --pages -d 60s'
+
+  - name: an OOM kill fires at once, and ends with its series
+    interval: 1m
+    input_series:
+      - series: heaptap_oom_killed_max_resident_bytes{instance="a", comm="shop"}
+        values: _ _ 2147483648x4 stale
+    alert_rule_test:
+      - {eval_time: 1m, alertname: HeaptapOomKill, exp_alerts: []}
+      - eval_time: 2m
+        alertname: HeaptapOomKill
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, comm: shop}
+            exp_annotations:
+              summary: The OOM killer ended shop, which had reached 2GiB
+              description: On a, /snapshot holds its last figures.
+      - {eval_time: 8m, alertname: HeaptapOomKill, exp_alerts: []}
+
+  - name: a process at the default budget is not over it
+    interval: 1m
+    input_series:
+      - {series: 'heaptap_overhead_ratio{instance="a", comm="shop"}', values: 0.25x15}
+      - {series: 'heaptap_overhead_ratio{instance="a", comm="redis"}', values: 0.021x15}
+    alert_rule_test:
+      - eval_time: 11m
+        alertname: HeaptapOverBudget
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, comm: shop}
+            exp_annotations:
+              summary: Probes add 25% to the time of shop
+              description: On a, look for exact or budget in the settings of the daemon.
+
+  - name: lasting losses fire, and one burst does not
+    interval: 1m
+    input_series:
+      - {series: 'heaptap_lost_events_total{instance="a", reason="block_table_full"}', values: 0+10x20}
+      - {series: 'heaptap_lost_events_total{instance="a", reason="buffer_full"}', values: 0 5000x20}
+    alert_rule_test:
+      - eval_time: 18m
+        alertname: HeaptapLosesEvents
+        exp_alerts:
+          - exp_labels: {severity: info, instance: a, reason: block_table_full}
+            exp_annotations:
+              summary: 'heaptap keeps losing events: block_table_full'
+              description: On a, heaptap_heap_caveat says whose figures are incomplete.
+
+  - name: a daemon that stays away fires; a restart and another job do not
+    interval: 1m
+    input_series:
+      - {series: 'up{job="heaptap", instance="a"}', values: 1 0x10}
+      - {series: 'up{job="heaptap", instance="b"}', values: 1x5 0 0 1}
+      - {series: 'up{job="node", instance="a"}', values: 0x10}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: HeaptapDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: heaptap, instance: a}
+            exp_annotations:
+              summary: heaptap on a does not answer
+              description: 'Its log says why: journalctl -u heaptap'
