@@ -24,8 +24,8 @@ start_service() {
     install -d -o nobody -m 700 "$work/private"
     install -o nobody -m 700 "$build/tests/programs/daemon_service" "$work/private/service"
     mkfifo "$work/answers"
-    printf 'where\ndrip 3000 300000\n' |
-        setpriv --reuid nobody --regid nogroup --clear-groups "$work/private/service" >"$work/answers" &
+    setpriv --reuid nobody --regid nogroup --clear-groups "$work/private/service" \
+        <<<$'where\ndrip 600 300000' >"$work/answers" &
     # shellcheck disable=SC2034 # for the caller
     service=$!
     exec {answer}<"$work/answers"
