@@ -133,7 +133,11 @@ void Trace::tend(Instant time) {
 void Trace::follow_thread(Instant time, Pid thread) {
     target_.live_thread = thread;
     code_->set_live_thread(thread);
-    if (heap_) heap_->lose_sight(time, "its main thread has ended, and the kernel's probes follow that thread");
+    if (!heap_ || !heap_->active()) return;
+    // A multi link still fires for the other threads, but can place no breakpoint, nor defend one that it has placed.
+    const bool may_last = !context_.options.budget && context_.programs.features().probes != ProbeMechanism::PerfEvent;
+    if (may_last && code_->has_all_breakpoints()) return;
+    heap_->lose_sight(time, "its main thread has ended, and the kernel's probes follow that thread");
 }
 
 void Trace::stop_counting() {

@@ -75,6 +75,48 @@ TEST(Attach, PicksUpLaterMatchesTheirChildrenAndTheirExecs) {
     EXPECT_EQ(sum_over(snapshot, "leak").live_bytes, 300U);
 }
 
+TEST(Attach, GoesOnAfterTheMainThreadHasEndedOrSaysThatItCannot) {
+    Puppet target;
+    Attached attached(target, {"--exact"});
+    target.ask("end_main_thread");
+    sleep(1);
+    target.ask("leak 3 100");
+    const Snapshot snapshot = attached.stop().snapshot;
+    const Process& process = snapshot.processes.at(0);
+    EXPECT_EQ(process.state, ProcessState::Running);
+    if (!heap_of(process).caveats.incomplete) {
+        EXPECT_EQ(sum_over(snapshot, "leak").live_bytes, 300U);
+    } else {
+        EXPECT_THAT(process.notes, testing::Contains(HasSubstr("main thread")));
+    }
+}
+
+TEST(Attach, AgreesWithRedisOnWhatItsKeysTake) {
+    const TemporaryFolder folder;
+    const std::string socket = folder / "socket";
+    const Child server(
+        {"redis-server", "--port", "0", "--unixsocket", socket, "--save", "", "--latency-tracking", "no"},
+        folder.path());
+    const auto ask = [&](const Arguments& words) { return run(joined({"redis-cli", "-s", socket}, words)).out; };
+    const auto used_memory = [&] {
+        const std::string text = ask({"info", "memory"});
+        return std::stod(text.substr(text.find("used_memory:") + std::string_view("used_memory:").size()));
+    };
+    ASSERT_TRUE(eventually([&] { return ask({"ping"}) == "PONG\n"; }));
+    Attached attached(server, {"--exact"});
+    const double before = used_memory();
+    run({"redis-benchmark", "-s", socket, "-t", "set", "-n", "20000", "-r", "100000000", "-d", "1000", "-c", "2", "-P",
+         "8"});
+    const double rise = used_memory() - before;
+
+    const Snapshot snapshot = attached.stop().snapshot;
+    const Heap& heap = heap_of(snapshot.processes.at(0));
+    EXPECT_EQ(heap.allocator, "jemalloc");
+    EXPECT_GT(rise, 20e6);
+    EXPECT_NEAR(heap.live_bytes / rise, 1, 0.1);
+    RecordProperty("live_bytes_over_rise", std::to_string(heap.live_bytes / rise));
+}
+
 TEST(Attach, NamesOutliveDlcloseAndTheFilesOnDisk) {
     const TemporaryFolder folder;
     std::filesystem::copy(program_path("puppet"), folder / "service");

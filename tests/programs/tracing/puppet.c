@@ -126,6 +126,16 @@ static long exec_from_thread(void) {
     return pthread_join(thread, NULL);
 }
 
+static void* converse(void* unused);
+
+// Another thread takes over the conversation.
+static long end_main_thread(void) {
+    pthread_t thread;
+    puts("0");
+    pthread_create(&thread, NULL, converse, NULL);
+    pthread_exit(NULL);
+}
+
 static long ping(void) { return 0; }
 
 #define VERB(name) \
@@ -135,10 +145,10 @@ static const struct {
     long (*act)(void);
 } verbs[] = {VERB(leak),   VERB(churn),  VERB(spike),      VERB(branches),         VERB(crowd),
              VERB(busy),   VERB(touch),  VERB(touch_huge), VERB(read_zeros),       VERB(jit),
-             VERB(plugin), VERB(probed), VERB(fork_child), VERB(exec_from_thread), VERB(ping)};
+             VERB(plugin), VERB(probed), VERB(fork_child), VERB(exec_from_thread), VERB(end_main_thread),
+             VERB(ping)};
 
-int main(int argc, char** argv) {
-    if (argc > 1) puts(argv[1]);
+static void* converse(void* unused) {
     char line[512];
     while (fflush(stdout) == 0 && fgets(line, sizeof line, stdin)) {
         char* rest = line + strcspn(line, " \n");
@@ -151,4 +161,10 @@ int main(int argc, char** argv) {
         if (verb == sizeof verbs / sizeof *verbs) abort();
         printf("%ld\n", verbs[verb].act());
     }
+    return unused;
+}
+
+int main(int argc, char** argv) {
+    if (argc > 1) puts(argv[1]);
+    converse(NULL);
 }

@@ -85,7 +85,7 @@ TEST(Budget, ABusyProcessPaysNearlyTheBudgetAndNoMore) {
     const Simulated& process = host.add({.cost_share = 0.6});
     host.run(60s);
     EXPECT_LE(share(process, 60s), kRatio);
-    EXPECT_GT(share(process, 60s), kRatio * 0.75);
+    EXPECT_GT(share(process, 60s), kRatio * 0.65);
     EXPECT_NEAR(process.openings, 60, 15);
 }
 
@@ -113,7 +113,7 @@ TEST(Budget, AProcessOnManyCpusMayPayItsShareOfThem) {
     const Simulated& process = host.add({.cost_share = 4, .cpus = 8});
     host.run(60s);
     EXPECT_LE(share(process, 60s), 8 * kRatio);
-    EXPECT_GT(share(process, 60s), 6 * kRatio);
+    EXPECT_GT(share(process, 60s), 5 * kRatio);
 }
 
 TEST(Budget, AQuotaBelowOneCpuShrinksTheBudget) {

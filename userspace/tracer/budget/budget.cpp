@@ -5,8 +5,8 @@
 namespace heaptap {
 namespace {
 
-// The price of a hit is measured in a tight loop, and a real process pays a little more in cache misses.
-constexpr double kShareSpent = 0.85;
+// The price of a hit is measured in a tight loop, and a real process pays more, in cache misses and for each toggle.
+constexpr double kShareSpent = 0.75;
 // A quiet process saves this many windows' worth, so that a short burst does not break its trace.
 constexpr double kWindowsSaved = 2;
 constexpr Duration kLongestClosing = std::chrono::seconds(2);

@@ -20,6 +20,7 @@ class CodeMap {
 
     void add(const Region& region);
     [[nodiscard]] const Region* find(std::uint64_t address) const;
+    [[nodiscard]] const std::map<std::uint64_t, Region>& regions() const { return by_end_; }
     /// Each once, in order of address.
     [[nodiscard]] std::vector<std::shared_ptr<LoadedFile>> files() const;
 

@@ -1,5 +1,6 @@
 #include "tracer/code/process_code.h"
 
+#include "process/memory.h"
 #include "process/proc_files.h"
 
 namespace heaptap {
@@ -38,6 +39,21 @@ const CodeMap::Region* ProcessCode::find_region(std::uint64_t address) {
     constexpr Duration kRereadInterval = std::chrono::seconds(1);
     if (map_.find(address) == nullptr && now() - last_reread_ > kRereadInterval) reread();
     return map_.find(address);
+}
+
+bool ProcessCode::has_all_breakpoints() const {
+    constexpr std::uint8_t kBreakpoint = 0xcc;
+    for (const auto& [end, region] : map_.regions()) {
+        if (!region.file) continue;
+        for (const ProbePlan& plan : region.file->plans()) {
+            for (const Probe& probe : plan.probes) {
+                const std::uint64_t address = region.start + probe.file_offset - region.file_offset;
+                if (address < region.start || address >= end) continue;
+                if (read_value<std::uint8_t>(thread_, address).value_or(kBreakpoint) != kBreakpoint) return false;
+            }
+        }
+    }
+    return true;
 }
 
 void ProcessCode::add_stack_piece(const Event& event) {

@@ -25,6 +25,8 @@ class ProcessCode {
     RawStack read_stack(const Event& event);
 
     [[nodiscard]] std::vector<std::shared_ptr<LoadedFile>> files() const { return map_.files(); }
+    /// Whether the process has a breakpoint at every probe site of its allocators.
+    [[nodiscard]] bool has_all_breakpoints() const;
     /// Whether any file was mapped since the last call.
     bool take_changed() { return std::exchange(changed_, false); }
     /// Why the mappings could not be read.
