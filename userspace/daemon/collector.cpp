@@ -12,6 +12,7 @@ constexpr Duration kEndedInterval = std::chrono::seconds(1);
 /// Also reads the debug data of new programs ahead of a scrape.
 constexpr Duration kRunningInterval = std::chrono::seconds(30);
 constexpr Duration kTrimInterval = std::chrono::seconds(5);
+constexpr int kSlackBytes = 512 << 10;
 
 }  // namespace
 
@@ -37,6 +38,9 @@ void Collector::collect_ended() {
 }
 
 void Collector::run() {
+    // Left alone, glibc raises both as it sees large blocks, and malloc_trim does not shorten a thread's arena.
+    mallopt(M_MMAP_THRESHOLD, kSlackBytes);
+    mallopt(M_TRIM_THRESHOLD, kSlackBytes);
     Instant trimmed = now();
     while (!wait_readable({stop_.fd()}, kEndedInterval)) {
         try {

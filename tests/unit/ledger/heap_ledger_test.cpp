@@ -117,6 +117,18 @@ TEST(HeapLedger, ABlockThatTheKernelCouldNotTrackIsNeverLive) {
     EXPECT_EQ(books.site(2).live_bytes, 0U);
 }
 
+TEST(HeapLedger, TheRecentPeakCoversFiveMinutesHoweverOldTheTrace) {
+    Books books;
+    const TrackedBlock held = books.allocate(kStart, 2, 9000);
+    EXPECT_EQ(books.ledger.recent_peak(kStart + 24h), 9000);
+    books.ledger.free(kStart + 24h, held);
+    EXPECT_EQ(books.ledger.recent_peak(kStart + 24h + 5min), 9000);
+
+    books.ledger.free(kStart + 24h + 4min + 1ms, books.allocate(kStart + 24h + 4min, 2, 500));
+    EXPECT_EQ(books.ledger.recent_peak(kStart + 24h + 6min), 500);
+    EXPECT_EQ(books.ledger.recent_peak(kStart + 24h + 10min), 0);
+}
+
 TEST(StackTable, ADeferredWalkJoinsTheSiteWithTheSameFrames) {
     StackTable stacks(10);
     stacks.define(StackId{3}, {{1, 2}, STACK_ROOT});

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <compare>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
+#include <tuple>
 
 #include "ledger/snapshot.h"
 
@@ -24,7 +23,10 @@ struct Group {
 
     static Group of(const Process& process);
     static Group other() { return {.comm = std::string(kOther)}; }
-    std::strong_ordering operator<=>(const Group&) const = default;
+    bool operator==(const Group&) const = default;
+    bool operator<(const Group& right) const {
+        return std::tie(comm, unit, container) < std::tie(right.comm, right.unit, right.container);
+    }
 };
 
 /// A metric is a counter if its name ends in `_total`, and else a gauge.

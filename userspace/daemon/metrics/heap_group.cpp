@@ -41,7 +41,8 @@ void HeapGroup::add_increases(const Heap& heap, const AllocatedByFunction& incre
             pending_.size() < kMostPendingFunctions || pending_.contains(function) || counters_.contains(function);
         pending_[fits ? function : std::string(kOther)] += increase;
     }
-    Marks& marks = pending_marks_ ? *pending_marks_ : pending_marks_.emplace();
+    if (!pending_marks_) pending_marks_ = Marks{};
+    Marks& marks = *pending_marks_;
     marks.caveats.sampled |= heap.caveats.sampled;
     marks.caveats.windowed |= heap.caveats.windowed;
     marks.caveats.incomplete |= heap.caveats.incomplete;
