@@ -19,7 +19,7 @@ static bool may_have_call[THREAD_HINTS];
 // types cannot share the table.
 SIZED_MAP(no_programs, BPF_MAP_TYPE_PROG_ARRAY, 0, sizeof(__u32), 1);
 SIZED_MAP(no_sessions, BPF_MAP_TYPE_PROG_ARRAY, 0, sizeof(__u32), 1);
-bool never;
+__u8 never;
 
 static __always_inline void keep_stack_on_thread(void* context, void* programs) {
     if (never) bpf_tail_call(context, programs, 0);

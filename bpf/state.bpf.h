@@ -55,9 +55,10 @@ HASH_MAP(spills, struct spill_key, struct spill_entry, MAX_SPILLED_SITES);
 
 SIZED_MAP(trace_slots, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, sizeof(struct trace_slot), MAX_TRACES);
 
-bool select_all;
-bool select_by_cgroup;
-bool watch_all;
+// Bytes, since the generated skeleton would spell bool as _Bool, which standard C++ lacks.
+__u8 select_all;
+__u8 select_by_cgroup;
+__u8 watch_all;
 __u32 cpu_count;
 __s64 block_capacity;
 

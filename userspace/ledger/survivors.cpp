@@ -73,8 +73,9 @@ double Survivors::survival_chance(const Block& block) const {
     const auto from_age = static_cast<std::ptrdiff_t>(std::max<std::size_t>(age_class(block), 1) - 1);
     const double seen = std::accumulate(mortality.seen_seconds.begin() + from_age, mortality.seen_seconds.end(), 0.0);
     double frees = std::accumulate(mortality.frees.begin() + from_age, mortality.frees.end(), 0.0);
-    // Changed contents are believed only once enough watching has shown no free.
-    if (block.evidence == kRewritten) frees++;
+    // Changed contents, or a site whose younger blocks do get freed, are believed only after enough watching.
+    const bool mortal = std::ranges::any_of(mortality.frees, [](double count) { return count > 0; });
+    if (block.evidence == kRewritten || mortal) frees++;
     if (frees == 0) return 1;
     if (seen == 0) return 0;
 
@@ -82,7 +83,7 @@ double Survivors::survival_chance(const Block& block) const {
     if (block.evidence == kUnchanged && mortality.unseen_seconds > 0) {
         // Inspection has already removed the blocks whose free left a trace.
         const double found_rate = mortality.found_dead / mortality.unseen_seconds;
-        rate = found_rate > rate / 2 ? 0 : rate - found_rate;
+        rate = std::max(rate - found_rate, rate / 2);
     }
     return std::exp(-rate * seconds(unseen_before_gap_ + gap_length_ - block.unseen_at_birth));
 }

@@ -162,7 +162,7 @@ void HeapTrace::tend(Instant time) {
     read_counters();
 }
 
-void HeapTrace::remove_probes() { context_.governor->remove(target_.trace); }
+void HeapTrace::remove_probes() const { context_.governor->remove(target_.trace); }
 
 void HeapTrace::finish(Instant time) {
     if (ended_) return;

@@ -29,7 +29,7 @@ class HeapTrace {
     void tend(Instant time);
     void inspect_all();
     /// Stops the counting at once. The events before must still be handled, and then `finish` called.
-    void remove_probes();
+    void remove_probes() const;
     void finish(Instant time);
     /// For probes that have stopped firing.
     void lose_sight(Instant time, std::string reason);
