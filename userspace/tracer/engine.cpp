@@ -22,6 +22,7 @@ constexpr Duration kRoundWhileTracing = 20ms;
 // The allocator of a new program appears with a mapping record, which wakes nobody.
 constexpr Duration kRoundWhileLoading = 1ms;
 constexpr Duration kLoadingTime = 30ms;
+constexpr Duration kLongestLoading = 250ms;
 constexpr Duration kTrimInterval = 250ms;
 constexpr Duration kMappingsFollowedAfterLastTrace = 5s;
 
@@ -111,10 +112,18 @@ void Tracer::Engine::poll(Duration timeout, std::vector<int> wake) {
         next_trim_ = time + kTrimInterval;
         images_.trim(time);
         files_.trim(time);
-        if (!traces_.empty()) last_traced_ = time;
-        if (time - last_traced_ > kMappingsFollowedAfterLastTrace) events_.follow_mappings(false);
+        stop_needless_mapping_records(time);
     }
     traces_.sweep_blocks();
+}
+
+// They add a few microseconds to every executable mapping on the host.
+void Tracer::Engine::stop_needless_mapping_records(Instant time) {
+    bool needed = time - last_trace_started_ < (traces_.empty() ? kMappingsFollowedAfterLastTrace : kLongestLoading);
+    traces_.for_each([&](const Trace& trace) { needed |= trace.needs_mapping_records(); });
+    if (needed) return;
+    events_.follow_mappings(false);
+    traces_.for_each([](Trace& trace) { trace.mapping_records_stopped(); });
 }
 
 void Tracer::Engine::catch_up() {
@@ -193,7 +202,7 @@ void Tracer::Engine::consider(Image& image, const Image* parent) {
         is_heaptap_itself(image.facts))
         return;
     events_.follow_mappings(true);
-    last_traced_ = last_trace_started_ = now();
+    last_trace_started_ = now();
     traces_.start(image, parent);
 }
 

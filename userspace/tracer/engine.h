@@ -28,6 +28,7 @@ class Tracer::Engine {
   private:
     /// Handles everything that has happened up to now.
     void catch_up();
+    void stop_needless_mapping_records(Instant time);
     void handle_events(Instant horizon);
     void handle(const Event& event);
     void begin_image(const Event& event);
@@ -55,7 +56,6 @@ class Tracer::Engine {
     TraceTable traces_;
     Instant next_scan_;
     Instant next_trim_;
-    Instant last_traced_;
     Instant last_trace_started_;
     bool stopped_ = false;
 };

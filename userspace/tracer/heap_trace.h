@@ -35,6 +35,7 @@ class HeapTrace {
     void lose_sight(Instant time, std::string reason);
 
     [[nodiscard]] bool has_probes() const { return probe_count_ > 0; }
+    [[nodiscard]] bool windowed() const { return ledger_ && ledger_->windowed(); }
     [[nodiscard]] bool gave_up() const { return gave_up_; }
     [[nodiscard]] bool active() const { return has_probes() && !ended_; }
     /// Fills the heap, or the reason for its absence if that lies here. `stack_of` gives a site its stack.

@@ -24,6 +24,9 @@ class Trace {
 
     void handle(const Event& event);
     void mappings_were_lost() { code_->reread(); }
+    /// A trace that sees only windows can do without the records of brief mappings.
+    [[nodiscard]] bool needs_mapping_records() const { return !heap_ || !heap_->windowed(); }
+    void mapping_records_stopped() { code_->distrust_map(); }
     /// Once a round, after the events up to `time`. Places the probes that new mappings call for.
     void tend(Instant time);
     /// The kernel's pid filter follows one thread, and that one has ended.

@@ -38,6 +38,27 @@ TEST(BudgetInForce, HitsAtTheirMeasuredPriceStayWithinItWhenAProcessTurnsBusy) {
     EXPECT_LT(heap.coverage_ratio, 0.25);
 }
 
+TEST(BudgetInForce, ALibraryLoadedByABusyProcessIsNamedWithoutMappingRecords) {
+    Child python({"/usr/bin/python3", "-uc", R"(
+import ctypes, sys
+def repeat(action, times):
+    for _ in range(times): action()
+print()
+input(); repeat(lambda: bytearray(1000), 100000); print()
+input(); repeat(ctypes.CDLL(sys.argv[1]).in_plugin, 10000); print()
+input()
+)",
+                  program_path("puppet_plugin.so")});
+    python.read_line();
+    Attached attached(python, {});
+    python.ask("");
+    sleep(4);  // for the next window, which the second burst then falls into
+    python.ask("");
+    const Snapshot snapshot = attached.stop().snapshot;
+    EXPECT_TRUE(heap_of(snapshot.processes.at(0)).caveats.windowed);
+    EXPECT_GT(sum_over(snapshot, "in_plugin").allocations, 0U);
+}
+
 TEST(BudgetInForce, AFrozenHeaptapLosesItsProbes) {
     for (const bool keeper_too : {false, true}) {
         Puppet target;

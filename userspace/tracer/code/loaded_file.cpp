@@ -35,11 +35,13 @@ void LoadedFile::erase_table() {
     while (chunks_ > 0) programs_.unwind_chunks().erase({.module = raw(module_->id()), .index = --chunks_});
 }
 
+bool LoadedFile::published_as(FileKey key) const { return std::ranges::count(keys_, key) != 0; }
+
 // A file that the kernel has no room for stays unknown there. Its stacks are then finished here: slower, but whole.
 void LoadedFile::publish(FileKey key) {
     const module_entry entry{.id = module_ ? raw(module_->id()) : 0,
                              .rows = static_cast<std::uint32_t>(unwind_table_.size())};
-    if (uploaded_ && programs_.modules().put(key, entry) && std::ranges::count(keys_, key) == 0) keys_.push_back(key);
+    if (uploaded_ && programs_.modules().put(key, entry) && !published_as(key)) keys_.push_back(key);
 }
 
 }  // namespace heaptap

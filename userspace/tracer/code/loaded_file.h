@@ -25,6 +25,7 @@ class LoadedFile {
     /// Tells the unwinder in BPF that the file of this key is this one.
     void publish(FileKey key);
 
+    [[nodiscard]] bool published_as(FileKey key) const;
     [[nodiscard]] const std::shared_ptr<Module>& module() const { return module_; }
     [[nodiscard]] const UnwindTable& unwind_table() const { return unwind_table_; }
     [[nodiscard]] const std::vector<ProbePlan>& plans() const { return plans_; }

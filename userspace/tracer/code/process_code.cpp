@@ -11,6 +11,7 @@ ProcessCode::ProcessCode(FileCache& cache, Pid thread, const ProcessCode* parent
     names_.jit = std::make_shared<JitNames>(open_root(thread), status ? status->inner_pid : raw(thread));
     if (parent != nullptr) {
         map_ = parent->map_;
+        map_may_be_stale_ = parent->map_may_be_stale_;
     } else {
         reread();
     }
@@ -41,6 +42,24 @@ const CodeMap::Region* ProcessCode::find_region(std::uint64_t address) {
     return map_.find(address);
 }
 
+bool ProcessCode::identify(FileKey key, std::uint64_t address) {
+    const auto file_there = [&] {
+        const CodeMap::Region* region = find_region(address);
+        return region != nullptr ? region->file : nullptr;
+    };
+    std::shared_ptr<LoadedFile> file = file_there();
+    if (file && file->published_as(key)) return true;
+    if (map_may_be_stale_) {
+        if (std::exchange(last_sought_, key) != key) reread();
+        file = file_there();
+        // Unless /proc has just named it, this may be a library that held those addresses before.
+        if (!file || !(file->published_as(key) || file->problem())) return false;
+    }
+    // The file may be known under another key, if it was touched, or under none, if it could not be opened.
+    if (file) file->publish(key);
+    return true;
+}
+
 bool ProcessCode::has_all_breakpoints() const {
     constexpr std::uint8_t kBreakpoint = 0xcc;
     for (const auto& [end, region] : map_.regions()) {
@@ -68,12 +87,12 @@ RawStack ProcessCode::read_stack(const Event& event) {
     const auto walk = event.as<stack_event>();
     RawStack stack{.frames = event.tail<stack_event, RawFrame>(walk.depth), .end = static_cast<stack_end>(walk.end)};
     if (stack.end == STACK_DEFERRED) {
-        // The file may be known under another key, if it was touched, or under none, if it could not be opened.
-        const CodeMap::Region* region = find_region(walk.resume.pc - (walk.resume.interrupted != 0 ? 0 : 1));
-        if (walk.unknown_file != 0 && region != nullptr && region->file)
-            region->file->publish(FileKey{walk.unknown_file});
-        finish_walk(stack, walk.resume, pieces_[StackId{walk.stack}],
-                    [this](std::uint64_t address) { return find_region(address); });
+        const std::uint64_t address = walk.resume.pc - (walk.resume.interrupted != 0 ? 0 : 1);
+        stack.end = STACK_UNKNOWN_CODE;
+        if (walk.unknown_file == 0 || identify(FileKey{walk.unknown_file}, address)) {
+            finish_walk(stack, walk.resume, pieces_[StackId{walk.stack}],
+                        [this](std::uint64_t place) { return find_region(place); });
+        }
         pieces_.erase(StackId{walk.stack});
     }
     std::optional<ModuleId> kept;

@@ -17,6 +17,8 @@ class ProcessCode {
 
     void set_live_thread(Pid thread) { thread_ = thread; }
     void add(const Mapping& mapping);
+    /// Says that mapping records have stopped, or had, so that only /proc can tell what is mapped now.
+    void distrust_map() { map_may_be_stale_ = true; }
     /// Reads /proc anew, as is needed after mapping records were lost.
     void reread();
 
@@ -34,6 +36,8 @@ class ProcessCode {
 
   private:
     const CodeMap::Region* find_region(std::uint64_t address);
+    /// Returns whether the walk can go on: the file that deferred it is the one that the map has there.
+    bool identify(FileKey key, std::uint64_t address);
 
     FileCache& cache_;
     Pid thread_;
@@ -42,6 +46,8 @@ class ProcessCode {
     CodeMap map_;
     std::map<StackId, StackPieces> pieces_;
     Instant last_reread_;
+    bool map_may_be_stale_ = false;
+    std::optional<FileKey> last_sought_;
     bool changed_ = true;
     int error_ = 0;
 };
