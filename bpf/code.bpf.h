@@ -7,7 +7,7 @@
 #include "bpf/task.bpf.h"
 #include "bpf/thread.bpf.h"
 
-enum { RULE_CACHE_BITS = 16, MAX_SEARCH_STEPS = 32 };
+enum { RULE_CACHE_BITS = 16, MAX_SEARCH_STEPS = 32, SHARED_REGIONS = 64 };
 
 // A tag above a rule. Module ids are never reused, so an entry never goes stale.
 static __u64 rule_cache[1 << RULE_CACHE_BITS];
@@ -48,6 +48,33 @@ static __always_inline bool region_holds(const struct code_region* region, __u64
     return address - region->start < region->end - region->start;
 }
 
+// What any thread of a trace has found, for a new thread whose first walks meet a held mmap lock. Without it they would
+// all be deferred, and flood the perf buffer for as long as the holder is preempted.
+struct shared_region_key {
+    __u32 trace;
+    __u32 place;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 8192);
+    __type(key, struct shared_region_key);
+    __type(value, struct code_region);
+} shared_regions SEC(".maps");
+
+struct shared_region_search {
+    struct thread_state* thread;
+    __u64 address;
+};
+
+static long try_shared_region(__u32 place, struct shared_region_search* search) {
+    const struct shared_region_key key = {.trace = search->thread->trace, .place = place};
+    const struct code_region* region = bpf_map_lookup_elem(&shared_regions, &key);
+    if (!region || !region_holds(region, search->address)) return 0;
+    search->thread->region = *region;
+    return 1;
+}
+
 // Sets thread->region to the mapping that holds `address`.
 static __noinline enum stack_end enter_region(struct thread_state* thread, __u64 address) {
     __u32 index = CACHED_REGIONS;
@@ -61,9 +88,14 @@ static __noinline enum stack_end enter_region(struct thread_state* thread, __u64
     struct found_vma vma = {};
     const long error = bpf_find_vma(bpf_get_current_task_btf(), address, note_vma, &vma, 0);
     // Another thread holds the mmap lock. It is hardly unmapping code that this one is running.
-    if (error && error != -ENOENT) return index < CACHED_REGIONS ? STACK_CONTINUES : STACK_DEFERRED;
+    if (error && error != -ENOENT) {
+        struct shared_region_search search = {.thread = thread, .address = address};
+        if (index == CACHED_REGIONS) bpf_loop(SHARED_REGIONS, try_shared_region, &search, 0);
+        return region_holds(&thread->region, address) ? STACK_CONTINUES : STACK_DEFERRED;
+    }
     if (!vma.end) return STACK_UNKNOWN_CODE;
 
+    const struct module_entry before = thread->region.module;
     thread->region = (struct code_region){.start = vma.start, .end = vma.end, .file_offset = vma.file_offset};
     if (vma.file) {
         const struct module_entry* module = bpf_map_lookup_elem(&modules, &vma.file);
@@ -72,6 +104,10 @@ static __noinline enum stack_end enter_region(struct thread_state* thread, __u64
             return STACK_DEFERRED;
         }
         thread->region.module = *module;
+    }
+    if (index == CACHED_REGIONS || before.id != thread->region.module.id) {
+        const struct shared_region_key key = {.trace = thread->trace, .place = mix(0, vma.start) % SHARED_REGIONS};
+        bpf_map_update_elem(&shared_regions, &key, &thread->region, BPF_ANY);
     }
     if (index == CACHED_REGIONS) index = thread->next_region++;
     barrier_var(index);

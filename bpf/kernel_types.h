@@ -152,6 +152,10 @@ struct sched_entity {
     __u64 sum_exec_runtime;
 };
 
+struct thread_struct {
+    unsigned long fsbase;
+};
+
 struct task_struct {
     unsigned int __state;
     unsigned int flags;
@@ -169,6 +173,7 @@ struct task_struct {
     char comm[16];
     struct signal_struct* signal;
     struct css_set* cgroups;
+    struct thread_struct thread;
 };
 
 struct bpf_array {

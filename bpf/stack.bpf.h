@@ -76,8 +76,10 @@ static long send_stack_piece(__u32 index, struct walk_context* context) {
     struct stack_memory* memory = &thread->memory;
     const __u64 first = thread->walk.resume.sp - thread->walk.resume.sp % STACK_PIECE_BYTES;
     const __u64 address = first + (__u64)index * STACK_PIECE_BYTES;
-    const __u64 main_stack_top = bpf_get_current_task_btf()->mm->start_stack;
-    if ((first <= main_stack_top && address > main_stack_top) || !load_stack_piece(memory, address)) return 1;
+    // The C libraries put a thread's own data just above its stack.
+    const struct task_struct* task = bpf_get_current_task_btf();
+    const __u64 top = task->pid == task->tgid ? task->mm->start_stack : task->thread.fsbase;
+    if ((first <= top && address > top) || !load_stack_piece(memory, address)) return 1;
     return bpf_perf_event_output(context->program_context, &heap_events, BPF_F_CURRENT_CPU, &memory->piece,
                                  sizeof memory->piece + sizeof memory->words) != 0;
 }
