@@ -96,7 +96,7 @@ static __noinline bool encloses(const struct pending_call* call, __u64 sp) {
     const __u64 word = read_user_word(call->sp);
     if (!word) return false;
     const __u64 trampoline = bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
-    return word == call->return_address || (call->cookie.return_probe && word == trampoline);
+    return word == call->return_address || word == trampoline;
 }
 
 static __always_inline __u64 requested_size(const struct pt_regs* regs, union probe_cookie cookie) {
@@ -144,7 +144,8 @@ static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* 
     call->window = slot->window;
     call->interval = request->interval;
     call->sampled = request->sampled;
-    call->return_address = cookie.leaf ? 0 : read_user_word(sp);
+    // By the time of an exit probe, another tracer's return probe may have replaced it.
+    call->return_address = cookie.leaf && cookie.return_probe ? 0 : read_user_word(sp);
     call->holds_old_block = false;
     if (cookie.operation == PROBE_ALLOCATE) return call->sampled;
 

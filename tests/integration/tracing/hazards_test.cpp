@@ -78,7 +78,14 @@ void expect_same_counts_with(const char* setting) {
 
 TEST(OlderMechanisms, PerfEvents) { expect_same_counts_with("HEAPTAP_PROBES=perf"); }
 TEST(OlderMechanisms, MultiLinks) { expect_same_counts_with("HEAPTAP_PROBES=multi"); }
-TEST(OlderMechanisms, NoReturnProbes) { expect_same_counts_with("HEAPTAP_NO_RETURN_PROBES=1"); }
+
+// The neighbour's return probes fire in the traced program too.
+TEST(OlderMechanisms, NoReturnProbes) {
+    Puppet neighbour;
+    Attached attached(neighbour, {"--exact"});
+    expect_same_counts_with("HEAPTAP_NO_RETURN_PROBES=1");
+    attached.stop();
+}
 
 }  // namespace
 }  // namespace heaptap::test
