@@ -33,12 +33,10 @@ BudgetLimits limits_for(double ratio, ProbeMechanism mechanism) {
     return limits;
 }
 
-Duration median(const std::deque<TrapCosts>& measurements, Duration TrapCosts::*cost) {
-    std::vector<Duration> values;
-    values.reserve(measurements.size());
-    for (const TrapCosts& each : measurements) values.push_back(each.*cost);
-    std::sort(values.begin(), values.end());
-    return values[values.size() / 2];
+// Estimates are scaled by what is left of a window after the traps, so a price too high does far more harm than one too
+// low.
+Duration lowest(const std::deque<TrapCosts>& measurements, Duration TrapCosts::*cost) {
+    return (*std::ranges::min_element(measurements, {}, cost)).*cost;
 }
 
 }  // namespace
@@ -77,9 +75,9 @@ void Governor::calibrate() {
     constexpr std::size_t kMeasurementsKept = 5;
     if (measurements_.size() == kMeasurementsKept) measurements_.pop_front();
     measurements_.push_back(measure_trap_costs());
-    costs_ = {.emulated = median(measurements_, &TrapCosts::emulated),
-              .stepped = median(measurements_, &TrapCosts::stepped),
-              .return_trap = median(measurements_, &TrapCosts::return_trap)};
+    costs_ = {.emulated = lowest(measurements_, &TrapCosts::emulated),
+              .stepped = lowest(measurements_, &TrapCosts::stepped),
+              .return_trap = lowest(measurements_, &TrapCosts::return_trap)};
     calibrated_ = now();
 }
 

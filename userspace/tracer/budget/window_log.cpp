@@ -1,5 +1,7 @@
 #include "tracer/budget/window_log.h"
 
+#include <cmath>
+
 namespace heaptap {
 namespace {
 
@@ -21,6 +23,19 @@ void WindowLog::checkpoint(Instant time, const Usage& usage) {
     while (checkpoints_.front().time < time - HeapLedger::kLongestCohort / 2) checkpoints_.pop_front();
 }
 
+// One cohort's progress is hardly longer than the tick by which CPU time lags, and estimates are divided by it. So its
+// ratio to the cost is taken over several windows.
+Progress WindowLog::cohort_length(const Usage& start, const Usage& end) {
+    constexpr double kKept = 0.85;
+    constexpr double kTickNanoseconds = 4e6;
+    const auto cost = static_cast<double>((end.cost - start.cost).count());
+    if (cost == 0) return progress_between(start, end);
+    pooled_cost_ = kKept * pooled_cost_ + cost;
+    pooled_progress_ = kKept * pooled_progress_ + static_cast<double>((end.cpu - start.cpu).count()) - cost;
+    const double least = std::max(pooled_cost_ / 50, std::min(pooled_cost_ / 3, kTickNanoseconds));
+    return Progress(std::llround(cost * std::max(pooled_progress_, least) / pooled_cost_));
+}
+
 // A window closes because the process is busy, so its busy end says most about the gap that follows.
 WindowEnd WindowLog::close(Instant time, const Usage& usage) {
     const Duration recent_cost = usage.cost - checkpoints_.front().usage.cost;
@@ -29,7 +44,7 @@ WindowEnd WindowLog::close(Instant time, const Usage& usage) {
         if (usage.cost - each.usage.cost >= recent_cost * 9 / 10) start = each;
     }
     const WindowEnd end{.cohort_start = std::min(start.time, time),
-                        .cohort_length = progress_between(start.usage, usage),
+                        .cohort_length = cohort_length(start.usage, usage),
                         .window_length = progress_between(edge_, usage)};
     edge_ = usage;
     return end;

@@ -23,6 +23,11 @@ class WindowLog {
         Usage usage;
     };
 
+    Progress cohort_length(const Usage& start, const Usage& end);
+
+    // Decaying sums over the recent cohorts, in nanoseconds.
+    double pooled_progress_ = 0;
+    double pooled_cost_ = 0;
     Usage edge_;  // at the last opening or closing
     std::deque<Checkpoint> checkpoints_;
 };
