@@ -29,14 +29,15 @@ Table<Pid, image_entry> images_of(const heaptap_bpf& object) {
 }
 
 /// `HEAPTAP_TABLE_SIZE=NAME:ENTRIES` is how the tests fill a table.
-void resize_table_on_request(bpf_object* object) {
+void resize_table_on_request(const heaptap_bpf& object) {
     const char* setting = secure_getenv("HEAPTAP_TABLE_SIZE");
     if (setting == nullptr) return;
     const std::string_view text = setting;
     const std::size_t colon = text.find(':');
-    bpf_map* map = bpf_object__find_map_by_name(object, std::string(text.substr(0, colon)).c_str());
-    if (map == nullptr || colon == std::string_view::npos || bpf_map__type(map) != BPF_MAP_TYPE_HASH) {
-        throw UsageError("HEAPTAP_TABLE_SIZE is '{}'; give a hash table and its entries, such as threads:4", text);
+    bpf_map* map = bpf_object__find_map_by_name(object.obj, std::string(text.substr(0, colon)).c_str());
+    const bool can_fill = map != nullptr && (bpf_map__type(map) == BPF_MAP_TYPE_HASH || map == object.maps.trace_slots);
+    if (!can_fill || colon == std::string_view::npos) {
+        throw UsageError("HEAPTAP_TABLE_SIZE is '{}'; give a table and its entries, such as threads:4", text);
     }
     bpf_map__set_max_entries(map, parse_size(text.substr(colon + 1)));
 }
@@ -59,7 +60,7 @@ Programs::Programs(const KernelFeatures& features, const ProgramOptions& options
     object_->bss->cpu_count = std::min<int>(libbpf_num_possible_cpus(), MAX_CPUS);
     object_->bss->block_capacity = options.block_capacity;
     bpf_map__set_max_entries(object_->maps.blocks, options.block_capacity);
-    resize_table_on_request(object_->obj);
+    resize_table_on_request(*object_);
     if (const int error = heaptap_bpf__load(object_.get())) {
         throw Error(
             "the kernel rejects the BPF programs ({}); heaptap needs Linux 6.1 or later, and HEAPTAP_DEBUG=1 shows the "
@@ -68,10 +69,11 @@ Programs::Programs(const KernelFeatures& features, const ProgramOptions& options
     }
     if (!run_once(object_->progs.learn_host)) throw Error("cannot run a BPF program: {}", errno_text());
 
-    void* memory = mmap(nullptr, MAX_TRACES * sizeof(trace_slot), PROT_READ | PROT_WRITE, MAP_SHARED,
+    const std::size_t slot_count = bpf_map__max_entries(object_->maps.trace_slots);
+    void* memory = mmap(nullptr, slot_count * sizeof(trace_slot), PROT_READ | PROT_WRITE, MAP_SHARED,
                         bpf_map__fd(object_->maps.trace_slots), 0);
     if (memory == MAP_FAILED) throw Error("cannot map the table of traces: {}", errno_text());
-    slots_ = {static_cast<trace_slot*>(memory), MAX_TRACES};
+    slots_ = {static_cast<trace_slot*>(memory), slot_count};
 }
 
 Programs::~Programs() { munmap(slots_.data(), slots_.size_bytes()); }

@@ -198,9 +198,10 @@ void Tracer::Engine::end_unheard(Image& image, Instant time) {
 
 void Tracer::Engine::consider(Image& image, const Image* parent) {
     image.wants_trace |= image.selected && !config_.on_request && !image.trace_declined;
-    if (!image.wants_trace || image.traced() || stopped_ || !traces_anything() || traces_.full() ||
-        is_heaptap_itself(image.facts))
+    if (!image.wants_trace || image.traced() || stopped_ || !traces_anything() || is_heaptap_itself(image.facts))
         return;
+    image.found_no_slot = traces_.full();
+    if (image.found_no_slot) return;
     events_.follow_mappings(true);
     last_trace_started_ = now();
     traces_.start(image, parent);
@@ -300,7 +301,7 @@ void Tracer::Engine::start_trace(Pid pid) {
     check_target(pid, true);
     if (is_heaptap_itself(image.facts)) throw Error("process {} is heaptap itself, which it does not trace", raw(pid));
     if (!image.traced() && traces_.full())
-        throw Error("{} processes are traced already; stop one first", MAX_TRACES - 1);
+        throw Error("{} processes are traced already; stop one first", programs_.slots().size() - 1);
     if (!image.traced()) image.rss.restart_change();
     image.wants_trace = true;
     image.trace_declined = false;

@@ -6,9 +6,8 @@ namespace heaptap {
 std::string Tracer::Engine::why_untraced(const Image& image) const {
     if (!config_.tracing.heap) return "heap tracing is off";
     if (!image.wants_trace) return "it is only watched";
-    if (stopped_) return "it began after tracing had stopped";
-    if (traces_.full()) return "the table of traced processes is full";
-    return "heaptap does not trace itself";
+    if (image.found_no_slot) return "the table of traced processes was full";
+    return stopped_ ? "it began after tracing had stopped" : "heaptap does not trace itself";
 }
 
 Process Tracer::Engine::describe(const Image& image, Instant time, const SnapshotRequest& request,

@@ -31,6 +31,7 @@ struct Image {
 
     bool selected = false;
     bool wants_trace = false;          // which its forks and execs inherit
+    bool found_no_slot = false;        // when it was last to be traced
     bool trace_declined = false;       // the user stopped it, so no selector or growth starts it again
     std::optional<Instant> grew_last;  // for a trace that began because its RSS grew
 

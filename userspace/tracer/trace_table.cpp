@@ -4,7 +4,8 @@ namespace heaptap {
 
 TraceTable::TraceTable(const TraceContext& context, std::uint32_t block_capacity)
     : context_(context), block_capacity_(block_capacity) {
-    for (std::uint32_t slot = kSelfTestSlot + 1; slot < MAX_TRACES; slot++) free_slots_.push_back(slot);
+    for (std::uint32_t slot = kSelfTestSlot + 1; slot < context.programs.slots().size(); slot++)
+        free_slots_.push_back(slot);
 }
 
 Trace* TraceTable::find(TraceId id) {

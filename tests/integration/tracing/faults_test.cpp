@@ -79,6 +79,22 @@ TEST(Faults, AFullThreadTableIsCounted) {
     EXPECT_GE(lost_to(snapshot, "thread_table_full"), 17U);
 }
 
+TEST(Faults, AFullTableOfTracesLeavesTheNextProcessWatchedAndSaysSo) {
+    // One of the two slots is heaptap's own.
+    const TemporaryFolder folder;
+    Puppet first;
+    Puppet second;
+    const Outcome outcome = run({"env", "HEAPTAP_TABLE_SIZE=trace_slots:2", heaptap_path(), "attach", "--exact", "-d",
+                                 "100ms", "-p", first.pid_text() + "," + second.pid_text(), "-o", folder / "out"});
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    const std::vector<Process> processes = load_snapshot(folder / "out").processes;
+    ASSERT_EQ(processes.size(), 2U);
+    const Process& left_out = processes[processes[0].heap ? 1 : 0];
+    EXPECT_NE(processes[0].heap.has_value(), processes[1].heap.has_value());
+    EXPECT_THAT(left_out.untraced_reason.value(), HasSubstr("full"));
+    EXPECT_GT(left_out.rss_bytes, 0U);
+}
+
 TEST(Faults, AFullImageTableIsCounted) {
     const Snapshot snapshot = trace_with("HEAPTAP_TABLE_SIZE=images:2", {"sh", "-c", "sh -c '/bin/true; :'; :"});
     EXPECT_GT(lost_to(snapshot, "process_event"), 0U);
