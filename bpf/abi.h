@@ -96,9 +96,8 @@ struct image_end_event {
     __u32 flags;
     __u32 wait_status;
     __u64 getrusage_max_rss;
-    __u64 cpu_ns;  // of the last thread
 };
-ASSERT_SIZE(image_end_event, 40);
+ASSERT_SIZE(image_end_event, 32);
 
 struct image_rss_event {
     struct event_header header;

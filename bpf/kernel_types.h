@@ -148,10 +148,6 @@ struct css_set {
     struct cgroup* dfl_cgrp;
 };
 
-struct sched_entity {
-    __u64 sum_exec_runtime;
-};
-
 struct thread_struct {
     unsigned long fsbase;
 };
@@ -159,7 +155,6 @@ struct thread_struct {
 struct task_struct {
     unsigned int __state;
     unsigned int flags;
-    struct sched_entity se;
     struct mm_struct* mm;
     int exit_code;
     int pid;

@@ -70,7 +70,6 @@ static __always_inline void send_end(void* context, struct task_struct* task, __
         .flags = flags | (BPF_CORE_READ(signal, oom_mm) ? IMAGE_OOM_KILLED : 0),
         .wait_status = group_status ? group_status : BPF_CORE_READ(task, exit_code),
         .getrusage_max_rss = BPF_CORE_READ(signal, maxrss) << PAGE_SHIFT,
-        .cpu_ns = BPF_CORE_READ(task, se.sum_exec_runtime),
     };
     send_image_event(context, &event, sizeof event);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <CLI/App.hpp>
+#include <cstdio>
 #include <functional>
 #include <string>
 #include <vector>
@@ -18,5 +19,8 @@ struct Command {
     /// If set, takes what follows `--`. CLI11 would split a word such as `[a,b]`.
     std::vector<std::string>* trailing_words = nullptr;
 };
+
+/// Says on standard error what the output itself has no place for.
+inline void mention(const std::string& message) { std::fputs(("heaptap: " + message + "\n").c_str(), stderr); }
 
 }  // namespace heaptap::cli

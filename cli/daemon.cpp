@@ -28,7 +28,7 @@ struct Listeners {
 };
 
 void announce(const TracerConfig& config, const Listeners& listeners) {
-    std::string line = "heaptap: tracing ";
+    std::string line = "tracing ";
     if (config.on_request) {
         line += config.auto_trace ? "whatever keeps growing" : "on request";
     } else {
@@ -36,7 +36,7 @@ void announce(const TracerConfig& config, const Listeners& listeners) {
     }
     if (listeners.tcp) line += fmt::format("; serving http://{}", listeners.tcp->address());
     if (listeners.control) line += fmt::format("; control socket {}", listeners.control->address());
-    std::fputs((printable(line) + "\n").c_str(), stderr);
+    mention(printable(line));
 }
 
 void serve_until_stopped(Tracer& tracer, const DaemonOptions& options, const Listeners& listeners,

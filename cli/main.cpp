@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <vector>
@@ -20,7 +18,7 @@ namespace heaptap::cli {
 namespace {
 
 int complain(const char* message, int status) {
-    std::fputs(fmt::format("heaptap: {}\n", message).c_str(), stderr);
+    mention(message);
     return status;
 }
 

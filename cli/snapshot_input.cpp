@@ -1,14 +1,12 @@
 #include "cli/snapshot_input.h"
 
-#include <fmt/core.h>
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <cstdio>
 #include <limits>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/command.h"
 #include "cli/late_names.h"
 #include "export/snapshot_json.h"
 
@@ -53,7 +51,5 @@ Snapshot SnapshotInput::load(const std::string& path) const {
     }
     return snapshot;
 }
-
-void mention(const std::string& message) { std::fputs(fmt::format("heaptap: {}\n", message).c_str(), stderr); }
 
 }  // namespace heaptap::cli

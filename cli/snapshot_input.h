@@ -23,7 +23,4 @@ struct SnapshotInput {
     [[nodiscard]] Snapshot load(const std::string& path) const;
 };
 
-/// Says on standard error what the output itself has no place for.
-void mention(const std::string& message);
-
 }  // namespace heaptap::cli

@@ -37,15 +37,14 @@ std::vector<HttpRoute> Routes::readers(bool command_lines) {
     };
     return {
         reader("/metrics", metrics),
-        reader("/healthz", [this] { return health(); }),
+        reader("/healthz", [this] { return health_after(now() - alive_.load()); }),
         reader("/debug/pprof/heap", [this] { return profile(Metric::Live); }),
         reader("/debug/pprof/allocs", [this] { return profile(Metric::Allocated); }),
         reader("/snapshot", [this, command_lines] { return snapshot(command_lines); }),
     };
 }
 
-HttpResponse Routes::health() const {
-    const Duration silence = now() - alive_.load();
+HttpResponse health_after(Duration silence) {
     if (silence < kLongestSilence) return {.body = "ok\n"};
     return {.status = HttpStatus::Unavailable,
             .body = fmt::format("no event has been read for {}; restart the daemon\n", format_duration(silence))};

@@ -9,6 +9,9 @@
 
 namespace heaptap {
 
+/// What /healthz answers when the thread that reads events has been silent for this long.
+HttpResponse health_after(Duration silence);
+
 /// What the daemon answers. It must outlive the servers that use its routes.
 class Routes {
   public:
@@ -24,7 +27,6 @@ class Routes {
 
   private:
     std::vector<HttpRoute> readers(bool command_lines);
-    [[nodiscard]] HttpResponse health() const;
     HttpResponse profile(Metric metric);
     HttpResponse snapshot(bool command_lines);
     HttpResponse control(const HttpRequest& request);
