@@ -1,7 +1,10 @@
 #include "cli/top/model.h"
 
 #include <algorithm>
-#include <unordered_map>
+#include <bit>
+
+#include "export/frame_names.h"
+#include "export/text_report.h"
 
 namespace heaptap::top {
 namespace {
@@ -26,19 +29,47 @@ std::vector<std::uint64_t> frame_hashes(const Snapshot& snapshot) {
     return hashes;
 }
 
-template <typename AnySite, typename Figures>
-Breakdown<AnySite> break_down(const Snapshot& snapshot, const Figures& figures, CallerIndex& index) {
-    Breakdown<AnySite> result{&snapshot, figures.sites.data(), index.callers(figures)};
-    for (const auto& caller : result.callers) {
-        result.caller_keys.push_back(RowKey{std::hash<std::string>()(caller.name)});
+/// The one that grows fastest, or else the largest.
+const Site& main_site(const Process& process, const Caller& caller) {
+    if (is_running(process) && caller.sum.growth_bytes_per_second > 0.0) return largest_site(caller, Metric::Growth);
+    const Metric metric = main_metric(process);
+    return largest_site(caller, metric_value(caller.sum, metric) > 0.0 ? metric : Metric::Allocated);
+}
+
+const PageSite& main_site(const Process&, const PageCaller& caller) { return largest_site(caller); }
+
+/// Stacks can read alike. Each key that repeats an earlier one is raised by the number of those.
+void tell_apart(std::vector<RowKey>& keys) {
+    struct Seen {
+        RowKey key{};
+        std::uint64_t times = 0;
+    };
+    std::vector<Seen> table(std::bit_ceil(keys.size() * 2));
+    for (RowKey& key : keys) {
+        std::size_t place = raw(key) & (table.size() - 1);
+        while (table[place].times > 0 && table[place].key != key) place = (place + 1) & (table.size() - 1);
+        table[place].key = key;
+        key = RowKey{raw(key) + table[place].times++};
     }
+}
+
+template <typename AnySite, typename Figures>
+Breakdown<AnySite> break_down(const Snapshot& snapshot, const Process& process, const Figures& figures,
+                              CallerIndex& index) {
+    Breakdown<AnySite> result{&snapshot, figures.sites.data(), index.callers(figures)};
     const std::vector<std::uint64_t> hashes = frame_hashes(snapshot);
-    std::unordered_map<std::uint64_t, std::uint64_t> seen(figures.sites.size());  // stacks can read alike
     for (const AnySite& site : figures.sites) {
         std::uint64_t hash = 1;
         for (const FrameId frame : site.stack) hash = mix(hash, hashes[raw(frame)]);
-        result.site_keys.push_back(RowKey{hash + seen[hash]++});
+        result.site_keys.push_back(RowKey{hash});
         result.caller_positions.push_back(index.caller_position(site));
+    }
+    tell_apart(result.site_keys);
+    for (const auto& caller : result.callers) {
+        result.caller_keys.push_back(RowKey{std::hash<std::string>()(caller.name)});
+        result.main_sites.push_back(&main_site(process, caller));
+        const StackView stack = result.stack(*result.main_sites.back());
+        result.caller_texts.add({caller.name, stack.size() > 0 ? searchable_place(stack[stack.caller]) : ""});
     }
     return result;
 }
@@ -81,12 +112,19 @@ std::optional<double> allocation_rate(const Process& process) {
     return static_cast<double>(process.heap->allocated_bytes) / *process.heap->traced_seconds;
 }
 
+Metric main_metric(const Process& process) { return freed_nearly_all(process) ? Metric::Peak : Metric::Live; }
+
+std::string_view searchable_place(const Frame& frame) {
+    return base_name(text_of(frame.file ? frame.file : frame.module));
+}
+
 Detail::Detail(SharedSnapshot with_sites, RowKey process_key, const std::vector<std::string>& skip_frames)
     : snapshot(std::move(with_sites)), key(process_key), process(find_process(*snapshot, key)) {
     if (process == nullptr || !has_trace(*process)) return;
+    for (const Frame& frame : snapshot->frames) frame_texts.add({text_of(frame.function), searchable_place(frame)});
     CallerIndex index(*snapshot, skip_frames);
-    if (process->heap) heap = break_down<Site>(*snapshot, *process->heap, index);
-    if (process->pages) pages = break_down<PageSite>(*snapshot, *process->pages, index);
+    if (process->heap) heap = break_down<Site>(*snapshot, *process, *process->heap, index);
+    if (process->pages) pages = break_down<PageSite>(*snapshot, *process, *process->pages, index);
 }
 
 }  // namespace heaptap::top

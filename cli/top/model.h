@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/top/search_texts.h"
 #include "export/callers.h"
 #include "ledger/snapshot.h"
 
@@ -21,10 +22,16 @@ RowKey process_key(const Snapshot& snapshot, const Process& process);
 Pid pid_of(RowKey process);
 const Process* find_process(const Snapshot& snapshot, RowKey key);
 
+inline std::string_view text_of(const std::optional<std::string>& text) { return text ? std::string_view(*text) : ""; }
 inline bool is_running(const Process& process) { return process.state == ProcessState::Running; }
 inline bool has_trace(const Process& process) { return process.heap || process.pages; }
 /// Bytes a second: over the last seconds while the process is traced, else over its whole trace.
 std::optional<double> allocation_rate(const Process& process);
+
+/// What a process's sites are best compared by.
+Metric main_metric(const Process& process);
+/// The name of the frame's file, or else of its module. Folders are not on the screen, so a match in one would puzzle.
+std::string_view searchable_place(const Frame& frame);
 
 /// A stack, and the place of its caller in it.
 struct StackView {
@@ -44,6 +51,8 @@ struct Breakdown {
     const AnySite* first_site = nullptr;
     std::vector<CallerOf<AnySite>> callers;
     std::vector<RowKey> caller_keys;
+    std::vector<const AnySite*> main_sites;  // by caller: the stack that stands for it
+    SearchTexts caller_texts;
     std::vector<RowKey> site_keys;
     std::vector<std::size_t> caller_positions;  // by site
 
@@ -60,6 +69,7 @@ struct Detail {
     SharedSnapshot snapshot;
     RowKey key;
     const Process* process;  // null if the snapshot no longer has it
+    SearchTexts frame_texts;
     Breakdown<Site> heap;
     Breakdown<PageSite> pages;
 };

@@ -46,8 +46,6 @@ Column shares(std::string_view title, int luxury, const Number& number, double t
     return {.title = title, .width = 13, .extra = 8, .luxury = luxury, .left = true, .cell = cell, .number = number};
 }
 
-Metric main_metric(const Process& process) { return freed_nearly_all(process) ? Metric::Peak : Metric::Live; }
-
 void add_figures(Table& table, const Process& process, const Figures<Site>& site) {
     const Heap& heap = *process.heap;
     const Caveats caveats = heap.caveats;
@@ -91,24 +89,9 @@ void add_figures(Table& table, const Process& process, const Figures<PageSite>& 
     table.if_empty = "No page fault was sampled.";
 }
 
-/// The stack that stands for a caller: the one that grows fastest, or else the largest.
-const Site& main_site(const Process& process, const Caller& caller) {
-    if (is_running(process) && caller.sum.growth_bytes_per_second > 0.0) return largest_site(caller, Metric::Growth);
-    const Metric metric = main_metric(process);
-    return largest_site(caller, metric_value(caller.sum, metric) > 0.0 ? metric : Metric::Allocated);
-}
-
-const PageSite& main_site(const Process&, const PageCaller& caller) { return largest_site(caller); }
-
-std::string_view text_of(const std::optional<std::string>& text) { return text ? std::string_view(*text) : ""; }
-
-/// Folders are not on the screen, so a match in one would puzzle.
-bool place_matches(const Frame& frame, std::string_view filter) {
-    return contains_ignoring_case(base_name(text_of(frame.file ? frame.file : frame.module)), filter);
-}
-
 bool frame_matches(const Frame& frame, std::string_view filter) {
-    return contains_ignoring_case(text_of(frame.function), filter) || place_matches(frame, filter);
+    return contains_ignoring_case(text_of(frame.function), filter) ||
+           contains_ignoring_case(searchable_place(frame), filter);
 }
 
 Line caller_line(const StackView& stack, int width) {
@@ -132,13 +115,9 @@ Line path_line(const StackView& stack, int width) {
 
 template <typename AnySite>
 Table callers_of(const Process& process, const Breakdown<AnySite>& all, const std::string& filter) {
-    const auto stack = [&](Row row) { return all.stack(main_site(process, all.callers[row])); };
+    const auto stack = [&](Row row) { return all.stack(*all.main_sites[row]); };
     Table table{.rows = all.callers.size(), .key = [&](Row row) { return all.caller_keys[row]; }, .stack = stack};
-    table.matches = [&all, stack, filter](Row row) {
-        if (contains_ignoring_case(all.callers[row].name, filter)) return true;
-        const StackView view = stack(row);
-        return view.size() > 0 && place_matches(view[view.caller], filter);
-    };
+    table.matches = [&all, part = lower_case(filter)](Row row) { return all.caller_texts.contains(row, part); };
     add_figures(table, process, Figures<AnySite>([&](Row row) -> const AnySite& { return all.callers[row].sum; }));
     table.columns.push_back({.title = "CALLER",
                              .width = kNameWidth,
@@ -149,7 +128,7 @@ Table callers_of(const Process& process, const Breakdown<AnySite>& all, const st
 }
 
 template <typename AnySite>
-Table stacks_of(const Process& process, const Breakdown<AnySite>& all, RowKey caller, const std::string& filter) {
+Table stacks_of(const Detail& detail, const Breakdown<AnySite>& all, RowKey caller, const std::string& filter) {
     const auto found = std::ranges::find(all.caller_keys, caller);
     if (found == all.caller_keys.end()) return {.if_empty = "This caller is no longer in the trace."};
     const std::vector<const AnySite*>& sites = all.callers[found - all.caller_keys.begin()].sites;
@@ -158,14 +137,14 @@ Table stacks_of(const Process& process, const Breakdown<AnySite>& all, RowKey ca
 
     // Stacks share their frames, so each is searched once.
     const auto verdicts = std::make_shared<std::vector<std::optional<bool>>>(all.snapshot->frames.size());
-    table.matches = [&all, &sites, verdicts, filter](Row row) {
+    table.matches = [&detail, &sites, verdicts, part = lower_case(filter)](Row row) {
         return std::ranges::any_of(sites[row]->stack, [&](FrameId id) {
             std::optional<bool>& verdict = (*verdicts)[raw(id)];
-            if (!verdict) verdict = frame_matches(all.snapshot->frame(id), filter);
+            if (!verdict) verdict = detail.frame_texts.contains(raw(id), part);
             return *verdict;
         });
     };
-    add_figures(table, process, Figures<AnySite>([&](Row row) -> const AnySite& { return *sites[row]; }));
+    add_figures(table, *detail.process, Figures<AnySite>([&](Row row) -> const AnySite& { return *sites[row]; }));
     const auto line_number = [stack](Row row) -> std::optional<double> {
         const StackView view = stack(row);
         return view.size() == 0 ? std::nullopt : view[view.caller].line;
@@ -187,8 +166,8 @@ Table caller_table(const Detail& detail, Kind kind, const std::string& filter) {
 }
 
 Table stack_table(const Detail& detail, Kind kind, RowKey caller, const std::string& filter) {
-    return kind == Kind::Heap ? stacks_of(*detail.process, detail.heap, caller, filter)
-                              : stacks_of(*detail.process, detail.pages, caller, filter);
+    return kind == Kind::Heap ? stacks_of(detail, detail.heap, caller, filter)
+                              : stacks_of(detail, detail.pages, caller, filter);
 }
 
 Table frame_table(const StackView& stack, const std::string& filter) {

@@ -58,12 +58,6 @@ std::size_t sort_column(const Table& table, const Cursor& cursor) {
     return 0;
 }
 
-bool contains_ignoring_case(std::string_view text, std::string_view part) {
-    const auto fold = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
-    const auto alike = [fold](char left, char right) { return fold(left) == fold(right); };
-    return std::search(text.begin(), text.end(), part.begin(), part.end(), alike) != text.end();
-}
-
 Ranking::Ranking(const Table& table, const Cursor& cursor) : reversed_(cursor.reversed) {
     if (table.rows == 0) return;
     const Column& column = table.columns[sort_column(table, cursor)];

@@ -48,7 +48,6 @@ struct Cursor {
 };
 
 std::size_t sort_column(const Table& table, const Cursor& cursor);
-bool contains_ignoring_case(std::string_view text, std::string_view part);
 
 /// The rows that pass the filter, in the cursor's order. Rows without a figure come last in both directions.
 class Ranking {

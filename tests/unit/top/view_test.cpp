@@ -62,6 +62,17 @@ TEST(View, FiltersAsTheUserTypes) {
     EXPECT_THAT(session.text(), HasSubstr("← serve:30"));
 }
 
+TEST(SearchTexts, MatchWithinOneTextOfOneItemInEitherCase) {
+    SearchTexts texts;
+    texts.add({"Shop::Load", "shop.cpp"});
+    texts.add({"", "libc.so.6"});
+    EXPECT_TRUE(texts.contains(0, "p::l"));
+    EXPECT_TRUE(texts.contains(1, "libc"));
+    EXPECT_FALSE(texts.contains(0, "loadshop"));
+    EXPECT_FALSE(texts.contains(0, "libc"));
+    EXPECT_FALSE(texts.contains(1, "cpp"));
+}
+
 TEST(View, SelectionSticksToItsProcess) {
     Snapshot snapshot = host_snapshot();
     Session session(snapshot);

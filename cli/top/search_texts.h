@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace heaptap::top {
+
+/// Turns A to Z into a to z, and leaves all other bytes alone.
+std::string lower_case(std::string_view text);
+bool contains_ignoring_case(std::string_view text, std::string_view part);
+
+/// What a filter looks at in each item of a list. The texts lie side by side, so that a search of many thousands is one
+/// pass through memory.
+class SearchTexts {
+  public:
+    /// Appends an item. No match reaches from one of its texts into the next.
+    void add(std::initializer_list<std::string_view> texts);
+    [[nodiscard]] bool contains(std::size_t item, std::string_view lower_case_part) const;
+
+  private:
+    std::string letters_;
+    std::vector<std::size_t> starts_{0};
+};
+
+}  // namespace heaptap::top
