@@ -244,8 +244,9 @@ struct trace_slot {
     __u32 returns_always;  // a return trap is taken even when the program declines it
     __u32 calibrating;     // the probes are on heaptap's own stand-ins for malloc and free
     __u32 seed;
-    __u64 alarm_ns;  // wake the governor when cost_ns passes this; the BPF side then raises it for good
-    __u64 padding;   // keeps the counters off the cache line that every hit reads
+    __u64 alarm_ns;       // wake the governor when cost_ns passes this; the BPF side then raises it for good
+    __u32 round_trip_ns;  // from a malloc's entry to its return, when the prices were measured; 0 to time none
+    __u32 padding;        // keeps the counters off the cache line that every hit reads
 
     // Written by the BPF programs.
     __u64 program_run;  // the image as its tasks tell it, by thread group and count of execs; 0 until the first hit
@@ -259,7 +260,9 @@ struct trace_slot {
     __u64 faults;  // only roughly, to draw random numbers by
     __s64 last_rss_pages;
     __s64 unclaimed_pages;
-    __u64 end_padding[3];
+    __s32 surcharge;  // on the prices, in SURCHARGE_UNITs: how much dearer traps are in this process, just now
+    __u32 last_round_trip_ns;
+    __u64 end_padding[2];
 };
 ASSERT_SIZE(trace_slot, 192);
 

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "bpf/blocks.bpf.h"
+#include "bpf/cost.bpf.h"
 #include "bpf/stack.bpf.h"
 
 enum {
     MAX_NESTING_BYTES = 1024,  // how far below an allocator's entry its own nested calls are made
-    TIMED_ONE_IN = 16,
-    LONGEST_UNPREEMPTED_NS = 250000,
     THREAD_HINTS = 4096,
 };
 
@@ -66,23 +65,6 @@ static __always_inline __u64 read_user_word(__u64 address) {
     __u64 word = 0;
     bpf_probe_read_user(&word, sizeof word, (void*)address);
     return word;
-}
-
-static __always_inline void charge(struct trace_slot* slot, __u64 nanoseconds) {
-    if (__sync_fetch_and_add(&slot->cost_ns, nanoseconds) < slot->alarm_ns) return;
-    slot->alarm_ns = ~0ULL;
-    __u32 trace = slot->trace;
-    bpf_ringbuf_output(&alarms, &trace, sizeof trace, BPF_RB_FORCE_WAKEUP);
-}
-
-// Exact mode has no budget to hold, so it reads the clock for only some of its events.
-static __always_inline void charge_since(struct trace_slot* slot, __u64 start, __u64 factor) {
-    if (!slot->interval) {
-        if (random_number(slot, start) % TIMED_ONE_IN) return;
-        factor *= TIMED_ONE_IN;
-    }
-    const __u64 elapsed = bpf_ktime_get_ns() - start;
-    charge(slot, factor * (elapsed < LONGEST_UNPREEMPTED_NS ? elapsed : LONGEST_UNPREEMPTED_NS));
 }
 
 static __always_inline bool awaits_return(const struct pending_call* call) {
@@ -147,7 +129,10 @@ static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* 
     // By the time of an exit probe, another tracer's return probe may have replaced it.
     call->return_address = cookie.leaf && cookie.return_probe ? 0 : read_user_word(sp);
     call->holds_old_block = false;
-    if (cookie.operation == PROBE_ALLOCATE) return call->sampled;
+    if (cookie.operation == PROBE_ALLOCATE) {
+        call->entered = call->sampled && worth_timing(slot, cookie, size) ? bpf_ktime_get_ns() : 0;
+        return call->sampled;
+    }
 
     call->pointer = read_register(regs, cookie.pointer);
     if (cookie.operation != PROBE_ALLOCATE_INTO && call->pointer && take_block(slot, call->pointer, &call->old_block)) {
@@ -175,6 +160,7 @@ static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* sl
     if (!awaits_return(call)) return;
 
     const __u64 time = bpf_ktime_get_ns();
+    if (call->cookie.operation == PROBE_ALLOCATE && call->entered) note_round_trip(slot, time - call->entered);
     const __u64 address = new_block(call, result);
     if (call->holds_old_block) {
         call->holds_old_block = false;
@@ -259,7 +245,7 @@ static __always_inline bool handle_entry(struct pt_regs* regs, bool handles_exit
     }
     const bool traps_twice = cookie.return_probe && (wants_return || slot->returns_always);
     if (traps_twice) __sync_fetch_and_add(&slot->hits, 1);
-    charge(slot, (cookie.emulated ? slot->emulated_ns : slot->stepped_ns) + (traps_twice ? slot->return_ns : 0));
+    charge_traps(slot, cookie, traps_twice);
     return wants_return;
 }
 

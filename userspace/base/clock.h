@@ -15,5 +15,8 @@ constexpr Duration from_seconds(double count) {
     return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(count));
 }
 WallTime to_wall_time(Instant instant);
+/// The first instant from `earliest` on that closely follows a tick of the scheduler. Only then is the CPU time of
+/// another process up to date.
+Instant just_after_tick(Instant earliest);
 
 }  // namespace heaptap

@@ -32,8 +32,10 @@ inline bool wait_readable(const std::vector<int>& descriptors, Duration timeout)
     std::vector<pollfd> waits;
     waits.reserve(descriptors.size());
     for (const int descriptor : descriptors) waits.push_back({.fd = descriptor, .events = POLLIN});
-    const auto milliseconds = std::chrono::ceil<std::chrono::milliseconds>(std::max(timeout, Duration::zero()));
-    return poll(waits.data(), waits.size(), static_cast<int>(milliseconds.count())) > 0;
+    constexpr long kPerSecond = Duration::period::den;
+    const long nanoseconds = std::max(timeout, Duration::zero()).count();
+    const timespec limit{.tv_sec = nanoseconds / kPerSecond, .tv_nsec = nanoseconds % kPerSecond};
+    return ppoll(waits.data(), waits.size(), &limit, nullptr) > 0;
 }
 
 }  // namespace heaptap

@@ -1,6 +1,7 @@
 // What this kernel offers, found by trying.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -28,6 +29,10 @@ struct TrapCosts {
     Duration emulated{};
     Duration stepped{};
     Duration return_trap{};  // on top of its entry
+    Duration round_trip{};   // from the program at an entry to the one at its return; 0 without return probes
+
+    static constexpr std::array kParts{&TrapCosts::emulated, &TrapCosts::stepped, &TrapCosts::return_trap,
+                                       &TrapCosts::round_trip};
 };
 
 /// Throws Error, naming what is missing, if this process cannot trace at all.

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "base/error.h"
 #include "base/wakeup.h"
@@ -73,13 +74,15 @@ ProbeSite site_of(StandIn function, probe_operation operation, bool return_probe
     cookie.pointer = cookie.size = RDI_REGISTER;
     cookie.count = NO_REGISTER;
     cookie.return_probe = return_probe ? 1 : 0;
+    cookie.emulated = function != heaptap_stepped_free ? 1 : 0;
     cookie.leaf = 1;
     return {.file_offset = file_offset_of(function), .cookie = cookie.bits};
 }
 
 void link_own_code(LinkKeeper& keeper, const Programs& programs, Pid pid, std::span<const ProbeSite> sites) {
     trace_slot& slot = programs.slots()[kSelfTestSlot];
-    slot = {.window = 1, .interval = 1, .calibrating = 1, .alarm_ns = ~0ULL};
+    // With a block on record, a free is looked up, as it is in a traced process.
+    slot = {.window = 1, .interval = 1, .calibrating = 1, .alarm_ns = ~0ULL, .round_trip_ns = 1, .blocks = 1};
     const Fd self(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
     const int error = link_probes(keeper, programs, kSelfTestTrace, pid, self.get(), sites);
     if (error == EACCES || error == EPERM) {
@@ -108,16 +111,24 @@ void link_own_code(LinkKeeper& keeper, const Programs& programs, Pid pid, std::s
     while (true) syscall(SYS_exit_group, 0);
 }
 
-Duration median_cost(StandIn function, std::uint64_t argument) {
-    constexpr int kCallsPerRound = 8;
-    std::array<Duration, 7> rounds{};
-    for (Duration& round : rounds) {
+TrapCosts measure_one_round(trace_slot& slot) {
+    static constexpr int kCalls = 8;
+    const auto cost_of = [](const auto& call) {
         const Instant start = now();
-        for (int call = 0; call < kCallsPerRound; call++) function(argument);
-        round = (now() - start) / kCallsPerRound;
-    }
-    std::sort(rounds.begin(), rounds.end());
-    return rounds[rounds.size() / 2];
+        for (int count = 0; count < kCalls; count++) call();
+        return (now() - start) / kCalls;
+    };
+    Duration round_trips{};
+    const Duration emulated = cost_of([] { heaptap_emulated_free(1); });
+    const Duration stepped = cost_of([] { heaptap_stepped_free(1); });
+    const Duration with_return = cost_of([&] {
+        heaptap_emulated_malloc(1);
+        round_trips += Duration(std::atomic_ref(slot.last_round_trip_ns).load());
+    });
+    return {.emulated = emulated,
+            .stepped = stepped,
+            .return_trap = std::max(with_return - emulated, Duration::zero()),
+            .round_trip = round_trips / kCalls};
 }
 
 }  // namespace
@@ -149,12 +160,15 @@ void probe_stand_ins(LinkKeeper& keeper, const Programs& programs, bool with_ret
                    site_of(heaptap_emulated_malloc, PROBE_ALLOCATE, with_return_probe)});
 }
 
-TrapCosts measure_trap_costs() {
-    const Duration emulated = median_cost(heaptap_emulated_free, 1);
-    const Duration with_return = median_cost(heaptap_emulated_malloc, 1);
-    return {.emulated = emulated,
-            .stepped = median_cost(heaptap_stepped_free, 1),
-            .return_trap = std::max(with_return - emulated, Duration::zero())};
+TrapCosts measure_trap_costs(const Programs& programs) {
+    std::array<TrapCosts, 7> rounds{};
+    for (TrapCosts& round : rounds) round = measure_one_round(programs.slots()[kSelfTestSlot]);
+    TrapCosts medians;
+    for (const auto part : TrapCosts::kParts) {
+        std::ranges::sort(rounds, {}, part);
+        medians.*part = rounds[rounds.size() / 2].*part;
+    }
+    return medians;
 }
 
 }  // namespace heaptap

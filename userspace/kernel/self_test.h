@@ -17,6 +17,6 @@ bool return_probes_kill_under_seccomp(LinkKeeper& keeper, const Programs& progra
 /// Places the probes that measure_trap_costs needs. They last as long as the keeper.
 void probe_stand_ins(LinkKeeper& keeper, const Programs& programs, bool with_return_probe);
 /// Takes about a millisecond.
-TrapCosts measure_trap_costs();
+TrapCosts measure_trap_costs(const Programs& programs);
 
 }  // namespace heaptap

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "tracer/budget/prices.h"
 #include "tracer/budget/window_log.h"
 
 namespace heaptap {
@@ -156,6 +157,20 @@ TEST(Budget, GivesUpWhereClosingTakesFarTooLong) {
     host.run(60s);
     EXPECT_TRUE(process.given_up);
     EXPECT_EQ(process.openings, 1);
+}
+
+TEST(Prices, HaveTheLevelOfTheLowestRecentMeasurementAndTheProportionsOfAll) {
+    Prices prices;
+    prices.add({.emulated = 1000ns, .stepped = 4000ns, .return_trap = 1200ns, .round_trip = 900ns});
+    prices.add({.emulated = 3000ns, .stepped = 16000ns, .return_trap = 3600ns, .round_trip = 3100ns});
+    EXPECT_EQ(prices.current().emulated, 1000ns);
+    EXPECT_EQ(prices.current().stepped, 5000ns);
+    EXPECT_EQ(prices.current().return_trap, 1200ns);
+    EXPECT_EQ(prices.current().round_trip, 1000ns);
+
+    for (std::size_t count = 0; count < Prices::kMeasurementsKept; count++) prices.add({.emulated = 2000ns});
+    EXPECT_EQ(prices.current().emulated, 2000ns);
+    EXPECT_EQ(prices.current().round_trip, 0ns);
 }
 
 TEST(WindowLog, TheBusyEndOfALongWindowStandsForTheGap) {

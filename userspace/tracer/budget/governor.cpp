@@ -15,7 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 using Kind = WindowChange::Kind;
 
-constexpr Duration kTick = 50ms;
+constexpr Duration kStepInterval = 50ms;
 constexpr Duration kGapReportInterval = 200ms;
 constexpr Duration kCalibrationInterval = 1s;
 constexpr Duration kCostPerOtherLink = 32ns;    // each link on a function is asked about every hit
@@ -31,12 +31,6 @@ BudgetLimits limits_for(double ratio, ProbeMechanism mechanism) {
         limits.toggles_per_close = Budget::kTogglesPerSecond;
     }
     return limits;
-}
-
-// Estimates are scaled by what is left of a window after the traps, so a price too high does far more harm than one too
-// low.
-Duration lowest(const std::deque<TrapCosts>& measurements, Duration TrapCosts::*cost) {
-    return (*std::ranges::min_element(measurements, {}, cost)).*cost;
 }
 
 }  // namespace
@@ -61,37 +55,36 @@ Governor::~Governor() {
 
 void Governor::govern(const std::stop_token& stop) {
     if (budget_) setpriority(PRIO_PROCESS, gettid(), kUrgentNiceness);  // may be refused, which only costs precision
-    for (Duration pause{}; !stop.stop_requested();) {
-        wait_readable({alarms_.fd(), wake_.fd()}, pause);
+    for (Instant next = now(); !stop.stop_requested();) {
+        // A window is a few ticks long, so both of its ends must lie where the process's CPU time does not lag.
+        if (wait_readable({alarms_.fd(), wake_.fd()}, next - now()) && budget_)
+            std::this_thread::sleep_until(just_after_tick(now()));
         alarms_.clear();
         wake_.clear();
         const std::scoped_lock lock(mutex_);
         step();
-        pause = entries_.empty() ? kForever : (budget_ ? kTick : kPatience);
+        next = just_after_tick(now() + (entries_.empty() ? kForever : (budget_ ? kStepInterval : kPatience)));
     }
 }
 
 void Governor::calibrate() {
-    constexpr std::size_t kMeasurementsKept = 5;
-    if (measurements_.size() == kMeasurementsKept) measurements_.pop_front();
-    measurements_.push_back(measure_trap_costs());
-    costs_ = {.emulated = lowest(measurements_, &TrapCosts::emulated),
-              .stepped = lowest(measurements_, &TrapCosts::stepped),
-              .return_trap = lowest(measurements_, &TrapCosts::return_trap)};
+    prices_.add(measure_trap_costs(programs_));
     calibrated_ = now();
 }
 
 TrapCosts Governor::trap_costs() const {
     const std::scoped_lock lock(mutex_);
-    return costs_;
+    return prices_.current();
 }
 
 void Governor::set_prices(Entry& entry) const {
     const Duration crowd = kCostPerOtherLink * (std::max<std::size_t>(open_windows_, 1) - 1);
     trace_slot& slot = *entry.target.slot;
-    slot.emulated_ns = (costs_.emulated + crowd).count();
-    slot.stepped_ns = (costs_.stepped + crowd).count();
-    slot.return_ns = (costs_.return_trap + crowd).count();
+    const TrapCosts& costs = prices_.current();
+    slot.emulated_ns = (costs.emulated + crowd).count();
+    slot.stepped_ns = (costs.stepped + crowd).count();
+    slot.return_ns = (costs.return_trap + crowd).count();
+    slot.round_trip_ns = budget_ && costs.round_trip > Duration::zero() ? (costs.round_trip + crowd).count() : 0;
     // Another process's session on the same function asks for the return trap whenever its filter does not match.
     slot.returns_always = programs_.features().probes != ProbeMechanism::Session || open_windows_ > 1 ? 1 : 0;
 }
@@ -182,6 +175,7 @@ void Governor::open(Entry& entry) {
     entry.open = true;
     open_windows_++;
     set_prices(entry);
+    entry.target.slot->surcharge = 0;
     if (budget_) keeper_->heartbeat(kPatience);
     if (!link(entry, entry.groups)) return;
     read_usage(entry);

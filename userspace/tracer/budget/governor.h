@@ -11,6 +11,7 @@
 #include "kernel/alarms.h"
 #include "kernel/link_keeper.h"
 #include "kernel/self_test.h"
+#include "tracer/budget/prices.h"
 #include "tracer/budget/window_log.h"
 
 namespace heaptap {
@@ -96,8 +97,7 @@ class Governor {
     mutable std::mutex mutex_;
     std::optional<LinkKeeper> keeper_;
     bool return_probes_are_safe_ = false;
-    std::deque<TrapCosts> measurements_;
-    TrapCosts costs_;
+    Prices prices_;
     Instant calibrated_;
     std::optional<Budget> budget_;
     std::map<TraceId, Entry> entries_;

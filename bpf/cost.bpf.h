@@ -1,0 +1,54 @@
+// Adds up the time that probes take from a process, and wakes the governor when its allowance is spent.
+#pragma once
+
+#include "bpf/state.bpf.h"
+
+enum {
+    TIMED_ONE_IN = 16,
+    LONGEST_UNPREEMPTED_NS = 250000,
+    LARGEST_QUICK_BLOCK = 1024,
+    SURCHARGE_UNIT = 1024,
+    SURCHARGE_STEP = SURCHARGE_UNIT / 64,
+    LOWEST_SURCHARGE = -SURCHARGE_UNIT * 3 / 8,
+    HIGHEST_SURCHARGE = SURCHARGE_UNIT * 5 / 8,
+};
+
+static __always_inline void charge(struct trace_slot* slot, __u64 nanoseconds) {
+    if (__sync_fetch_and_add(&slot->cost_ns, nanoseconds) < slot->alarm_ns) return;
+    slot->alarm_ns = ~0ULL;
+    __u32 trace = slot->trace;
+    bpf_ringbuf_output(&alarms, &trace, sizeof trace, BPF_RB_FORCE_WAKEUP);
+}
+
+// Exact mode has no budget to hold, so it reads the clock for only some of its events.
+static __always_inline void charge_since(struct trace_slot* slot, __u64 start, __u64 factor) {
+    if (!slot->interval) {
+        if (random_number(slot, start) % TIMED_ONE_IN) return;
+        factor *= TIMED_ONE_IN;
+    }
+    const __u64 elapsed = bpf_ktime_get_ns() - start;
+    charge(slot, factor * (elapsed < LONGEST_UNPREEMPTED_NS ? elapsed : LONGEST_UNPREEMPTED_NS));
+}
+
+static __always_inline __u64 with_surcharge(const struct trace_slot* slot, __u64 nanoseconds) {
+    return nanoseconds * (__u32)(SURCHARGE_UNIT + slot->surcharge) / SURCHARGE_UNIT;
+}
+
+static __always_inline void charge_traps(struct trace_slot* slot, union probe_cookie cookie, bool with_return) {
+    const __u64 entry = cookie.emulated ? slot->emulated_ns : slot->stepped_ns;
+    charge(slot, with_surcharge(slot, entry + (with_return ? slot->return_ns : 0)));
+}
+
+// Whether the way from this call's entry to its return is one trap, and next to nothing else.
+static __always_inline bool worth_timing(const struct trace_slot* slot, union probe_cookie cookie, __u64 size) {
+    return slot->round_trip_ns && cookie.return_probe && cookie.emulated && cookie.leaf && size <= LARGEST_QUICK_BLOCK;
+}
+
+// A trap costs a third more or less from one CPU and moment to the next, so prices that were measured elsewhere follow
+// the round trips here. Equal steps up and down settle on their median, which no slow malloc or preemption moves.
+static __always_inline void note_round_trip(struct trace_slot* slot, __u64 nanoseconds) {
+    slot->last_round_trip_ns = nanoseconds;
+    const bool dearer = nanoseconds > with_surcharge(slot, slot->round_trip_ns);
+    const __s32 surcharge = slot->surcharge + (dearer ? SURCHARGE_STEP : -SURCHARGE_STEP);
+    if (surcharge >= LOWEST_SURCHARGE && surcharge <= HIGHEST_SURCHARGE) slot->surcharge = surcharge;
+}
