@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/error.h"
 #include "base/wakeup.h"
@@ -84,6 +85,7 @@ int LinkKeeper::link(TraceId trace, const LinkTarget& target, std::span<const Pr
 void LinkKeeper::unlink(TraceId trace) { send({.action = KeeperRequest::Action::Unlink, .trace = trace}); }
 
 void LinkKeeper::heartbeat(Duration patience) {
+    if (std::exchange(patience_, patience) == Duration::zero() && patience == Duration::zero()) return;
     send({.patience_ms = static_cast<int>(patience / std::chrono::milliseconds(1))});
 }
 

@@ -42,6 +42,7 @@ class LinkKeeper {
     bool send(const KeeperRequest& request, std::span<const int> descriptors = {});
 
     Fd socket_;
+    Duration patience_{};
     Pid pid_{};
 };
 

@@ -95,11 +95,13 @@ Tracer::Engine::Engine(TracerConfig config)
 void Tracer::Engine::poll(Duration timeout, std::vector<int> wake) {
     {
         const std::scoped_lock lock(mutex_);
-        timeout = std::min({timeout, next_scan_ - now(), traces_.empty() ? kForever : kRoundWhileTracing});
+        bool events_flow = false;
+        traces_.for_each([&](const Trace& trace) { events_flow |= !trace.paused(); });
+        timeout = std::min({timeout, next_scan_ - now(), events_flow ? kRoundWhileTracing : kForever});
         if (now() - last_trace_started_ < kLoadingTime) timeout = std::min(timeout, kRoundWhileLoading);
     }
     wake.push_back(events_.urgent_fd());
-    if (governor_) wake.push_back(governor_->closings_fd());
+    if (governor_) wake.push_back(governor_->changes_fd());
     wait_readable(wake, timeout);
 
     const std::scoped_lock lock(mutex_);

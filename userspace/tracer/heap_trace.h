@@ -36,6 +36,7 @@ class HeapTrace {
 
     [[nodiscard]] bool has_probes() const { return probe_count_ > 0; }
     [[nodiscard]] bool windowed() const { return ledger_ && ledger_->windowed(); }
+    [[nodiscard]] bool paused() const { return windowed() && !open_since_; }
     [[nodiscard]] bool gave_up() const { return gave_up_; }
     [[nodiscard]] bool active() const { return has_probes() && !ended_; }
     /// Fills the heap, or the reason for its absence if that lies here. `stack_of` gives a site its stack.

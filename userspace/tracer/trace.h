@@ -26,6 +26,8 @@ class Trace {
     void mappings_were_lost() { code_->reread(); }
     /// A trace that sees only windows can do without the records of brief mappings.
     [[nodiscard]] bool needs_mapping_records() const { return !heap_ || !heap_->windowed(); }
+    /// Whether no event can come before the next window.
+    [[nodiscard]] bool paused() const { return heap_ && heap_->paused() && page_links_.empty(); }
     void mapping_records_stopped() { code_->distrust_map(); }
     /// Once a round, after the events up to `time`. Places the probes that new mappings call for.
     void tend(Instant time);

@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 using Kind = WindowChange::Kind;
 
 constexpr Duration kStepInterval = 50ms;
+constexpr Duration kStepIntervalWhilePaused = 100ms;
 constexpr Duration kGapReportInterval = 200ms;
 constexpr Duration kCalibrationInterval = 1s;
 constexpr Duration kCostPerOtherLink = 32ns;    // each link on a function is asked about every hit
@@ -63,8 +64,14 @@ void Governor::govern(const std::stop_token& stop) {
         wake_.clear();
         const std::scoped_lock lock(mutex_);
         step();
-        next = just_after_tick(now() + (entries_.empty() ? kForever : (budget_ ? kStepInterval : kPatience)));
+        next = just_after_tick(now() + time_to_next_step());
     }
+}
+
+Duration Governor::time_to_next_step() const {
+    if (entries_.empty()) return kForever;
+    if (!budget_) return kPatience;
+    return open_windows_ > 0 ? kStepInterval : kStepIntervalWhilePaused;
 }
 
 void Governor::calibrate() {
@@ -185,6 +192,7 @@ void Governor::open(Entry& entry) {
     entry.log.open(time, entry.usage);
     // Only now that every probe is in place, or an allocation could be seen and its free missed.
     std::atomic_ref(entry.target.slot->window) = ++entry.windows;
+    changed_.ring();
 }
 
 void Governor::close(Entry& entry, Kind kind) {
@@ -197,7 +205,7 @@ void Governor::close(Entry& entry, Kind kind) {
     entry.gap_reported = time;
     changes_.push_back(
         {.trace = entry.target.trace, .time = time, .kind = kind, .end = entry.log.close(time, entry.usage)});
-    closed_.ring();
+    changed_.ring();
 }
 
 void Governor::forget(TraceId trace) {
@@ -251,12 +259,12 @@ void Governor::set_growing(TraceId trace, bool growing) {
 
 std::deque<WindowChange> Governor::take_changes(Instant horizon) {
     const std::scoped_lock lock(mutex_);
-    closed_.clear();
     std::deque<WindowChange> due;
     while (!changes_.empty() && changes_.front().time <= horizon) {
         due.push_back(changes_.front());
         changes_.pop_front();
     }
+    if (changes_.empty()) changed_.clear();
     return due;
 }
 

@@ -68,8 +68,8 @@ class Governor {
 
     /// In order of time.
     std::deque<WindowChange> take_changes(Instant horizon);
-    /// Readable when a window has closed.
-    [[nodiscard]] int closings_fd() const { return closed_.fd(); }
+    /// Readable when a window has opened or closed.
+    [[nodiscard]] int changes_fd() const { return changed_.fd(); }
 
   private:
     struct Entry {
@@ -83,6 +83,7 @@ class Governor {
     };
 
     void govern(const std::stop_token& stop);
+    [[nodiscard]] Duration time_to_next_step() const;
     void step();
     void replace_keeper();
     void calibrate();
@@ -104,7 +105,7 @@ class Governor {
     std::size_t open_windows_ = 0;
     std::deque<WindowChange> changes_;
     Alarms alarms_;
-    Wakeup closed_;
+    Wakeup changed_;
     Wakeup wake_;
     std::jthread thread_;
 };

@@ -15,13 +15,14 @@ constexpr std::uint64_t kExtentPointerMask = ((1ULL << kSizeClassShift) - 1) & ~
 constexpr std::uint64_t kSlabFlag = 1;
 constexpr std::uint64_t kSizeClassesOfUse = 160;  // the class of a free extent is far above
 
+using SlabBitmap = std::array<std::uint64_t, 8>;  // a set bit is a free region
 struct ExtentRecord {
     std::uint64_t bits;
     std::uint64_t base;
     std::uint64_t size_and_serial;
     std::array<std::uint64_t, 5> links;
+    SlabBitmap bitmap;  // other data, unless it is a slab
 };
-using SlabBitmap = std::array<std::uint64_t, 8>;  // follows the record; a set bit is a free region
 
 struct Extent {
     ExtentRecord record;
@@ -51,7 +52,7 @@ std::optional<Extent> extent_at(Pid thread, std::uint64_t leaf, std::uint64_t ad
                   .size = record->size_and_serial >> kPageBits << kPageBits,
                   .size_class = entry >> kSizeClassShift};
     if (address - record->base >= extent.size) return std::nullopt;
-    if ((entry & kSlabFlag) != 0) extent.free_regions = read_value<SlabBitmap>(thread, place + sizeof *record);
+    if ((entry & kSlabFlag) != 0) extent.free_regions = record->bitmap;
     return extent;
 }
 
@@ -126,8 +127,10 @@ Inspection::Verdict JemallocExtents::judge(Pid thread, std::uint64_t address, st
         if (!layout_) failed_searches_++;
     }
     if (!layout_) return Inspection::Verdict::Unknown;
-    const auto leaf = read_value<std::uint64_t>(thread, layout_->root + root_index(address) * 8);
-    const auto extent = extent_at(thread, leaf.value_or(0), address);
+    const std::uint64_t branch = layout_->root + root_index(address) * 8;
+    if (branch != last_branch_ || last_leaf_ == 0) last_leaf_ = read_value<std::uint64_t>(thread, branch).value_or(0);
+    last_branch_ = branch;
+    const auto extent = extent_at(thread, last_leaf_, address);
     if (!extent) return Inspection::Verdict::Freed;
     // The smallest sizes fit either quantum, so the first block may have left it undecided.
     if (!fits_exactly(*extent, size, layout_->quantum) && !layout_->quantum_proven && fits_exactly(*extent, size, 8))

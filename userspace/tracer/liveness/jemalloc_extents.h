@@ -31,6 +31,9 @@ class JemallocExtents {
     std::string path_;
     std::optional<Layout> layout_;
     int failed_searches_ = 0;
+    // A leaf covers a GiB, and is never replaced.
+    std::uint64_t last_branch_ = 0;
+    std::uint64_t last_leaf_ = 0;
 };
 
 }  // namespace heaptap
