@@ -39,7 +39,7 @@ int main(int argc, char** argv) {
     char line[16];
     while (fgets(line, sizeof line, stdin)) {
         kept_index = line[0] == 'k' ? 0 : -1;
-        pthread_t others[MOST_THREADS];
+        static pthread_t others[MOST_THREADS];
         const uint64_t start = now();
         for (long i = 1; i < threads; i++) pthread_create(&others[i], NULL, run_round, NULL);
         run_round(NULL);
