@@ -16,11 +16,13 @@ from statistics import median
 from harness import MIB, PROGRAMS, Child, Targets, alternating, print_table
 from tracers import Heaptap, Memleak
 from usage import bpf_map_bytes, cpu_seconds, rss_bytes, with_children
+from windows import WindowWatch
 
 JEMALLOC = Path("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2")
 LOOPBACK = "127.0.0.1"
 KEYS = 20_000
 TOOLS = ["heaptap", "memleak"]
+BYSTANDER_CALLS = ["fork", "mmap of data", "mmap of code"]
 Figures = dict[str, float]
 
 
@@ -41,6 +43,7 @@ def load(server: Child, port: int, requests: int) -> Figures:
 
 
 def run_round(tool: str, server: Child, port: int, bystander: Child, requests: int) -> Figures:
+    watch = WindowWatch(server.pid, JEMALLOC)  # in every round, so that its own cost cancels
     with ExitStack() as scope:
         tracer: Child | None = None
         if tool == "heaptap":
@@ -50,8 +53,12 @@ def run_round(tool: str, server: Child, port: int, bystander: Child, requests: i
         pids = with_children(tracer.pid) if tracer else []
         before = cpu_seconds(pids)
         bystander.send()
-        figures = load(server, port, requests)
-        figures["bystander's fork p99, us"], figures["bystander's mmap p99, us"] = bystander.ask()
+        with watch:
+            figures = load(server, port, requests)
+        for call, microseconds in zip(BYSTANDER_CALLS, bystander.ask(), strict=True):
+            figures[f"bystander's {call} p99, us"] = microseconds
+        if (share := watch.share_lost()) is not None:
+            figures["throughput lost in windows, %"] = 100 * share
         if tracer:
             seconds = requests / figures["requests/s"]
             figures["tracer's CPU, %"] = 100 * (cpu_seconds(pids) - before) / seconds
@@ -71,7 +78,7 @@ def run_round(tool: str, server: Child, port: int, bystander: Child, requests: i
 
 def report(rounds: dict[str, list[Figures]]) -> int:
     def middle(tool: str, name: str) -> float:
-        return median(figures[name] for figures in rounds[tool])
+        return median(figures[name] for figures in rounds[tool] if name in figures)
 
     def changes(tool: str, name: str) -> list[float]:
         """In percent, each round against the untraced one beside it."""
@@ -89,7 +96,7 @@ def report(rounds: dict[str, list[Figures]]) -> int:
     targets = Targets()
     if "heaptap" in rounds:
         targets.at_most("throughput lost, %", -median(changes("heaptap", "requests/s")), 3)
-        for call in "fork", "mmap":
+        for call in BYSTANDER_CALLS:
             targets.at_most(f"rise in {call} p99, %", median(changes("heaptap", f"bystander's {call} p99, us")), 10)
         targets.at_most("attach, s", middle("heaptap", "attach, s"), 1)
         targets.at_most("detach, s", middle("heaptap", "detach and report, s"), 0.5)

@@ -1,5 +1,5 @@
-// What a process that nobody traces feels of a tracer. After a line on standard input it forks, and maps a file, every
-// few milliseconds until the next line. Then it prints the 99th percentile of each, in microseconds.
+// What a process that nobody traces feels of a tracer. After a line on standard input it forks, maps data and maps code,
+// every few milliseconds until the next line. Then it prints the 99th percentile of each, in microseconds.
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
@@ -11,7 +11,7 @@
 #include "workloads/stopwatch.h"
 
 enum { MOST_SAMPLES = 100000, PAUSE_MS = 4, PAGE = 4096 };
-static uint64_t *forks, *maps;
+static uint64_t *forks, *data_maps, *code_maps;
 
 static uint64_t time_fork(void) {
     const uint64_t start = now();
@@ -22,10 +22,9 @@ static uint64_t time_fork(void) {
     return elapsed;
 }
 
-// Executable and private, as the loader maps code: the kind of mapping in which the kernel looks for probes.
-static uint64_t time_mmap(int file) {
+static uint64_t time_mmap(int protection, int flags, int file) {
     const uint64_t start = now();
-    void* page = mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0);
+    void* page = mmap(NULL, PAGE, protection, MAP_PRIVATE | flags, file, 0);
     const uint64_t elapsed = now() - start;
     if (munmap(page, PAGE)) abort();
     return elapsed;
@@ -45,17 +44,20 @@ static double p99(uint64_t* samples, size_t count) {
 int main(void) {
     const int file = open("/proc/self/exe", O_RDONLY);
     forks = calloc(MOST_SAMPLES, sizeof *forks);
-    maps = calloc(MOST_SAMPLES, sizeof *maps);
+    data_maps = calloc(MOST_SAMPLES, sizeof *data_maps);
+    code_maps = calloc(MOST_SAMPLES, sizeof *code_maps);
     struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
     char newline;
     while (read(STDIN_FILENO, &newline, 1) == 1) {
         size_t count = 0;
         do {
-            maps[count] = time_mmap(file);
+            // As the loader maps code: the kind of mapping in which the kernel looks for probes.
+            code_maps[count] = time_mmap(PROT_READ | PROT_EXEC, 0, file);
+            data_maps[count] = time_mmap(PROT_READ | PROT_WRITE, MAP_ANONYMOUS, -1);
             forks[count++] = time_fork();
         } while (count < MOST_SAMPLES && poll(&input, 1, PAUSE_MS) == 0);
         if (read(STDIN_FILENO, &newline, 1) != 1) break;
-        printf("%.2f %.2f\n", p99(forks, count), p99(maps, count));
+        printf("%.2f %.2f %.2f\n", p99(forks, count), p99(data_maps, count), p99(code_maps, count));
         fflush(stdout);
     }
 }
