@@ -1,5 +1,5 @@
-// What a process that nobody traces feels of a tracer. After a line on standard input it forks, maps data and maps code,
-// every few milliseconds until the next line. Then it prints the 99th percentile of each, in microseconds.
+// What a process that nobody traces feels of a tracer. After a line on standard input it forks, maps data and maps
+// code every few milliseconds until the next line. Then it prints the p99 of each, in microseconds.
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
