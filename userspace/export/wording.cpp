@@ -41,6 +41,12 @@ std::optional<std::string> cost_remark(const Heap& heap) {
     return text.empty() ? std::nullopt : std::optional(text + '.');
 }
 
+// Between windows, a steady cache of look-alike entries can pass for a leak. RSS is the one witness that sees the gaps.
+bool growth_is_in_doubt(const Process& process) {
+    return process.heap && process.heap->caveats.windowed && process.heap->growth_bytes_per_second > 0.0 &&
+           process.rss_growth_bytes_per_second && *process.rss_growth_bytes_per_second <= 0;
+}
+
 std::string sentence(std::string_view text) { return printable(text) + (text.ends_with('.') ? "" : "."); }
 
 }  // namespace
@@ -127,6 +133,9 @@ std::vector<std::string> heap_remarks(const Heap& heap) {
 
 std::vector<std::string> process_remarks(const Process& process) {
     std::vector<std::string> remarks = process.heap ? heap_remarks(*process.heap) : std::vector<std::string>();
+    if (growth_is_in_doubt(process)) {
+        remarks.emplace_back("RSS is not growing with the heap, so that growth may be a cache seen through windows.");
+    }
     if (!process.heap && process.untraced_reason) {
         remarks.push_back("Heap not traced: " + sentence(*process.untraced_reason));
     }

@@ -58,6 +58,20 @@ TEST(TextReport, GrowthComesFirstWhenAsked) {
     EXPECT_THAT(report, Not(HasSubstr("leak")));
 }
 
+TEST(TextReport, DoubtsWindowedGrowthThatRssDoesNotFollow) {
+    const auto doubts = [](Snapshot snapshot, double heap_growth, std::optional<double> rss_growth) {
+        snapshot.processes[0].heap->growth_bytes_per_second = heap_growth;
+        snapshot.processes[0].rss_growth_bytes_per_second = rss_growth;
+        return text_report(snapshot, {}).find("RSS is not growing") != std::string::npos;
+    };
+    EXPECT_TRUE(doubts(estimated_shop_snapshot(), 2048, 0));
+    EXPECT_TRUE(doubts(estimated_shop_snapshot(), 2048, -100));
+    EXPECT_FALSE(doubts(estimated_shop_snapshot(), 2048, 2500));
+    EXPECT_FALSE(doubts(estimated_shop_snapshot(), 2048, std::nullopt));
+    EXPECT_FALSE(doubts(estimated_shop_snapshot(), 0, 0));
+    EXPECT_FALSE(doubts(shop_snapshot(), 2048, 0));  // every free was seen
+}
+
 TEST(TextReport, NoGrowthDiffersFromUnknownGrowth) {
     Snapshot snapshot = shop_snapshot();
     for (Site& site : snapshot.processes[0].heap->sites) site.growth_bytes_per_second = -1;
