@@ -29,6 +29,11 @@ std::vector<std::uint64_t> frame_hashes(const Snapshot& snapshot) {
     return hashes;
 }
 
+/// The name of the frame's file, or else of its module. Folders are not on the screen, so a match in one would puzzle.
+std::string_view searchable_place(const Frame& frame) {
+    return base_name(text_of(frame.file ? frame.file : frame.module));
+}
+
 /// The one that grows fastest, or else the largest.
 const Site& main_site(const Process& process, const Caller& caller) {
     if (is_running(process) && caller.sum.growth_bytes_per_second > 0.0) return largest_site(caller, Metric::Growth);
@@ -113,10 +118,6 @@ std::optional<double> allocation_rate(const Process& process) {
 }
 
 Metric main_metric(const Process& process) { return freed_nearly_all(process) ? Metric::Peak : Metric::Live; }
-
-std::string_view searchable_place(const Frame& frame) {
-    return base_name(text_of(frame.file ? frame.file : frame.module));
-}
 
 Detail::Detail(SharedSnapshot with_sites, RowKey process_key, const std::vector<std::string>& skip_frames)
     : snapshot(std::move(with_sites)), key(process_key), process(find_process(*snapshot, key)) {

@@ -30,8 +30,6 @@ std::optional<double> allocation_rate(const Process& process);
 
 /// What a process's sites are best compared by.
 Metric main_metric(const Process& process);
-/// The name of the frame's file, or else of its module. Folders are not on the screen, so a match in one would puzzle.
-std::string_view searchable_place(const Frame& frame);
 
 /// A stack, and the place of its caller in it.
 struct StackView {

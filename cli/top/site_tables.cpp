@@ -89,11 +89,6 @@ void add_figures(Table& table, const Process& process, const Figures<PageSite>& 
     table.if_empty = "No page fault was sampled.";
 }
 
-bool frame_matches(const Frame& frame, std::string_view filter) {
-    return contains_ignoring_case(text_of(frame.function), filter) ||
-           contains_ignoring_case(searchable_place(frame), filter);
-}
-
 Line caller_line(const StackView& stack, int width) {
     return stack.size() == 0 ? Line(kNoStack) : frame_line(stack[stack.caller], width, Style::Strong);
 }
@@ -170,7 +165,10 @@ Table stack_table(const Detail& detail, Kind kind, RowKey caller, const std::str
                               : stacks_of(detail, detail.pages, caller, filter);
 }
 
-Table frame_table(const StackView& stack, const std::string& filter) {
+Table frame_table(const Detail& detail, const StackView& stack, const std::string& filter) {
+    const auto matches = [&detail, stack, part = lower_case(filter)](Row row) {
+        return detail.frame_texts.contains(raw((*stack.frames)[row]), part);
+    };
     const auto module = [stack](Row row) { return base_name(text_of(stack[row].module)); };
     const auto function = [stack](Row row, int width) {
         const Style style = row == stack.caller ? Style::Strong : Style::Plain;
@@ -194,7 +192,7 @@ Table frame_table(const StackView& stack, const std::string& filter) {
                          .cell = function,
                          .name = [stack](Row row) { return text_of(stack[row].function); }}},
             .key = [](Row row) { return RowKey{row}; },
-            .matches = [stack, filter](Row row) { return frame_matches(stack[row], filter); },
+            .matches = matches,
             .stack = [stack](Row) { return stack; },
             .if_empty = "No stack could be taken for these bytes."};
 }

@@ -12,6 +12,6 @@ enum class Kind : std::uint8_t { Heap, Pages };
 
 Table caller_table(const Detail& detail, Kind kind, const std::string& filter);
 Table stack_table(const Detail& detail, Kind kind, RowKey caller, const std::string& filter);
-Table frame_table(const StackView& stack, const std::string& filter);
+Table frame_table(const Detail& detail, const StackView& stack, const std::string& filter);
 
 }  // namespace heaptap::top

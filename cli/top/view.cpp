@@ -218,7 +218,7 @@ Table current_table(const Model& model, const View& view) {
     Table stacks = stack_table(*detail, kind, view.opened(Level::Callers), filter);
     if (view.level == Level::Stacks) return stacks;
     for (Row row = 0; row < stacks.rows; row++) {
-        if (stacks.key(row) == view.opened(Level::Stacks)) return frame_table(stacks.stack(row), filter);
+        if (stacks.key(row) == view.opened(Level::Stacks)) return frame_table(*detail, stacks.stack(row), filter);
     }
     return without_rows("This stack is no longer in the trace.");
 }
