@@ -34,7 +34,8 @@ def address_of_malloc(pid: int, library: Path) -> int:
 
 def writes_missed(readings: Sequence[Reading], first: int, last: int) -> float:
     """From reading `first` to `last`, at the pace of their neighbours."""
-    before, after = readings[max(first - NEIGHBOUR_READINGS, 0)], readings[: last + NEIGHBOUR_READINGS + 1][-1]
+    before = readings[max(first - NEIGHBOUR_READINGS, 0)]
+    after = readings[min(last + NEIGHBOUR_READINGS, len(readings) - 1)]
     writes, seconds = readings[last].writes - readings[first].writes, readings[last].seconds - readings[first].seconds
     return seconds * (after.writes - before.writes - writes) / (after.seconds - before.seconds - seconds) - writes
 
