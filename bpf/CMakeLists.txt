@@ -15,3 +15,7 @@ add_custom_target(bpf_skeleton DEPENDS heaptap.skel.h)
 add_library(heaptap_bpf INTERFACE)
 add_dependencies(heaptap_bpf bpf_skeleton)
 target_include_directories(heaptap_bpf SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR})
+
+# The headers that also compile for the host.
+add_library(heaptap_abi INTERFACE)
+heaptap_headers(heaptap_abi INTERFACE bpf ${CMAKE_CURRENT_SOURCE_DIR})

@@ -5,15 +5,16 @@ add_subdirectory(top)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(heaptap ${sources})
 set_target_properties(heaptap PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+heaptap_headers(heaptap PRIVATE cli ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(heaptap PRIVATE HEAPTAP_VERSION="${PROJECT_VERSION}")
-target_precompile_headers(heaptap PRIVATE <CLI/CLI.hpp> <fmt/core.h>)
+heaptap_one_unit(heaptap)
 # Nothing here is hot, and CLI11's templates take three times as long to compile when optimised.
 target_compile_options(heaptap PRIVATE -O0)
 target_link_libraries(heaptap PRIVATE
     CLI11::CLI11
-    heaptap_binary
+    heaptap_symbols
     heaptap_daemon
-    heaptap_export
+    heaptap_report
     heaptap_tracer
     heaptap_top
 )

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "analysis/skip_patterns.h"
 #include "base/error.h"
 #include "base/signals.h"
 #include "base/text.h"
@@ -10,12 +11,11 @@
 #include "cli/outcome.h"
 #include "cli/snapshot_input.h"
 #include "cli/tracing_options.h"
-#include "export/skip_patterns.h"
 
 namespace heaptap::cli {
 namespace {
 
-struct Request {
+struct AttachRequest {
     SelectorFlags selectors;
     TracingFlags tracing;
     ReportOptions report{.growth_first = true};
@@ -39,7 +39,7 @@ void announce(Tracer& tracer, const TraceOptions& options, std::optional<Duratio
                                  : "Ctrl-C prints the report."));
 }
 
-int attach(const Request& request) {
+int attach(const AttachRequest& request) {
     const TracerConfig config{.selector = request.selectors.selector(), .tracing = request.tracing.options()};
     if (config.selector.empty()) throw UsageError("attach needs a selector: --pid, --comm, --cgroup or --all");
     const std::optional<Duration> duration = request.tracing.duration();
@@ -72,7 +72,7 @@ int attach(const Request& request) {
 }  // namespace
 
 Command add_attach(CLI::App& app) {
-    auto request = std::make_shared<Request>();
+    auto request = std::make_shared<AttachRequest>();
     CLI::App* options = app.add_subcommand("attach", "Trace running processes until --duration, Ctrl-C or their exit");
     request->selectors.add_to(*options);
     request->tracing.add_to(*options, TracingFlags::Default::SampledUnderBudget);

@@ -10,7 +10,7 @@
 #include "cli/daemon_options.h"
 #include "daemon/http/server.h"
 #include "daemon/routes.h"
-#include "export/snapshot_json.h"
+#include "snapshot/snapshot_json.h"
 
 namespace heaptap::cli {
 namespace {

@@ -10,12 +10,12 @@
 #include "base/output_file.h"
 #include "base/units.h"
 #include "cli/snapshot_input.h"
-#include "export/diff.h"
+#include "report/diff.h"
 
 namespace heaptap::cli {
 namespace {
 
-struct Request {
+struct DiffRequest {
     std::string old_file;
     std::string new_file;
     std::optional<std::string> fail_over;
@@ -23,7 +23,7 @@ struct Request {
     ReportOptions options{.callers = 20};
 };
 
-int compare(const Request& request) {
+int compare(const DiffRequest& request) {
     const Bytes limit = request.fail_over ? parse_size(*request.fail_over) : 0;
     const Snapshot before = request.input.load(request.old_file);
     const Snapshot after = request.input.load(request.new_file);
@@ -45,7 +45,7 @@ int compare(const Request& request) {
 }  // namespace
 
 Command add_diff(CLI::App& app) {
-    auto request = std::make_shared<Request>();
+    auto request = std::make_shared<DiffRequest>();
     CLI::App* command = app.add_subcommand("diff", "Show what grew between two snapshots, also across rebuilds");
     command->add_option("OLD", request->old_file, "The earlier snapshot")->type_name("")->required();
     command->add_option("NEW", request->new_file, "The later snapshot")->type_name("")->required();

@@ -6,8 +6,8 @@
 #include <map>
 
 #include "base/text.h"
-#include "binary/debug_files.h"
-#include "binary/symbolizer.h"
+#include "elf/debug_files.h"
+#include "symbols/symbolizer.h"
 
 namespace heaptap::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ledger/snapshot.h"
+#include "snapshot/snapshot.h"
 
 namespace heaptap::cli {
 

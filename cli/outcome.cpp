@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "cli/progress.h"
-#include "export/snapshot_json.h"
+#include "snapshot/snapshot_json.h"
 
 namespace heaptap::cli {
 
@@ -13,9 +13,9 @@ std::optional<OutputFile> open_output(const std::optional<std::string>& path) {
 Snapshot final_snapshot(Tracer& tracer) {
     tracer.stop();
     Progress progress;
-    return tracer.snapshot({.progress = [&](std::string_view module, std::size_t done, std::size_t total) {
-        progress.show(module, done, total);
-    }});
+    return tracer.snapshot({.naming = {.progress = [&](std::string_view module, std::size_t done, std::size_t total) {
+                                progress.show(module, done, total);
+                            }}});
 }
 
 void deliver(const Snapshot& snapshot, std::optional<OutputFile>& output, const std::function<void()>& print_report) {

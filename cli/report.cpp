@@ -6,19 +6,19 @@
 #include <algorithm>
 #include <memory>
 
+#include "analysis/skip_patterns.h"
 #include "base/error.h"
+#include "base/gzip.h"
 #include "base/output_file.h"
 #include "cli/snapshot_input.h"
-#include "export/formats.h"
-#include "export/gzip.h"
-#include "export/skip_patterns.h"
+#include "report/formats.h"
 
 namespace heaptap::cli {
 namespace {
 
 constexpr std::string_view kPages = "pages";
 
-struct Request {
+struct ReportRequest {
     std::string file;
     std::string format = "text";
     std::string metric;  // empty if not given
@@ -34,7 +34,7 @@ bool growth_tells_most(const Snapshot& snapshot) {
     });
 }
 
-ReportOptions options_for(const Request& request, const Snapshot& snapshot) {
+ReportOptions options_for(const ReportRequest& request, const Snapshot& snapshot) {
     ReportOptions options = request.options;
     for (const auto& [name, metric] : kMetrics) {
         if (name == request.metric) options.metric = metric;
@@ -44,7 +44,7 @@ ReportOptions options_for(const Request& request, const Snapshot& snapshot) {
     return options;
 }
 
-int report(const Request& request) {
+int report(const ReportRequest& request) {
     const Format& format = format_named(request.format);
     const SkipPatterns checked(request.options.skip_frames);
     std::optional<OutputFile> output;
@@ -74,7 +74,7 @@ Command add_report(CLI::App& app) {
     for (const auto& metric : kMetrics) metric_names.emplace_back(metric.first);
     metric_names.emplace_back(kPages);
 
-    auto request = std::make_shared<Request>();
+    auto request = std::make_shared<ReportRequest>();
     CLI::App* command = app.add_subcommand("report", "Show or convert a snapshot; needs no privileges");
     command->add_option("FILE", request->file, "A snapshot, plain or gzipped; - for standard input")
         ->type_name("")

@@ -2,10 +2,10 @@
 
 #include <memory>
 
+#include "analysis/skip_patterns.h"
 #include "cli/snapshot_input.h"
 #include "cli/traced_command.h"
 #include "cli/tracing_options.h"
-#include "export/skip_patterns.h"
 
 namespace heaptap::cli {
 

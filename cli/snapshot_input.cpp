@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/late_names.h"
-#include "export/snapshot_json.h"
+#include "snapshot/snapshot_json.h"
 
 namespace heaptap::cli {
 

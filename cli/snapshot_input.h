@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "export/text_report.h"
-#include "ledger/snapshot.h"
+#include "report/text_report.h"
+#include "snapshot/snapshot.h"
 
 namespace heaptap::cli {
 

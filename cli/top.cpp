@@ -4,6 +4,7 @@
 #include <clocale>
 #include <memory>
 
+#include "analysis/skip_patterns.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "cli/outcome.h"
@@ -13,13 +14,12 @@
 #include "cli/top/interactive.h"
 #include "cli/top/terminal.h"
 #include "cli/tracing_options.h"
-#include "export/skip_patterns.h"
-#include "export/snapshot_json.h"
+#include "snapshot/snapshot_json.h"
 
 namespace heaptap::cli {
 namespace {
 
-struct Request {
+struct TopRequest {
     std::optional<std::string> file;
     std::optional<std::string> address;
     SelectorFlags selector;
@@ -30,7 +30,7 @@ struct Request {
     ReportOptions callers = top::Settings().callers;
 };
 
-void check_one_source(const Request& request, const CLI::App& command) {
+void check_one_source(const TopRequest& request, const CLI::App& command) {
     if (request.file && request.address) throw UsageError("give a FILE or --connect, not both");
     if (!request.file && !request.address) return;
     for (const CLI::Option* option : command.get_options()) {
@@ -43,7 +43,7 @@ void check_one_source(const Request& request, const CLI::App& command) {
     }
 }
 
-top::Settings settings_of(const Request& request) {
+top::Settings settings_of(const TopRequest& request) {
     const Duration interval = parse_duration(request.interval);
     if (interval < std::chrono::milliseconds(100)) {
         throw UsageError("--interval is '{}'; give 100ms or more", request.interval);
@@ -55,10 +55,10 @@ top::Settings settings_of(const Request& request) {
 
 top::SharedSnapshot last_snapshot(top::Source& source) {
     Progress progress;
-    return source.snapshot({.progress = std::bind_front(&Progress::show, &progress)});
+    return source.snapshot({.naming = {.progress = std::bind_front(&Progress::show, &progress)}});
 }
 
-int show(const Request& request, const CLI::App& command) {
+int show(const TopRequest& request, const CLI::App& command) {
     check_one_source(request, command);
     const top::Settings settings = settings_of(request);
     const Selector selector = request.selector.selector();
@@ -82,7 +82,7 @@ int show(const Request& request, const CLI::App& command) {
 }  // namespace
 
 Command add_top(CLI::App& app) {
-    auto request = std::make_shared<Request>();
+    auto request = std::make_shared<TopRequest>();
     CLI::App* options = app.add_subcommand("top", "Watch processes and their callers in the terminal");
     options->add_option("FILE", request->file, "Browse a saved snapshot; - for standard input");
     options->add_option("--connect", request->address, "Show a daemon: HOST:PORT, or its socket to start traces too")

@@ -1,5 +1,5 @@
-file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt)
-foreach(part IN LISTS parts)
-    cmake_path(GET part PARENT_PATH folder)
+# From the bottom up: a folder may link only those before it.
+foreach(folder base snapshot elf arch unwind symbols process allocators probes kernel ledger frames tracer analysis
+               report daemon)
     add_subdirectory(${folder})
 endforeach()

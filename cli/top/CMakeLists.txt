@@ -1,4 +1,5 @@
-pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
+find_library(NCURSES_LIBRARY ncursesw REQUIRED)
+find_library(TINFO_LIBRARY tinfo REQUIRED)
 
-heaptap_library(top heaptap_export Threads::Threads)
-target_link_libraries(heaptap_top PRIVATE heaptap_daemon heaptap_tracer PkgConfig::NCURSES)
+heaptap_library(top heaptap_daemon)
+target_link_libraries(heaptap_top PRIVATE ${NCURSES_LIBRARY} ${TINFO_LIBRARY})

@@ -5,13 +5,13 @@
 #include <climits>
 
 #include "base/error.h"
+#include "base/timestamp.h"
 #include "base/wakeup.h"
 #include "cli/top/process_table.h"
 #include "cli/top/summaries.h"
-#include "export/caller_lists.h"
-#include "export/text_report.h"
-#include "export/timestamp.h"
-#include "export/wording.h"
+#include "report/caller_lists.h"
+#include "report/text_report.h"
+#include "report/wording.h"
 
 namespace heaptap::top {
 namespace {

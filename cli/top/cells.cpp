@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "export/frame_names.h"
-#include "export/wording.h"
+#include "analysis/frame_names.h"
+#include "report/wording.h"
 
 namespace heaptap::top {
 

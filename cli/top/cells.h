@@ -3,9 +3,9 @@
 
 #include <optional>
 
+#include "analysis/metric.h"
 #include "cli/top/line.h"
 #include "cli/top/model.h"
-#include "export/metric.h"
 
 namespace heaptap::top {
 

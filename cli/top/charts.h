@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/top/line.h"
-#include "ledger/snapshot.h"
+#include "snapshot/snapshot.h"
 
 namespace heaptap::top {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "export/frame_names.h"
-#include "export/snapshot_json.h"
-#include "export/timestamp.h"
+#include "analysis/frame_names.h"
+#include "base/timestamp.h"
+#include "snapshot/snapshot_json.h"
 
 namespace heaptap::top {
 namespace {
@@ -149,7 +149,7 @@ SharedSnapshot Feed::with_sites(std::optional<Pid> pid) {
         announce(fmt::format("Reading names from {} ({}%)...", base_name(module),
                              done * 100 / std::max<std::size_t>(total, 1)));
     };
-    return source_.snapshot({.pid = pid, .progress = progress});
+    return source_.snapshot({.pid = pid, .naming = {.progress = progress}});
 }
 
 void Feed::refresh(bool overview, std::optional<RowKey> process) {

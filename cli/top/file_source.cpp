@@ -1,7 +1,7 @@
+#include "analysis/frame_names.h"
 #include "base/error.h"
 #include "cli/top/source.h"
-#include "export/frame_names.h"
-#include "export/snapshot_json.h"
+#include "snapshot/snapshot_json.h"
 
 namespace heaptap::top {
 namespace {

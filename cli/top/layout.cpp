@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
+#include "analysis/frame_names.h"
+#include "base/timestamp.h"
 #include "base/units.h"
 #include "cli/top/cells.h"
 #include "cli/top/panes.h"
 #include "cli/top/summaries.h"
-#include "export/frame_names.h"
-#include "export/timestamp.h"
-#include "export/wording.h"
+#include "report/wording.h"
 
 namespace heaptap::top {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "export/frame_names.h"
-#include "export/text_report.h"
+#include "analysis/frame_names.h"
+#include "report/text_report.h"
 
 namespace heaptap::top {
 namespace {

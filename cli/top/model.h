@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "analysis/callers.h"
 #include "cli/top/search_texts.h"
-#include "export/callers.h"
-#include "ledger/snapshot.h"
+#include "snapshot/snapshot.h"
 
 namespace heaptap::top {
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/frame_names.h"
+#include "base/timestamp.h"
 #include "cli/top/cells.h"
 #include "cli/top/summaries.h"
 #include "cli/top/view.h"
-#include "export/frame_names.h"
-#include "export/timestamp.h"
-#include "export/wording.h"
+#include "report/wording.h"
 
 namespace heaptap::top {
 namespace {

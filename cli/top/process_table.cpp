@@ -4,7 +4,7 @@
 
 #include "cli/top/cells.h"
 #include "cli/top/charts.h"
-#include "export/wording.h"
+#include "report/wording.h"
 
 namespace heaptap::top {
 namespace {

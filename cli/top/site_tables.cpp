@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "analysis/frame_names.h"
 #include "base/units.h"
 #include "cli/top/cells.h"
 #include "cli/top/charts.h"
-#include "export/frame_names.h"
-#include "export/text_report.h"
-#include "export/wording.h"
+#include "report/text_report.h"
+#include "report/wording.h"
 
 namespace heaptap::top {
 namespace {

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "base/timestamp.h"
 #include "base/units.h"
 #include "cli/top/cells.h"
 #include "cli/top/charts.h"
 #include "cli/top/process_table.h"
-#include "export/timestamp.h"
-#include "export/wording.h"
+#include "report/wording.h"
 
 namespace heaptap::top {
 namespace {

@@ -1,5 +1,5 @@
 add_executable(bare_probes bare_probes.cpp)
-target_link_libraries(bare_probes PRIVATE heaptap_binary heaptap_kernel)
+target_link_libraries(bare_probes PRIVATE heaptap_probes heaptap_symbols heaptap_kernel)
 
 find_package(benchmark REQUIRED)
 add_executable(report_bench report_bench.cpp)

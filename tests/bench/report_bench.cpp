@@ -3,12 +3,12 @@
 
 #include <map>
 
-#include "export/callers.h"
-#include "export/diff.h"
-#include "export/formats.h"
-#include "export/gzip.h"
-#include "export/snapshot_json.h"
+#include "analysis/callers.h"
+#include "base/gzip.h"
+#include "report/diff.h"
+#include "report/formats.h"
 #include "samples/snapshots.h"
+#include "snapshot/snapshot_json.h"
 
 namespace heaptap::test {
 namespace {

@@ -1,6 +1,6 @@
-#include "binary/demangle.h"
-#include "binary/function_symbols.h"
 #include "input.h"
+#include "symbols/demangle.h"
+#include "symbols/function_symbols.h"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace heaptap;

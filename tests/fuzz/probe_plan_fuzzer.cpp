@@ -1,7 +1,7 @@
 #include <set>
 
-#include "binary/probe_plan.h"
 #include "input.h"
+#include "probes/probe_plan.h"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace heaptap;

@@ -1,5 +1,5 @@
-#include "export/snapshot_json.h"
 #include "input.h"
+#include "snapshot/snapshot_json.h"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace heaptap;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ledger/snapshot.h"
+#include "snapshot/snapshot.h"
 
 namespace heaptap::test {
 

@@ -1,13 +1,13 @@
 # Tests that trace or disturb the whole system. They are built here, hidden from ctest, and run by tests/vm/run.
 add_library(guest_main STATIC guest_main.cpp)
-target_compile_options(guest_main PRIVATE -O0)
+heaptap_test_code(guest_main)
 target_link_libraries(guest_main PUBLIC test_support GTest::gmock)
 
 # heaptap_guest_tests(NAME DEPENDENCY...) makes the program NAME_tests from the sources of the current folder.
 function(heaptap_guest_tests name)
     file(GLOB sources CONFIGURE_DEPENDS *.cpp)
     add_executable(${name}_tests ${sources})
-    target_compile_options(${name}_tests PRIVATE -O0)
+    heaptap_test_code(${name}_tests)
     target_link_libraries(${name}_tests PRIVATE guest_main ${ARGN})
 endfunction()
 

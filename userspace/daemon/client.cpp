@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "export/snapshot_json.h"
+#include "snapshot/snapshot_json.h"
 
 namespace heaptap {
 namespace {

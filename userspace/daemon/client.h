@@ -4,7 +4,7 @@
 #include <string>
 
 #include "daemon/address.h"
-#include "ledger/snapshot.h"
+#include "snapshot/snapshot.h"
 
 namespace heaptap {
 

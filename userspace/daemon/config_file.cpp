@@ -4,9 +4,9 @@
 #include <cctype>
 #include <fstream>
 
+#include "base/gzip.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "export/gzip.h"
 
 namespace heaptap {
 namespace {

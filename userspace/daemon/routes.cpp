@@ -5,8 +5,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "export/pprof.h"
-#include "export/snapshot_json.h"
+#include "report/pprof.h"
+#include "snapshot/snapshot_json.h"
 
 namespace heaptap {
 namespace {

@@ -3,9 +3,9 @@
 #include <atomic>
 #include <vector>
 
+#include "analysis/metric.h"
 #include "daemon/collector.h"
 #include "daemon/http/route.h"
-#include "export/metric.h"
 
 namespace heaptap {
 

@@ -6,11 +6,11 @@
 
 #include "ledger/amount.h"
 #include "ledger/recent_peak.h"
-#include "ledger/snapshot.h"
 #include "ledger/stack_table.h"
 #include "ledger/survivors.h"
 #include "ledger/timeline_recorder.h"
 #include "ledger/trend.h"
+#include "snapshot/snapshot.h"
 
 namespace heaptap {
 

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "bpf/abi.h"
-#include "ledger/snapshot.h"
 #include "ledger/timeline_recorder.h"
 #include "ledger/trend.h"
+#include "snapshot/snapshot.h"
 
 namespace heaptap {
 

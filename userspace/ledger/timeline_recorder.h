@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "ledger/snapshot.h"
+#include "snapshot/snapshot.h"
 
 namespace heaptap {
 

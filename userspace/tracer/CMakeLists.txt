@@ -1,1 +1,1 @@
-heaptap_library(tracer heaptap_binary heaptap_kernel heaptap_ledger heaptap_process)
+heaptap_library(tracer heaptap_frames)

@@ -16,6 +16,7 @@ struct Selector {
     std::vector<std::string> comms;
     std::vector<std::string> cgroups;
     bool all = false;
+    bool tree = false;  // and so are the descendants that exist already
 
     [[nodiscard]] bool only_pids() const { return !all && comms.empty() && cgroups.empty(); }
     [[nodiscard]] bool empty() const { return only_pids() && pids.empty(); }

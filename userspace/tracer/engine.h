@@ -20,6 +20,7 @@ class Tracer::Engine {
     Snapshot snapshot(const SnapshotRequest& request, FrameNamer& namer);
     std::size_t running_images();
     [[nodiscard]] HostFacts host_facts() const;
+    [[nodiscard]] std::optional<std::string> fault() const { return governor_ ? governor_->fault() : std::nullopt; }
     void start_trace(Pid pid);
     void stop_trace(Pid pid);
     void select_after_exec(Pid child);

@@ -4,8 +4,8 @@
 #include <set>
 #include <unordered_map>
 
+#include "frames/process_code.h"
 #include "ledger/heap_ledger.h"
-#include "tracer/code/process_code.h"
 #include "tracer/liveness/block_inspector.h"
 #include "tracer/trace_context.h"
 

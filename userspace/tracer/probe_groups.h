@@ -1,6 +1,6 @@
 #pragma once
 
-#include "binary/probe_plan.h"
+#include "probes/probe_plan.h"
 #include "tracer/budget/governor.h"
 
 namespace heaptap {

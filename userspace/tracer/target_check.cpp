@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "binary/elf_file.h"
+#include "elf/elf_file.h"
 #include "kernel/features.h"
 #include "process/proc_files.h"
 

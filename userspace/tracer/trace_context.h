@@ -1,7 +1,7 @@
 #pragma once
 
+#include "frames/file_cache.h"
 #include "tracer/budget/governor.h"
-#include "tracer/code/file_cache.h"
 #include "tracer/config.h"
 
 namespace heaptap {

@@ -6,8 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "frames/frame_namer.h"
 #include "kernel/features.h"
-#include "ledger/snapshot.h"
+#include "snapshot/snapshot.h"
 #include "tracer/config.h"
 
 namespace heaptap {
@@ -22,8 +23,7 @@ struct SnapshotRequest {
     std::optional<Pid> pid;  // only the images of this process
     bool timelines = true;
     bool sites = true;  // without, totals are filled but `sites` are empty, and no debug data is read
-    /// Called while names are looked up, which can take seconds for a large binary.
-    std::function<void(std::string_view module, std::size_t done, std::size_t total)> progress;
+    NamingOptions naming;
 };
 
 struct HostFacts {
@@ -52,6 +52,8 @@ class Tracer {
     /// Names are looked up without holding up poll.
     Snapshot snapshot(const SnapshotRequest& request = {});
     [[nodiscard]] std::size_t running_images() const;
+    /// Why it cannot trace just now, if it cannot. Never waits.
+    [[nodiscard]] std::optional<std::string> fault() const;
     /// Only with heap tracing.
     [[nodiscard]] HostFacts host_facts() const;
 

@@ -1,7 +1,7 @@
 // Starting, configuring and ending the daemon. Every command here has a selector, in case it does start.
 #include <csignal>
 
-#include "export/snapshot_json.h"
+#include "snapshot/snapshot_json.h"
 #include "support/tracing/queries.h"
 #include "traced_service.h"
 

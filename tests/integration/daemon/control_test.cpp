@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
-#include "export/gzip.h"
-#include "export/snapshot_json.h"
+#include "base/gzip.h"
+#include "snapshot/snapshot_json.h"
 #include "support/tracing/queries.h"
 #include "traced_service.h"
 

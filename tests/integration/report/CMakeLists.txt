@@ -1,6 +1,6 @@
 find_package(nlohmann_json REQUIRED)
 
-heaptap_tests(report integration sample_snapshots heaptap_binary nlohmann_json::nlohmann_json)
+heaptap_tests(report integration sample_snapshots heaptap_probes heaptap_symbols nlohmann_json::nlohmann_json)
 add_dependencies(report_tests heaptap stripped_later)
 
 add_executable(stripped_later programs/stripped_later.c)

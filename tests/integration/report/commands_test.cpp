@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "binary/elf_file.h"
+#include "elf/elf_file.h"
 #include "report_test.h"
 
 namespace heaptap::test {

@@ -4,8 +4,8 @@
 
 #include <string>
 
-#include "export/snapshot_json.h"
 #include "samples/snapshots.h"
+#include "snapshot/snapshot_json.h"
 #include "support/child.h"
 #include "support/paths.h"
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "export/snapshot_json.h"
 #include "integration/top/tmux/tmux.h"
+#include "snapshot/snapshot_json.h"
 #include "support/daemon/running_daemon.h"
 
 namespace heaptap::test {

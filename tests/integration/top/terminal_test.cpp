@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <csignal>
 
-#include "export/snapshot_json.h"
 #include "integration/top/tmux/tmux.h"
 #include "samples/snapshots.h"
+#include "snapshot/snapshot_json.h"
 
 namespace heaptap::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "export/snapshot_json.h"
+#include "snapshot/snapshot_json.h"
 #include "support/guest.h"
 #include "support/tracing/queries.h"
 #include "support/tracing/trace.h"

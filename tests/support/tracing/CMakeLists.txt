@@ -1,6 +1,6 @@
 # For tests that run the heaptap binary and read its snapshot.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(test_tracing STATIC ${sources})
-target_compile_options(test_tracing PRIVATE -O0)
-target_link_libraries(test_tracing PUBLIC test_support heaptap_export GTest::gtest)
+heaptap_test_code(test_tracing)
+target_link_libraries(test_tracing PUBLIC test_support heaptap_report GTest::gtest)
 add_dependencies(test_tracing heaptap test_programs)

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ledger/snapshot.h"
+#include "snapshot/snapshot.h"
 
 namespace heaptap::test {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ledger/snapshot.h"
+#include "snapshot/snapshot.h"
 #include "support/child.h"
 #include "support/paths.h"
 

@@ -1,4 +1,4 @@
-#include "binary/address_names.h"
+#include "symbols/address_names.h"
 
 #include <fcntl.h>
 #include <gmock/gmock.h>

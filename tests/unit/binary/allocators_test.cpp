@@ -4,7 +4,7 @@
 #include <set>
 #include <sstream>
 
-#include "binary/symbol_table.h"
+#include "elf/symbol_table.h"
 #include "plans.h"
 
 namespace heaptap::test {

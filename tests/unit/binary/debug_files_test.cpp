@@ -1,11 +1,11 @@
-#include "binary/debug_files.h"
+#include "elf/debug_files.h"
 
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
-#include "binary/debug_section.h"
-#include "binary/symbolizer.h"
+#include "elf/debug_section.h"
 #include "files.h"
+#include "symbols/symbolizer.h"
 
 namespace heaptap::test {
 namespace {

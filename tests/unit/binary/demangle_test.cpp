@@ -1,11 +1,11 @@
-#include "binary/demangle.h"
+#include "symbols/demangle.h"
 
 #include <gtest/gtest.h>
 
 #include <sstream>
 
 #include "base/error.h"
-#include "binary/symbol_table.h"
+#include "elf/symbol_table.h"
 #include "files.h"
 
 namespace heaptap::test {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
-#include "binary/symbol_table.h"
+#include "elf/symbol_table.h"
 #include "files.h"
 
 namespace heaptap::test {

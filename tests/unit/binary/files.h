@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "binary/elf_file.h"
+#include "elf/elf_file.h"
 #include "support/child.h"
 #include "support/paths.h"
 

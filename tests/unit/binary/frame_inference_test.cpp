@@ -1,10 +1,10 @@
-#include "binary/frame_inference.h"
+#include "unwind/frame_inference.h"
 
 #include <gtest/gtest.h>
 
-#include "binary/symbol_table.h"
-#include "binary/unwind_table.h"
+#include "elf/symbol_table.h"
 #include "files.h"
+#include "unwind/unwind_table.h"
 
 namespace heaptap::test {
 namespace {

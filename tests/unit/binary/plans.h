@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "binary/probe_plan.h"
 #include "files.h"
+#include "probes/probe_plan.h"
 
 namespace heaptap::test {
 

@@ -1,4 +1,4 @@
-#include "binary/symbolizer.h"
+#include "symbols/symbolizer.h"
 
 #include <bcc/bcc_syms.h>
 #include <dlfcn.h>
@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "binary/symbol_table.h"
+#include "elf/symbol_table.h"
 #include "files.h"
 
 namespace heaptap::test {

@@ -1,4 +1,4 @@
-#include "binary/unwind_table.h"
+#include "unwind/unwind_table.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "export/gzip.h"
+#include "base/gzip.h"
 #include "support/paths.h"
 
 namespace heaptap::test {

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "daemon/client.h"
 #include "daemon/http/server.h"
-#include "export/snapshot_json.h"
+#include "snapshot/snapshot_json.h"
 #include "support/daemon/http.h"
 #include "support/paths.h"
 

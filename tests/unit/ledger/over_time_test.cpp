@@ -10,14 +10,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Instant kStart{1h};
+constexpr Instant kBegin{1h};
 
 std::optional<double> growth_of(int length, const std::function<double(double)>& level_at) {
-    TrendClock clock(kStart, 125ms);
+    TrendClock clock(kBegin, 125ms);
     Trend trend;
-    for (Instant time = kStart; time <= kStart + std::chrono::seconds(length); time += 125ms) {
+    for (Instant time = kBegin; time <= kBegin + std::chrono::seconds(length); time += 125ms) {
         if (!clock.due(time)) continue;
-        trend.record(clock, level_at(seconds(time - kStart)));
+        trend.record(clock, level_at(seconds(time - kBegin)));
         clock.tick();
     }
     return trend.growth(clock);
@@ -45,11 +45,11 @@ TEST(Trend, AShortTraceDoesNotTell) {
 }
 
 TEST(Timeline, ASpikeSurvivesAnyNumberOfMerges) {
-    TimelineRecorder recorder(kStart, 10ms, 64);
-    recorder.set(TimelineRecorder::kLiveBytes, kStart, 10);
-    recorder.set(TimelineRecorder::kLiveBytes, kStart + 5s, 9000);
-    recorder.set(TimelineRecorder::kLiveBytes, kStart + 5s + 1ms, 20);
-    const Timeline timeline = recorder.finish(kStart + 24h);
+    TimelineRecorder recorder(kBegin, 10ms, 64);
+    recorder.set(TimelineRecorder::kLiveBytes, kBegin, 10);
+    recorder.set(TimelineRecorder::kLiveBytes, kBegin + 5s, 9000);
+    recorder.set(TimelineRecorder::kLiveBytes, kBegin + 5s + 1ms, 20);
+    const Timeline timeline = recorder.finish(kBegin + 24h);
     EXPECT_LE(timeline.points.size(), 64U);
     EXPECT_GE(timeline.interval_seconds * static_cast<double>(timeline.points.size()), 86400);
     EXPECT_EQ(timeline.points.front().live_bytes, 9000U);
@@ -58,19 +58,19 @@ TEST(Timeline, ASpikeSurvivesAnyNumberOfMerges) {
 }
 
 TEST(Timeline, BytesOfAGapAreSpreadOverIt) {
-    TimelineRecorder recorder(kStart, 10ms, 64);
-    recorder.set(TimelineRecorder::kLiveBytes, kStart, 0);
-    recorder.spread_allocated(kStart + 5ms, kStart + 25ms, 200);
-    const Timeline timeline = recorder.finish(kStart + 50ms);
+    TimelineRecorder recorder(kBegin, 10ms, 64);
+    recorder.set(TimelineRecorder::kLiveBytes, kBegin, 0);
+    recorder.spread_allocated(kBegin + 5ms, kBegin + 25ms, 200);
+    const Timeline timeline = recorder.finish(kBegin + 50ms);
     EXPECT_DOUBLE_EQ(*timeline.points.at(0).allocated_bytes_per_second, 5000);
     EXPECT_DOUBLE_EQ(*timeline.points.at(1).allocated_bytes_per_second, 10000);
 }
 
 RssChange change_with(Bytes anonymous, Bytes live) {
-    TimelineRecorder timeline(kStart, 10ms, 64);
-    RssHistory history(kStart, 1s, timeline);
-    history.record(kStart, {.anonymous = 1000, .file = 500, .max = 1500});
-    history.record(kStart + 1s, {.anonymous = anonymous, .file = 400, .shared = 50, .max = 9000});
+    TimelineRecorder timeline(kBegin, 10ms, 64);
+    RssHistory history(kBegin, 1s, timeline);
+    history.record(kBegin, {.anonymous = 1000, .file = 500, .max = 1500});
+    history.record(kBegin + 1s, {.anonymous = anonymous, .file = 400, .shared = 50, .max = 9000});
     Process process{.heap = Heap{.live_bytes = live}};
     history.describe(process);
     return process.rss_change.value();

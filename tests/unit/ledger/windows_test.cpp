@@ -11,7 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Instant kStart{1h};
+constexpr Instant kFirstOpening{1h};
 constexpr std::uint64_t kSize = 1000;
 constexpr int kBlocksPerTick = 10;  // of each site, in a millisecond
 constexpr double kRate = kSize * kBlocksPerTick * 1000;
@@ -40,7 +40,7 @@ class Service {
         }
         return {};
     }
-    [[nodiscard]] double age() const { return seconds(time_ - kStart); }
+    [[nodiscard]] double age() const { return seconds(time_ - kFirstOpening); }
 
   private:
     static constexpr std::uint64_t kCacheEntries = 20'000;  // two seconds' worth
@@ -79,13 +79,13 @@ class Service {
         for (const TrackedBlock& dead : ledger_.inspect(look, Survivors::Scope::Due)) seen_.erase(dead.address);
     }
 
-    Instant time_ = kStart;
+    Instant time_ = kFirstOpening;
     std::uint64_t serial_ = 0;
     std::minstd_rand random_{1};
     std::map<std::uint64_t, TrackedBlock> seen_;
     StackTable stacks_{100};
-    TimelineRecorder timeline_{kStart, 10ms, 64};
-    HeapLedger ledger_{kStart, stacks_, timeline_, true};
+    TimelineRecorder timeline_{kFirstOpening, 10ms, 64};
+    HeapLedger ledger_{kFirstOpening, stacks_, timeline_, true};
 };
 
 TEST(Windows, LeaksGrowAtTheirRateAndNothingElseDoes) {

@@ -18,7 +18,7 @@ struct ScriptedSource : Source {
     SharedSnapshot snapshot(const SnapshotRequest& request) override {
         if (broken) throw Error("the line is down");
         eventually([&] {
-            if (request.sites && slow_names) request.progress("/usr/bin/shop", 1, 2);
+            if (request.sites && slow_names) request.naming.progress("/usr/bin/shop", 1, 2);
             return !request.sites || !slow_names;
         });
         auto snapshot = std::make_shared<Snapshot>(host_snapshot());

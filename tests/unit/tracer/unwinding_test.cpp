@@ -3,7 +3,7 @@
 #include <map>
 
 #include "bpf/unwind_step.h"
-#include "tracer/code/code_map.h"
+#include "frames/code_map.h"
 
 struct stack_memory {  // NOLINT(readability-identifier-naming): the name that unwind_step.h asks for
     const std::map<std::uint64_t, std::uint64_t>& words;

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <tuple>
 
-#include "ledger/snapshot.h"
+#include "snapshot/snapshot.h"
 
 namespace heaptap {
 

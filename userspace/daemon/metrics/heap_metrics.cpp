@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "export/callers.h"
+#include "analysis/callers.h"
 
 namespace heaptap {
 namespace {

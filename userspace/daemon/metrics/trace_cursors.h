@@ -4,7 +4,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "ledger/snapshot.h"
+#include "snapshot/snapshot.h"
 
 namespace heaptap {
 

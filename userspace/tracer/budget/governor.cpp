@@ -84,6 +84,12 @@ TrapCosts Governor::trap_costs() const {
     return prices_.current();
 }
 
+std::optional<std::string> Governor::fault() const {
+    const std::scoped_lock lock(mutex_);
+    return keeper_ ? std::nullopt
+                   : std::optional<std::string>("the link keeper has ended, and cannot be started again");
+}
+
 void Governor::set_prices(Entry& entry) const {
     const Duration crowd = kCostPerOtherLink * (std::max<std::size_t>(open_windows_, 1) - 1);
     trace_slot& slot = *entry.target.slot;

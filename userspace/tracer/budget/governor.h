@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/wakeup.h"
-#include "binary/elf_file.h"
+#include "elf/elf_file.h"
 #include "kernel/alarms.h"
 #include "kernel/link_keeper.h"
 #include "kernel/self_test.h"
@@ -53,6 +53,8 @@ class Governor {
 
     [[nodiscard]] bool return_probes_are_safe() const { return return_probes_are_safe_; }
     [[nodiscard]] TrapCosts trap_costs() const;
+
+    [[nodiscard]] std::optional<std::string> fault() const;
 
     struct Target {
         TraceId trace{};

@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include "binary/probe_plan.h"
+#include "probes/probe_plan.h"
 #include "process/memory.h"
 #include "tracer/liveness/glibc_chunks.h"
 

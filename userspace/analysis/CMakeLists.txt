@@ -1,0 +1,1 @@
+heaptap_library(analysis heaptap_snapshot)

@@ -1,0 +1,75 @@
+// Groups sites by caller: the first frame that does not merely allocate for someone else.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/metric.h"
+#include "analysis/skip_patterns.h"
+#include "analysis/string_table.h"
+#include "analysis/wrappers.h"
+#include "snapshot/snapshot.h"
+
+namespace heaptap {
+
+template <typename AnySite>
+struct CallerOf {
+    std::string name;  // raw: see `frame_name`
+    AnySite sum;       // has no stack; an optional figure is the sum over the sites that have it, errors in quadrature
+    std::vector<const AnySite*> sites;  // into the snapshot
+};
+using Caller = CallerOf<Site>;
+using PageCaller = CallerOf<PageSite>;
+
+/// Judges each frame of a snapshot once, when it is first met. Use one index for all processes of the snapshot, which
+/// must outlive it. Not thread-safe.
+class CallerIndex {
+  public:
+    /// Throws UsageError if one of `skip_frames` is no regular expression.
+    explicit CallerIndex(const Snapshot& snapshot, const std::vector<std::string>& skip_frames = {});
+
+    /// In the order of their first sites. Every site belongs to exactly one.
+    std::vector<Caller> callers(const Heap& heap);
+    std::vector<PageCaller> callers(const Pages& pages);
+
+    /// Where the caller is in the site's stack. If every frame is skipped it is the outermost; 0 for an empty stack.
+    std::size_t caller_position(const Site& site);
+    std::size_t caller_position(const PageSite& site);
+
+  private:
+    struct Verdict {
+        std::optional<Role> role;  // empty until the frame is met
+        std::uint32_t name = 0;    // an index into names_
+    };
+
+    const Verdict& judge(FrameId id);
+    std::size_t first_below(const Stack& stack, Role skipped);
+    template <typename AnySite>
+    std::vector<CallerOf<AnySite>> group(const std::vector<AnySite>& sites);
+
+    const Snapshot* snapshot_;
+    SkipPatterns skip_patterns_;
+    std::vector<Verdict> verdicts_;  // by frame
+    StringTable names_;
+    std::vector<Role> name_roles_;
+    std::vector<std::uint32_t> group_numbers_;  // by name, from 1; all 0 between calls of `group`
+};
+
+constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
+
+/// The first `limit` of those whose figure is above zero, largest first and then by name.
+std::vector<const Caller*> top_callers(const std::vector<Caller>& callers, Metric metric, std::size_t limit = kAll);
+std::vector<const PageCaller*> top_callers(const std::vector<PageCaller>& callers, std::size_t limit = kAll);
+
+/// Sums the given sites, which may be of several processes.
+Site sum_of(const std::vector<const Site*>& sites);
+const Site& largest_site(const Caller& caller, Metric metric);
+const PageSite& largest_site(const PageCaller& caller);
+
+Bytes faulted_bytes(const Pages& pages);
+
+}  // namespace heaptap

@@ -1,0 +1,160 @@
+#include "elf/debug_files.h"
+
+#include <fcntl.h>
+#include <zlib.h>
+
+#include <filesystem>
+#include <functional>
+
+#include "base/error.h"
+#include "base/untrusted_path.h"
+#include "elf/debug_section.h"
+
+namespace heaptap {
+namespace {
+
+using File = std::shared_ptr<const ElfFile>;
+using Paths = std::vector<std::string>;
+using Predicate = std::function<bool(const ElfFile&)>;
+
+constexpr const char* kDebugFolder = "/usr/lib/debug";
+constexpr std::uint64_t kMaxLinkBytes = 8192;
+constexpr std::uint64_t kMaxChecksummedBytes = 512 * kMebibyte;
+constexpr std::size_t kMaxFolderEntries = 10'000;
+
+File open_elf(int root, const std::string& path) {
+    Fd file = open_regular_file(root, path, FinalSymlink::Follow);
+    if (!file) return nullptr;
+    try {
+        return std::make_shared<const ElfFile>(std::move(file), path);
+    } catch (const Error&) {
+        return nullptr;
+    }
+}
+
+File first_match(int root, const Paths& paths, const Predicate& matches) {
+    for (const std::string& path : paths) {
+        if (File file = open_elf(root, path); file && matches(*file)) return file;
+    }
+    return nullptr;
+}
+
+File first_match_in_roots(const DebugSearch& search, const Paths& paths, const Predicate& matches) {
+    const File file = search.root ? first_match(search.root.get(), paths, matches) : nullptr;
+    return file ? file : first_match(AT_FDCWD, paths, matches);
+}
+
+std::string build_id_path(const std::string& folder, const std::string& build_id) {
+    const std::size_t split = std::min<std::size_t>(2, build_id.size());
+    return fmt::format("{}/.build-id/{}/{}.debug", folder, build_id.substr(0, split), build_id.substr(split));
+}
+
+std::string folder_of(const ElfFile& file) {
+    const std::string folder = std::filesystem::path(file.path()).parent_path();
+    return folder.empty() ? "." : folder;
+}
+
+ByteBuffer read_link_section(const ElfFile& file, std::string_view name) {
+    const Elf64_Shdr* section = file.section(name);
+    return section == nullptr ? ByteBuffer{} : file.read(section->sh_offset, section->sh_size, kMaxLinkBytes);
+}
+
+bool has_checksum(const ElfFile& file, std::uint32_t expected) {
+    if (file.size() > kMaxChecksummedBytes) return false;
+    uLong checksum = 0;
+    for (std::uint64_t offset = 0; offset < file.size(); offset += kMebibyte) {
+        const ByteBuffer chunk = file.read(offset, std::min(kMebibyte, file.size() - offset), kMebibyte);
+        if (chunk.empty()) return false;
+        checksum = crc32_z(checksum, chunk.data(), chunk.size());
+    }
+    return checksum == expected;
+}
+
+enum class Detail { Stripped, Symbols, Dwarf };
+
+Detail detail_of(const ElfFile& file) {
+    if (DebugSection::find(file, "info")) return Detail::Dwarf;
+    return file.section(".symtab") != nullptr ? Detail::Symbols : Detail::Stripped;
+}
+
+File find_by_debuglink(const ElfFile& file, const DebugSearch& search) {
+    const ByteBuffer link = read_link_section(file, ".gnu_debuglink");
+    ByteReader reader(link);
+    const std::string name(reader.text());
+    reader.align(4);
+    const auto checksum = reader.read<std::uint32_t>();
+    if (reader.failed() || name.find('/') != std::string::npos) return nullptr;
+
+    const auto matches = [&](const ElfFile& candidate) {
+        if (detail_of(candidate) <= detail_of(file)) return false;
+        return file.build_id() && candidate.build_id() ? file.build_id() == candidate.build_id()
+                                                       : has_checksum(candidate, checksum);
+    };
+    const std::string beside = folder_of(file) + "/" + name;
+    const Paths usual = {beside, folder_of(file) + "/.debug/" + name, fmt::format("{}/{}", kDebugFolder, beside)};
+    if (File found = first_match_in_roots(search, usual, matches)) return found;
+    Paths further;
+    for (const std::string& folder : search.directories) {
+        further.insert(further.end(), {fmt::format("{}/{}", folder, name), fmt::format("{}/{}", folder, beside)});
+    }
+    return first_match(AT_FDCWD, further, matches);
+}
+
+Paths list_folder(const std::string& folder) {
+    Paths paths;
+    std::error_code error;
+    std::filesystem::directory_iterator entry(folder, error);
+    for (; entry != std::filesystem::directory_iterator() && paths.size() < kMaxFolderEntries; entry.increment(error)) {
+        paths.push_back(entry->path());
+    }
+    return paths;
+}
+
+}  // namespace
+
+File find_debug_file(const ElfFile& file, const DebugSearch& search) {
+    if (detail_of(file) == Detail::Dwarf) return nullptr;
+    if (!file.build_id()) return find_by_debuglink(file, search);
+    const auto matches = [&](const ElfFile& candidate) {
+        return candidate.build_id() == file.build_id() && detail_of(candidate) > detail_of(file);
+    };
+    File found = first_match_in_roots(search, {build_id_path(kDebugFolder, *file.build_id())}, matches);
+    if (!found) found = find_by_debuglink(file, search);
+    if (!found) found = find_by_build_id(*file.build_id(), search.directories);
+    return found && detail_of(*found) > detail_of(file) ? found : nullptr;
+}
+
+File find_shared_debug_file(const ElfFile& file, const DebugSearch& search) {
+    const ByteBuffer link = read_link_section(file, ".gnu_debugaltlink");
+    ByteReader reader(link);
+    const std::string name(reader.text());
+    const std::string build_id = to_hex(reader.rest());
+    if (build_id.empty()) return nullptr;
+    const Paths paths = {std::filesystem::path(folder_of(file)) / name, build_id_path(kDebugFolder, build_id)};
+    const auto matches = [&](const ElfFile& candidate) { return candidate.build_id() == build_id; };
+    if (File found = first_match_in_roots(search, paths, matches)) return found;
+    Paths moved;
+    for (const std::string& folder : search.directories) {
+        if (name.starts_with(kDebugFolder)) moved.push_back(folder + name.substr(std::strlen(kDebugFolder)));
+    }
+    const File found = first_match(AT_FDCWD, moved, matches);
+    return found ? found : find_by_build_id(build_id, search.directories);
+}
+
+File find_by_build_id(const std::string& build_id, const std::vector<std::string>& directories) {
+    if (build_id.empty() || build_id.find_first_not_of("0123456789abcdef") != std::string::npos) return nullptr;
+    File best;
+    const auto finds_dwarf = [&](const std::string& path) {
+        const File file = open_elf(AT_FDCWD, path);
+        if (file && file->build_id() == build_id && (!best || detail_of(*file) > detail_of(*best))) best = file;
+        return best && detail_of(*best) == Detail::Dwarf;
+    };
+    for (const std::string& folder : directories) {
+        if (finds_dwarf(build_id_path(folder, build_id))) break;
+        const Paths paths = list_folder(folder);
+        if (std::any_of(paths.begin(), paths.end(), finds_dwarf)) break;
+    }
+    return best;
+}
+
+}  // namespace heaptap

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "elf/address_range.h"
+#include "elf/elf_file.h"
+
+namespace heaptap {
+
+/// One of a file's symbol tables, with its strings. Empty if the file has none, or a damaged or oversized one.
+class SymbolTable {
+  public:
+    /// `.symtab`, which `strip` removes.
+    static SymbolTable read_full(const ElfFile& file);
+    /// `.dynsym`, found through the dynamic segment if there are no section headers.
+    static SymbolTable read_dynamic(const ElfFile& file);
+
+    [[nodiscard]] std::size_t size() const { return symbols_.size() / sizeof(Elf64_Sym); }
+    [[nodiscard]] Elf64_Sym operator[](std::size_t index) const;
+    /// Without its version, as in `@GLIBC_2.2.5`. Empty if longer than `limit`.
+    [[nodiscard]] std::string_view name(const Elf64_Sym& symbol, std::size_t limit) const;
+
+  private:
+    static SymbolTable read_section(const ElfFile& file, std::uint32_t type);
+
+    ByteBuffer symbols_;
+    ByteBuffer strings_;
+};
+
+inline bool is_defined_function(const Elf64_Sym& symbol) {
+    return ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF && symbol.st_value != 0;
+}
+
+/// Calls `visit(table, symbol)` for each function that either table defines.
+template <typename Visit>
+void for_each_function(const SymbolTable& first, const SymbolTable& second, Visit visit) {
+    for (const SymbolTable* table : {&first, &second}) {
+        for (std::size_t index = 0; index < table->size(); ++index) {
+            if (const Elf64_Sym symbol = (*table)[index]; is_defined_function(symbol)) visit(*table, symbol);
+        }
+    }
+}
+
+inline bool is_local(const Elf64_Sym& symbol) { return ELF64_ST_BIND(symbol.st_info) == STB_LOCAL; }
+
+inline AddressRange range_of(const Elf64_Sym& symbol) { return {symbol.st_value, symbol.st_value + symbol.st_size}; }
+
+}  // namespace heaptap

@@ -1,0 +1,1 @@
+heaptap_library(probes heaptap_allocators heaptap_unwind)

@@ -1,0 +1,29 @@
+// Where control can go during one call of a function, leaving aside the functions that it calls in turn.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <vector>
+
+#include "unwind/machine_code.h"
+
+namespace heaptap {
+
+using AddressSet = std::set<std::uint64_t>;
+
+struct ControlFlow {
+    AddressSet destinations;     // of every branch, jump and call
+    AddressSet returns;          // the `ret` instructions
+    AddressSet departures;       // tail jumps to another file
+    bool decoded = true;         // false if some of the code could not be read, so that the sets may lack members
+    bool computed_jump = false;  // the function itself jumps to an address that only the running program knows
+};
+
+/// Covers the whole of each function that is reached, since exception handlers and the cases of a `switch` have no jump
+/// leading to them, and follows jumps into cold parts and other functions.
+ControlFlow explore(MachineCode& code, std::uint64_t entry);
+
+/// Whether every path from `entry` calls or jumps to one of `others` before it can return.
+bool always_passes_through(MachineCode& code, std::uint64_t entry, const AddressSet& others);
+
+}  // namespace heaptap

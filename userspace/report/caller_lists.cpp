@@ -1,0 +1,158 @@
+#include "report/caller_lists.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "analysis/frame_names.h"
+#include "base/text.h"
+#include "report/text_table.h"
+#include "report/wording.h"
+
+namespace heaptap {
+namespace {
+
+constexpr std::size_t kNameWidth = 72;
+constexpr std::size_t kFramesShown = 5;
+constexpr std::string_view kIndent = "  ";
+
+struct Phrases {
+    std::string_view heading;
+    std::string_view none;
+};
+constexpr std::array<Phrases, kMetrics.size()> kPhrases{{
+    {"Top callers by live bytes", "No traced block is live."},
+    {"Top callers by bytes allocated", "Nothing was allocated."},
+    {"Top callers at the heap's peak", "Nothing was allocated."},
+    {"Growing callers", "No caller is growing."},
+}};
+
+TextTable caller_table() { return {TextTable::kRight, TextTable::kLeft, TextTable::kRight, TextTable::kLeft}; }
+
+std::string name_text(std::string_view name) { return printable(abbreviate(name, kNameWidth)); }
+
+/// What best explains the caller's headline figure.
+std::string other_figures(const Site& sum, Metric metric, const Caveats& caveats) {
+    const std::string mark(estimate_mark(caveats));
+    const auto size = [&](Metric other) { return figure_text(metric_value(sum, other), other, caveats); };
+    const std::string blocks = mark + counted(sum.live_blocks, "block");
+    const std::string calls = mark + counted(sum.allocations, "call");
+    const std::string allocated = fmt::format("{} allocated in {}", size(Metric::Allocated), calls);
+    const std::string live =
+        sum.live_blocks == 0 ? "none live" : fmt::format("{} live in {}", size(Metric::Live), blocks);
+    switch (metric) {
+        case Metric::Live:
+            return fmt::format("{}; {}", blocks, allocated);
+        case Metric::Allocated:
+            return fmt::format("{}; {}", calls, live);
+        case Metric::Peak:
+            return fmt::format("{}; {}", allocated, live);
+        case Metric::Growth:
+            return fmt::format("{}{}; {}", mark, hourly_text(sum.growth_bytes_per_second.value_or(0)), live);
+    }
+    return "";
+}
+
+void append(std::vector<std::string>& lines, const std::vector<std::string>& more) {
+    lines.insert(lines.end(), more.begin(), more.end());
+}
+
+}  // namespace
+
+std::string CallerLists::heap_list(const Heap& heap, Metric metric, std::size_t limit, Detail detail) {
+    const Phrases& phrases = kPhrases.at(raw(metric));
+    if (!metric_value(heap, metric))
+        return fmt::format("{}: unknown, as {}.\n", phrases.heading, why_unmeasured(metric));
+    if (grouped_heap_ != &heap) callers_ = index_.callers(heap);
+    grouped_heap_ = &heap;
+
+    const auto value_of = [metric](const Site& site) { return metric_value(site, metric).value_or(0); };
+    double total = 0;
+    std::size_t count = 0;
+    for (const Caller& caller : callers_) {
+        total += std::max(value_of(caller.sum), 0.0);
+        count += value_of(caller.sum) > 0 ? 1 : 0;
+    }
+    if (count == 0) return fmt::format("{}\n", phrases.none);
+
+    TextTable table = caller_table();
+    double rest = total;
+    for (const Caller* caller : top_callers(callers_, metric, limit)) {
+        const double value = value_of(caller->sum);
+        const Site& largest = largest_site(*caller, metric);
+        const bool with_stack = detail == Detail::WithStack && shown_.insert(&largest).second;
+        std::vector<std::string> details;
+        if (with_stack) {
+            details.push_back(other_figures(caller->sum, metric, heap.caveats));
+            if (const auto unknown = caller->sum.unknown_fate_bytes; unknown > 0U) {
+                details.push_back(fmt::format("a further ~{} of unknown fate", size_text(unknown)));
+            }
+            append(details, stack_lines(largest, value_of(largest) / value));
+        }
+        table.add({figure_text(value, metric, heap.caveats), error_text(value, metric_error(caller->sum, metric)),
+                   percent_text(value / total), with_stack ? name_text(caller->name) : caller_line(largest)},
+                  details);
+        rest -= value;
+    }
+    if (count > limit) {
+        table.add({figure_text(rest, metric, heap.caveats), "", percent_text(rest / total),
+                   fmt::format("in {}", counted(count - limit, "more caller"))});
+    }
+    return fmt::format("{}\n{}", phrases.heading, table.text(kIndent));
+}
+
+std::string CallerLists::page_list(const Pages& pages, std::size_t limit) {
+    const std::vector<PageCaller> callers = index_.callers(pages);
+    const std::vector<const PageCaller*> ranked = top_callers(callers);
+    if (ranked.empty()) return "No page fault was sampled.\n";
+
+    const auto total = static_cast<double>(faulted_bytes(pages));
+    TextTable table = caller_table();
+    double rest = total;
+    for (std::size_t rank = 0; rank < std::min(limit, ranked.size()); rank++) {
+        const PageCaller& caller = *ranked[rank];
+        const auto value = static_cast<double>(caller.sum.faulted_bytes);
+        const PageSite& largest = largest_site(caller);
+        table.add({"~" + size_text(value), "", percent_text(value / total), name_text(caller.name)},
+                  stack_lines(largest, static_cast<double>(largest.faulted_bytes) / value));
+        rest -= value;
+    }
+    if (ranked.size() > limit) {
+        table.add({"~" + size_text(rest), "", percent_text(rest / total),
+                   fmt::format("in {}", counted(ranked.size() - limit, "more caller"))});
+    }
+    return "Top callers by new pages touched\n" + table.text(kIndent);
+}
+
+template <typename AnySite>
+std::vector<std::string> CallerLists::stack_lines(const AnySite& site, double share_of_caller) {
+    const Stack& stack = site.stack;
+    std::vector<std::string> lines;
+    if (stack.empty()) return lines;
+    if (share_of_caller < 1) lines.push_back(fmt::format("{} of it from this stack:", percent_text(share_of_caller)));
+
+    const std::size_t first = index_.caller_position(site);
+    std::size_t end = first;
+    bool reached_main = false;  // what calls main is the same in every program
+    while (end < stack.size() && end < first + kFramesShown && !reached_main) {
+        const Frame& frame = snapshot_->frame(stack[end]);
+        lines.push_back(fmt::format("  {} {}", end == first ? "at" : "by", frame_text(frame, kNameWidth)));
+        reached_main = frame.function == "main";
+        end++;
+    }
+    if (reached_main) return lines;
+    if (end < stack.size()) {
+        lines.push_back(fmt::format("  ... {}", counted(stack.size() - end, "more frame")));
+    } else if (site.stack_end != "root" && !site.stack_end.empty()) {
+        lines.push_back(fmt::format("  (stack cut short: {})", printable(site.stack_end)));
+    }
+    return lines;
+}
+
+std::string CallerLists::caller_line(const Site& site) {
+    if (site.stack.empty()) return std::string(kNoStack);
+    return frame_text(snapshot_->frame(site.stack[index_.caller_position(site)]), kNameWidth);
+}
+
+}  // namespace heaptap

@@ -1,0 +1,16 @@
+// Folded stacks, as flamegraph.pl, inferno and speedscope read them: `process;outermost;...;innermost VALUE`.
+#pragma once
+
+#include <string>
+
+#include "analysis/metric.h"
+#include "snapshot/snapshot.h"
+
+namespace heaptap {
+
+/// Leaves out sites whose figure is unmeasured or not above zero. The format has no comments, so the name of the
+/// process carries the caveats.
+std::string to_folded(const Snapshot& snapshot, Metric metric);
+std::string pages_to_folded(const Snapshot& snapshot);
+
+}  // namespace heaptap

@@ -1,0 +1,67 @@
+#include "report/formats.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "report/chrome_trace.h"
+#include "report/folded.h"
+#include "report/html_report.h"
+#include "report/pprof.h"
+#include "report/wording.h"
+#include "snapshot/snapshot_json.h"
+
+namespace heaptap {
+namespace {
+
+std::string folded(const Snapshot& snapshot, const ReportOptions& options) {
+    return options.pages ? pages_to_folded(snapshot) : to_folded(snapshot, options.metric);
+}
+
+std::string pprof(const Snapshot& snapshot, const ReportOptions& options) {
+    return options.pages ? pages_to_pprof(snapshot) : to_pprof(snapshot, options.metric);
+}
+
+}  // namespace
+
+const std::array<Format, 6>& formats() {
+    static constexpr std::array<Format, 6> kFormats{{
+        {"text", text_report},
+        {"json", [](const Snapshot& snapshot, const ReportOptions&) { return to_json(snapshot); }},
+        {.name = "pprof", .render = pprof, .stacks_only = true, .gzipped = true},
+        {.name = "folded", .render = folded, .stacks_only = true},
+        {"html", html_report},
+        {"trace", [](const Snapshot& snapshot, const ReportOptions&) { return to_chrome_trace(snapshot); }},
+    }};
+    return kFormats;
+}
+
+const Format& format_named(std::string_view name) {
+    const auto* format = std::ranges::find(formats(), name, &Format::name);
+    if (format == formats().end()) throw UsageError("there is no format '{}'", printable(name));
+    return *format;
+}
+
+std::optional<std::string> check_figure_is_measured(const Snapshot& snapshot, const ReportOptions& options) {
+    const auto any = [&](auto condition) { return std::ranges::any_of(snapshot.processes, condition); };
+    const bool has_pages = any([](const Process& process) { return process.pages.has_value(); });
+    if (options.pages && !has_pages) throw Error("the snapshot holds no page faults; trace with --pages");
+    if (options.pages) return std::nullopt;
+    if (!any([](const Process& process) { return process.heap.has_value(); })) {
+        throw Error("the snapshot holds no traced heap{}", has_pages ? "; try --metric pages" : "");
+    }
+
+    const auto has_figure = [&](const Process& process) {
+        return process.heap && metric_value(*process.heap, options.metric);
+    };
+    if (!any(has_figure))
+        throw Error("{} is unknown, as {}", metric_name(options.metric), why_unmeasured(options.metric));
+    const auto lacking = std::ranges::count_if(snapshot.processes, [&](const Process& process) {
+        return (process.heap || process.untraced_reason) && !has_figure(process);
+    });
+    if (lacking == 0) return std::nullopt;
+    return fmt::format("left out {} with no figure for --metric {}; the text report says why",
+                       counted(lacking, "process"), metric_name(options.metric));
+}
+
+}  // namespace heaptap

@@ -1,0 +1,58 @@
+#include "report/pprof.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "report/pprof_builder.h"
+#include "report/wording.h"
+
+namespace heaptap {
+namespace {
+
+PprofBuilder builder_for(const Snapshot& snapshot, Metric metric) {
+    if (metric == Metric::Peak) return {snapshot, {{"peak_space", "bytes"}}, 0};
+    if (metric == Metric::Growth) return {snapshot, {{"growth_per_second", "bytes"}}, 0};
+    return {
+        snapshot,
+        {{"alloc_objects", "count"}, {"alloc_space", "bytes"}, {"inuse_objects", "count"}, {"inuse_space", "bytes"}},
+        metric == Metric::Allocated ? 1U : 3U};
+}
+
+std::int64_t value(std::uint64_t figure) { return static_cast<std::int64_t>(figure); }
+
+}  // namespace
+
+std::string to_pprof(const Snapshot& snapshot, Metric metric) {
+    PprofBuilder profile = builder_for(snapshot, metric);
+    for (const Process& process : snapshot.processes) {
+        if (!process.heap) continue;
+        // Not labels: a sample whose labels change is a new one to a collector, which would count its past again.
+        for (const std::string& remark : heap_remarks(*process.heap)) {
+            profile.add_comment(fmt::format("{}: {}", process_title(process), remark));
+        }
+        profile.begin_process(process);
+        for (const Site& site : process.heap->sites) {
+            if (metric == Metric::Live || metric == Metric::Allocated) {
+                profile.add_sample(site.stack, {value(site.allocations), value(site.allocated_bytes),
+                                                value(site.live_blocks), value(site.live_bytes)});
+            } else if (const auto figure = metric_value(site, metric)) {
+                profile.add_sample(site.stack, {std::llround(*figure)});
+            }
+        }
+    }
+    return std::move(profile).finish();
+}
+
+std::string pages_to_pprof(const Snapshot& snapshot) {
+    PprofBuilder profile(snapshot, {{"faulted_space", "bytes"}}, 0);
+    profile.add_comment(kPagesRemark);
+    for (const Process& process : snapshot.processes) {
+        if (!process.pages) continue;
+        profile.begin_process(process);
+        for (const PageSite& site : process.pages->sites) profile.add_sample(site.stack, {value(site.faulted_bytes)});
+    }
+    return std::move(profile).finish();
+}
+
+}  // namespace heaptap

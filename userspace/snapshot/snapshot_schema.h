@@ -1,0 +1,216 @@
+// The fields of the snapshot format, listed once for both the writer and the reader.
+#pragma once
+
+#include <array>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "snapshot/snapshot.h"
+
+namespace heaptap::schema {
+
+constexpr std::string_view kFormat = "heaptap";
+constexpr std::uint64_t kVersion = 1;
+
+constexpr std::array<std::pair<std::string_view, ProcessState>, 3> kStates{
+    {{"running", ProcessState::Running}, {"exited", ProcessState::Exited}, {"execed", ProcessState::Execed}}};
+constexpr std::array<std::pair<std::string_view, bool Caveats::*>, 3> kCaveats{
+    {{"sampled", &Caveats::sampled}, {"windowed", &Caveats::windowed}, {"incomplete", &Caveats::incomplete}}};
+
+/// A field is required where a default would pass for a measurement.
+enum Presence : bool { kOptional, kRequired };
+
+template <typename Record, typename Value>
+struct Field {
+    std::string_view name;
+    Value Record::*member;
+    Presence presence;
+};
+
+template <typename Record, typename Value>
+constexpr Field<Record, Value> field(std::string_view name, Value Record::*member, Presence presence = kOptional) {
+    return {name, member, presence};
+}
+
+template <typename T>
+inline constexpr std::tuple<> kFields{};
+
+template <typename T>
+concept Record = (std::tuple_size_v<decltype(kFields<T>)> != 0);
+
+template <Record T, typename Visitor>
+void for_each_field(Visitor visit) {
+    std::apply([&](const auto&... fields) { (visit(fields), ...); }, kFields<T>);
+}
+
+template <>
+inline constexpr std::tuple kFields<Frame>{
+    field("function", &Frame::function),
+    field("file", &Frame::file),
+    field("line", &Frame::line),
+    field("module", &Frame::module),
+    field("build_id", &Frame::build_id),
+    field("offset", &Frame::offset),
+    field("function_offset", &Frame::function_offset),
+    field("inlined", &Frame::inlined),
+};
+
+template <>
+inline constexpr std::tuple kFields<Site>{
+    field("stack", &Site::stack, kRequired),
+    field("stack_end", &Site::stack_end),
+    field("allocations", &Site::allocations, kRequired),
+    field("allocated_bytes", &Site::allocated_bytes, kRequired),
+    field("live_blocks", &Site::live_blocks, kRequired),
+    field("live_bytes", &Site::live_bytes, kRequired),
+    field("bytes_at_peak", &Site::bytes_at_peak),
+    field("growth_bytes_per_second", &Site::growth_bytes_per_second),
+    field("died_young", &Site::died_young),
+    field("survived", &Site::survived),
+    field("allocated_bytes_error", &Site::allocated_bytes_error),
+    field("live_bytes_error", &Site::live_bytes_error),
+    field("unknown_fate_bytes", &Site::unknown_fate_bytes),
+};
+
+template <>
+inline constexpr std::tuple kFields<BlindSpot>{
+    field("cause", &BlindSpot::cause, kRequired),
+    field("bytes", &BlindSpot::bytes),
+    field("explanation", &BlindSpot::explanation),
+    field("next_step", &BlindSpot::next_step),
+};
+
+template <>
+inline constexpr std::tuple kFields<Heap>{
+    field("allocator", &Heap::allocator),
+    field("caveats", &Heap::caveats, kRequired),
+    field("blind_spots", &Heap::blind_spots),
+    field("lost_events", &Heap::lost_events),
+    field("traced_since", &Heap::traced_since, kRequired),
+    field("trace_id", &Heap::trace_id),
+    field("traced_seconds", &Heap::traced_seconds),
+    field("from_start", &Heap::from_start),
+    field("sample_bytes", &Heap::sample_bytes),
+    field("coverage_ratio", &Heap::coverage_ratio),
+    field("overhead_ratio", &Heap::overhead_ratio),
+    field("budget_ratio", &Heap::budget_ratio),
+    field("probe_hits", &Heap::probe_hits),
+    field("allocations", &Heap::allocations, kRequired),
+    field("allocated_bytes", &Heap::allocated_bytes, kRequired),
+    field("live_blocks", &Heap::live_blocks, kRequired),
+    field("live_bytes", &Heap::live_bytes, kRequired),
+    field("rounding_bytes", &Heap::rounding_bytes),
+    field("peak_bytes", &Heap::peak_bytes),
+    field("recent_peak_bytes", &Heap::recent_peak_bytes),
+    field("growth_bytes_per_second", &Heap::growth_bytes_per_second),
+    field("died_young", &Heap::died_young),
+    field("survived", &Heap::survived),
+    field("unknown_fate_bytes", &Heap::unknown_fate_bytes),
+    field("sites", &Heap::sites, kRequired),
+};
+
+template <>
+inline constexpr std::tuple kFields<PageSite>{
+    field("stack", &PageSite::stack, kRequired),
+    field("stack_end", &PageSite::stack_end),
+    field("faulted_bytes", &PageSite::faulted_bytes, kRequired),
+};
+
+template <>
+inline constexpr std::tuple kFields<Pages>{
+    field("lost_events", &Pages::lost_events),
+    field("sites", &Pages::sites, kRequired),
+};
+
+template <>
+inline constexpr std::tuple kFields<RssParts>{
+    field("anonymous_bytes", &RssParts::anonymous_bytes, kRequired),
+    field("file_bytes", &RssParts::file_bytes, kRequired),
+    field("shared_bytes", &RssParts::shared_bytes, kRequired),
+};
+
+template <>
+inline constexpr std::tuple kFields<RssChange>{
+    field("total_bytes", &RssChange::total_bytes, kRequired),
+    field("live_heap_bytes", &RssChange::live_heap_bytes),
+    field("other_anonymous_bytes", &RssChange::other_anonymous_bytes, kRequired),
+    field("file_bytes", &RssChange::file_bytes, kRequired),
+    field("shared_bytes", &RssChange::shared_bytes, kRequired),
+    field("unexplained_bytes", &RssChange::unexplained_bytes, kRequired),
+};
+
+template <>
+inline constexpr std::tuple kFields<TimelinePoint>{
+    field("live_bytes", &TimelinePoint::live_bytes),
+    field("rss_bytes", &TimelinePoint::rss_bytes),
+    field("allocated_bytes_per_second", &TimelinePoint::allocated_bytes_per_second),
+    field("jit_code_bytes", &TimelinePoint::jit_code_bytes),
+    field("loaded_image_bytes", &TimelinePoint::loaded_image_bytes),
+};
+
+template <>
+inline constexpr std::tuple kFields<Timeline>{
+    field("start", &Timeline::start, kRequired),
+    field("interval_seconds", &Timeline::interval_seconds, kRequired),
+    field("points", &Timeline::points, kRequired),
+};
+
+template <>
+inline constexpr std::tuple kFields<Descendant>{
+    field("pid", &Descendant::pid, kRequired),
+    field("comm", &Descendant::comm, kRequired),
+    field("cmdline", &Descendant::cmdline),
+    field("rss_bytes", &Descendant::rss_bytes),
+    field("rss_change_bytes", &Descendant::rss_change_bytes),
+    field("rss_growth_bytes_per_second", &Descendant::rss_growth_bytes_per_second),
+};
+
+template <>
+inline constexpr std::tuple kFields<Process>{
+    field("pid", &Process::pid, kRequired),
+    field("image_id", &Process::image_id),
+    field("parent_pid", &Process::parent_pid),
+    field("comm", &Process::comm, kRequired),
+    field("cmdline", &Process::cmdline),
+    field("unit", &Process::unit),
+    field("container", &Process::container),
+    field("state", &Process::state, kRequired),
+    field("forked", &Process::forked),
+    field("started", &Process::started),
+    field("ended", &Process::ended),
+    field("exit_code", &Process::exit_code),
+    field("exit_signal", &Process::exit_signal),
+    field("oom_killed", &Process::oom_killed),
+    field("rss_bytes", &Process::rss_bytes),
+    field("pss_bytes", &Process::pss_bytes),
+    field("max_rss_bytes", &Process::max_rss_bytes),
+    field("getrusage_max_rss_bytes", &Process::getrusage_max_rss_bytes),
+    field("rss_parts", &Process::rss_parts),
+    field("rss_growth_bytes_per_second", &Process::rss_growth_bytes_per_second),
+    field("rss_change", &Process::rss_change),
+    field("tracing", &Process::tracing),
+    field("untraced_reason", &Process::untraced_reason),
+    field("notes", &Process::notes),
+    field("heap", &Process::heap),
+    field("pages", &Process::pages),
+    field("timeline", &Process::timeline),
+    field("untraced_descendants", &Process::untraced_descendants),
+};
+
+template <>
+inline constexpr std::tuple kFields<LostEvents>{
+    field("reason", &LostEvents::reason, kRequired),
+    field("count", &LostEvents::count, kRequired),
+};
+
+template <>
+inline constexpr std::tuple kFields<Snapshot>{
+    field("time", &Snapshot::time, kRequired),
+    field("frames", &Snapshot::frames, kRequired),
+    field("processes", &Snapshot::processes, kRequired),
+    field("lost_events", &Snapshot::lost_events),
+    field("dropped_processes", &Snapshot::dropped_processes),
+};
+
+}  // namespace heaptap::schema

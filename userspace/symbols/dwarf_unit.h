@@ -1,0 +1,66 @@
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "elf/address_range.h"
+#include "symbols/dwarf_image.h"
+#include "symbols/line_table.h"
+
+namespace heaptap {
+
+struct DwarfFrame {
+    std::string function;  // its linkage name, else its qualified name, else empty
+    std::optional<std::string> file;
+    std::uint32_t line = 0;
+};
+
+/// Asked before each step of a walk through DWARF.
+using KeepGoing = std::function<bool()>;
+
+/// The ranges of an entry that begin within `code`: the linker moves those of discarded functions out of it.
+std::vector<AddressRange> live_ranges(Dwarf_Die& entry, AddressRange code, const KeepGoing& keep_going);
+
+/// The lines, functions and inlined calls of one compilation unit, indexed in a single walk.
+class DwarfUnit {
+  public:
+    /// `image` must outlive this.
+    DwarfUnit(const DwarfImage& image, Dwarf_Off root, AddressRange code, const KeepGoing& keep_going);
+
+    /// Innermost first. Empty if the unit knows nothing about `address`.
+    [[nodiscard]] std::vector<DwarfFrame> locate(std::uint64_t address) const;
+    /// The number of records held.
+    [[nodiscard]] std::size_t size() const { return lines_.size() + scopes_.size() + code_.size() + names_.size(); }
+
+  private:
+    static constexpr std::uint32_t kNoScope = UINT32_MAX;
+
+    /// A function, or a call inlined into the scope `caller`.
+    struct Scope {
+        Dwarf_Off entry;
+        std::uint32_t caller;
+    };
+    struct ScopeRange : AddressRange {
+        std::uint32_t scope;
+    };
+    /// A namespace or class, and the offsets of the entries in it.
+    struct NameRange : AddressRange {
+        Dwarf_Off entry;
+    };
+    class Walk;
+
+    [[nodiscard]] std::string name_of(Dwarf_Die function) const;
+
+    const DwarfImage* image_;
+    LineTable lines_;
+    std::vector<Scope> scopes_;
+    NestedRanges<ScopeRange> code_;
+    NestedRanges<NameRange> names_;
+};
+
+}  // namespace heaptap

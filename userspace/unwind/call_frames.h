@@ -1,0 +1,54 @@
+// The records of `.eh_frame` and `.debug_frame`. What their instructions mean is in frame_rules.h.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "elf/address_range.h"
+#include "elf/elf_file.h"
+
+namespace heaptap {
+
+/// What several functions share: a CIE.
+struct FramePrologue {
+    ByteSpan instructions;
+    std::uint64_t code_alignment = 1;
+    std::int64_t data_alignment = 1;
+    std::uint64_t return_register = 0;
+    std::uint8_t address_encoding = 0;
+    bool has_augmentation_data = false;
+    bool signal_frame = false;
+};
+
+/// The unwind data of one function, or of one part of it: an FDE.
+struct FrameDescription : AddressRange {
+    ByteSpan instructions;
+    std::uint32_t prologue = 0;  // an index into CallFrames::prologues()
+};
+
+class CallFrames {
+  public:
+    /// Keeps the records before the first damaged one.
+    explicit CallFrames(const ElfFile& file);
+    CallFrames(const CallFrames&) = delete;
+    CallFrames& operator=(const CallFrames&) = delete;
+    ~CallFrames() = default;
+
+    [[nodiscard]] const std::vector<FramePrologue>& prologues() const { return prologues_; }
+    /// Sorted, disjoint, and each within one executable segment.
+    [[nodiscard]] const std::vector<FrameDescription>& descriptions() const { return descriptions_; }
+    [[nodiscard]] std::vector<AddressRange> ranges() const { return {descriptions_.begin(), descriptions_.end()}; }
+
+  private:
+    enum class Format { EhFrame, DebugFrame };
+
+    void parse(const ElfFile& file, ByteSpan section, std::uint64_t address, Format format);
+    void add_description(const ElfFile& file, ByteReader record, std::uint64_t address, std::uint32_t prologue);
+
+    ByteBuffer eh_frame_;
+    ByteBuffer debug_frame_;
+    std::vector<FramePrologue> prologues_;
+    std::vector<FrameDescription> descriptions_;
+};
+
+}  // namespace heaptap

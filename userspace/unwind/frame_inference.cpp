@@ -1,0 +1,169 @@
+#include "unwind/frame_inference.h"
+
+#include <array>
+#include <deque>
+#include <set>
+#include <unordered_set>
+
+#include "unwind/machine_code.h"
+
+namespace heaptap {
+namespace {
+
+using Flow = Instruction::Flow;
+using Stack = Instruction::Stack;
+
+constexpr std::size_t kMaxNameLength = 32;
+constexpr std::array<std::string_view, 8> kNeverReturning = {
+    "__stack_chk_fail", "__assert_fail", "abort", "exit", "_exit", "_Exit", "longjmp", "pthread_exit"};
+
+/// A function's frame before one instruction. Depths count down from the canonical frame address.
+class FrameShape {
+  public:
+    void pass(const Instruction& instruction) {
+        const std::optional<std::int64_t> before = sp_depth_;
+        if ((instruction.written & bit_of(Register::Rsp)) != 0 && instruction.flow != Flow::Call) {
+            sp_depth_ = depth_after(instruction);
+        }
+        if (instruction.pushed == Register::Rbp && saved_bp_ == RULE_BP_UNCHANGED) {
+            const bool fits = sp_depth_ && *sp_depth_ > 0 && *sp_depth_ <= -RULE_MIN_BP_OFFSET;
+            saved_bp_ = fits ? -*sp_depth_ : std::int64_t{RULE_BP_LOST};
+        }
+        if ((instruction.written & bit_of(Register::Rbp)) == 0) return;
+        const bool restores = saved_bp_ != RULE_BP_LOST && sp_depth_ && *sp_depth_ + 8 == -saved_bp_;
+        const bool sets_frame_pointer = instruction.copy && instruction.copy->from == Register::Rsp && before == 16;
+        bp_depth_ = sets_frame_pointer && instruction.copy->added == 0 ? before : std::nullopt;
+        if (saved_bp_ == RULE_BP_UNCHANGED) saved_bp_ = RULE_BP_LOST;
+        if (restores) saved_bp_ = RULE_BP_UNCHANGED;
+    }
+
+    [[nodiscard]] std::optional<unwind_rule> rule() const {
+        const std::int64_t depth = sp_depth_.value_or(bp_depth_.value_or(0));
+        if (depth < 8 || depth > RULE_MAX_CFA_OFFSET || depth % 8 != 0) return std::nullopt;
+        return make_rule(sp_depth_ ? RULE_SP : RULE_BP, static_cast<std::int32_t>(depth),
+                         static_cast<std::int32_t>(saved_bp_));
+    }
+
+    /// As at the start of a function, and so at a tail call.
+    [[nodiscard]] bool is_empty() const { return sp_depth_ == 8 && saved_bp_ == RULE_BP_UNCHANGED; }
+
+  private:
+    [[nodiscard]] std::optional<std::int64_t> depth_after(const Instruction& instruction) const {
+        const auto plus = [](std::optional<std::int64_t> depth, std::int64_t change) {
+            return depth ? std::optional(*depth + change) : std::nullopt;
+        };
+        if (instruction.stack == Stack::Leave) return plus(bp_depth_, -8);
+        if (instruction.stack != Stack::None) return plus(sp_depth_, instruction.stack == Stack::Push ? 8 : -8);
+        if (instruction.stack_growth) return plus(sp_depth_, *instruction.stack_growth);
+        if (!instruction.copy) return std::nullopt;
+        if (instruction.copy->from == Register::Rbp) return plus(bp_depth_, -instruction.copy->added);
+        return instruction.copy->from == Register::Rsp ? plus(sp_depth_, -instruction.copy->added) : std::nullopt;
+    }
+
+    std::optional<std::int64_t> sp_depth_ = 8;
+    std::optional<std::int64_t> bp_depth_;  // while rbp is a frame pointer
+    std::int64_t saved_bp_ = RULE_BP_UNCHANGED;
+};
+
+class Inference {
+  public:
+    Inference(const ElfFile& file, const std::vector<AddressRange>& skipped, const SymbolTable& dynamic_symbols,
+              const SymbolTable& full_symbols)
+        : code_(file, dynamic_symbols, full_symbols), skipped_(&skipped) {
+        const auto add = [&](const SymbolTable& table, const Elf64_Sym& symbol) {
+            const std::string_view name = table.name(symbol, kMaxNameLength);
+            if (std::count(kNeverReturning.begin(), kNeverReturning.end(), name) != 0)
+                dead_ends_.insert(symbol.st_value);
+            // A cold part is entered with its function's frame.
+            if (table.name(symbol, 256).find(".cold") == std::string_view::npos) add_function(symbol.st_value);
+        };
+        for_each_function(dynamic_symbols, full_symbols, add);
+    }
+
+    // The first walk finds the functions that have no symbol, so that the second does not run on into them.
+    std::vector<InferredRule> run() {
+        walk();
+        walk();
+        sort_by_start(found_);
+        std::vector<InferredRule> rules;
+        for (const InferredRule& rule : found_) {
+            if (!rules.empty() && rules.back().end == rule.start && rules.back().rule == rule.rule) {
+                rules.back().end = rule.end;
+            } else {
+                rules.push_back(rule);
+            }
+        }
+        return rules;
+    }
+
+  private:
+    struct Path {
+        std::uint64_t address;
+        FrameShape frame;
+    };
+
+    void add_function(std::uint64_t address) {
+        if (find_containing(*skipped_, address) != nullptr || !functions_.insert(address).second) return;
+        paths_.push_front({address, {}});
+    }
+
+    void walk() {
+        found_.clear();
+        visited_.clear();
+        for (const std::uint64_t address : functions_) paths_.push_back({address, {}});
+        while (!paths_.empty()) {
+            const Path path = paths_.front();
+            paths_.pop_front();
+            visit(path);
+        }
+    }
+
+    void visit(Path path) {
+        const auto rule = path.frame.rule();
+        if (!rule || !visited_.insert(path.address).second || find_containing(*skipped_, path.address) != nullptr)
+            return;
+        const Instruction* instruction = code_.at(path.address);
+        if (instruction == nullptr) return;
+        found_.push_back({{path.address, instruction->next()}, *rule});
+        path.frame.pass(*instruction);
+        if (instruction->reference) add_function(*instruction->reference);
+        const Flow flow = instruction->flow;
+        if (instruction->target && (flow == Flow::Call || path.frame.is_empty())) add_function(*instruction->target);
+        if (instruction->target && flow != Flow::Call && !functions_.contains(*instruction->target)) {
+            paths_.push_front({*instruction->target, path.frame});
+        }
+        if (functions_.contains(instruction->next())) return;
+        if (flow == Flow::Next || flow == Flow::Branch) paths_.push_front({instruction->next(), path.frame});
+        // A call might never return, so what follows it is taken last, when no jump has claimed it.
+        if (flow == Flow::Call && !dead_ends_.contains(code_.destination(*instruction).value_or(0))) {
+            paths_.push_back({instruction->next(), path.frame});
+        }
+    }
+
+    MachineCode code_;
+    const std::vector<AddressRange>* skipped_;
+    std::set<std::uint64_t> functions_;
+    std::set<std::uint64_t> dead_ends_;
+    std::deque<Path> paths_;
+    std::unordered_set<std::uint64_t> visited_;
+    std::vector<InferredRule> found_;
+};
+
+}  // namespace
+
+std::vector<InferredRule> infer_rules(const ElfFile& file, const std::vector<AddressRange>& skipped) {
+    return Inference(file, skipped, SymbolTable::read_dynamic(file), SymbolTable::read_full(file)).run();
+}
+
+std::vector<InferredRule> infer_c_library_rules(const ElfFile& file, const CallFrames& frames) {
+    if (file.dynamic(DT_NEEDED)) return {};
+    bool undescribed = false;
+    for_each_function(SymbolTable::read_dynamic(file), SymbolTable::read_full(file),
+                      [&](const SymbolTable& table, const Elf64_Sym& symbol) {
+                          if (table.name(symbol, kMaxNameLength) != "__libc_start_main") return;
+                          undescribed = find_containing(frames.descriptions(), symbol.st_value) == nullptr;
+                      });
+    return undescribed ? infer_rules(file, frames.ranges()) : std::vector<InferredRule>{};
+}
+
+}  // namespace heaptap

@@ -1,0 +1,106 @@
+#include "unwind/unwind_table.h"
+
+#include "unwind/call_frames.h"
+#include "unwind/frame_inference.h"
+#include "unwind/frame_rules.h"
+
+namespace heaptap {
+namespace {
+
+constexpr std::size_t kMaxRows = 4'000'000;
+constexpr std::uint64_t kMaxLoaderEntryBytes = 128;
+constexpr unwind_rule kNoRule = RULE_NONE;
+
+class TableBuilder {
+  public:
+    explicit TableBuilder(const ElfFile& file) : file_(&file) {}
+
+    /// Functions must come in the order of their offsets. `next_step` yields the rules from the function's start.
+    template <typename NextStep>
+    void add_function(AddressRange range, NextStep next_step) {
+        const Elf64_Phdr* code = file_->segment_at(range.start, PF_X);
+        if (code == nullptr) return;
+        std::uint64_t offset = code->p_offset + (range.start - code->p_vaddr);
+        const std::uint64_t end = offset + (range.end - range.start);
+        if (offset < rows_.back().file_offset || end < offset || end > UINT32_MAX) return;
+        while (offset < end && rows_.size() + 1 < kMaxRows) {
+            const FrameInterpreter::Step step = next_step();
+            add_row(offset, step.rule);
+            offset += std::min(step.length, end - offset);
+        }
+        add_row(offset, kNoRule);
+    }
+
+    UnwindTable finish() {
+        rows_.shrink_to_fit();
+        return std::move(rows_);
+    }
+
+  private:
+    void add_row(std::uint64_t offset, unwind_rule rule) {
+        if (rows_.back().file_offset == offset) rows_.pop_back();
+        if (rows_.empty() || rows_.back().rule != rule) rows_.push_back({static_cast<std::uint32_t>(offset), rule});
+    }
+
+    const ElfFile* file_;
+    UnwindTable rows_{{0, kNoRule}};
+};
+
+// The loader calls constructors from its entry code, which has no unwind data. The entry point of any other library
+// means nothing, so this looks for one that has a name and needs no other.
+std::optional<AddressRange> undescribed_loader_entry(const ElfFile& file, const CallFrames& frames) {
+    const std::uint64_t entry = file.header().e_entry;
+    if (entry == 0 || file.segment(PT_INTERP) != nullptr || find_containing(frames.descriptions(), entry) != nullptr ||
+        file.dynamic(DT_NEEDED) || !file.dynamic(DT_SONAME)) {
+        return std::nullopt;
+    }
+    return AddressRange{entry, entry + kMaxLoaderEntryBytes};
+}
+
+// Sorted rules for code that has no unwind data.
+std::vector<InferredRule> undescribed_rules(const ElfFile& file, const CallFrames& frames) {
+    std::vector<InferredRule> rules = infer_c_library_rules(file, frames);
+    if (std::optional<AddressRange> root = undescribed_loader_entry(file, frames)) {
+        // It ends where other code is known to begin.
+        for (const InferredRule& rule : rules) {
+            if (rule.start > root->start) root->end = std::min(root->end, rule.start);
+        }
+        std::erase_if(rules, [&](const InferredRule& rule) { return rule.contains(root->start); });
+        rules.push_back({*root, make_rule(RULE_ROOT, 0, 0)});
+        sort_by_start(rules);
+    }
+    return rules;
+}
+
+}  // namespace
+
+UnwindTable read_unwind_table(const ElfFile& file) {
+    const CallFrames frames(file);
+    std::vector<FrameInterpreter> interpreters(frames.prologues().begin(), frames.prologues().end());
+    TableBuilder builder(file);
+    const std::vector<InferredRule> others = undescribed_rules(file, frames);
+    auto other = others.begin();
+    const auto add_others_before = [&](std::uint64_t address) {
+        for (; other != others.end() && other->start < address; ++other) {
+            builder.add_function({other->start, std::min(other->end, address)}, [&] {
+                return FrameInterpreter::Step{other->rule, UINT64_MAX};
+            });
+        }
+    };
+    for (const FrameDescription& function : frames.descriptions()) {
+        add_others_before(function.start);
+        FrameInterpreter& interpreter = interpreters[function.prologue];
+        interpreter.start(function.instructions);
+        builder.add_function(function, [&] { return interpreter.next(); });
+    }
+    add_others_before(UINT64_MAX);
+    return builder.finish();
+}
+
+unwind_rule find_rule(const UnwindTable& table, std::uint32_t file_offset) {
+    const auto after = std::partition_point(table.begin(), table.end(),
+                                            [&](const unwind_row& row) { return row.file_offset <= file_offset; });
+    return after == table.begin() ? kNoRule : std::prev(after)->rule;
+}
+
+}  // namespace heaptap
