@@ -88,7 +88,6 @@ Command add_report(CLI::App& app) {
     request->input.add_options(*command, request->options);
     command->add_option("--processes", request->options.processes, "How many processes the text shows in full")
         ->type_name("N")
-        ->capture_default_str()
         ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
     return {command, [request] { return report(*request); }};
 }

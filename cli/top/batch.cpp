@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <set>
 
 #include "base/error.h"
 #include "base/timestamp.h"
@@ -10,7 +11,8 @@
 #include "cli/top/process_table.h"
 #include "cli/top/summaries.h"
 #include "report/caller_lists.h"
-#include "report/text_report.h"
+#include "report/overview.h"
+#include "report/remarks.h"
 #include "report/wording.h"
 
 namespace heaptap::top {
@@ -28,19 +30,35 @@ void add_text(Lines& lines, std::string_view text) {
     }
 }
 
-void add_callers(Lines& lines, const Process& process, CallerLists& lists, std::size_t limit) {
-    lines.emplace_back();
-    lines.emplace_back(fmt::format("{}, {}", process_title(process), state_text(process)));
-    append(lines, process_lines(process, kWidth));
-    for (const std::string& remark : process_remarks(process)) append(lines, wrap(label("Note"), remark, {}, kWidth));
-    if (process.heap) {
-        const Metric first = is_running(process) ? Metric::Growth : Metric::Peak;
-        for (const Metric metric : {first, Metric::Live}) {
-            add_text(lines, lists.heap_list(*process.heap, metric, limit, CallerLists::Detail::OneLine));
+/// The sections on single processes, none of which repeats a remark of an earlier one.
+class CallerSections {
+  public:
+    CallerSections(const Snapshot& snapshot, const ReportOptions& options)
+        : snapshot_(snapshot), lists_(snapshot, options.skip_frames), limit_(options.callers) {}
+
+    void add(Lines& lines, const Process& process) {
+        lines.emplace_back();
+        lines.emplace_back(fmt::format("{}, {}", process_title(process), state_text(process)));
+        append(lines, process_lines(process, kWidth));
+        const Remarks which = told_.empty() ? Remarks::All : Remarks::Particular;
+        for (const std::string& remark : process_remarks(snapshot_, process, which)) {
+            if (told_.insert(remark).second || !process.heap) append(lines, wrap(label("Note"), remark, {}, kWidth));
         }
+        if (process.heap) {
+            std::size_t stacks = 0;
+            add_text(lines,
+                     lists_.heap_list(process, is_running(process) ? Metric::Growth : Metric::Peak, limit_, stacks));
+            if (process.heap->live_bytes > 0) add_text(lines, lists_.heap_list(process, Metric::Live, limit_, stacks));
+        }
+        if (process.pages) add_text(lines, lists_.page_list(*process.pages, limit_, kAll));
     }
-    if (process.pages) add_text(lines, lists.page_list(*process.pages, limit));
-}
+
+  private:
+    const Snapshot& snapshot_;
+    CallerLists lists_;
+    std::size_t limit_;
+    std::set<std::string> told_;
+};
 
 /// False once nobody reads, or if a signal comes while the reader lags.
 bool print(std::string_view text, const Signals& signals) {
@@ -76,17 +94,21 @@ std::string batch_text(const Model& model, const ReportOptions& options) {
     append(lines, table_lines(table, {}, Ranking(table, {}).window(0, table.rows), kWidth));
     if (table.rows == 0) lines.emplace_back(table.if_empty);
 
-    std::vector<const Process*> traced = processes_by_size(snapshot, Metric::Live);
+    std::vector<const Process*> traced = ranked_processes(snapshot, Metric::Live);
     std::erase_if(traced, [](const Process* process) {
         return !is_listed(*process) || !(has_trace(*process) || process->tracing);
     });
-    std::stable_partition(traced.begin(), traced.end(), [](const Process* process) { return is_running(*process); });
-    CallerLists lists(snapshot, options.skip_frames);
-    for (std::size_t rank = 0; rank < std::min(traced.size(), kProcessesWithCallers); rank++) {
-        add_callers(lines, *traced[rank], lists, options.callers);
+    CallerSections sections(snapshot, options);
+    std::set<std::string> ended_kinds;
+    std::size_t shown = 0;
+    for (const Process* process : traced) {
+        if (shown == kProcessesWithCallers) break;
+        if (!is_running(*process) && !ended_kinds.insert(fold_key(*process)).second) continue;
+        sections.add(lines, *process);
+        shown++;
     }
-    if (traced.size() > kProcessesWithCallers) {
-        const std::string rest = counted(traced.size() - kProcessesWithCallers, "smaller program");
+    if (traced.size() > shown) {
+        const std::string rest = counted(traced.size() - shown, "more program");
         append(lines, {Line(), Line(fmt::format("The callers of {} are left out.", rest))});
     }
     std::string text;

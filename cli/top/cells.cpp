@@ -6,21 +6,31 @@
 #include "report/wording.h"
 
 namespace heaptap::top {
+namespace {
+
+Style figure_style(std::optional<double> value, Metric metric) {
+    if (metric == Metric::Growth && value >= kMinGrowth) return Style::Warning;
+    return value.value_or(0) == 0 ? Style::Faint : Style::Plain;
+}
+
+}  // namespace
 
 Line dash() { return Line("-", Style::Faint); }
 
 Line figure(std::optional<double> value, Metric metric, const Caveats& caveats) {
-    Style style = value.value_or(0) == 0 ? Style::Faint : Style::Plain;
-    if (metric == Metric::Growth && value > 0.0) style = Style::Warning;
-    return Line(figure_text(value, metric, caveats), style);
+    return Line(figure_text(value, metric, caveats), figure_style(value, metric));
+}
+
+Line figure(const Heap& heap, Metric metric) {
+    return Line(headline_figure(heap, metric), figure_style(metric_value(heap, metric), metric));
 }
 
 Line frame_line(const Frame& frame, int width, Style name_style) {
-    constexpr int kLeastName = 16;
+    constexpr int kMinName = 16;
     const std::string name = frame_name(frame);
     const std::string where = frame_place(frame);
     const Line place(where == name ? "" : where, frame.line ? Style::Place : Style::Faint);
-    const int room = std::max(width - place.width() - 2, kLeastName);
+    const int room = std::max(width - place.width() - 2, kMinName);
     Line line(abbreviate(name, room), name_style);
     return line.cut(room).add(place.width() > 0 ? "  " : "").add(place);
 }

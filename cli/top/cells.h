@@ -13,6 +13,8 @@ namespace heaptap::top {
 Line dash();
 /// In the words of the text report. Growth stands out; zero and `unknown` recede.
 Line figure(std::optional<double> value, Metric metric, const Caveats& caveats = {});
+/// A figure of a whole heap, which is never a 0 that would mislead.
+Line figure(const Heap& heap, Metric metric);
 /// `shop::add(int)  shop.cpp:18`, where the name gives way to the place.
 Line frame_line(const Frame& frame, int width, Style name_style = Style::Plain);
 /// `watched`, `sampled`, `stopped`, `OOM-killed`...

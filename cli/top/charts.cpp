@@ -7,8 +7,8 @@
 namespace heaptap::top {
 namespace {
 
-constexpr int kSteps = 8;           // within one cell
-constexpr double kLeastSpan = 0.1;  // of the highest value
+constexpr int kSteps = 8;         // within one cell
+constexpr double kMinSpan = 0.1;  // of the highest value
 
 using Ramp = std::array<std::string_view, kSteps + 1>;
 constexpr Ramp kRising{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -22,7 +22,7 @@ int level(const Series& series, int column, int width, int top) {
     std::optional<double> peak;
     for (std::size_t index = first; index < end; index++) peak = std::max(peak, series.values[index]);
     if (!peak) return 0;
-    const double span = std::max({*series.highest - *series.lowest, *series.highest * kLeastSpan, 1.0});
+    const double span = std::max({*series.highest - *series.lowest, *series.highest * kMinSpan, 1.0});
     return 1 + static_cast<int>(std::lround((*peak - *series.lowest) / span * (top - 1)));
 }
 

@@ -14,7 +14,7 @@ namespace {
 
 using Verb = Action::Verb;
 
-constexpr std::size_t kMostActions = 8;  // waiting; a key that is held down adds no more
+constexpr std::size_t kMaxActions = 8;  // waiting; a key that is held down adds no more
 constexpr std::chrono::milliseconds kNoticeable{150};
 
 /// `heaptap-20260301T121000Z.json`, or with a number if that exists.
@@ -70,7 +70,7 @@ void Feed::follow(std::optional<RowKey> process, bool paused) {
 
 void Feed::perform(const Action& action) {
     const std::lock_guard lock(mutex_);
-    if (actions_.size() < kMostActions) actions_.push_back(action);
+    if (actions_.size() < kMaxActions) actions_.push_back(action);
     asked_.notify_one();
 }
 

@@ -10,17 +10,18 @@
 #include "cli/top/cells.h"
 #include "cli/top/panes.h"
 #include "cli/top/summaries.h"
+#include "report/remarks.h"
 #include "report/wording.h"
 
 namespace heaptap::top {
 namespace {
 
-constexpr int kLeastTableRows = 5;  // with the heading
-constexpr int kLeastPaneRows = 5;
-constexpr int kMostStatusRows = 3;
+constexpr int kMinTableRows = 5;  // with the heading
+constexpr int kMinPaneRows = 5;
+constexpr int kMaxStatusRows = 3;
 constexpr int kRowsBesideGap = 14;
 constexpr int kRowsBesideCharts = 18;
-constexpr int kTallestCharts = 9;
+constexpr int kMaxChartRows = 9;
 
 int count(const Lines& lines) { return static_cast<int>(lines.size()); }
 
@@ -106,15 +107,21 @@ Lines status_lines(const Model& model, const View& view, int width) {
     if (!view.typing && !view.cursor().filter.empty()) {
         lines.push_back(Line("Filter: ", Style::Label).add(view.cursor().filter).add("  Esc clears it", Style::Faint));
     }
-    return at_most(lines, kMostStatusRows);
+    return at_most(lines, kMaxStatusRows);
 }
 
 Lines summary(const Model& model, const View& view, const Process* process, Size room) {
     if (view.level == Level::Processes) return census_lines(model, room.width);
     if (process == nullptr || view.level != Level::Callers) return {};
-    Lines lines = process_lines(*process, room.width);
+    const Detail* detail = model.detail_of(view.opened(Level::Processes));
+    Lines lines = warning_lines(process_warnings(*process), room.width);
+    if (detail != nullptr) append(lines, verdict_lines(*detail, room.width));
+    append(lines, process_lines(*process, room.width));
     append(lines, note_lines(*process, room.width));
-    const int chart_rows = std::min(room.height - count(lines) - kRowsBesideCharts, kTallestCharts);
+    if (const auto file = detail != nullptr ? program_file_remark(*detail->snapshot, *process) : std::nullopt) {
+        append(lines, wrap(label("Note"), *file, Style::Faint, room.width));
+    }
+    const int chart_rows = std::min(room.height - count(lines) - kRowsBesideCharts, kMaxChartRows);
     if (const Lines charts = timeline_lines(*process, room.width, chart_rows); charts.size() > 3) {
         lines.emplace_back();
         append(lines, charts);
@@ -138,8 +145,8 @@ Lines pane(const Model& model, const View& view, const Table& table, Row row, Si
 
 /// A short table leaves its room to the pane. The split ignores the filter and the selection, so that nothing jumps.
 int table_rows(const Table& table, Level level, int height) {
-    if (height < kLeastTableRows + kLeastPaneRows + 1) return height;
-    const int pane_rows = std::max(kLeastPaneRows, level == Level::Stacks ? height * 3 / 5 : height / 3);
+    if (height < kMinTableRows + kMinPaneRows + 1) return height;
+    const int pane_rows = std::max(kMinPaneRows, level == Level::Stacks ? height * 3 / 5 : height / 3);
     return static_cast<int>(std::min<std::size_t>(std::max<std::size_t>(table.rows + 2, 3), height - pane_rows));
 }
 
@@ -199,7 +206,7 @@ Screen layout(const Model& model, const View& view, Size size) {
     const Lines status = at_most(status_lines(model, view, size.width), size.height / 4);
     const auto room = [&] { return Size{size.width, size.height - count(lines) - count(status) - 1}; };
     if (view.sheet == Sheet::None) {
-        append(lines, at_most(summary(model, view, opened, room()), room().height - kLeastTableRows));
+        append(lines, at_most(summary(model, view, opened, room()), room().height - kMinTableRows));
         if (room().height >= kRowsBesideGap) lines.emplace_back();
     }
     const Body body =

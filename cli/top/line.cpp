@@ -13,18 +13,18 @@
 namespace heaptap::top {
 namespace {
 
-constexpr std::size_t kMostBytes = 4096;  // of one piece of text; names have no bound of their own
-constexpr int kMostAccents = 2;           // on one letter
+constexpr std::size_t kMaxBytes = 4096;  // of one piece of text; names have no bound of their own
+constexpr int kMaxAccents = 2;           // on one letter
 
 bool is_utf8_locale() { return std::string_view(nl_langinfo(CODESET)) == "UTF-8"; }
 
 int cells(wchar_t letter) { return letter < 0x80 ? 1 : wcwidth(letter); }
 
 std::wstring displayable(std::string_view raw_text) {
-    const std::string safe = printable(raw_text.substr(0, character_start(raw_text, kMostBytes)));
+    const std::string safe = printable(raw_text.substr(0, character_start(raw_text, kMaxBytes)));
     const bool utf8 = is_utf8_locale();
     std::wstring result;
-    int accents = kMostAccents;  // so that none can sit on a neighbour's text
+    int accents = kMaxAccents;  // so that none can sit on a neighbour's text
     for (std::string_view rest = safe; !rest.empty();) {
         wchar_t letter = static_cast<unsigned char>(rest.front());
         std::size_t length = 1;
@@ -32,7 +32,7 @@ std::wstring displayable(std::string_view raw_text) {
         if (letter >= 0x80 && utf8) length = std::mbrtowc(&letter, rest.data(), rest.size(), &state);
         const int width = letter < 0x80 || utf8 ? cells(letter) : -1;
         accents = width == 0 ? accents + 1 : 0;
-        if (width >= 0 && accents <= kMostAccents) {
+        if (width >= 0 && accents <= kMaxAccents) {
             result += letter;
         } else {
             const wint_t code = std::char_traits<wchar_t>::to_int_type(letter);
@@ -137,7 +137,7 @@ Lines flow(const Line& label, const Lines& items, int width, int gap) {
 
 Lines wrap(const Line& label, std::string_view text, Style style, int width) {
     Lines words;
-    for (text = text.substr(0, character_start(text, kMostBytes)); !text.empty();) {
+    for (text = text.substr(0, character_start(text, kMaxBytes)); !text.empty();) {
         const std::size_t length = std::min(text.find(' '), text.size());
         words.emplace_back(text.substr(0, length), style);
         text.remove_prefix(std::min(length + 1, text.size()));

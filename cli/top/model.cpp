@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "analysis/frame_names.h"
-#include "report/text_report.h"
 
 namespace heaptap::top {
 namespace {

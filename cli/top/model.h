@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/callers.h"
+#include "analysis/growth.h"
 #include "cli/top/search_texts.h"
 #include "snapshot/snapshot.h"
 
@@ -23,7 +24,6 @@ Pid pid_of(RowKey process);
 const Process* find_process(const Snapshot& snapshot, RowKey key);
 
 inline std::string_view text_of(const std::optional<std::string>& text) { return text ? std::string_view(*text) : ""; }
-inline bool is_running(const Process& process) { return process.state == ProcessState::Running; }
 inline bool has_trace(const Process& process) { return process.heap || process.pages; }
 /// Bytes a second: over the last seconds while the process is traced, else over its whole trace.
 std::optional<double> allocation_rate(const Process& process);

@@ -10,6 +10,7 @@
 #include "cli/top/cells.h"
 #include "cli/top/summaries.h"
 #include "cli/top/view.h"
+#include "report/remarks.h"
 #include "report/wording.h"
 
 namespace heaptap::top {
@@ -65,7 +66,7 @@ Lines top_callers_lines(const Detail& detail, Kind kind, int width, int height) 
 
 Lines process_pane(const Model& model, RowKey key, Kind kind, int width, int height) {
     constexpr int kCallerRows = 6;
-    constexpr int kTallestCharts = 8;
+    constexpr int kMaxChartRows = 8;
     const Process& process = *find_process(*model.overview, key);
     const Detail* detail = model.detail_of(key);
     const bool has_callers = detail != nullptr && has_trace(*detail->process);
@@ -76,7 +77,8 @@ Lines process_pane(const Model& model, RowKey key, Kind kind, int width, int hei
     if (process.tracing || !model.live) append(figures, note_lines(process, width));
     if (has_trace(process) && std::ssize(figures) + kCallerRows > room()) figures.resize(1);
     append(lines, figures);
-    const int chart_rows = std::min(room() - (has_trace(process) ? kCallerRows + 2 : 1), kTallestCharts);
+    if (has_callers) append(lines, verdict_lines(*detail, width));
+    const int chart_rows = std::min(room() - (has_trace(process) ? kCallerRows + 2 : 1), kMaxChartRows);
     if (const Lines charts = timeline_lines(process, width, chart_rows); charts.size() > 3) {
         lines.emplace_back();
         append(lines, charts);
@@ -150,9 +152,14 @@ Lines info_sheet(const Model& model, const Process* process, int width) {
         add("Command", command_text(*process, kCommandWidth));
         add("Started", format_time(process->started));
         add("Ended", process->ended ? format_time(*process->ended) : "");
+        append(lines, warning_lines(process_warnings(*process), width));
         append(lines, process_lines(*process, width));
         lines.emplace_back();
-        for (const std::string& remark : process_remarks(*process)) add("Note", remark);
+        const bool detailed = model.detail && model.detail->process == process;
+        for (const std::string& remark :
+             process_remarks(detailed ? *model.detail->snapshot : *model.overview, *process)) {
+            add("Note", remark);
+        }
     }
     for (const std::string& remark : snapshot_remarks(*model.overview)) add("Note", remark);
     return lines;

@@ -39,12 +39,31 @@ std::optional<double> member(const Process& process) {
 }
 
 template <Metric Which>
-std::optional<double> of_heap(const Process& process) {
-    return metric_value(*process.heap, Which);
+Column heap_column(Column column, const Listed& listed, Applies when) {
+    column = measured(std::move(column), listed, when, Which,
+                      [](const Process& process) { return metric_value(*process.heap, Which); });
+    column.cell = [=](Row row, int) {
+        return holds(when, *(*listed)[row]) ? figure(*(*listed)[row]->heap, Which) : dash();
+    };
+    return column;
+}
+
+Column rss_change_column(const Listed& listed) {
+    Column column =
+        measured({"CHANGE", 9, 0, 1}, listed, Applies::WhileRunning, Metric::Live,
+                 [](const Process& process) -> std::optional<double> { return watched_rss_change(process); });
+    column.cell = [listed, number = column.number](Row row, int) {
+        const Process& process = *(*listed)[row];
+        if (const auto change = number(row)) {
+            return Line(change_text(*change), rss_grows(process) ? Style::Warning : Style::Faint);
+        }
+        return is_running(process) ? Line(process.rss_change ? "new" : kUnknown, Style::Faint) : dash();
+    };
+    return column;
 }
 
 Line sparkline(const Process& process, int width) {
-    const Style moving = process.rss_growth_bytes_per_second > 0.0 ? Style::Warning : Style::Good;
+    const Style moving = rss_grows(process) ? Style::Warning : Style::Good;
     const Series rss = series(process, &TimelinePoint::rss_bytes);
     return chart(rss, width, 1, is_running(process) && rss.highest > rss.lowest ? moving : Style::Faint).front();
 }
@@ -87,6 +106,8 @@ std::vector<Column> columns(const Listed& listed, bool live) {
          .smallest_first = true},
         measured({"RSS", 8}, listed, Applies::WhileRunning, Metric::Live, member<&Process::rss_bytes>),
         measured({"MAX RSS", 8}, listed, Applies::Always, Metric::Live, member<&Process::max_rss_bytes>),
+        rss_change_column(listed),
+        measured({"PSS", 8, 0, 12}, listed, Applies::WhileRunning, Metric::Live, member<&Process::pss_bytes>),
         {.title = "TREND",
          .width = 7,
          .extra = 17,
@@ -94,9 +115,9 @@ std::vector<Column> columns(const Listed& listed, bool live) {
          .cell = [at](Row row, int width) { return sparkline(at(row), width); },
          .number = growth.number},
         growth,
-        measured({"LIVE", 9}, listed, Applies::WithHeap, Metric::Live, of_heap<Metric::Live>),
-        measured({"HEAP GROWTH", 12, 0, 22}, listed, Applies::WithRunningHeap, Metric::Growth, of_heap<Metric::Growth>),
-        measured({"HEAP PEAK", 10, 0, 36}, listed, Applies::WithHeap, Metric::Peak, of_heap<Metric::Peak>),
+        heap_column<Metric::Live>({"LIVE", 9}, listed, Applies::WithHeap),
+        heap_column<Metric::Growth>({"HEAP GROWTH", 12, 0, 22}, listed, Applies::WithRunningHeap),
+        heap_column<Metric::Peak>({"HEAP PEAK", 10, 0, 24}, listed, Applies::WithHeap),
         measured({"ALLOC/s", 9}, listed, Applies::WithHeap, Metric::Allocated, allocation_rate),
         {.title = "STATE",
          .width = 10,

@@ -6,7 +6,6 @@
 #include "base/units.h"
 #include "cli/top/cells.h"
 #include "cli/top/charts.h"
-#include "report/text_report.h"
 #include "report/wording.h"
 
 namespace heaptap::top {
@@ -79,6 +78,7 @@ void add_figures(Table& table, const Process& process, const Figures<Site>& site
     if (running) table.sorted_by = "GROWTH";
     table.weight = [site](Row row) { return static_cast<double>(site(row).live_bytes); };
     table.if_empty = running && process.tracing ? "No allocation has been seen yet." : "No allocation was seen.";
+    if (caveats.incomplete) table.if_empty = "Cannot see: the trace is incomplete, and holds no allocation.";
 }
 
 void add_figures(Table& table, const Process& process, const Figures<PageSite>& site) {

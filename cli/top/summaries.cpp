@@ -9,6 +9,9 @@
 #include "cli/top/cells.h"
 #include "cli/top/charts.h"
 #include "cli/top/process_table.h"
+#include "report/overview.h"
+#include "report/remarks.h"
+#include "report/rss_change.h"
 #include "report/wording.h"
 
 namespace heaptap::top {
@@ -67,29 +70,43 @@ Lines heap_trust(const Trust& trust) {
 }
 
 Lines change_lines(const Process& process, int width) {
-    const RssChange& change = *process.rss_change;
-    const std::string mark(process.heap && change.live_heap_bytes ? estimate_mark(process.heap->caveats) : "");
-    const auto part = [](std::string_view name, std::int64_t bytes, const std::string& prefix = "") {
-        const Style style = bytes == 0 ? Style::Faint : Style::Plain;
-        return named(name, Line(prefix + change_text(static_cast<double>(bytes)), style));
-    };
-    Lines items{strong(change_text(static_cast<double>(change.total_bytes))).add(" of RSS:")};
-    if (change.live_heap_bytes) items.push_back(part("live heap", *change.live_heap_bytes, mark));
-    items.push_back(part(change.live_heap_bytes ? "other anonymous" : "anonymous", change.other_anonymous_bytes, mark));
-    items.push_back(part("files", change.file_bytes));
-    items.push_back(part("shared", change.shared_bytes));
-    if (change.unexplained_bytes != 0) items.push_back(part("unexplained", change.unexplained_bytes, mark));
+    Lines items{strong(change_text(static_cast<double>(process.rss_change->total_bytes))).add(" of RSS:")};
+    for (const RssChangePart& part : rss_change_parts(process)) {
+        items.push_back(named(part.short_name, Line(part.figure, part.bytes == 0 ? Style::Faint : Style::Plain)));
+    }
     return flow(label("Change"), items, width, kGap);
+}
+
+/// The process that grows fastest, and how many more do.
+Lines growing_lines(const std::vector<const Process*>& ranked, int width) {
+    const auto count = std::ranges::count_if(ranked, [](const Process* process) { return grows(*process); });
+    if (count == 0 || ranked.size() == 1) return {};
+    const Process& first = *ranked.front();
+    Lines items{strong(process_title(first))};
+    if (const std::optional<double> change = watched_rss_change(first); change > 0.0) {
+        items.push_back(named("RSS", Line(change_text(*change), Style::Warning)));
+    } else if (rss_grows_steadily(first)) {
+        items.push_back(named("RSS", figure(first.rss_growth_bytes_per_second, Metric::Growth)));
+    }
+    if (first.heap && metric_value(*first.heap, Metric::Growth) > 0.0) {
+        items.push_back(named("heap", figure(*first.heap, Metric::Growth)));
+    }
+    if (count > 1) items.emplace_back(fmt::format("and {} more", count - 1), Style::Faint);
+    return flow(label("Growing"), items, width, kGap);
 }
 
 Lines heap_lines(const Process& process, int width) {
     const Heap& heap = *process.heap;
-    Lines items{strong(figure_text(heap, Metric::Live)).add(is_running(process) ? " live" : " live at the end"),
-                named("peak", figure(metric_value(heap, Metric::Peak), Metric::Peak, heap.caveats))};
-    if (is_running(process)) {
-        items.push_back(named("trend", figure(metric_value(heap, Metric::Growth), Metric::Growth, heap.caveats)));
+    Lines items{Line(none_text(heap, Metric::Live))};
+    if (heap.live_bytes > 0 || sees_whole_heap(heap)) {
+        items = {strong(figure_text(heap, Metric::Live)).add(is_running(process) ? " live" : " live at the end")};
+        if (const std::optional<double> rounding = heap.rounding_bytes; rounding > 0.0) {
+            items.push_back(named("rounding", Line(std::string(estimate_mark(heap.caveats)) + change_text(*rounding))));
+        }
+        items.push_back(named("peak", figure(heap, Metric::Peak)));
+        if (is_running(process)) items.push_back(named("trend", figure(heap, Metric::Growth)));
     }
-    if (const auto rate = allocation_rate(process); rate && is_running(process)) {
+    if (const auto rate = allocation_rate(process); rate > 0.0 && is_running(process)) {
         items.push_back(named("allocating", Line(figure_text(rate, Metric::Allocated, heap.caveats) + "/s")));
     }
     if (heap.unknown_fate_bytes > 0U) {
@@ -127,6 +144,16 @@ Lines trust_lines(const Model& model, const Process* process, int width) {
     return flow(label("Trace"), items, width, kGap);
 }
 
+Lines warning_lines(const std::vector<Warning>& all, int width) {
+    Lines lines;
+    for (const Warning& warning : all) {
+        append(lines, wrap(Line(warning.label + ": ", Style::Alarm), warning.text, Style::Warning, width));
+        for (const std::string& detail : warning.details) append(lines, wrap(label(""), detail, Style::Plain, width));
+        if (!warning.next_step.empty()) append(lines, wrap(label("Next"), warning.next_step, Style::Plain, width));
+    }
+    return lines;
+}
+
 Lines census_lines(const Model& model, int width) {
     const Snapshot& snapshot = *model.overview;
     std::size_t running = 0;
@@ -146,6 +173,14 @@ Lines census_lines(const Model& model, int width) {
     Lines items{counted_as(running, "running"), counted_as(traced, "traced"), counted_as(ended, "ended")};
     if (snapshot.dropped_processes > 0) items.push_back(counted_as(snapshot.dropped_processes, "forgotten"));
     Lines lines = flow(label("Tasks"), items, width, kGap);
+    std::vector<const Process*> ranked = ranked_processes(snapshot, Metric::Growth);
+    append(lines, growing_lines(ranked, width));
+    append(lines, warning_lines(warnings(ranked), width));
+    std::erase_if(ranked, [](const Process* process) { return !is_running(*process); });
+    if (ranked.size() > 1 &&
+        std::ranges::any_of(ranked, [](const Process* each) { return each->pss_bytes.has_value(); })) {
+        append(lines, wrap(label("Total"), total_text(ranked), Style::Plain, width));
+    }
     if (notable == nullptr) return lines;
     Line line = label("Ended").add(process_title(*notable)).add(" ");
     line.add(state_text(*notable), notable->oom_killed ? Style::Alarm : Style::Plain).add("  ");
@@ -158,14 +193,23 @@ Lines census_lines(const Model& model, int width) {
 
 Lines process_lines(const Process& process, int width) {
     const Line max = named("max", figure(process.max_rss_bytes, Metric::Live));
-    const Lines rss = is_running(process)
-                          ? Lines{strong(size_text(process.rss_bytes)), max,
-                                  named("trend", figure(process.rss_growth_bytes_per_second, Metric::Growth))}
-                          : Lines{max, Line(state_text(process), process.oom_killed ? Style::Alarm : Style::Strong)};
+    Lines rss = is_running(process)
+                    ? Lines{strong(size_text(process.rss_bytes)), max,
+                            named("trend", figure(process.rss_growth_bytes_per_second, Metric::Growth))}
+                    : Lines{max, Line(state_text(process), process.oom_killed ? Style::Alarm : Style::Strong)};
+    if (process.pss_bytes && is_running(process)) rss.push_back(named("PSS", Line(size_text(process.pss_bytes))));
     Lines lines = flow(label("RSS"), rss, width, kGap);
+    if (const auto before = predating_text(process)) append(lines, wrap(label("Before"), *before, Style::Plain, width));
     if (process.heap) append(lines, heap_lines(process, width));
     if (process.rss_change && is_running(process)) append(lines, change_lines(process, width));
     return lines;
+}
+
+Lines verdict_lines(const Detail& detail, int width) {
+    const Process& process = *detail.process;
+    const auto is_growing = [](const Caller& caller) { return metric_value(caller.sum, Metric::Growth) > 0.0; };
+    if (!process.heap || !is_running(process) || std::ranges::any_of(detail.heap.callers, is_growing)) return {};
+    return wrap(label("Growth"), no_growth_text(process), rss_grows(process) ? Style::Warning : Style::Plain, width);
 }
 
 Lines note_lines(const Process& process, int width) {
@@ -179,7 +223,7 @@ Lines note_lines(const Process& process, int width) {
 
 Lines timeline_lines(const Process& process, int width, int height) {
     constexpr int kBetween = 3;
-    constexpr int kLeastWidth = 30;
+    constexpr int kMinWidth = 30;
     struct Panel {
         std::string_view title;
         Series values;
@@ -193,7 +237,7 @@ Lines timeline_lines(const Process& process, int width, int height) {
         {"Live heap", series(process, &TimelinePoint::live_bytes), Style::Place, mark},
         {"Allocating", series(process, &TimelinePoint::allocated_bytes_per_second), Style::Rate, mark, "/s"}};
     std::erase_if(panels, [](const Panel& panel) { return !panel.values.highest; });
-    panels.resize(std::min<std::size_t>(panels.size(), std::max(width / (kLeastWidth + kBetween), 0)));
+    panels.resize(std::min<std::size_t>(panels.size(), std::max(width / (kMinWidth + kBetween), 0)));
     if (panels.empty() || height < 3) return {};
     if (!panels.back().unit.empty()) panels.back().values.lowest = 0;  // or a steady rate would look wild
 

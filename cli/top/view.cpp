@@ -14,7 +14,7 @@ namespace {
 
 using Verb = Action::Verb;
 
-constexpr std::size_t kLongestFilter = 200;
+constexpr std::size_t kMaxFilterLength = 200;
 constexpr std::ptrdiff_t kAllTheWay = std::numeric_limits<int>::max();
 constexpr Key kClearLine = 0x15;  // Ctrl-U
 
@@ -67,7 +67,7 @@ void type(Key key, View& view) {
     }
     if (key == kBackspace) {
         if (!filter.empty()) filter.resize(character_start(filter, filter.size() - 1));
-    } else if (key > 0 && std::iswprint(key) != 0 && filter.size() < kLongestFilter) {
+    } else if (key > 0 && std::iswprint(key) != 0 && filter.size() < kMaxFilterLength) {
         std::array<char, MB_LEN_MAX> bytes{};
         std::mbstate_t state{};
         const std::size_t length = std::wcrtomb(bytes.data(), key, &state);

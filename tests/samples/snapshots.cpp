@@ -94,6 +94,36 @@ Snapshot estimated_shop_snapshot() {
     return snapshot;
 }
 
+Snapshot server_snapshot(int ended) {
+    Snapshot snapshot;
+    for (int pid = 100; pid < 104 + ended; pid++) {
+        Process& process = add_process(snapshot, pid, "web");
+        process.forked = pid > 100;
+        process.rss_bytes = process.max_rss_bytes = (pid == 102 ? 40 : pid - 50) * kMiB;
+        process.rss_growth_bytes_per_second = pid == 102 ? kMiB : 0;
+        const std::int64_t change = pid == 102 ? 30 * kMiB : 0;
+        process.rss_change = {.total_bytes = change, .live_heap_bytes = 0, .shared_bytes = change};
+        process.heap->from_start = false;
+        process.heap->traced_seconds = 30;
+        process.heap->overhead_ratio = pid / 1e4;
+        process.notes = {"The stack table was full."};
+        add_site(snapshot, {"accept", "main"}, pid);
+        if (pid < 104) {
+            process.pss_bytes = 10 * kMiB;
+        } else {
+            process.state = ProcessState::Exited;
+        }
+    }
+    return snapshot;
+}
+
+BlindSpot shared_zone() {
+    return {.cause = "shared_memory",
+            .bytes = 30 * kMiB,
+            .explanation = "Shared memory grew by 30 MiB.",
+            .next_step = "Trace with --pages."};
+}
+
 Snapshot large_snapshot(std::size_t sites) {
     constexpr std::size_t kSharedFrames = 4096;
     Snapshot snapshot;

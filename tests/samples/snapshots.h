@@ -26,6 +26,11 @@ Snapshot shop_snapshot();
 /// The same as an attached trace: sampled, windowed, and not from the start.
 Snapshot estimated_shop_snapshot();
 
+/// A server whose master (pid 100) idles, with running workers 101 to 103 and `ended` workers that were larger.
+/// The RSS of worker 102, the smallest, grows; no heap does.
+Snapshot server_snapshot(int ended = 0);
+BlindSpot shared_zone();
+
 /// One process with stacks of 16 to 24 frames. Each site has a frame of its own, and ten sites share a caller.
 Snapshot large_snapshot(std::size_t sites);
 

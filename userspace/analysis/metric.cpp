@@ -3,6 +3,15 @@
 #include <cmath>
 
 namespace heaptap {
+namespace {
+
+/// A slope is fitted over a second at least, so whatever holds much less than a second of it has been freed since.
+std::optional<double> growth_that_matters(std::optional<double> growth, Bytes live_bytes) {
+    if (!growth) return std::nullopt;
+    return std::abs(*growth) < kMinGrowth || static_cast<double>(live_bytes) < *growth / 2 ? 0 : *growth;
+}
+
+}  // namespace
 
 std::optional<double> metric_value(const Site& site, Metric metric) {
     switch (metric) {
@@ -13,7 +22,7 @@ std::optional<double> metric_value(const Site& site, Metric metric) {
         case Metric::Peak:
             return site.bytes_at_peak;
         case Metric::Growth:
-            return site.growth_bytes_per_second;
+            return growth_that_matters(site.growth_bytes_per_second, site.live_bytes);
     }
     return std::nullopt;
 }
@@ -28,7 +37,8 @@ std::optional<double> metric_value(const Heap& heap, Metric metric) {
     if (metric == Metric::Live) return heap.live_bytes;
     if (metric == Metric::Allocated) return heap.allocated_bytes;
     if (heap.sites.empty()) {
-        return metric == Metric::Peak ? std::optional<double>(heap.peak_bytes) : heap.growth_bytes_per_second;
+        if (metric == Metric::Peak) return heap.peak_bytes;
+        return growth_that_matters(heap.growth_bytes_per_second, heap.live_bytes);
     }
     std::optional<double> sum;
     for (const Site& site : heap.sites) {
@@ -47,7 +57,7 @@ std::optional<double> metric_error(const Heap& heap, Metric metric) {
 
 std::string_view why_unmeasured(Metric metric) {
     if (metric == Metric::Peak) return "pauses or lost events hid the order of allocations and frees";
-    if (metric == Metric::Growth) return "the trace is too short to tell";
+    if (metric == Metric::Growth) return "it is too early to tell";
     return "no heap was traced";
 }
 

@@ -18,7 +18,10 @@ constexpr std::array<std::pair<std::string_view, Metric>, 4> kMetrics{
 
 constexpr std::string_view metric_name(Metric metric) { return kMetrics.at(raw(metric)).first; }
 
-/// Bytes, or bytes per second. Empty if it was not measured.
+/// Bytes a second; about a kilobyte a day. A slope below it is an error of arithmetic.
+constexpr double kMinGrowth = 0.01;
+
+/// Bytes, or bytes per second. Empty if it was not measured. Growth too small to matter is 0.
 std::optional<double> metric_value(const Site& site, Metric metric);
 /// One standard error, where the snapshot has one.
 std::optional<double> metric_error(const Site& site, Metric metric);

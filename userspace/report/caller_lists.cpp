@@ -8,6 +8,7 @@
 #include "analysis/frame_names.h"
 #include "base/text.h"
 #include "report/text_table.h"
+#include "report/warnings.h"
 #include "report/wording.h"
 
 namespace heaptap {
@@ -17,16 +18,8 @@ constexpr std::size_t kNameWidth = 72;
 constexpr std::size_t kFramesShown = 5;
 constexpr std::string_view kIndent = "  ";
 
-struct Phrases {
-    std::string_view heading;
-    std::string_view none;
-};
-constexpr std::array<Phrases, kMetrics.size()> kPhrases{{
-    {"Top callers by live bytes", "No traced block is live."},
-    {"Top callers by bytes allocated", "Nothing was allocated."},
-    {"Top callers at the heap's peak", "Nothing was allocated."},
-    {"Growing callers", "No caller is growing."},
-}};
+constexpr std::array<std::string_view, kMetrics.size()> kHeadings{
+    "Top callers by live bytes", "Top callers by bytes allocated", "Top callers at the heap's peak", "Growing callers"};
 
 TextTable caller_table() { return {TextTable::kRight, TextTable::kLeft, TextTable::kRight, TextTable::kLeft}; }
 
@@ -60,10 +53,20 @@ void append(std::vector<std::string>& lines, const std::vector<std::string>& mor
 
 }  // namespace
 
-std::string CallerLists::heap_list(const Heap& heap, Metric metric, std::size_t limit, Detail detail) {
-    const Phrases& phrases = kPhrases.at(raw(metric));
-    if (!metric_value(heap, metric))
-        return fmt::format("{}: unknown, as {}.\n", phrases.heading, why_unmeasured(metric));
+std::string empty_list_text(const Process& process, Metric metric) {
+    if (metric == Metric::Growth) return no_growth_text(process);
+    if (!metric_value(*process.heap, metric)) {
+        return fmt::format("{}: unknown, as {}.", kHeadings.at(raw(metric)), why_unmeasured(metric));
+    }
+    std::string text = sentence(none_text(*process.heap, metric));
+    text[0] = static_cast<char>(std::toupper(text[0]));
+    return text;
+}
+
+std::string CallerLists::heap_list(const Process& process, Metric metric, std::size_t limit, std::size_t& stacks) {
+    const Heap& heap = *process.heap;
+    const std::string_view heading = kHeadings.at(raw(metric));
+    if (!metric_value(heap, metric)) return empty_list_text(process, metric) + '\n';
     if (grouped_heap_ != &heap) callers_ = index_.callers(heap);
     grouped_heap_ = &heap;
 
@@ -74,16 +77,17 @@ std::string CallerLists::heap_list(const Heap& heap, Metric metric, std::size_t 
         total += std::max(value_of(caller.sum), 0.0);
         count += value_of(caller.sum) > 0 ? 1 : 0;
     }
-    if (count == 0) return fmt::format("{}\n", phrases.none);
+    if (count == 0) return empty_list_text(process, metric) + '\n';
 
     TextTable table = caller_table();
     double rest = total;
     for (const Caller* caller : top_callers(callers_, metric, limit)) {
         const double value = value_of(caller->sum);
         const Site& largest = largest_site(*caller, metric);
-        const bool with_stack = detail == Detail::WithStack && shown_.insert(&largest).second;
+        const bool with_stack = stacks > 0 && shown_.insert(&largest).second;
         std::vector<std::string> details;
         if (with_stack) {
+            stacks--;
             details.push_back(other_figures(caller->sum, metric, heap.caveats));
             if (const auto unknown = caller->sum.unknown_fate_bytes; unknown > 0U) {
                 details.push_back(fmt::format("a further ~{} of unknown fate", size_text(unknown)));
@@ -99,10 +103,10 @@ std::string CallerLists::heap_list(const Heap& heap, Metric metric, std::size_t 
         table.add({figure_text(rest, metric, heap.caveats), "", percent_text(rest / total),
                    fmt::format("in {}", counted(count - limit, "more caller"))});
     }
-    return fmt::format("{}\n{}", phrases.heading, table.text(kIndent));
+    return fmt::format("{}\n{}", heading, table.text(kIndent));
 }
 
-std::string CallerLists::page_list(const Pages& pages, std::size_t limit) {
+std::string CallerLists::page_list(const Pages& pages, std::size_t limit, std::size_t stacks) {
     const std::vector<PageCaller> callers = index_.callers(pages);
     const std::vector<const PageCaller*> ranked = top_callers(callers);
     if (ranked.empty()) return "No page fault was sampled.\n";
@@ -114,8 +118,11 @@ std::string CallerLists::page_list(const Pages& pages, std::size_t limit) {
         const PageCaller& caller = *ranked[rank];
         const auto value = static_cast<double>(caller.sum.faulted_bytes);
         const PageSite& largest = largest_site(caller);
-        table.add({"~" + size_text(value), "", percent_text(value / total), name_text(caller.name)},
-                  stack_lines(largest, static_cast<double>(largest.faulted_bytes) / value));
+        const bool with_stack = rank < stacks;
+        table.add({"~" + size_text(value), "", percent_text(value / total),
+                   with_stack ? name_text(caller.name) : caller_line(largest)},
+                  with_stack ? stack_lines(largest, static_cast<double>(largest.faulted_bytes) / value)
+                             : std::vector<std::string>());
         rest -= value;
     }
     if (ranked.size() > limit) {
@@ -150,7 +157,8 @@ std::vector<std::string> CallerLists::stack_lines(const AnySite& site, double sh
     return lines;
 }
 
-std::string CallerLists::caller_line(const Site& site) {
+template <typename AnySite>
+std::string CallerLists::caller_line(const AnySite& site) {
     if (site.stack.empty()) return std::string(kNoStack);
     return frame_text(snapshot_->frame(site.stack[index_.caller_position(site)]), kNameWidth);
 }

@@ -9,21 +9,25 @@
 
 namespace heaptap {
 
+/// The sentence that stands in for a list of callers that is empty or unknown. The process must have a heap.
+std::string empty_list_text(const Process& process, Metric metric);
+
 class CallerLists {
   public:
-    enum class Detail { OneLine, WithStack };
-
     CallerLists(const Snapshot& snapshot, const std::vector<std::string>& skip_frames)
         : snapshot_(&snapshot), index_(snapshot, skip_frames) {}
 
-    /// A heading, the first `limit` callers, and how much that leaves out. No stack is spelled out twice.
-    std::string heap_list(const Heap& heap, Metric metric, std::size_t limit, Detail detail);
-    std::string page_list(const Pages& pages, std::size_t limit);
+    /// A heading, the first `limit` callers, and how much that leaves out. Each stack that is spelled out uses up
+    /// one of `stacks`, and none is spelled out twice. The process must have a heap.
+    std::string heap_list(const Process& process, Metric metric, std::size_t limit, std::size_t& stacks);
+    /// The same, except that `stacks` is not used up.
+    std::string page_list(const Pages& pages, std::size_t limit, std::size_t stacks);
 
   private:
     template <typename AnySite>
     std::vector<std::string> stack_lines(const AnySite& site, double share_of_caller);
-    std::string caller_line(const Site& site);
+    template <typename AnySite>
+    std::string caller_line(const AnySite& site);
 
     const Snapshot* snapshot_;
     CallerIndex index_;

@@ -5,6 +5,9 @@
 #include <algorithm>
 
 #include "base/timestamp.h"
+#include "report/remarks.h"
+#include "report/rss_change.h"
+#include "report/warnings.h"
 #include "report/wording.h"
 #include "snapshot/json_writer.h"
 
@@ -24,13 +27,17 @@ WallTime earliest_time(const Snapshot& snapshot) {
 
 class ProcessEvents {
   public:
-    ProcessEvents(JsonWriter& json, const Process& process, WallTime origin)
-        : json_(json), process_(process), origin_(origin), title_(process_title(process)) {}
+    ProcessEvents(JsonWriter& json, const Snapshot& snapshot, const Process& process, WallTime origin)
+        : json_(json), snapshot_(snapshot), process_(process), origin_(origin), title_(process_title(process)) {}
 
     void write(WallTime end) {
         begin_event("M", "process_name", origin_);
         json_.key("name").string(title_);
         end_event();
+        for (const Warning& warning : process_warnings(process_)) {
+            begin_event("i", warning_line(warning), origin_);
+            end_event();
+        }
         if (const auto& timeline = process_.timeline) {
             for (std::size_t index = 0; index < timeline->points.size(); index++) {
                 const WallTime time =
@@ -65,15 +72,19 @@ class ProcessEvents {
     void write_totals(WallTime time) {
         begin_event("i", fmt::format("{}, {}", title_, state_text(process_)), time);
         json_.key("max_rss_bytes").number(process_.max_rss_bytes);
+        json_.key("pss_bytes").number(process_.pss_bytes);
         if (const auto& heap = process_.heap) {
             json_.key("caveats").string(caveats_text(heap->caveats));
             json_.key("allocations").number(heap->allocations);
             json_.key("allocated_bytes").number(heap->allocated_bytes);
             json_.key("live_blocks").number(heap->live_blocks);
             json_.key("live_bytes").number(heap->live_bytes);
+            json_.key("rounding_bytes").number(heap->rounding_bytes);
             json_.key("peak_bytes").number(heap->peak_bytes);
         }
-        json_.key("remarks").strings(process_remarks(process_));
+        std::vector<std::string> remarks = process_remarks(snapshot_, process_);
+        if (const auto before = predating_text(process_)) remarks.insert(remarks.begin(), sentence(*before));
+        json_.key("remarks").strings(remarks);
         end_event();
     }
 
@@ -95,6 +106,7 @@ class ProcessEvents {
     }
 
     JsonWriter& json_;
+    const Snapshot& snapshot_;
     const Process& process_;
     WallTime origin_;
     std::string title_;
@@ -108,7 +120,7 @@ std::string to_chrome_trace(const Snapshot& snapshot) {
     json.begin_object();
     json.key("traceEvents").begin_array();
     for (const Process& process : snapshot.processes)
-        ProcessEvents(json, process, origin).write(end_of(process, snapshot));
+        ProcessEvents(json, snapshot, process, origin).write(end_of(process, snapshot));
     json.end_array();
     json.key("otherData").begin_object();
     json.key("start").string(format_timestamp(origin));

@@ -10,6 +10,7 @@
 #include "analysis/frame_names.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "report/remarks.h"
 #include "report/wording.h"
 
 namespace heaptap {

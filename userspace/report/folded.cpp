@@ -25,7 +25,11 @@ class FoldedWriter {
     }
 
     void begin_process(const Process& process, std::string_view caveats) {
-        root_ = without_separators(process_title(process)).append(caveats);
+        root_ = process_title(process).append(caveats);
+        if (const std::size_t count = process.untraced_descendants.size()) {
+            root_ += fmt::format(" [{} not traced]", counted(count, "descendant"));
+        }
+        root_ = without_separators(std::move(root_));
     }
 
     void add(const Stack& stack, std::int64_t value) {
@@ -47,6 +51,7 @@ class FoldedWriter {
 std::string caveats_suffix(const Heap& heap) {
     std::string text;
     if (heap.caveats.any()) text += fmt::format(" [~estimate: {}]", caveats_text(heap.caveats));
+    if (!heap.blind_spots.empty()) text += fmt::format(" [cannot see: {}]", blind_spot_causes(heap));
     if (!heap.from_start) text += fmt::format(" [only blocks since {}]", format_time(heap.traced_since));
     return text;
 }

@@ -1,13 +1,17 @@
 #include "report/formats.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "analysis/growth.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "report/chrome_trace.h"
 #include "report/folded.h"
 #include "report/html_report.h"
 #include "report/pprof.h"
+#include "report/warnings.h"
 #include "report/wording.h"
 #include "snapshot/snapshot_json.h"
 
@@ -20,6 +24,28 @@ std::string folded(const Snapshot& snapshot, const ReportOptions& options) {
 
 std::string pprof(const Snapshot& snapshot, const ReportOptions& options) {
     return options.pages ? pages_to_pprof(snapshot) : to_pprof(snapshot, options.metric);
+}
+
+std::optional<std::string> missing_figure(const Snapshot& snapshot, const ReportOptions& options) {
+    const auto any = [&](auto condition) { return std::ranges::any_of(snapshot.processes, condition); };
+    const bool has_pages = any([](const Process& process) { return process.pages.has_value(); });
+    if (options.pages && !has_pages) throw Error("the snapshot holds no page faults; trace with --pages");
+    if (options.pages) return std::nullopt;
+    if (!any([](const Process& process) { return process.heap.has_value(); })) {
+        throw Error("the snapshot holds no traced heap{}", has_pages ? "; try --metric pages" : "");
+    }
+
+    const auto has_figure = [&](const Process& process) {
+        return process.heap && metric_value(*process.heap, options.metric);
+    };
+    if (!any(has_figure))
+        throw Error("{} is unknown, as {}", metric_name(options.metric), why_unmeasured(options.metric));
+    const auto lacking = std::ranges::count_if(snapshot.processes, [&](const Process& process) {
+        return (process.heap || process.untraced_reason) && !has_figure(process);
+    });
+    if (lacking == 0) return std::nullopt;
+    return fmt::format("left out {} with no figure for --metric {}; the text report says why",
+                       counted(lacking, "process"), metric_name(options.metric));
 }
 
 }  // namespace
@@ -43,25 +69,12 @@ const Format& format_named(std::string_view name) {
 }
 
 std::optional<std::string> check_figure_is_measured(const Snapshot& snapshot, const ReportOptions& options) {
-    const auto any = [&](auto condition) { return std::ranges::any_of(snapshot.processes, condition); };
-    const bool has_pages = any([](const Process& process) { return process.pages.has_value(); });
-    if (options.pages && !has_pages) throw Error("the snapshot holds no page faults; trace with --pages");
-    if (options.pages) return std::nullopt;
-    if (!any([](const Process& process) { return process.heap.has_value(); })) {
-        throw Error("the snapshot holds no traced heap{}", has_pages ? "; try --metric pages" : "");
+    std::vector<std::string> lines;
+    if (auto missing = missing_figure(snapshot, options)) lines.push_back(std::move(*missing));
+    for (const Warning& warning : warnings(ranked_processes(snapshot, options.metric))) {
+        lines.push_back(warning_line(warning));
     }
-
-    const auto has_figure = [&](const Process& process) {
-        return process.heap && metric_value(*process.heap, options.metric);
-    };
-    if (!any(has_figure))
-        throw Error("{} is unknown, as {}", metric_name(options.metric), why_unmeasured(options.metric));
-    const auto lacking = std::ranges::count_if(snapshot.processes, [&](const Process& process) {
-        return (process.heap || process.untraced_reason) && !has_figure(process);
-    });
-    if (lacking == 0) return std::nullopt;
-    return fmt::format("left out {} with no figure for --metric {}; the text report says why",
-                       counted(lacking, "process"), metric_name(options.metric));
+    return lines.empty() ? std::nullopt : std::optional(fmt::to_string(fmt::join(lines, "\n")));
 }
 
 }  // namespace heaptap

@@ -22,8 +22,8 @@ const std::array<Format, 6>& formats();
 /// Throws UsageError if there is none of that name.
 const Format& format_named(std::string_view name);
 
-/// For a format that holds only stacks: a sentence if some traced processes lack the chosen figure, else nothing.
-/// Throws Error if all do, since an empty profile would read as an empty heap.
+/// What a format that holds only stacks cannot say, a line each: the warnings, and that some traced processes lack the
+/// chosen figure. Throws Error if all do, since an empty profile would read as an empty heap.
 std::optional<std::string> check_figure_is_measured(const Snapshot& snapshot, const ReportOptions& options);
 
 }  // namespace heaptap

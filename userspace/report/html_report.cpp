@@ -3,12 +3,19 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "analysis/callers.h"
 #include "analysis/frame_names.h"
+#include "analysis/growth.h"
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "report/caller_lists.h"
 #include "report/html/page.h"
+#include "report/overview.h"
+#include "report/remarks.h"
 #include "report/rss_change.h"
+#include "report/warnings.h"
 #include "report/wording.h"
 #include "snapshot/json_writer.h"
 
@@ -27,10 +34,12 @@ class PageData {
         const Metric metric = options_.growth_first ? Metric::Growth : options_.metric;
         json_.begin_object();
         json_.key("time").string(format_time(snapshot_.time));
-        const auto processes = processes_by_size(snapshot_, metric);
+        const auto processes = ranked_processes(snapshot_, metric);
         const bool by_peak = metric == Metric::Live && !processes.empty() && freed_nearly_all(*processes.front());
         json_.key("view").string(options_.pages ? "pages" : metric_name(by_peak ? Metric::Peak : metric));
         json_.key("remarks").strings(snapshot_remarks(snapshot_));
+        write_warnings(warnings(processes));
+        write_overviews(processes);
         write_frames();
         objects("processes", processes, [&](const Process* process) { write_process(*process); });
         json_.key("strings").begin_array();
@@ -59,6 +68,28 @@ class PageData {
 
     void shared_string(std::string_view text) { json_.number(strings_.add(printable(text))); }
 
+    void write_warnings(const std::vector<Warning>& all) {
+        objects("warnings", all, [&](const Warning& warning) {
+            json_.key("label").string(warning.label);
+            json_.key("text").string(warning.text);
+            json_.key("details").strings(warning.details);
+            json_.key("next").string(warning.next_step);
+        });
+    }
+
+    void write_overviews(const std::vector<const Process*>& ranked) {
+        objects("overviews", ranked.size() > 1 ? overviews(ranked) : std::vector<Overview>(),
+                [&](const Overview& table) {
+                    json_.key("titles").strings(table.titles);
+                    json_.key("figures").number(table.figures);
+                    json_.key("footer").strings(table.footer);
+                    objects("rows", table.rows, [&](const Overview::Row& row) {
+                        json_.key("process").number(std::ranges::find(ranked, row.process) - ranked.begin());
+                        json_.key("cells").strings(row.cells);
+                    });
+                });
+    }
+
     void write_frames() {
         const auto& frames = snapshot_.frames;
         json_.key("frames").begin_object();
@@ -75,7 +106,9 @@ class PageData {
         json_.key("state").string(state_text(process));
         json_.key("details").strings(process_details(process));
         json_.key("command").string(command_text(process, kPageCommandWidth));
-        json_.key("remarks").strings(process_remarks(process));
+        json_.key("remarks").strings(process_remarks(snapshot_, process));
+        json_.key("before").string(predating_text(process).value_or(""));
+        write_warnings(process_warnings(process));
         write_cards(process);
         if (process.timeline) write_timeline(*process.timeline);
         if (process.rss_change)
@@ -86,7 +119,7 @@ class PageData {
             json_.key("name").string(part.name);
             json_.key("meaning").string(part.meaning);
         });
-        if (process.heap) write_heap(*process.heap);
+        if (process.heap) write_heap(process);
         if (process.pages) write_pages(*process.pages);
     }
 
@@ -95,17 +128,24 @@ class PageData {
         if (const auto& heap = process.heap) {
             const auto card = [&](const char* label, Metric metric, const std::string& footnote) {
                 const auto value = metric_value(*heap, metric);
-                json_.strings({label, figure_text(value, metric, heap->caveats),
-                               error_text(value.value_or(0), metric_error(*heap, metric)), value ? footnote : ""});
+                json_.strings({label, headline_figure(*heap, metric),
+                               error_text(value.value_or(0), metric_error(*heap, metric)),
+                               value.value_or(0) != 0 ? footnote : ""});
             };
             const std::string mark(estimate_mark(heap->caveats));
-            card("Live heap", Metric::Live, mark + counted(heap->live_blocks, "block"));
+            card("Live heap", Metric::Live,
+                 mark + counted(heap->live_blocks, heap->from_start ? "block" : "new block"));
+            if (const std::optional<double> rounding = heap->rounding_bytes; rounding > 0.0) {
+                json_.strings({"Rounding", mark + change_text(*rounding), "", "added by the allocator"});
+            }
             card("Heap growth", Metric::Growth, mark + hourly_text(metric_value(*heap, Metric::Growth).value_or(0)));
             card("Heap peak", Metric::Peak, "");
             card("Allocated", Metric::Allocated, mark + counted(heap->allocations, "call") + short_lived_text(*heap));
         }
         if (process.state == ProcessState::Running) {
-            json_.strings({"RSS", size_text(process.rss_bytes), "", "max " + size_text(process.max_rss_bytes)});
+            json_.strings({"RSS", size_text(process.rss_bytes), "",
+                           "max " + size_text(process.max_rss_bytes) +
+                               (process.pss_bytes ? ", PSS " + size_text(process.pss_bytes) : "")});
         } else {
             json_.strings({"Max RSS", size_text(process.max_rss_bytes), "", ""});
         }
@@ -137,7 +177,8 @@ class PageData {
         array("callerAt", sites, [&](const AnySite& site) { json_.number(index_.caller_position(site)); });
     }
 
-    void write_heap(const Heap& heap) {
+    void write_heap(const Process& process) {
+        const Heap& heap = *process.heap;
         json_.key("heap").begin_object();
         json_.key("mark").string(estimate_mark(heap.caveats));
         json_.key("caveats").string(caveats_text(heap.caveats));
@@ -146,9 +187,8 @@ class PageData {
         for (const auto& entry : kMetrics) {
             const Metric metric = entry.second;
             json_.key(entry.first).begin_object();
-            if (!metric_value(heap, metric)) {
-                json_.key("unknown").string(why_unmeasured(metric));
-            } else {
+            json_.key("none").string(empty_list_text(process, metric));
+            if (metric_value(heap, metric)) {
                 array("values", heap.sites,
                       [&](const Site& site) { json_.number(metric_value(site, metric).value_or(0)); });
             }
@@ -166,6 +206,7 @@ class PageData {
         json_.key("mark").string(estimate_mark({.sampled = true}));
         write_stacks(pages.sites);
         json_.key("pages").begin_object();
+        json_.key("none").string("No page fault was sampled.");
         array("values", pages.sites, [&](const PageSite& site) { json_.number(site.faulted_bytes); });
         json_.end_object();
         json_.end_object();

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "base/text.h"
+#include "report/remarks.h"
 #include "report/text_table.h"
 #include "report/wording.h"
 

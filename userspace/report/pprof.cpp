@@ -4,7 +4,11 @@
 
 #include <cmath>
 
+#include "analysis/growth.h"
 #include "report/pprof_builder.h"
+#include "report/remarks.h"
+#include "report/rss_change.h"
+#include "report/warnings.h"
 #include "report/wording.h"
 
 namespace heaptap {
@@ -21,14 +25,26 @@ PprofBuilder builder_for(const Snapshot& snapshot, Metric metric) {
 
 std::int64_t value(std::uint64_t figure) { return static_cast<std::int64_t>(figure); }
 
+void add_warnings(PprofBuilder& profile, const Snapshot& snapshot) {
+    for (const Warning& warning : warnings(ranked_processes(snapshot, Metric::Live))) {
+        profile.add_comment(warning_line(warning));
+    }
+}
+
 }  // namespace
 
 std::string to_pprof(const Snapshot& snapshot, Metric metric) {
     PprofBuilder profile = builder_for(snapshot, metric);
+    add_warnings(profile, snapshot);
     for (const Process& process : snapshot.processes) {
         if (!process.heap) continue;
         // Not labels: a sample whose labels change is a new one to a collector, which would count its past again.
-        for (const std::string& remark : heap_remarks(*process.heap)) {
+        std::vector<std::string> remarks = heap_remarks(*process.heap);
+        for (const auto& more :
+             {predating_text(process), rounding_text(*process.heap), program_file_remark(snapshot, process)}) {
+            if (more) remarks.push_back(sentence(*more));
+        }
+        for (const std::string& remark : remarks) {
             profile.add_comment(fmt::format("{}: {}", process_title(process), remark));
         }
         profile.begin_process(process);
@@ -46,6 +62,7 @@ std::string to_pprof(const Snapshot& snapshot, Metric metric) {
 
 std::string pages_to_pprof(const Snapshot& snapshot) {
     PprofBuilder profile(snapshot, {{"faulted_space", "bytes"}}, 0);
+    add_warnings(profile, snapshot);
     profile.add_comment(kPagesRemark);
     for (const Process& process : snapshot.processes) {
         if (!process.pages) continue;

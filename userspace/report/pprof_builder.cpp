@@ -24,7 +24,7 @@ enum : std::uint32_t { kLocationId = 1, kValue, kLabel };
 }
 constexpr std::uint32_t kLocationLine = 4;
 
-constexpr std::size_t kMostComments = 100;
+constexpr std::size_t kMaxComments = 100;
 constexpr std::uint64_t kMappingBytes = std::uint64_t{1} << 32U;
 
 /// Most messages of a profile are integers in fields 1, 2, 3 and so on.
@@ -62,7 +62,7 @@ PprofBuilder::PprofBuilder(const Snapshot& snapshot, const std::vector<SampleTyp
 }
 
 void PprofBuilder::add_comment(std::string_view text) {
-    if (++comments_ <= kMostComments) pbf_writer(encoded_).add_int64(profile::kComment, strings_.add(text));
+    if (++comments_ <= kMaxComments) pbf_writer(encoded_).add_int64(profile::kComment, strings_.add(text));
 }
 
 void PprofBuilder::begin_process(const Process& process) {
@@ -101,8 +101,8 @@ void PprofBuilder::add_sample(const Stack& stack, std::initializer_list<std::int
 
 std::string PprofBuilder::finish() && {
     pbf_writer writer(encoded_);
-    if (comments_ > kMostComments) {
-        const std::string rest = fmt::format("... and {}", counted(comments_ - kMostComments, "more remark"));
+    if (comments_ > kMaxComments) {
+        const std::string rest = fmt::format("... and {}", counted(comments_ - kMaxComments, "more remark"));
         writer.add_int64(profile::kComment, strings_.add(rest));
     }
     for (std::size_t number = 0; number < strings_.size(); number++) {

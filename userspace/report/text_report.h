@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,16 +15,11 @@ struct ReportOptions {
     bool growth_first = false;  // open with the growing callers and the parts of the change in RSS
     std::size_t callers = 10;
     std::vector<std::string> skip_frames;
-    std::size_t processes = 5;  // how many are shown with their callers
-    bool pages = false;         // open with the page faults
+    std::optional<std::size_t> processes;  // how many are shown in full; if empty, one, and a few more in brief
+    bool pages = false;                    // open with the page faults
 };
 
 /// Throws UsageError for a bad pattern in `skip_frames`; `SkipPatterns` checks them beforehand.
 std::string text_report(const Snapshot& snapshot, const ReportOptions& options);
-
-/// A program that ends well has freed nearly everything, and then its peak is the story.
-bool freed_nearly_all(const Process& process);
-/// Every process, the one that matters most by `metric` first. Those without that figure follow, by max RSS.
-std::vector<const Process*> processes_by_size(const Snapshot& snapshot, Metric metric);
 
 }  // namespace heaptap

@@ -13,6 +13,7 @@ class TextTable {
     enum Align { kLeft, kRight };
 
     TextTable(std::initializer_list<Align> columns) : columns_(columns) {}
+    explicit TextTable(std::vector<Align> columns) : columns_(std::move(columns)) {}
 
     /// `details` are lines that stand under the row's last column.
     void add(std::vector<std::string> cells, std::vector<std::string> details = {});

@@ -7,7 +7,6 @@
 
 #include "analysis/frame_names.h"
 #include "base/text.h"
-#include "base/timestamp.h"
 #include "base/units.h"
 #include "snapshot/snapshot_schema.h"
 
@@ -20,35 +19,6 @@ std::string with_error(std::optional<double> value, std::optional<double> error,
     return figure_text(value, metric, caveats) + (margin.empty() ? "" : " ") + margin;
 }
 
-std::string estimates_remark(const Heap& heap) {
-    std::string text = fmt::format("~ marks estimates ({})", caveats_text(heap.caveats));
-    if (heap.caveats.sampled && heap.sample_bytes)
-        text += fmt::format(", a sample per {}", size_text(heap.sample_bytes));
-    if (metric_error(heap, Metric::Allocated) > 0.0) text += "; +/- is one standard error";
-    return text + '.';
-}
-
-std::optional<std::string> cost_remark(const Heap& heap) {
-    std::string text;
-    if (heap.coverage_ratio && (*heap.coverage_ratio < 1 || heap.budget_ratio)) {
-        text = fmt::format("Probes were in place {} of the time (coverage)", percent_text(*heap.coverage_ratio));
-    }
-    if (heap.overhead_ratio) {
-        text +=
-            fmt::format("{} overhead {}", text.empty() ? "Measured" : "; measured", percent_text(*heap.overhead_ratio));
-        if (heap.budget_ratio) text += fmt::format(", budget {}", percent_text(*heap.budget_ratio));
-    }
-    return text.empty() ? std::nullopt : std::optional(text + '.');
-}
-
-// Between windows, a steady cache of look-alike entries can pass for a leak. RSS is the one witness that sees the gaps.
-bool growth_is_in_doubt(const Process& process) {
-    return process.heap && process.heap->caveats.windowed && process.heap->growth_bytes_per_second > 0.0 &&
-           process.rss_growth_bytes_per_second && *process.rss_growth_bytes_per_second <= 0;
-}
-
-std::string sentence(std::string_view text) { return printable(text) + (text.ends_with('.') ? "" : "."); }
-
 }  // namespace
 
 std::string size_text(std::optional<double> bytes) { return bytes ? format_bytes(*bytes) : std::string(kUnknown); }
@@ -56,8 +26,9 @@ std::string size_text(std::optional<double> bytes) { return bytes ? format_bytes
 std::string change_text(double bytes) { return (bytes >= 0.5 ? "+" : "") + format_bytes(bytes); }
 
 std::string rate_text(double bytes_per_second) {
+    if (std::abs(bytes_per_second) < kMinGrowth) return "0 B/s";
     // A leak of under a byte a second still adds up, so it must not read as none.
-    const bool trickle = bytes_per_second != 0 && std::abs(bytes_per_second) < 0.95;
+    const bool trickle = std::abs(bytes_per_second) < 0.95;
     return trickle ? fmt::format("{:+.1g} B/s", bytes_per_second) : change_text(bytes_per_second) + "/s";
 }
 
@@ -97,6 +68,32 @@ std::string figure_text(const Heap& heap, Metric metric) {
     return with_error(metric_value(heap, metric), metric_error(heap, metric), metric, heap.caveats);
 }
 
+bool sees_whole_heap(const Heap& heap) { return heap.from_start && !heap.caveats.incomplete; }
+
+std::string headline_figure(const Heap& heap, Metric metric) {
+    const auto value = metric_value(heap, metric);
+    if (value == 0.0 && heap.caveats.incomplete) return std::string(kUnknown);
+    if (value == 0.0 && !heap.from_start && metric != Metric::Growth) return "none new";
+    return figure_text(value, metric, heap.caveats);
+}
+
+std::string none_text(const Heap& heap, Metric metric) {
+    const bool live = metric == Metric::Live;
+    if (heap.caveats.incomplete) {
+        return fmt::format("cannot see: the trace is incomplete, and holds no {}", live ? "live block" : "allocation");
+    }
+    if (heap.caveats.any()) return live ? "no block sampled during the trace is live" : "no allocation was sampled";
+    if (heap.from_start) return live ? "no traced block is live" : "nothing was allocated";
+    return live ? "no block allocated during the trace is live" : "nothing was allocated during the trace";
+}
+
+std::optional<std::string> rounding_text(const Heap& heap) {
+    const auto rounding = static_cast<double>(heap.rounding_bytes.value_or(0));
+    if (rounding == 0) return std::nullopt;
+    return fmt::format("{0}{1} added by the allocator, {0}{2} in all", estimate_mark(heap.caveats),
+                       change_text(rounding), size_text(static_cast<double>(heap.live_bytes) + rounding));
+}
+
 std::string short_lived_text(const Heap& heap) {
     if (!heap.died_young || heap.allocations == 0) return "";
     const double share = static_cast<double>(*heap.died_young) / static_cast<double>(heap.allocations);
@@ -111,56 +108,15 @@ std::string caveats_text(const Caveats& caveats) {
     return text.empty() ? "exact" : text;
 }
 
-std::vector<std::string> heap_remarks(const Heap& heap) {
-    std::vector<std::string> remarks;
-    if (!heap.from_start) {
-        remarks.push_back(
-            fmt::format("Heap figures cover only blocks allocated since {}.", format_time(heap.traced_since)));
-    }
-    if (heap.caveats.any()) remarks.push_back(estimates_remark(heap));
-    if (auto cost = cost_remark(heap)) remarks.push_back(std::move(*cost));
-    if (heap.unknown_fate_bytes > 0U) {
-        remarks.push_back(
-            fmt::format("A further ~{} is of unknown fate: it may have been freed while probes were paused.",
-                        size_text(heap.unknown_fate_bytes)));
-    }
-    if (heap.lost_events > 0) {
-        remarks.push_back(
-            fmt::format("Lost {}, so the heap figures are incomplete.", counted(heap.lost_events, "event")));
-    }
-    return remarks;
+std::string blind_spot_causes(const Heap& heap) {
+    std::string text;
+    for (const BlindSpot& spot : heap.blind_spots) text.append(text.empty() ? "" : ", ").append(printable(spot.cause));
+    return text;
 }
 
-std::vector<std::string> process_remarks(const Process& process) {
-    std::vector<std::string> remarks = process.heap ? heap_remarks(*process.heap) : std::vector<std::string>();
-    if (growth_is_in_doubt(process)) {
-        remarks.emplace_back("RSS is not growing with the heap, so that growth may be a cache seen through windows.");
-    }
-    if (!process.heap && process.untraced_reason) {
-        remarks.push_back("Heap not traced: " + sentence(*process.untraced_reason));
-    }
-    if (process.pages) {
-        remarks.emplace_back(kPagesRemark);
-        if (const auto lost = process.pages->lost_events) {
-            remarks.push_back(
-                fmt::format("Lost {}, so the page figures are incomplete.", counted(lost, "fault sample")));
-        }
-    }
-    for (const std::string& note : process.notes) remarks.push_back(sentence(note));
-    return remarks;
-}
-
-std::vector<std::string> snapshot_remarks(const Snapshot& snapshot) {
-    std::vector<std::string> remarks;
-    for (const LostEvents& lost : snapshot.lost_events) {
-        if (lost.count == 0) continue;
-        remarks.push_back(fmt::format("Lost {} in all: {}", counted(lost.count, "event"), sentence(lost.reason)));
-    }
-    if (snapshot.dropped_processes > 0) {
-        remarks.push_back(fmt::format("The record of ended programs was full: the snapshot lacks {}.",
-                                      format_count(snapshot.dropped_processes)));
-    }
-    return remarks;
+std::string sentence(std::string_view text) {
+    std::string result = printable(text);
+    return result.ends_with('.') ? result : result + '.';
 }
 
 std::string process_title(const Process& process) {
@@ -187,10 +143,11 @@ std::vector<std::string> process_details(const Process& process) {
     return details;
 }
 
-std::string command_text(const Process& process, std::size_t width) {
-    if (!process.cmdline || process.cmdline->empty()) return printable(process.comm);
+std::string command_text(const std::string& comm, const std::optional<std::vector<std::string>>& cmdline,
+                         std::size_t width) {
+    if (!cmdline || cmdline->empty()) return printable(comm);
     std::string text;
-    for (const std::string& word : *process.cmdline) {
+    for (const std::string& word : *cmdline) {
         // Servers overwrite their first argument with a title, which is no path.
         const bool is_program_path = text.empty() && word.starts_with('/') && word.find(' ') == std::string::npos;
         text.append(text.empty() ? "" : " ").append(is_program_path ? base_name(word) : word);

@@ -13,8 +13,6 @@
 namespace heaptap {
 
 constexpr std::string_view kUnknown = "unknown";
-constexpr std::string_view kPagesRemark =
-    "Page figures are estimates from sampled faults, and include pages given back since.";
 
 /// `1.50 MiB` or `unknown`
 std::string size_text(std::optional<double> bytes);
@@ -39,17 +37,24 @@ std::string figure_text(std::optional<double> value, Metric metric, const Caveat
 std::string figure_text(const Site& site, Metric metric, const Caveats& caveats);
 std::string figure_text(const Heap& heap, Metric metric);
 
+/// Whether a figure of 0 would be true of the whole heap: the trace began with the process, and missed nothing.
+bool sees_whole_heap(const Heap& heap);
+/// A heap's figure without its error. Where 0 would mislead, it is `none new` or `unknown`.
+std::string headline_figure(const Heap& heap, Metric metric);
+/// A clause for a heap in which no caller has anything by `metric`. Growth has `no_growth_text`.
+std::string none_text(const Heap& heap, Metric metric);
+/// `+1.00 MiB added by the allocator, 8.00 MiB in all`, if it adds anything.
+std::optional<std::string> rounding_text(const Heap& heap);
+
 /// `, 80% short-lived`, to follow a count of calls; or nothing.
 std::string short_lived_text(const Heap& heap);
 
 /// `exact`, or a list like `sampled, windowed`
 std::string caveats_text(const Caveats& caveats);
-/// Sentences on how far the figures of a heap can be trusted, and what they cover.
-std::vector<std::string> heap_remarks(const Heap& heap);
-/// Those of its heap and its pages, why it has no heap, and its notes.
-std::vector<std::string> process_remarks(const Process& process);
-/// What was lost or left out over all processes.
-std::vector<std::string> snapshot_remarks(const Snapshot& snapshot);
+/// `shared_memory, moved_code`
+std::string blind_spot_causes(const Heap& heap);
+/// Makes a sentence of the tracer's words.
+std::string sentence(std::string_view text);
 
 /// `shop (pid 412)`
 std::string process_title(const Process& process);
@@ -58,7 +63,11 @@ std::string state_text(const Process& process);
 /// Those of `a forked copy`, `unit shop.service` and `container shop` that apply.
 std::vector<std::string> process_details(const Process& process);
 /// The command line, or the name where there is none, cut to about `width`.
-std::string command_text(const Process& process, std::size_t width);
+std::string command_text(const std::string& comm, const std::optional<std::vector<std::string>>& cmdline,
+                         std::size_t width);
+inline std::string command_text(const Process& process, std::size_t width) {
+    return command_text(process.comm, process.cmdline, width);
+}
 /// `shop::objects()  shop.cpp:18`, with the name abbreviated to about `name_width`.
 std::string frame_text(const Frame& frame, std::size_t name_width);
 

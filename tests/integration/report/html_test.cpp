@@ -73,10 +73,31 @@ TEST_F(ChromiumTest, MarksEstimatesAndWhatIsUnknown) {
     EXPECT_THAT(page.text("#remarks"), HasSubstr("only blocks allocated since"));
     EXPECT_THAT(page.text("#rss-panel"), HasSubstr("traced live heap\n~+7.00 MiB"));
     choose_view(3);
-    EXPECT_THAT(page.text("#focus"), HasSubstr("Unknown, as"));
+    EXPECT_THAT(page.text("#focus"), HasSubstr("unknown, as"));
 
     page.evaluate("processes.selectedIndex = 1; processes.dispatchEvent(new Event('change'))");
-    EXPECT_EQ(page.text("main"), "go (pid 7)\nrunning\ngo\nRSS\nunknown\nmax unknown\nHeap not traced: no allocator.");
+    EXPECT_THAT(
+        page.text("main"),
+        testing::EndsWith("go (pid 7)\nrunning\ngo\nRSS\nunknown\nmax unknown\nHeap not traced: no allocator."));
+}
+
+TEST_F(ChromiumTest, OpensOnTheProcessThatGrowsAndWhatCannotBeSeen) {
+    Snapshot snapshot = server_snapshot(4);
+    snapshot.processes[2].heap->blind_spots = {shared_zone()};
+    snapshot.processes[2].heap->rounding_bytes = 10;
+    Browser& page = open(snapshot);
+    EXPECT_EQ(page.text("#title"), "web (pid 102)");
+    EXPECT_EQ(page.text("#warnings"),
+              "Cannot see: web (pid 102): Shared memory grew by 30 MiB.\nNext: Trace with --pages.");
+    EXPECT_THAT(page.text("#before"), HasSubstr("10.0 MiB of RSS predates the trace"));
+    EXPECT_THAT(page.text("#cards"), HasSubstr("Rounding\n+10 B"));
+    choose_view(4);
+    EXPECT_THAT(page.text("#focus"), HasSubstr("Cannot see which caller grows"));
+
+    page.click("#overviews tbody tr:nth-child(2)");
+    EXPECT_EQ(page.text("#title"), "web (pid 103)");
+    EXPECT_EQ(page.text("#focus"), "No caller is growing.");
+    EXPECT_THAT(page.text("#warnings"), HasSubstr("pid 102"));
 }
 
 TEST_F(ChromiumTest, OpensOnThePeakOfAProgramThatFreedEverything) {
@@ -92,10 +113,11 @@ TEST_F(ChromiumTest, ANameLikeAScriptTagStaysText) {
     Snapshot snapshot;
     add_process(snapshot, 7, name).notes = {name};
     add_site(snapshot, {name}, kMiB);
+    snapshot.processes[0].heap->blind_spots = {{.cause = name, .explanation = name, .next_step = name}};
     Browser& page = open(snapshot);
     page.click("#flame", 5, row(1));
     page.hover("#flame", 9, row(1));
-    for (const char* selector : {"#title", "#remarks", "#callers", "#tooltip"})
+    for (const char* selector : {"#title", "#warnings", "#remarks", "#callers", "#tooltip"})
         EXPECT_THAT(page.text(selector), HasSubstr(name));
     EXPECT_EQ(page.evaluate("document.querySelectorAll('script, img').length"), 2);
 }

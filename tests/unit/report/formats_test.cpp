@@ -68,7 +68,11 @@ TEST(Formats, AnUnknownFigureIsNotAnEmptyProfile) {
 }
 
 TEST(Formats, WhateverLoadsCanBeShown) {
-    const Json sample = Json::parse(to_json(estimated_shop_snapshot()));
+    Snapshot whole = estimated_shop_snapshot();
+    whole.processes[0].heap->rounding_bytes = kMiB;
+    whole.processes[0].heap->blind_spots = {shared_zone()};
+    whole.processes[0].untraced_descendants = {{.pid = Pid{9}, .rss_bytes = 9 * kMiB, .rss_change_bytes = 2 * kMiB}};
+    const Json sample = Json::parse(to_json(whole));
     const Json places = sample.flatten();
     const std::vector<Json> odd_values{nullptr, 0, -1, 1e15, -1e15, UINT64_MAX, 1e-300, "", "<(", Json::array(), true};
     std::mt19937 random(places.size());

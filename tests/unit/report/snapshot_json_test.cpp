@@ -38,18 +38,27 @@ void collect_fields(const Json& value, const std::string& path, std::map<std::st
         collect_fields(item.value(), value.is_array() ? path : path + "." + item.key(), fields);
 }
 
-TEST(SnapshotJson, TheSampleOfVersion1OpensWhole) {
-    const std::string sample = read_text(source_path("tests/samples/format-1.json"));
-    EXPECT_EQ(Json::diff(Json::parse(sample), Json::parse(to_json(parse_snapshot(sample)))).dump(), "[]");
+constexpr std::array kSamples{"tests/samples/format-1.json", "tests/samples/blind-spot.json"};
+
+TEST(SnapshotJson, TheSamplesOpenWhole) {
+    for (const char* path : kSamples) {
+        const std::string sample = read_text(source_path(path));
+        for (const Json& change : Json::diff(Json::parse(sample), Json::parse(to_json(parse_snapshot(sample))))) {
+            // Fields that a sample lacks are written with their defaults.
+            EXPECT_EQ(change["op"], "add") << path << change;
+            EXPECT_TRUE(change.value("value", Json()).empty()) << path << change;
+        }
+    }
 }
 
-TEST(SnapshotJson, EveryFieldIsInTheSampleAndTheManual) {
+TEST(SnapshotJson, EveryFieldIsInASampleAndTheManual) {
     std::map<std::string, bool> fields;
-    collect_fields(Json::parse(to_json(load_snapshot(source_path("tests/samples/format-1.json")))), "", fields);
+    for (const char* path : kSamples)
+        collect_fields(Json::parse(to_json(load_snapshot(source_path(path)))), "", fields);
     fields.erase("");
     const std::string manual = read_text(source_path("docs/snapshot-format.md"));
     for (const auto& [path, has_value] : fields) {
-        EXPECT_TRUE(has_value) << path << " has no value in the sample";
+        EXPECT_TRUE(has_value) << path << " has no value in a sample";
         EXPECT_NE(manual.find('`' + path.substr(path.rfind('.') + 1) + '`'), std::string::npos)
             << path << " is not in the manual";
     }

@@ -39,7 +39,7 @@ TEST(TextReport, EstimatesAreMarkedAndExplained) {
     snapshot.lost_events = {{"buffer_full", 1300}, {"never", 0}};
     const std::string report = text_report(snapshot, {});
     for (const char* part :
-         {"~7.00 MiB +/-6.9% live in ~4 blocks, peak unknown", "~4.00 MiB  +/-9.9%", "(sampled, windowed)",
+         {"~7.00 MiB +/-6.9% live in ~4 new blocks, peak unknown", "~4.00 MiB  +/-9.9%", "(sampled, windowed)",
           "only blocks allocated since 2026-03-01 12:00:00 UTC", "in place 25% of the time", "overhead 1.8%, budget 2%",
           "~4.00 MiB is of unknown fate", "Lost 1,200 events", "The stack table was full.",
           "Lost 1,300 events in all: buffer_full", "~5.00 MiB  100%  fill"}) {
@@ -60,7 +60,7 @@ TEST(TextReport, GrowthComesFirstWhenAsked) {
 
 TEST(TextReport, DoubtsWindowedGrowthThatRssDoesNotFollow) {
     const auto doubts = [](Snapshot snapshot, double heap_growth, std::optional<double> rss_growth) {
-        snapshot.processes[0].heap->growth_bytes_per_second = heap_growth;
+        snapshot.processes[0].heap->sites[2].growth_bytes_per_second = heap_growth;
         snapshot.processes[0].rss_growth_bytes_per_second = rss_growth;
         return text_report(snapshot, {}).find("RSS is not growing") != std::string::npos;
     };
@@ -70,14 +70,6 @@ TEST(TextReport, DoubtsWindowedGrowthThatRssDoesNotFollow) {
     EXPECT_FALSE(doubts(estimated_shop_snapshot(), 2048, std::nullopt));
     EXPECT_FALSE(doubts(estimated_shop_snapshot(), 0, 0));
     EXPECT_FALSE(doubts(shop_snapshot(), 2048, 0));  // every free was seen
-}
-
-TEST(TextReport, NoGrowthDiffersFromUnknownGrowth) {
-    Snapshot snapshot = shop_snapshot();
-    for (Site& site : snapshot.processes[0].heap->sites) site.growth_bytes_per_second = -1;
-    EXPECT_THAT(text_report(snapshot, {.growth_first = true}), HasSubstr("No caller is growing"));
-    for (Site& site : snapshot.processes[0].heap->sites) site.growth_bytes_per_second.reset();
-    EXPECT_THAT(text_report(snapshot, {.growth_first = true}), HasSubstr("too short to tell"));
 }
 
 TEST(TextReport, AProgramThatFreedEverythingShowsItsPeak) {
@@ -115,7 +107,7 @@ TEST(TextReport, ManyProcessesShowTheLargest) {
     }
     const std::string report = text_report(snapshot, {});
     EXPECT_LT(std::ranges::count(report, '\n'), 100);
-    EXPECT_THAT(report, ContainsRegex("980 smaller programs.*cc \\(pid 1000\\).*cc \\(pid 996\\).*Details of 995"));
+    EXPECT_THAT(report, ContainsRegex("988 more running processes.*cc \\(pid 1000\\).*Details of 999"));
 }
 
 TEST(TextReport, NamesCannotSteerTheTerminal) {
@@ -128,6 +120,8 @@ TEST(TextReport, NamesCannotSteerTheTerminal) {
         process.state = ProcessState::Exited;
         add_site(snapshot, {escape}, 1).stack_end = escape;
         snapshot.frames.back().file = escape;
+        process.heap->blind_spots = {{.cause = escape, .explanation = escape, .next_step = escape}};
+        process.untraced_descendants = {{.comm = escape, .rss_change_bytes = 9 * kMiB}};
     }
     snapshot.processes.push_back({.untraced_reason = escape});
     snapshot.lost_events = {{escape, 1}};

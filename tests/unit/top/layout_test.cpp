@@ -85,6 +85,59 @@ TEST(Layout, SaysWhyAStackEndsEarlyAndWhyThereIsNoHeap) {
     EXPECT_THAT(session.text(), HasSubstr("(stack cut short: no unwind data)"));
 }
 
+TEST(Layout, TheFirstScreenNamesTheProcessThatGrows) {
+    const Model model = Session(test::server_snapshot(4)).model;
+    for (const std::string& text : {Session(test::server_snapshot(4)).text(), batch_text(model, {})}) {
+        EXPECT_THAT(text, AllOf(HasSubstr("Growing web (pid 102)  RSS +30.0 MiB"),
+                                HasSubstr("Total   40.0 MiB with shared pages counted once")));
+    }
+    EXPECT_THAT(Session(test::server_snapshot(), {160, 24}).text(),
+                ContainsRegex("102 +40.0 MiB +40.0 MiB +\\+30.0 MiB +10.0 MiB"));
+}
+
+TEST(Layout, ABlindSpotAndUntracedDescendantsStandAboveTheTables) {
+    Snapshot snapshot = test::shop_snapshot();
+    snapshot.processes[0].heap->blind_spots = {test::shared_zone()};
+    snapshot.processes[0].untraced_descendants = {
+        {.pid = Pid{9}, .comm = "worker", .rss_change_bytes = 9 * test::kMiB}};
+    Session session(snapshot);
+    const std::string processes = session.text();
+    session.key(kEnter);
+    for (const std::string& text : {processes, session.text(), batch_text(session.model, {})}) {
+        EXPECT_THAT(text,
+                    ContainsRegex("Shared memory grew by 30 MiB.*Trace with --pages.*pid 9.*--tree -p 412.*LIVE"));
+    }
+}
+
+TEST(Layout, SaysThatNoCallerGrowsOnlyWhenItKnows) {
+    Snapshot snapshot = test::server_snapshot();
+    snapshot.processes.resize(1);
+    const auto expect_everywhere = [&](const char* sentence) {
+        Session session(snapshot);
+        const std::string processes = session.text();
+        session.key(kEnter);
+        for (const std::string& text : {processes, session.text(), batch_text(session.model, {})}) {
+            EXPECT_THAT(text, HasSubstr(sentence));
+        }
+    };
+    expect_everywhere("No caller is growing");
+    snapshot.processes[0].heap->traced_seconds = 3;
+    expect_everywhere("too early");
+    snapshot.processes[0].heap->caveats.incomplete = true;
+    expect_everywhere("Cannot see");
+}
+
+TEST(Layout, AnOldHeapIsNotShownAsEmpty) {
+    Snapshot snapshot = test::server_snapshot();
+    snapshot.processes.resize(1);
+    snapshot.processes[0].heap->sites.clear();
+    sum_sites(*snapshot.processes[0].heap);
+    Session session(snapshot);
+    EXPECT_THAT(session.selected_row(), HasSubstr("none new"));
+    session.key(kEnter);
+    EXPECT_THAT(session.text(), AllOf(HasSubstr("50.0 MiB of RSS predates the trace"), Not(HasSubstr("0 B live"))));
+}
+
 TEST(Layout, HelpFitsTheSmallestUsualTerminal) {
     Session session(host_snapshot());
     session.key('?');
@@ -109,9 +162,11 @@ Snapshot hostile_snapshot() {
         process.comm = process.unit = name;
         process.untraced_reason = name;
         process.notes = {name};
+        process.untraced_descendants = {{.comm = name, .rss_change_bytes = 9 * test::kMiB}};
         process.cmdline = {name, name};
     }
     snapshot.processes[0].heap->allocator = snapshot.processes[0].heap->sites[0].stack_end = name;
+    snapshot.processes[0].heap->blind_spots = {{.cause = name, .explanation = name, .next_step = name}};
     snapshot.lost_events = {{name, 1}};
     return snapshot;
 }

@@ -28,9 +28,10 @@ TEST(View, DrillsDownToTheLineAndComesBack) {
 TEST(View, SortsByEveryColumnAndShowsTheOneItSortsBy) {
     Session session(host_snapshot());
     const std::vector<std::pair<std::string, std::string>> first_by_column{
-        {"MAX RSS▼", "cc1"},      {"TREND▼", "cc1"},     {"RSS GROWTH▼", "cc1"}, {"LIVE▼", "shop"},
-        {"HEAP GROWTH▼", "shop"}, {"HEAP PEAK▼", "cc1"}, {"ALLOC/s▼", "shop"},   {"STATE▲", "cc1"},
-        {"COMMAND▲", "cc1"},      {"PID▲", "db"},        {" RSS▼", "db"}};
+        {"MAX RSS▼", "cc1"},    {"CHANGE▼", "shop"}, {"PSS▼", "cc1"},          {"TREND▼", "cc1"},
+        {"RSS GROWTH▼", "cc1"}, {"LIVE▼", "shop"},   {"HEAP GROWTH▼", "shop"}, {"HEAP PEAK▼", "cc1"},
+        {"ALLOC/s▼", "shop"},   {"STATE▲", "cc1"},   {"COMMAND▲", "cc1"},      {"PID▲", "db"},
+        {" RSS▼", "db"}};
     for (const auto& [heading, first] : first_by_column) {
         session.key('>');
         EXPECT_THAT(session.text(), HasSubstr(heading));

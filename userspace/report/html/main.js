@@ -1,11 +1,11 @@
 // Joins the parts of the page to the choice of process, figure, direction and search.
 
 const VIEWS = {
-  live: {label: "Live", source: "heap", noun: "live bytes", none: "No traced block is live."},
-  allocated: {label: "Allocated", source: "heap", noun: "bytes allocated", none: "Nothing was allocated."},
-  peak: {label: "At peak", source: "heap", noun: "bytes at the heap's peak", none: "Nothing was allocated."},
-  growth: {label: "Growth", source: "heap", noun: "growth of the sites that grow", none: "No caller is growing."},
-  pages: {label: "Pages", source: "pages", noun: "new pages touched", none: "No page fault was sampled."},
+  live: {label: "Live", source: "heap", noun: "live bytes"},
+  allocated: {label: "Allocated", source: "heap", noun: "bytes allocated"},
+  peak: {label: "At peak", source: "heap", noun: "bytes at the heap's peak"},
+  growth: {label: "Growth", source: "heap", noun: "growth of the sites that grow"},
+  pages: {label: "Pages", source: "pages", noun: "new pages touched"},
 };
 const CALLERS_SHOWN = 25;
 
@@ -16,10 +16,10 @@ const flame = new FlameGraph(byId("flame"), describeFlame);
 function describeFlame() {
   const {focus, tree, search} = flame;
   const view = VIEWS[choice.view];
-  const {unknown} = choice.process[view.source][choice.view];
+  const {none} = choice.process[view.source][choice.view];
   let text = `${flame.amount(focus)} in all. Click a frame to zoom.`;
   if (focus.parent) text = `Zoomed to ${flame.name(focus, "label")}: ${flame.amount(focus)}`;
-  if (!tree.root.value) text = unknown ? `Unknown, as ${unknown}.` : view.none;
+  if (!tree.root.value) text = none;
   byId("focus").textContent = text;
   byId("reset").hidden = !focus.parent;
 
@@ -52,7 +52,7 @@ function callerRow(tree, caller) {
     find(name);
     byId("search").scrollIntoView({block: "nearest"});
   };
-  row.onkeydown = (event) => event.key === "Enter" && row.click();
+  row.onkeydown = (event) => void (event.key === "Enter" && row.click());
   return row;
 }
 
@@ -102,6 +102,35 @@ function showRssChange({rssChange, rssParts}) {
   }));
 }
 
+// The warnings of the chosen process, then those of the others that say something else.
+function showWarnings(process) {
+  const isOwn = ({text}) => process.warnings.some((own) => own.text === text);
+  const shown = [...process.warnings.map((own) => data.warnings.find(({text}) => text === own.text) ?? own),
+                 ...data.warnings.filter((warning) => !isOwn(warning))];
+  byId("warnings").replaceChildren(...shown.map(({label, text, details, next}) =>
+    element("div", "warning", element("div", "", element("b", "", label + ": "), text),
+        ...details.map((detail) => element("div", "detail", detail)),
+        next && element("div", "", element("b", "", "Next: "), next))));
+}
+
+function chooseProcess(position) {
+  byId("processes").selectedIndex = position;
+  choice.process = data.processes[position];
+  showProcess();
+}
+
+function overviewPanel({titles, figures, rows, footer}) {
+  const cells = (tag, texts) => texts.map((text, column) => element(tag, column < figures ? "number" : "", text));
+  const body = rows.map(({process, cells: texts}) => {
+    const row = Object.assign(element("tr", "", ...cells("td", texts)), {tabIndex: 0});
+    row.onclick = () => chooseProcess(process);
+    row.onkeydown = (event) => void (event.key === "Enter" && row.click());
+    return row;
+  });
+  return element("section", "", element("table", "", element("thead", "", element("tr", "", ...cells("th", titles))),
+      element("tbody", "", ...body)), ...footer.map((text) => element("div", "muted", text)));
+}
+
 function showProcess() {
   const {process} = choice;
   const {heap} = process;
@@ -114,6 +143,8 @@ function showProcess() {
   byId("cards").replaceChildren(...process.cards.map(([label, figure, error, footnote]) =>
     element("div", "card", label, element("div", "", element("b", "", figure), error), footnote)));
   byId("remarks").replaceChildren(...[...process.remarks, ...data.remarks].map((text) => element("li", "", text)));
+  byId("before").textContent = process.before && `Before: ${process.before}.`;
+  showWarnings(process);
   showRssChange(process);
   timeline.show(process.timeline, heap?.mark ?? "");
   showStacks();
@@ -138,10 +169,8 @@ for (const {title, state, cards} of data.processes) {
   byId("processes").append(new Option(`${title}, ${state}: ${cards[0][0]} ${cards[0][1]}`));
 }
 byId("processes").hidden = data.processes.length < 2;
-byId("processes").onchange = ({target}) => {
-  choice.process = data.processes[target.selectedIndex];
-  showProcess();
-};
+byId("processes").onchange = ({target}) => chooseProcess(target.selectedIndex);
+byId("overviews").replaceChildren(...data.overviews.map(overviewPanel));
 byId("search").oninput = ({target}) => find(target.value);
 byId("reset").onclick = () => flame.zoom(flame.tree.root);
 addEventListener("keydown", handleKey);

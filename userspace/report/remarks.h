@@ -1,0 +1,31 @@
+// The small print of every view: sentences on how far figures can be trusted. All are safe to print.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "snapshot/snapshot.h"
+
+namespace heaptap {
+
+constexpr std::string_view kPagesRemark =
+    "Page figures are estimates from sampled faults, and include pages given back since.";
+
+enum class Remarks {
+    All,
+    Particular,  // without the start and the cost of the trace, which every process has
+};
+
+/// How far the figures of a heap can be trusted, and what they cover. Its blind spots are in warnings.h.
+std::vector<std::string> heap_remarks(const Heap& heap, Remarks which = Remarks::All);
+/// Explains why the frames of `redis-server` read `redis-check-rdb+0x...`.
+std::optional<std::string> program_file_remark(const Snapshot& snapshot, const Process& process);
+/// Those two, those of its pages, why it has no heap, and its notes.
+std::vector<std::string> process_remarks(const Snapshot& snapshot, const Process& process,
+                                         Remarks which = Remarks::All);
+/// What was lost or left out over all processes.
+std::vector<std::string> snapshot_remarks(const Snapshot& snapshot);
+
+}  // namespace heaptap
