@@ -280,7 +280,7 @@ union probe_cookie {
         __u64 slot : 16;
         __u64 probe : 16;  // distinct among the probes of an image
         __u64 operation : 3;
-        __u64 allocator : 3;
+        __u64 allocator : 5;
         __u64 pointer : 4;
         __u64 size : 4;
         __u64 count : 4;

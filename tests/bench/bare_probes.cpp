@@ -31,7 +31,7 @@ Fd load_empty_program(int attach_type) {
 }
 
 std::vector<ProbeSite> malloc_and_free(const ElfFile& library) {
-    const std::vector<Probe> probes = plan_probes(library, ReturnProbes::Allowed).at(0).probes;
+    const std::vector<Probe> probes = plan_probes(library).plans.at(0).with_return_probes.probes;
     std::vector<ProbeSite> sites;
     for (const Probe& probe : probes) {
         if (probe.symbol != "malloc" && probe.symbol != "free") continue;

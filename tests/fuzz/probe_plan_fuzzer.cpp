@@ -7,11 +7,13 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace heaptap;
     const auto file = fuzz::as_elf(data, size);
     if (!file) return 0;
+    const FilePlan result = plan_probes(*file);
     for (const ReturnProbes return_probes : {ReturnProbes::Allowed, ReturnProbes::Forbidden}) {
         std::set<std::uint64_t> offsets;
-        for (const ProbePlan& plan : plan_probes(*file, return_probes)) {
-            fuzz::require(!plan.probes.empty() && plan.probes.size() <= 255, "a plan has 1 to 255 probes");
-            for (const Probe& probe : plan.probes) {
+        for (const ProbePlan& plan : result.plans) {
+            const std::vector<Probe>& probes = plan.choose(return_probes).probes;
+            fuzz::require(probes.size() <= kMaxProbesInSet, "a set is within its bound");
+            for (const Probe& probe : probes) {
                 fuzz::require(probe.file_offset < size, "a probe lies in the file");
                 fuzz::require(offsets.insert(probe.file_offset).second, "no two probes share an offset");
                 fuzz::require(probe.stack_growth % 8 == 0 && probe.stack_growth < 2048, "the stack growth fits");

@@ -1,1 +1,1 @@
-heaptap_library(allocators heaptap_arch)
+heaptap_library(allocators heaptap_arch heaptap_process)

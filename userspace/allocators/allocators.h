@@ -1,63 +1,34 @@
-// All that heaptap knows about particular allocators.
+// The list of allocators, and the questions that the rest of heaptap asks about any of them.
 #pragma once
 
+#include <cstdint>
 #include <optional>
-#include <string_view>
+#include <string>
 #include <vector>
 
-#include "arch/x86_64/registers.h"
+#include "allocators/allocator.h"
 
 namespace heaptap {
 
-enum class AllocatorKind : std::uint8_t { Glibc, Musl, Jemalloc, Tcmalloc, Mimalloc, Other };
+/// An index into known_allocators(). Of two in one process, the greater is the likelier to be the one in use.
+enum class AllocatorKind : std::uint8_t {};
 
-enum class Operation : std::uint8_t {
-    Allocate,      // returns a block of size * count bytes, or null
-    AllocateInto,  // the same, but returns 0 and stores the block at `pointer`
-    Reallocate,    // replaces the block `pointer` unless it returns null; null for size 0 means freed
-    Resize,        // resizes `pointer` in place, and has succeeded if it returns at least size
-    Free,          // frees the block `pointer`
-    Exit,          // a `ret` instruction that may end a call begun at a probe without `return_probe`
-};
-
-/// What a function does, and the registers in which it takes its arguments.
-struct Signature {
-    Operation operation;
-    std::optional<Register> pointer;
-    std::optional<Register> size;
-    std::optional<Register> count;
-    bool may_throw = false;  // or runs a new-handler, which may switch stacks: no place for a return probe
-
-    bool operator==(const Signature&) const = default;
-};
-
-struct EntryPoints {
-    Signature signature;
-    std::vector<std::string_view> names;
-};
-
-struct Allocator {
-    AllocatorKind kind;
-    std::string_view name;
-    /// Put before every name below, and before the standard ones. Each is tried in turn.
-    std::vector<std::string_view> prefixes;
-    /// Functions, any one of which shows that a file holds this allocator.
-    std::vector<std::string_view> markers;
-    /// Entry points that reach no other allocating one, however deep the calls go.
-    std::vector<std::string_view> leaves;
-    /// Beyond the standard ones.
-    std::vector<EntryPoints> entry_points;
-    /// False for a C library: an `operator new` in the same file is not its own.
-    bool defines_operators = true;
-};
-
-/// Where several match one file, the earlier has the better claim to the unprefixed names.
+/// The C libraries first, and `other` last.
 const std::vector<Allocator>& known_allocators();
-/// Stands for any other file that defines malloc and free.
+/// Stands for any other file that defines malloc and free, or an `operator new` of its own.
 const Allocator& unknown_allocator();
-/// malloc, free and their relatives, the busiest first.
-const std::vector<EntryPoints>& standard_entry_points();
-/// Every `operator new` and `operator delete`.
-const std::vector<EntryPoints>& operator_entry_points();
+/// A kind that is not in the list is the unknown allocator.
+const Allocator& allocator_of(AllocatorKind kind);
+AllocatorKind kind_of(const Allocator& allocator);
+
+/// The bytes that the allocator sets aside for a request of `size` with no special alignment. Nothing if not known.
+std::optional<std::uint64_t> rounded_size(AllocatorKind kind, const AllocatorBuild& build, std::uint64_t size);
+
+/// The symbolic link, such as /etc/malloc.conf, whose target belongs in ProcessSettings. Empty if it reads none.
+std::string options_link(AllocatorKind kind, const AllocatorBuild& build);
+
+/// Whether the allocator walks the stack from inside malloc, for a profiler of its own. A return probe replaces a
+/// return address and would end that walk, so such a process must get the probes of ReturnProbes::Forbidden.
+bool walks_stacks(AllocatorKind kind, const AllocatorBuild& build, const ProcessSettings& settings);
 
 }  // namespace heaptap

@@ -36,6 +36,7 @@ class ElfFile {
     [[nodiscard]] bool changed() const;
 
     [[nodiscard]] const Elf64_Ehdr& header() const { return header_; }
+    [[nodiscard]] std::span<const Elf64_Phdr> segments() const { return segments_; }
     [[nodiscard]] const Elf64_Phdr* segment(std::uint32_t type) const;
     /// The loaded segment whose bytes in the file hold `address`, among those that have all of `flags`.
     [[nodiscard]] const Elf64_Phdr* segment_at(std::uint64_t address, std::uint32_t flags = 0) const;

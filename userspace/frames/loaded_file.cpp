@@ -6,10 +6,13 @@ namespace heaptap {
 
 LoadedFile::LoadedFile(const Programs& programs, std::shared_ptr<Module> module,
                        std::optional<ReturnProbes> return_probes, std::optional<std::string> problem)
-    : programs_(programs), module_(std::move(module)), problem_(std::move(problem)) {
+    : programs_(programs),
+      module_(std::move(module)),
+      return_probes_(return_probes.value_or(ReturnProbes::Forbidden)),
+      problem_(std::move(problem)) {
     if (module_ && module_->file()) {
         unwind_table_ = read_unwind_table(*module_->file());
-        if (return_probes) plans_ = plan_probes(*module_->file(), *return_probes);
+        if (return_probes) plan_ = plan_probes(*module_->file());
     }
     uploaded_ = upload_table();
     if (!uploaded_) erase_table();

@@ -28,7 +28,10 @@ class LoadedFile {
     [[nodiscard]] bool published_as(FileKey key) const;
     [[nodiscard]] const std::shared_ptr<Module>& module() const { return module_; }
     [[nodiscard]] const UnwindTable& unwind_table() const { return unwind_table_; }
-    [[nodiscard]] const std::vector<ProbePlan>& plans() const { return plans_; }
+    [[nodiscard]] const std::vector<ProbePlan>& plans() const { return plan_.plans; }
+    [[nodiscard]] const std::vector<Probe>& probes_of(const ProbePlan& plan) const {
+        return plan.choose(return_probes_).probes;
+    }
     /// Why the file could not be read.
     [[nodiscard]] const std::optional<std::string>& problem() const { return problem_; }
 
@@ -39,7 +42,8 @@ class LoadedFile {
     const Programs& programs_;
     std::shared_ptr<Module> module_;
     UnwindTable unwind_table_;
-    std::vector<ProbePlan> plans_;
+    ReturnProbes return_probes_;
+    FilePlan plan_;
     std::optional<std::string> problem_;
     std::vector<FileKey> keys_;
     std::uint32_t chunks_ = 0;

@@ -61,11 +61,10 @@ bool ProcessCode::identify(FileKey key, std::uint64_t address) {
 }
 
 bool ProcessCode::has_all_breakpoints() const {
-    constexpr std::uint8_t kBreakpoint = 0xcc;
     for (const auto& [end, region] : map_.regions()) {
         if (!region.file) continue;
         for (const ProbePlan& plan : region.file->plans()) {
-            for (const Probe& probe : plan.probes) {
+            for (const Probe& probe : region.file->probes_of(plan)) {
                 const std::uint64_t address = region.start + probe.file_offset - region.file_offset;
                 if (address < region.start || address >= end) continue;
                 if (read_value<std::uint8_t>(thread_, address).value_or(kBreakpoint) != kBreakpoint) return false;

@@ -7,26 +7,11 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/inspection.h"
 #include "ledger/amount.h"
 #include "ledger/stack_table.h"
 
 namespace heaptap {
-
-/// A short hash of each of a block's first words, 0 for a zero word. Contents are never kept.
-using Fingerprint = std::array<std::uint16_t, 8>;
-
-/// What a look at the process's memory says of one block.
-struct Inspection {
-    enum class Verdict : std::uint8_t {
-        Allocated,      // the allocator has a block of this size here, though perhaps a later one
-        Freed,          // it has not
-        MarksItsFrees,  // no telling, except that a free would have overwritten the first word
-        Unknown,
-        ProcessGone,  // the block keeps the standing that it had
-    };
-    Verdict verdict = Verdict::Unknown;
-    Fingerprint fingerprint{};
-};
 
 struct TrackedBlock {
     std::uint64_t address = 0;

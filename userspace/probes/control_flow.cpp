@@ -1,6 +1,9 @@
 #include "probes/control_flow.h"
 
+#include <map>
 #include <unordered_set>
+
+#include "probes/allocator_entries.h"
 
 namespace heaptap {
 namespace {
@@ -8,6 +11,7 @@ namespace {
 using Flow = Instruction::Flow;
 
 constexpr std::size_t kMaxVisited = 50'000;
+constexpr int kMaxCallDepth = 2;
 
 /// Hands out each address once.
 class Worklist {
@@ -32,6 +36,57 @@ class Worklist {
     std::vector<std::uint64_t> pending_;
 };
 
+class PathSearch {
+  public:
+    PathSearch(MachineCode& code, const Landmarks& landmarks, std::uint64_t own_entry)
+        : code_(&code), landmarks_(&landmarks), own_entry_(own_entry) {}
+
+    bool passes_through(std::uint64_t function, int depth) {  // NOLINT(misc-no-recursion): as deep as `depth`
+        Worklist work(function);
+        bool passes = false;
+        while (const auto address = work.take()) {
+            const Instruction* instruction = code_->at(*address);
+            if (instruction == nullptr || instruction->flow == Flow::Return) return false;
+            const bool arrives = instruction->flow != Flow::Next && leads_to_entry(*instruction, depth);
+            const bool ends = arrives || (instruction->flow != Flow::Next && leads_to_dead_end(*instruction));
+            passes = passes || arrives;
+            if (is_jump(*instruction) && !ends) {
+                const auto destination = code_->destination(*instruction);
+                if (!destination) return false;
+                work.add(*destination);
+            }
+            if (falls_through(*code_, *instruction) && (!ends || instruction->flow == Flow::Branch)) {
+                work.add(instruction->next());
+            }
+        }
+        return passes && !work.overflowed();
+    }
+
+  private:
+    bool leads_to_entry(const Instruction& instruction, int depth) {  // NOLINT(misc-no-recursion): see above
+        const auto destination = code_->destination(instruction);
+        if (!destination) return is_entry_name(code_->imported_name(instruction));
+        if (landmarks_->entries.contains(*destination)) return *destination != own_entry_;
+        if (instruction.flow != Flow::Call || depth == 0) return false;
+        const auto [answer, is_new] = answers_.try_emplace({*destination, depth}, false);
+        if (is_new) answer->second = passes_through(*destination, depth - 1);
+        return answer->second;
+    }
+
+    bool leads_to_dead_end(const Instruction& instruction) {
+        const auto destination = code_->destination(instruction);
+        return destination ? landmarks_->never_returning.contains(*destination)
+                           : never_returns(code_->imported_name(instruction));
+    }
+
+    MachineCode* code_;
+    const Landmarks* landmarks_;
+    std::uint64_t own_entry_;
+    std::map<std::pair<std::uint64_t, int>, bool> answers_;  // by function and depth
+};
+
+}  // namespace
+
 bool falls_through(const MachineCode& code, const Instruction& instruction) {
     if (instruction.flow != Flow::Call) return instruction.flow == Flow::Next || instruction.flow == Flow::Branch;
     // A call that ends a function never returns.
@@ -41,8 +96,6 @@ bool falls_through(const MachineCode& code, const Instruction& instruction) {
 bool is_jump(const Instruction& instruction) {
     return instruction.flow == Flow::Jump || instruction.flow == Flow::Branch;
 }
-
-}  // namespace
 
 ControlFlow explore(MachineCode& code, std::uint64_t entry) {
     ControlFlow flow;
@@ -74,24 +127,8 @@ ControlFlow explore(MachineCode& code, std::uint64_t entry) {
     return flow;
 }
 
-bool always_passes_through(MachineCode& code, std::uint64_t entry, const AddressSet& others) {
-    Worklist work(entry);
-    bool passes = false;
-    while (const auto address = work.take()) {
-        const Instruction* instruction = code.at(*address);
-        if (instruction == nullptr || instruction->flow == Flow::Return) return false;
-        const auto destination = code.destination(*instruction);
-        const bool arrives = destination && *destination != entry && others.contains(*destination);
-        passes = passes || arrives;
-        if (is_jump(*instruction) && !arrives) {
-            if (!destination) return false;
-            work.add(*destination);
-        }
-        if (falls_through(code, *instruction) && (!arrives || instruction->flow == Flow::Branch)) {
-            work.add(instruction->next());
-        }
-    }
-    return passes && !work.overflowed();
+bool always_passes_through(MachineCode& code, std::uint64_t entry, const Landmarks& landmarks) {
+    return PathSearch(code, landmarks, entry).passes_through(entry, kMaxCallDepth);
 }
 
 }  // namespace heaptap

@@ -13,17 +13,28 @@ using AddressSet = std::set<std::uint64_t>;
 
 struct ControlFlow {
     AddressSet destinations;     // of every branch, jump and call
-    AddressSet returns;          // the `ret` instructions
+    AddressSet returns;          // the return instructions
     AddressSet departures;       // tail jumps to another file
     bool decoded = true;         // false if some of the code could not be read, so that the sets may lack members
     bool computed_jump = false;  // the function itself jumps to an address that only the running program knows
 };
 
+/// Whether the next instruction in memory may run after this one.
+bool falls_through(const MachineCode& code, const Instruction& instruction);
+bool is_jump(const Instruction& instruction);
+
 /// Covers the whole of each function that is reached, since exception handlers and the cases of a `switch` have no jump
 /// leading to them, and follows jumps into cold parts and other functions.
 ControlFlow explore(MachineCode& code, std::uint64_t entry);
 
-/// Whether every path from `entry` calls or jumps to one of `others` before it can return.
-bool always_passes_through(MachineCode& code, std::uint64_t entry, const AddressSet& others);
+/// Functions of the same file that matter to a search for paths.
+struct Landmarks {
+    AddressSet entries;  // of allocators
+    AddressSet never_returning;
+};
+
+/// Whether every path from `entry` reaches another entry of an allocator, in this file or any other, before it can
+/// return. It looks a few calls deep.
+bool always_passes_through(MachineCode& code, std::uint64_t entry, const Landmarks& landmarks);
 
 }  // namespace heaptap

@@ -1,4 +1,5 @@
 // Where to place uprobes in one ELF file so that every call of its allocator is seen, cheaply and harmlessly.
+// The result is plain data.
 #pragma once
 
 #include <array>
@@ -12,31 +13,57 @@
 
 namespace heaptap {
 
+constexpr std::size_t kMaxProbesInSet = 512;
+
 struct Probe {
     std::string symbol;
     std::uint64_t file_offset = 0;
     Operation operation = Operation::Free;
     // Where each argument is when the probe fires, which is before its instruction runs.
-    // An Exit finds the call's result in rax, unless it has a `pointer`: calloc may end in a jump to memset.
+    // An Exit finds the call's result where functions return it, unless it has a `pointer`: calloc may end in a jump to
+    // memset.
     std::optional<Register> pointer;
     std::optional<Register> size;
     std::optional<Register> count;
-    std::uint32_t stack_growth = 0;      // bytes by which rsp has fallen since the entry: a multiple of 8, under 2048
+    std::uint32_t stack_growth = 0;      // bytes pushed since the function's start: a multiple of 8, under 2048
     bool return_probe = false;           // the result is read by a uretprobe; implies stack_growth == 0
     bool emulated = false;               // the kernel emulates the instruction instead of stepping it
     std::array<std::uint8_t, 8> code{};  // the bytes of the file at `file_offset`
     bool leaf = false;                   // never passes through another allocating probe
 };
 
-struct ProbePlan {
-    AllocatorKind kind = AllocatorKind::Other;
-    std::string allocator;      // `glibc`, `musl`, `jemalloc`, `tcmalloc`, `mimalloc` or `other`
-    std::vector<Probe> probes;  // at distinct offsets, at most 255, the busiest (malloc, free, new, delete) first
+/// One way to probe an allocator.
+struct ProbeSet {
+    /// At distinct offsets, at most kMaxProbesInSet, the busiest (malloc, free, new, delete) first.
+    std::vector<Probe> probes;
+    /// Entries whose calls go unseen: their code could not be decoded or followed, or a bound was reached.
+    std::vector<std::string> left_out;
 };
 
 enum class ReturnProbes { Allowed, Forbidden };
 
-/// One plan for each allocator that `file` defines: a static program may hold two. Empty if it defines none.
-std::vector<ProbePlan> plan_probes(const ElfFile& file, ReturnProbes return_probes);
+struct ProbePlan {
+    AllocatorKind kind{};
+    std::string allocator;  // its name
+    AllocatorBuild build;   // for rounded_size(), walks_stacks() and BlockInspector
+    ProbeSet with_return_probes;
+    ProbeSet without_return_probes;  // dearer: each return instruction has a probe
+
+    [[nodiscard]] const ProbeSet& choose(ReturnProbes return_probes) const {
+        return return_probes == ReturnProbes::Allowed ? with_return_probes : without_return_probes;
+    }
+};
+
+struct FilePlan {
+    /// One for each allocator that has entries: a static program may hold two. A set in it may have no probes.
+    std::vector<ProbePlan> plans;
+    /// The names of allocators that the file holds, but whose entries have no symbols.
+    std::vector<std::string> hidden_allocators;
+    /// For ProcessSettings::compiled_in. A file with no allocator may have some.
+    std::vector<std::string> settings;
+};
+
+/// `debug_file` holds the symbols that were stripped from `file`, or is null.
+FilePlan plan_probes(const ElfFile& file, const ElfFile* debug_file = nullptr);
 
 }  // namespace heaptap

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "arch/frame_shape.h"
+
 namespace heaptap {
 namespace {
 
@@ -10,15 +12,24 @@ using Flow = Instruction::Flow;
 constexpr int kMaxInstructions = 48;
 constexpr std::int64_t kMaxStackGrowth = 2040;
 
+std::optional<Register> home_of(std::optional<Argument> argument) {
+    return argument ? std::optional(register_of(*argument)) : std::nullopt;
+}
+
+bool fits_in_cookie(std::int64_t stack_growth) {
+    return stack_growth >= 0 && stack_growth <= kMaxStackGrowth && stack_growth % 8 == 0;
+}
+
 /// The registers that hold one argument. An argument that the function does not take is never lost.
-class Argument {
+class TrackedArgument {
   public:
-    explicit Argument(std::optional<Register> home) : home_(home), holders_(home ? bit_of(*home) : 0) {}
+    explicit TrackedArgument(std::optional<Argument> argument)
+        : home_(home_of(argument)), holders_(home_ ? bit_of(*home_) : 0) {}
 
     void pass(const Instruction& instruction) {
         const bool copied =
             instruction.copy && instruction.copy->added == 0 && (holders_ & bit_of(instruction.copy->from)) != 0;
-        holders_ &= static_cast<RegisterSet>(~instruction.written);
+        holders_ &= ~instruction.written;
         if (copied) holders_ |= bit_of(instruction.copy->to);
     }
 
@@ -39,29 +50,52 @@ struct Arguments {
     explicit Arguments(const Signature& signature)
         : pointer(signature.pointer), size(signature.size), count(signature.count) {}
 
-    /// False if the instruction destroys one of them, or moves rsp by an unknown amount.
+    /// False if the instruction destroys one of them, or moves the stack pointer by an unknown amount.
     bool pass(const Instruction& instruction) {
-        if ((instruction.written & bit_of(Register::Rsp)) != 0 && !instruction.stack_growth) return false;
+        if ((instruction.written & bit_of(kStackPointer)) != 0 && !instruction.stack_growth) return false;
         stack_growth += instruction.stack_growth.value_or(0);
-        for (Argument* argument : {&pointer, &size, &count}) argument->pass(instruction);
+        for (TrackedArgument* argument : {&pointer, &size, &count}) argument->pass(instruction);
         return !pointer.lost() && !size.lost() && !count.lost();
     }
 
-    Argument pointer;
-    Argument size;
-    Argument count;
+    TrackedArgument pointer;
+    TrackedArgument size;
+    TrackedArgument count;
     std::int64_t stack_growth = 0;
 };
 
+/// One way through a function that computes its size.
+struct SizePath {
+    void pass(const Instruction& instruction) {
+        frame.pass(instruction);
+        address = instruction.next();
+        compared = instruction.comparison;
+        const auto& copy = instruction.copy;
+        const bool is_plus_one =
+            copy && (copy->added == 1 || (copy->added == 0 && (plus_one & bit_of(copy->from)) != 0));
+        plus_one &= instruction.flow == Flow::Call ? 0 : ~instruction.written;
+        if (is_plus_one) plus_one |= bit_of(copy->to);
+    }
+
+    std::uint64_t address = 0;
+    FrameShape frame;
+    std::optional<Instruction::Comparison> compared;  // by the instruction before
+    RegisterSet plus_one = 0;                         // the registers that were last set to another plus one
+};
+
 }  // namespace
+
+Placement placement_at_entry(const Instruction& first, const Signature& signature) {
+    return {&first, home_of(signature.pointer), home_of(signature.size), home_of(signature.count)};
+}
 
 std::optional<Placement> find_emulated_site(MachineCode& code, std::uint64_t entry, const Signature& signature,
                                             const AddressSet& landings) {
     Arguments arguments(signature);
     const Instruction* instruction = code.at(entry);
     for (int passed = 0; instruction != nullptr && !instruction->emulated; ++passed) {
-        // The unwinder starts from the caller's rbp.
-        const bool hides_caller = (instruction->written & bit_of(Register::Rbp)) != 0;
+        // The unwinder starts from the caller's frame pointer.
+        const bool hides_caller = (instruction->written & bit_of(kFramePointer)) != 0;
         if (passed == kMaxInstructions || instruction->flow != Flow::Next || !arguments.pass(*instruction) ||
             (hides_caller && signature.operation != Operation::Free)) {
             return std::nullopt;
@@ -71,14 +105,46 @@ std::optional<Placement> find_emulated_site(MachineCode& code, std::uint64_t ent
         instruction = code.at(instruction->next());
     }
     const std::int64_t growth = arguments.stack_growth;
-    if (instruction == nullptr || code.function_at(instruction->address) != code.function_at(entry) || growth < 0 ||
-        growth > kMaxStackGrowth || growth % 8 != 0) {
+    if (instruction == nullptr || code.function_at(instruction->address) != code.function_at(entry) ||
+        !fits_in_cookie(growth)) {
         return std::nullopt;
     }
-    return Placement{
-        instruction,
-        {signature.operation, arguments.pointer.holder(), arguments.size.holder(), arguments.count.holder()},
-        static_cast<std::uint32_t>(growth)};
+    return Placement{instruction, arguments.pointer.holder(), arguments.size.holder(), arguments.count.holder(),
+                     static_cast<std::uint32_t>(growth)};
+}
+
+std::vector<Placement> find_computed_sizes(MachineCode& code, std::uint64_t entry, std::int64_t max_small_bytes,
+                                           const AddressSet& entries) {
+    constexpr std::size_t kMaxSearched = 2000;
+    const auto size_at = [&](const SizePath& path, const Instruction& instruction) -> std::optional<Register> {
+        if (path.compared && path.compared->right == max_small_bytes) return path.compared->left;
+        // The first argument is the heap.
+        constexpr Register kSize = register_of(Argument::Second);
+        if (instruction.flow != Flow::Call || (path.plus_one & bit_of(kSize)) == 0) return std::nullopt;
+        const auto callee = code.destination(instruction);
+        return callee && !entries.contains(*callee) ? std::optional(kSize) : std::nullopt;
+    };
+    std::vector<Placement> sites;
+    AddressSet seen;
+    for (std::vector<SizePath> paths{{entry}}; !paths.empty() && seen.size() < kMaxSearched;) {
+        SizePath path = paths.back();
+        paths.pop_back();
+        const Instruction* instruction = code.at(path.address);
+        const std::int64_t growth = path.frame.stack_growth().value_or(-1);
+        if (instruction == nullptr || !fits_in_cookie(growth) || !seen.insert(path.address).second) continue;
+        if (const auto size = size_at(path, *instruction)) {
+            sites.push_back(
+                {.instruction = instruction, .size = size, .stack_growth = static_cast<std::uint32_t>(growth)});
+            continue;
+        }
+        path.pass(*instruction);
+        if (falls_through(code, *instruction)) paths.push_back(path);
+        const auto destination = is_jump(*instruction) ? code.destination(*instruction) : std::nullopt;
+        if (!destination || entries.contains(*destination)) continue;
+        path.address = *destination;
+        paths.push_back(path);
+    }
+    return sites;
 }
 
 bool only_forwards(MachineCode& code, std::uint64_t entry, const std::map<std::uint64_t, Signature>& entries) {
@@ -93,8 +159,8 @@ bool only_forwards(MachineCode& code, std::uint64_t entry, const std::map<std::u
         if (const auto found = entries.find(*next); found != entries.end()) {
             const Signature& other = found->second;
             return other.operation == own.operation && arguments.stack_growth == 0 &&
-                   arguments.pointer.is_in(other.pointer) && arguments.size.is_in(other.size) &&
-                   arguments.count.is_in(other.count);
+                   arguments.pointer.is_in(home_of(other.pointer)) && arguments.size.is_in(home_of(other.size)) &&
+                   arguments.count.is_in(home_of(other.count));
         }
         instruction = code.at(*next);
     }

@@ -4,8 +4,9 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <vector>
 
-#include "allocators/allocators.h"
+#include "allocators/signature.h"
 #include "probes/control_flow.h"
 #include "unwind/machine_code.h"
 
@@ -13,14 +14,24 @@ namespace heaptap {
 
 struct Placement {
     const Instruction* instruction;
-    Signature signature;  // with the registers that hold the arguments at that instruction
+    // The registers that hold the arguments at that instruction.
+    std::optional<Register> pointer;
+    std::optional<Register> size;
+    std::optional<Register> count;
     std::uint32_t stack_growth = 0;
 };
+
+Placement placement_at_entry(const Instruction& first, const Signature& signature);
 
 /// The first emulated instruction, if each call runs it exactly once and the arguments are still known there.
 /// `landings` holds the addresses to which other code jumps.
 std::optional<Placement> find_emulated_site(MachineCode& code, std::uint64_t entry, const Signature& signature,
                                             const AddressSet& landings);
+
+/// For a function that computes its size, as `strdup` does: the places where its inlined malloc begins by comparing the
+/// size with `max_small_bytes`, or where it passes a length plus one to a function that is none of `entries`.
+std::vector<Placement> find_computed_sizes(MachineCode& code, std::uint64_t entry, std::int64_t max_small_bytes,
+                                           const AddressSet& entries);
 
 /// Whether the function only hands its arguments on, by a tail jump, to one of `entries` that reads them alike.
 bool only_forwards(MachineCode& code, std::uint64_t entry, const std::map<std::uint64_t, Signature>& entries);

@@ -42,10 +42,13 @@ void HeapTrace::probe(const std::vector<std::shared_ptr<LoadedFile>>& files) {
     for (const auto& file : files) {
         if (file->plans().empty() || !probed_.insert(file->module()->id()).second) continue;
         for (const ProbePlan& plan : file->plans()) {
-            found.emplace_back(plan.kind, make_probe_group(file->module()->file(), plan, target_.slot, probe_count_));
-            probe_count_ += plan.probes.size();
+            const std::vector<Probe>& probes = file->probes_of(plan);
+            if (probes.empty()) continue;
+            found.emplace_back(plan.kind,
+                               make_probe_group(file->module()->file(), plan.kind, probes, target_.slot, probe_count_));
+            probe_count_ += probes.size();
             allocators_[plan.kind] = plan.allocator;
-            if (plan.kind == AllocatorKind::Jemalloc) inspector_.found_jemalloc_in(file->module()->path());
+            inspector_.add(plan.kind, plan.build, file->module()->path());
         }
     }
     if (found.empty()) return;
@@ -137,7 +140,11 @@ void HeapTrace::handle(const WindowChange& change) {
 void HeapTrace::inspect(Survivors::Scope scope) {
     // After an exec that has not been heard of yet, every block would look freed.
     if (!ledger_ || ended_ || !ledger_->windowed() || !context_.programs.runs(target_.pid, target_.image)) return;
-    const auto look = [this](const TrackedBlock& block) { return inspector_.inspect(target_.live_thread, block); };
+    ProcessMemory memory(target_.live_thread);
+    const auto look = [&](const TrackedBlock& block) {
+        return inspector_.inspect(memory, static_cast<AllocatorKind>(block.entry.allocator), block.address,
+                                  block.entry.size);
+    };
     for (const TrackedBlock& dead : ledger_->inspect(look, scope)) {
         const block_key key{.trace = raw(target_.trace), .address = dead.address};
         const auto entry = context_.programs.blocks().get(key);

@@ -4,9 +4,9 @@
 #include <set>
 #include <unordered_map>
 
+#include "allocators/block_inspector.h"
 #include "frames/process_code.h"
 #include "ledger/heap_ledger.h"
-#include "tracer/liveness/block_inspector.h"
 #include "tracer/trace_context.h"
 
 namespace heaptap {

@@ -6,21 +6,21 @@ namespace {
 static_assert(raw(Operation::Allocate) == PROBE_ALLOCATE && raw(Operation::AllocateInto) == PROBE_ALLOCATE_INTO &&
               raw(Operation::Reallocate) == PROBE_REALLOCATE && raw(Operation::Resize) == PROBE_RESIZE &&
               raw(Operation::Free) == PROBE_FREE && raw(Operation::Exit) == PROBE_EXIT);
-static_assert(raw(Register::Rsp) == NO_REGISTER);
+static_assert(raw(kStackPointer) == NO_REGISTER);
 
-std::uint8_t number_of(std::optional<Register> place) { return raw(place.value_or(Register::Rsp)); }
+std::uint8_t number_of(std::optional<Register> place) { return raw(place.value_or(kStackPointer)); }
 
 }  // namespace
 
-ProbeGroup make_probe_group(std::shared_ptr<const ElfFile> file, const ProbePlan& plan, std::uint32_t slot,
-                            std::uint32_t first_number) {
+ProbeGroup make_probe_group(std::shared_ptr<const ElfFile> file, AllocatorKind kind, const std::vector<Probe>& probes,
+                            std::uint32_t slot, std::uint32_t first_number) {
     ProbeGroup group{.file = std::move(file)};
-    for (const Probe& probe : plan.probes) {
+    for (const Probe& probe : probes) {
         probe_cookie cookie{};
         cookie.slot = slot;
         cookie.probe = first_number + group.sites.size();
         cookie.operation = raw(probe.operation);
-        cookie.allocator = raw(plan.kind);
+        cookie.allocator = raw(kind);
         cookie.pointer = number_of(probe.pointer);
         cookie.size = number_of(probe.size);
         cookie.count = number_of(probe.count);

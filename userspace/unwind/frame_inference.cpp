@@ -5,65 +5,17 @@
 #include <set>
 #include <unordered_set>
 
+#include "arch/frame_shape.h"
 #include "unwind/machine_code.h"
 
 namespace heaptap {
 namespace {
 
 using Flow = Instruction::Flow;
-using Stack = Instruction::Stack;
 
 constexpr std::size_t kMaxNameLength = 32;
 constexpr std::array<std::string_view, 8> kNeverReturning = {
     "__stack_chk_fail", "__assert_fail", "abort", "exit", "_exit", "_Exit", "longjmp", "pthread_exit"};
-
-/// A function's frame before one instruction. Depths count down from the canonical frame address.
-class FrameShape {
-  public:
-    void pass(const Instruction& instruction) {
-        const std::optional<std::int64_t> before = sp_depth_;
-        if ((instruction.written & bit_of(Register::Rsp)) != 0 && instruction.flow != Flow::Call) {
-            sp_depth_ = depth_after(instruction);
-        }
-        if (instruction.pushed == Register::Rbp && saved_bp_ == RULE_BP_UNCHANGED) {
-            const bool fits = sp_depth_ && *sp_depth_ > 0 && *sp_depth_ <= -RULE_MIN_BP_OFFSET;
-            saved_bp_ = fits ? -*sp_depth_ : std::int64_t{RULE_BP_LOST};
-        }
-        if ((instruction.written & bit_of(Register::Rbp)) == 0) return;
-        const bool restores = saved_bp_ != RULE_BP_LOST && sp_depth_ && *sp_depth_ + 8 == -saved_bp_;
-        const bool sets_frame_pointer = instruction.copy && instruction.copy->from == Register::Rsp && before == 16;
-        bp_depth_ = sets_frame_pointer && instruction.copy->added == 0 ? before : std::nullopt;
-        if (saved_bp_ == RULE_BP_UNCHANGED) saved_bp_ = RULE_BP_LOST;
-        if (restores) saved_bp_ = RULE_BP_UNCHANGED;
-    }
-
-    [[nodiscard]] std::optional<unwind_rule> rule() const {
-        const std::int64_t depth = sp_depth_.value_or(bp_depth_.value_or(0));
-        if (depth < 8 || depth > RULE_MAX_CFA_OFFSET || depth % 8 != 0) return std::nullopt;
-        return make_rule(sp_depth_ ? RULE_SP : RULE_BP, static_cast<std::int32_t>(depth),
-                         static_cast<std::int32_t>(saved_bp_));
-    }
-
-    /// As at the start of a function, and so at a tail call.
-    [[nodiscard]] bool is_empty() const { return sp_depth_ == 8 && saved_bp_ == RULE_BP_UNCHANGED; }
-
-  private:
-    [[nodiscard]] std::optional<std::int64_t> depth_after(const Instruction& instruction) const {
-        const auto plus = [](std::optional<std::int64_t> depth, std::int64_t change) {
-            return depth ? std::optional(*depth + change) : std::nullopt;
-        };
-        if (instruction.stack == Stack::Leave) return plus(bp_depth_, -8);
-        if (instruction.stack != Stack::None) return plus(sp_depth_, instruction.stack == Stack::Push ? 8 : -8);
-        if (instruction.stack_growth) return plus(sp_depth_, *instruction.stack_growth);
-        if (!instruction.copy) return std::nullopt;
-        if (instruction.copy->from == Register::Rbp) return plus(bp_depth_, -instruction.copy->added);
-        return instruction.copy->from == Register::Rsp ? plus(sp_depth_, -instruction.copy->added) : std::nullopt;
-    }
-
-    std::optional<std::int64_t> sp_depth_ = 8;
-    std::optional<std::int64_t> bp_depth_;  // while rbp is a frame pointer
-    std::int64_t saved_bp_ = RULE_BP_UNCHANGED;
-};
 
 class Inference {
   public:

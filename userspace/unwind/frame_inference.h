@@ -1,6 +1,6 @@
 // musl is built with neither unwind data nor frame pointers, so a stack would end at its first function, be that only
-// strdup. Its rules are worked out from what its instructions do to rsp and rbp. This is not fit for other libraries,
-// as it takes every imported function to return.
+// strdup. Its rules are worked out from what its instructions do to the stack and frame pointers. This is not fit
+// for other libraries, as it takes every imported function to return.
 #pragma once
 
 #include <vector>

@@ -9,7 +9,7 @@ constexpr std::size_t kMaxInstructions = 200'000;
 constexpr std::uint64_t kMaxRelocationBytes = 32 * kMebibyte;
 constexpr std::size_t kMaxSlots = 200'000;
 constexpr std::uint64_t kWindowBytes = 4096;
-constexpr std::uint64_t kMaxInstructionBytes = 15;
+constexpr std::size_t kMaxImportNameLength = 64;
 
 }  // namespace
 
@@ -28,12 +28,14 @@ void MachineCode::read_slots(const SymbolTable& symbols, std::int64_t table_tag,
     if (!address) return;
     const ByteBuffer table =
         file_->read_loaded(*address, std::min(file_->dynamic(size_tag).value_or(0), kMaxRelocationBytes));
-    for (ByteReader reader(table); !reader.at_end() && slots_.size() < kMaxSlots;) {
+    for (ByteReader reader(table); !reader.at_end() && slots_.size() + imports_.size() < kMaxSlots;) {
         const auto relocation = reader.read<Elf64_Rela>();
-        const auto type = ELF64_R_TYPE(relocation.r_info);
-        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
+        if (!fills_got_slot(ELF64_R_TYPE(relocation.r_info))) continue;
         const Elf64_Sym symbol = symbols[ELF64_R_SYM(relocation.r_info)];
         if (is_defined_function(symbol)) slots_.emplace(relocation.r_offset, symbol.st_value);
+        if (symbol.st_shndx == SHN_UNDEF) {
+            imports_.emplace(relocation.r_offset, symbols.name(symbol, kMaxImportNameLength));
+        }
     }
 }
 
@@ -56,7 +58,7 @@ const AddressRange* MachineCode::function_at(std::uint64_t address) const {
     return range != nullptr ? range : find_containing(named_, address);
 }
 
-// A PLT entry is a jump through a slot, perhaps after an `endbr64`.
+// A PLT entry is a jump through a slot, perhaps after a landing mark.
 std::optional<std::uint64_t> MachineCode::slot_used_by(const Instruction& instruction) {
     if (!instruction.target) return instruction.slot;
     const Instruction* stub = at(*instruction.target);
@@ -72,6 +74,12 @@ std::optional<std::uint64_t> MachineCode::destination(const Instruction& instruc
 }
 
 bool MachineCode::leaves_file(const Instruction& jump) { return slot_used_by(jump) && !destination(jump); }
+
+std::string_view MachineCode::imported_name(const Instruction& instruction) {
+    const auto slot = slot_used_by(instruction);
+    const auto found = slot ? imports_.find(*slot) : imports_.end();
+    return found == imports_.end() ? std::string_view() : found->second;
+}
 
 std::uint64_t MachineCode::file_offset(const Instruction& instruction) const {
     const Elf64_Phdr* code = file_->segment_at(instruction.address, PF_X);

@@ -3,10 +3,11 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
 #include <unordered_map>
 #include <vector>
 
-#include "arch/x86_64/instruction.h"
+#include "arch/instruction.h"
 #include "elf/address_range.h"
 #include "elf/elf_file.h"
 #include "elf/symbol_table.h"
@@ -26,6 +27,8 @@ class MachineCode {
     std::optional<std::uint64_t> destination(const Instruction& instruction);
     /// Whether a jump leaves for a function that the loader chooses and this file does not define.
     bool leaves_file(const Instruction& jump);
+    /// The name of the function in another file to which a jump or call leads. Empty if there is none.
+    std::string_view imported_name(const Instruction& instruction);
     [[nodiscard]] std::uint64_t file_offset(const Instruction& instruction) const;
 
   private:
@@ -36,6 +39,7 @@ class MachineCode {
     std::vector<AddressRange> described_;           // by unwind data
     std::vector<AddressRange> named_;               // by symbols
     std::map<std::uint64_t, std::uint64_t> slots_;  // GOT entries that this file's own functions may fill
+    std::map<std::uint64_t, std::string> imports_;  // the other GOT entries, with the names that fill them
     std::unordered_map<std::uint64_t, std::optional<Instruction>> decoded_;
     std::uint64_t window_address_ = 0;
     ByteBuffer window_;

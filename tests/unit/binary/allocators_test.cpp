@@ -47,7 +47,7 @@ INSTANTIATE_TEST_SUITE_P(
     testing::PrintToStringParamName());
 
 TEST_P(RealAllocator, HasItsEntriesOnEmulatedInstructions) {
-    const ProbePlan plan = only_plan(*file);
+    const ChosenPlan plan = only_plan(*file);
     EXPECT_EQ(plan.allocator, GetParam().allocator);
     EXPECT_EQ(plan.probes.at(0).symbol, "malloc");
     EXPECT_TRUE(plan.probes.at(0).emulated && plan.probes.at(0).return_probe && plan.probes.at(0).leaf);
@@ -74,7 +74,7 @@ std::map<std::uint64_t, std::string> disassemble(const std::string& path, const 
 }
 
 TEST_P(RealAllocator, PutsEveryProbeWhereObjdumpSeesTheRightInstruction) {
-    const ProbePlan plan = only_plan(*file, ReturnProbes::Forbidden);
+    const ChosenPlan plan = only_plan(*file, ReturnProbes::Forbidden);
     std::set<std::uint64_t> addresses;
     for (const Probe& probe : plan.probes) EXPECT_TRUE(addresses.insert(*file->address_of(probe.file_offset)).second);
     const auto instructions = disassemble(file->path(), addresses);
@@ -101,7 +101,7 @@ TEST_P(RealAllocator, PutsNoExitInMalloc) {
 }
 
 TEST(Allocators, GlibcsCallocHasAnExitWhereItJumpsToMemset) {
-    const ProbePlan plan = only_plan(*open_elf(system_library("libc.so.6")), ReturnProbes::Forbidden);
+    const ChosenPlan plan = only_plan(*open_elf(system_library("libc.so.6")), ReturnProbes::Forbidden);
     const auto is_tail_jump = [](const Probe& probe) {
         return probe.symbol == "calloc" && probe.operation == Operation::Exit && probe.pointer == Register::Rdi;
     };
@@ -129,19 +129,19 @@ TEST(Allocators, FindsAPrefixedJemallocBesideGlibc) {
         output_of({"objcopy", "--redefine-syms=names", system_library("libjemalloc.a"), "prefixed.a"}, folder.path());
         output_of({"gcc", "-static", "main.c", "-Wl,-u," + prefix + "malloc", "prefixed.a", "-lm"}, folder.path());
 
-        const std::vector<ProbePlan> plans = plan_probes(*open_elf(folder / "a.out"), ReturnProbes::Allowed);
+        const std::vector<ProbePlan> plans = plan_probes(*open_elf(folder / "a.out")).plans;
         ASSERT_EQ(plans.size(), 2);
-        EXPECT_EQ(plans[0].kind, AllocatorKind::Glibc);
-        EXPECT_EQ(plans[0].probes.at(0).symbol, "malloc");
-        EXPECT_EQ(plans[1].kind, AllocatorKind::Jemalloc);
-        EXPECT_EQ(plans[1].probes.at(0).symbol, prefix + "malloc");
-        EXPECT_EQ(entry_of(plans[1], prefix + "sdallocx").operation, Operation::Free);
+        EXPECT_EQ(plans[0].allocator, "glibc");
+        EXPECT_EQ(plans[0].with_return_probes.probes.at(0).symbol, "malloc");
+        EXPECT_EQ(plans[1].allocator, "jemalloc");
+        EXPECT_EQ(plans[1].with_return_probes.probes.at(0).symbol, prefix + "malloc");
+        EXPECT_EQ(entry_of({plans[1], plans[1].with_return_probes}, prefix + "sdallocx").operation, Operation::Free);
     }
 }
 
 TEST(Allocators, NeedsNoSectionHeaders) {
     const std::string path = system_library("libmimalloc.so.2");
-    const ProbePlan plan = only_plan(*without_sections(path));
+    const ChosenPlan plan = only_plan(*without_sections(path));
     EXPECT_EQ(plan.probes.size(), only_plan(*open_elf(path)).probes.size());
     EXPECT_EQ(exits_of(plan), exits_of(only_plan(*open_elf(path))));
 }
@@ -150,18 +150,18 @@ TEST(Allocators, FindsNoneWhereNoneIsVisible) {
     for (const std::string& path :
          {system_library("libstdc++.so.6"), system_library("ld-linux-x86-64.so.2"), program_path("binary_shop"),
           program_path("case_stripped_static"), program_path("case_pure_go")}) {
-        EXPECT_TRUE(plan_probes(*open_elf(path), ReturnProbes::Allowed).empty()) << path;
+        EXPECT_TRUE(plan_probes(*open_elf(path)).plans.empty()) << path;
     }
 }
 
 TEST(Allocators, AnUnknownOneNeedsPublicMallocAndFree) {
     const std::string both = "function malloc; nop; ret; end malloc; function free; nop; ret; end free;";
-    const ProbePlan plan = only_plan(*assemble(both));
+    const ChosenPlan plan = only_plan(*assemble(both));
     EXPECT_EQ(plan.allocator, "other");
     EXPECT_FALSE(plan.probes.at(0).leaf);
     for (const std::string& source : {std::string("function malloc; nop; ret; end malloc"), both + ".hidden malloc",
                                       both + "function _dl_allocate_tls; ret; end _dl_allocate_tls"}) {
-        EXPECT_TRUE(plan_probes(*assemble(source), ReturnProbes::Allowed).empty()) << source;
+        EXPECT_TRUE(plan_probes(*assemble(source)).plans.empty()) << source;
     }
 }
 
@@ -170,7 +170,7 @@ TEST(Allocators, PlansNothingForAFileThatWasOverwritten) {
     std::filesystem::copy_file(program_path("case_entry_points_musl_static"), folder / "program");
     const File file = open_elf(folder / "program");
     write_text(folder / "program", read_text(program_path("binary_static_glibc")));
-    EXPECT_TRUE(plan_probes(*file, ReturnProbes::Allowed).empty());
+    EXPECT_TRUE(plan_probes(*file).plans.empty());
 }
 
 }  // namespace

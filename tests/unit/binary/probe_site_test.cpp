@@ -128,14 +128,16 @@ TEST(ProbeSite, ThrowingEntryGetsAnExitOnEveryReturn) {
 }
 
 TEST(ProbeSite, PlacesNoExitAmongUndecodableBytes) {
-    const ProbePlan plan = only_plan(*with_both("function _Znwm; push %rbx; ret; .byte 0x06, 0xc3; end _Znwm"));
+    const ChosenPlan plan = only_plan(*with_both("function _Znwm; push %rbx; ret; .byte 0x06, 0xc3; end _Znwm"));
     EXPECT_EQ(find_entry(plan, "_Znwm"), nullptr);
     EXPECT_THAT(exits_of(plan), ElementsAre());
+    EXPECT_THAT(plan.left_out, ElementsAre("_Znwm"));
 }
 
 TEST(ProbeSite, APlanHoldsWholeEntriesUpToItsBound) {
-    const ProbePlan plan = only_plan(*with_both("function _Znwm; nop; .rept 300; ret; .endr; end _Znwm"));
+    const ChosenPlan plan = only_plan(*with_both("function _Znwm; nop; .rept 600; ret; .endr; end _Znwm"));
     EXPECT_EQ(plan.probes.size(), 2);
+    EXPECT_THAT(plan.left_out, ElementsAre("_Znwm"));
 }
 
 }  // namespace

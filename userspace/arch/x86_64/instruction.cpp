@@ -1,4 +1,4 @@
-#include "arch/x86_64/instruction.h"
+#include "arch/instruction.h"
 
 #include <Zydis/Zydis.h>
 
@@ -67,6 +67,14 @@ void find_destination(const ZydisDecodedOperand& operand, Instruction& instructi
     instruction.slot = fixed_address(operand, instruction);
 }
 
+void find_use_of_constant(ZydisMnemonic mnemonic, std::optional<Register> first, std::int64_t value,
+                          Instruction& instruction) {
+    if (mnemonic == ZYDIS_MNEMONIC_MOV) instruction.constant = value;
+    if (mnemonic == ZYDIS_MNEMONIC_CMP && first) instruction.comparison = {*first, value};
+    if (mnemonic == ZYDIS_MNEMONIC_SUB && first == Register::Rsp) instruction.stack_growth = value;
+    if (mnemonic == ZYDIS_MNEMONIC_ADD && first == Register::Rsp) instruction.stack_growth = -value;
+}
+
 void find_effects(const ZydisDecodedInstruction& decoded, const Operands& operands, Instruction& instruction) {
     for (const ZydisDecodedOperand& operand : std::span(operands).first(decoded.operand_count)) {
         if (operand.type != ZYDIS_OPERAND_TYPE_REGISTER) continue;
@@ -84,9 +92,8 @@ void find_effects(const ZydisDecodedInstruction& decoded, const Operands& operan
     }
     if (decoded.operand_width == 64) instruction.stack = stack_use_of(decoded.mnemonic);
     if (instruction.stack == Instruction::Stack::Push) instruction.pushed = to;
-    if (to == Register::Rsp && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-        if (decoded.mnemonic == ZYDIS_MNEMONIC_SUB) instruction.stack_growth = operands[1].imm.value.s;
-        if (decoded.mnemonic == ZYDIS_MNEMONIC_ADD) instruction.stack_growth = -operands[1].imm.value.s;
+    if (operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+        find_use_of_constant(decoded.mnemonic, to, operands[1].imm.value.s, instruction);
     }
 }
 

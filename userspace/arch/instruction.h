@@ -1,18 +1,13 @@
-// What probe placement and frame inference need to know about one x86 instruction.
+// What probe placement and frame inference need to know about one instruction.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 
-#include "arch/x86_64/registers.h"
+#include "arch/cpu.h"
 #include "elf/bytes.h"
 
 namespace heaptap {
-
-/// A set of general registers, a bit for each.
-using RegisterSet = std::uint16_t;
-
-constexpr RegisterSet bit_of(Register name) { return static_cast<RegisterSet>(1U << static_cast<unsigned>(name)); }
 
 struct Instruction {
     enum class Flow : std::uint8_t { Next, Branch, Jump, Call, Return, Stop };
@@ -22,6 +17,10 @@ struct Instruction {
         Register from;
         std::int64_t added = 0;
     };
+    struct Comparison {
+        Register left;
+        std::int64_t right = 0;
+    };
 
     std::uint64_t address = 0;
     std::uint8_t length = 0;
@@ -29,13 +28,15 @@ struct Instruction {
     std::optional<std::uint64_t> target;  // of a direct branch, jump or call
     std::optional<std::uint64_t> slot;    // the fixed address from which an indirect one takes its target
     bool emulated = false;                // a uprobe here needs no single step
-    bool landing_mark = false;            // `endbr64`
+    bool landing_mark = false;            // marks where an indirect jump may land, and does nothing else
     RegisterSet written = 0;
     std::optional<Copy> copy;                  // if it sets a whole register to another, plus a constant
-    std::optional<std::int64_t> stack_growth;  // if it does nothing but move rsp by a constant
+    std::optional<std::int64_t> stack_growth;  // if it does nothing but move the stack pointer by a constant
     Stack stack = Stack::None;
     std::optional<Register> pushed;
-    std::optional<std::uint64_t> reference;  // the fixed address that a `lea` computes
+    std::optional<std::uint64_t> reference;  // the fixed address that it computes
+    std::optional<std::int64_t> constant;    // that it stores in a register or in memory
+    std::optional<Comparison> comparison;
 
     [[nodiscard]] std::uint64_t next() const { return address + length; }
 };

@@ -1,9 +1,8 @@
-#include "tracer/liveness/jemalloc_extents.h"
+#include "allocators/jemalloc/extents.h"
 
-#include "process/mappings.h"
-#include "process/memory.h"
+#include <array>
 
-namespace heaptap {
+namespace heaptap::jemalloc {
 namespace {
 
 // The tree has two levels of 18 bits above a page's 12. A leaf entry is a size class above a pointer above flags.
@@ -13,7 +12,7 @@ constexpr std::uint64_t kLevelMask = (1U << kLevelBits) - 1;
 constexpr unsigned kSizeClassShift = 48;
 constexpr std::uint64_t kExtentPointerMask = ((1ULL << kSizeClassShift) - 1) & ~63ULL;
 constexpr std::uint64_t kSlabFlag = 1;
-constexpr std::uint64_t kSizeClassesOfUse = 160;  // the class of a free extent is far above
+constexpr std::uint64_t kMaxSizeClass = 160;  // the class of a free extent is far above
 
 using SlabBitmap = std::array<std::uint64_t, 8>;  // a set bit is a free region
 struct ExtentRecord {
@@ -42,11 +41,11 @@ std::uint64_t class_size(std::uint64_t size_class, std::uint64_t quantum) {
 }
 
 /// The extent in use that holds `address`.
-std::optional<Extent> extent_at(Pid thread, std::uint64_t leaf, std::uint64_t address) {
-    const auto entry = read_value<std::uint64_t>(thread, leaf + (address >> kPageBits & kLevelMask) * 8).value_or(0);
+std::optional<Extent> extent_at(MemoryReader& memory, std::uint64_t leaf, std::uint64_t address) {
+    const auto entry = memory.value_at<std::uint64_t>(leaf + (address >> kPageBits & kLevelMask) * 8).value_or(0);
     const std::uint64_t place = entry & kExtentPointerMask;
-    if (place == 0 || entry >> kSizeClassShift >= kSizeClassesOfUse) return std::nullopt;
-    const auto record = read_value<ExtentRecord>(thread, place);
+    if (place == 0 || entry >> kSizeClassShift >= kMaxSizeClass) return std::nullopt;
+    const auto record = memory.value_at<ExtentRecord>(place);
     if (!record) return std::nullopt;
     Extent extent{.record = *record,
                   .size = record->size_and_serial >> kPageBits << kPageBits,
@@ -83,9 +82,9 @@ bool fits_exactly(const Extent& extent, std::uint64_t size, std::uint64_t quantu
 }
 
 /// The file's writable mappings, and the anonymous one that continues its zeroed data.
-std::vector<Mapping> data_of(Pid thread, const std::string& path) {
+std::vector<Mapping> data_of(MemoryReader& memory, const std::string& path) {
     std::vector<Mapping> data;
-    for (const Mapping& mapping : read_mappings(thread).value_or(std::vector<Mapping>())) {
+    for (const Mapping& mapping : memory.mappings()) {
         const bool continues =
             !data.empty() && data.back().inode != 0 && data.back().end == mapping.start && mapping.inode == 0;
         if (mapping.writable && (mapping.path == path || continues)) data.push_back(mapping);
@@ -95,21 +94,21 @@ std::vector<Mapping> data_of(Pid thread, const std::string& path) {
 
 }  // namespace
 
-std::optional<JemallocExtents::Layout> JemallocExtents::search(Pid thread, std::uint64_t address,
-                                                               std::uint64_t size) const {
-    constexpr std::uint64_t kMostBytesSearched = 64 << 20;
+std::optional<ExtentJudge::Layout> ExtentJudge::search(MemoryReader& memory, std::uint64_t address,
+                                                       std::uint64_t size) const {
+    constexpr std::uint64_t kMaxBytesSearched = 64 << 20;
     constexpr std::uint64_t kPageBytes = 1U << kPageBits;
     std::size_t candidates_left = 65536;
     std::array<std::uint64_t, kPageBytes / 8> words{};
-    for (const Mapping& mapping : data_of(thread, path_)) {
-        for (std::uint64_t page = mapping.start; page < std::min(mapping.end, mapping.start + kMostBytesSearched);
+    for (const Mapping& mapping : data_of(memory, path_)) {
+        for (std::uint64_t page = mapping.start; page < std::min(mapping.end, mapping.start + kMaxBytesSearched);
              page += kPageBytes) {
-            if (!read_memory(thread, page, std::as_writable_bytes(std::span(words)))) break;
+            if (memory.read(page, std::as_writable_bytes(std::span(words))) != MemoryReader::Result::Read) continue;
             for (std::size_t index = 0; index < words.size(); index++) {
                 const std::uint64_t leaf = words.at(index);
                 if (leaf >> 32 == 0 || (leaf & ~kExtentPointerMask) != 0) continue;
                 if (candidates_left-- == 0) return std::nullopt;
-                const auto extent = extent_at(thread, leaf, address);
+                const auto extent = extent_at(memory, leaf, address);
                 for (const std::uint64_t quantum : {16, 8}) {
                     if (extent && fits_exactly(*extent, size, quantum))
                         return Layout{page + (index - root_index(address)) * 8, quantum};
@@ -120,17 +119,17 @@ std::optional<JemallocExtents::Layout> JemallocExtents::search(Pid thread, std::
     return std::nullopt;
 }
 
-Inspection::Verdict JemallocExtents::judge(Pid thread, std::uint64_t address, std::uint64_t size) {
-    constexpr int kMostSearches = 32;  // one fails for a block that has been freed
-    if (!layout_ && failed_searches_ < kMostSearches) {
-        layout_ = search(thread, address, size);
+Inspection::Verdict ExtentJudge::judge(MemoryReader& memory, std::uint64_t address, std::uint64_t size) {
+    constexpr int kMaxSearches = 32;  // one fails for a block that has been freed
+    if (!layout_ && failed_searches_ < kMaxSearches) {
+        layout_ = search(memory, address, size);
         if (!layout_) failed_searches_++;
     }
     if (!layout_) return Inspection::Verdict::Unknown;
     const std::uint64_t branch = layout_->root + root_index(address) * 8;
-    if (branch != last_branch_ || last_leaf_ == 0) last_leaf_ = read_value<std::uint64_t>(thread, branch).value_or(0);
+    if (branch != last_branch_ || last_leaf_ == 0) last_leaf_ = memory.value_at<std::uint64_t>(branch).value_or(0);
     last_branch_ = branch;
-    const auto extent = extent_at(thread, last_leaf_, address);
+    const auto extent = extent_at(memory, last_leaf_, address);
     if (!extent) return Inspection::Verdict::Freed;
     // The smallest sizes fit either quantum, so the first block may have left it undecided.
     if (!fits_exactly(*extent, size, layout_->quantum) && !layout_->quantum_proven && fits_exactly(*extent, size, 8))
@@ -140,4 +139,4 @@ Inspection::Verdict JemallocExtents::judge(Pid thread, std::uint64_t address, st
                                                                  : Inspection::Verdict::Freed;
 }
 
-}  // namespace heaptap
+}  // namespace heaptap::jemalloc

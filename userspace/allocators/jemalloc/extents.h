@@ -3,21 +3,20 @@
 #include <optional>
 #include <string>
 
-#include "base/ids.h"
-#include "ledger/survivors.h"
+#include "allocators/block_judge.h"
 
-namespace heaptap {
+namespace heaptap::jemalloc {
 
 /// Reads jemalloc 5's own record of which blocks are in use, since it never writes to a freed one.
 ///
 /// No symbol leads to that record in a stripped library. It is found by search, and believed only if it describes a
 /// known block consistently, so another layout yields Unknown and not a wrong answer.
-class JemallocExtents {
+class ExtentJudge final : public BlockJudge {
   public:
     /// `path` is the file that holds jemalloc, as the process names it.
-    explicit JemallocExtents(std::string path) : path_(std::move(path)) {}
+    explicit ExtentJudge(std::string path) : path_(std::move(path)) {}
 
-    Inspection::Verdict judge(Pid thread, std::uint64_t address, std::uint64_t size);
+    Inspection::Verdict judge(MemoryReader& memory, std::uint64_t address, std::uint64_t size) override;
 
   private:
     struct Layout {
@@ -26,7 +25,7 @@ class JemallocExtents {
         bool quantum_proven = false;
     };
 
-    [[nodiscard]] std::optional<Layout> search(Pid thread, std::uint64_t address, std::uint64_t size) const;
+    [[nodiscard]] std::optional<Layout> search(MemoryReader& memory, std::uint64_t address, std::uint64_t size) const;
 
     std::string path_;
     std::optional<Layout> layout_;
@@ -36,4 +35,4 @@ class JemallocExtents {
     std::uint64_t last_leaf_ = 0;
 };
 
-}  // namespace heaptap
+}  // namespace heaptap::jemalloc

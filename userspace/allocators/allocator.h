@@ -1,0 +1,69 @@
+// What each folder here says about its allocator.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "allocators/block_judge.h"
+#include "allocators/file_contents.h"
+#include "allocators/process_settings.h"
+#include "allocators/signature.h"
+
+namespace heaptap {
+
+/// How one copy of an allocator was built, as far as its file shows. Plain data.
+struct AllocatorBuild {
+    std::string prefix;                 // of its symbols
+    std::uint64_t quantum = 0;          // the step between its small size classes; 0 if its classes are not known
+    std::uint64_t page_bytes = 0;       // the step between sizes above `max_class_bytes`; 0 if not known
+    std::uint64_t max_class_bytes = 0;  // its largest size class
+    bool has_unwinder = false;
+
+    bool operator==(const AllocatorBuild&) const = default;
+};
+
+/// Any of the functions may be null, which means "unknown" or "no".
+struct Allocator {
+    std::string_view name;
+    /// A C library gives way to any other allocator, and an `operator new` in its file is not its own.
+    bool is_c_library = false;
+
+    /// Put before the standard names, and before those of `markers`, `leaves` and `entry_points`.
+    std::vector<std::string_view> prefixes = {""};
+    /// Whether its builds may choose any other prefix. That takes two markers to recognise.
+    bool has_any_prefix = false;
+    /// Functions, any one of which shows that a file holds this allocator.
+    std::vector<std::string_view> markers;
+    /// A function that shows a file's `malloc` and `operator new` to do nothing but call this allocator's entries.
+    std::string_view proxy_marker;
+    /// C strings that every build holds, to recognise one without symbols. Each ends in `|` here, or else heaptap's own
+    /// file would match.
+    std::string_view strings;
+
+    /// Beyond the standard ones.
+    std::vector<EntryPoints> entry_points;
+    /// The same, without a prefix. They count only in a file whose `malloc` is this allocator's.
+    std::vector<EntryPoints> replacements;
+    /// Entry points that reach no other allocating one, however deep the calls go.
+    std::vector<std::string_view> leaves;
+    /// Its fast path begins by comparing the size with this. That finds the size in a function that computes it.
+    std::int64_t max_small_bytes = 0;
+
+    /// Fills in all but the prefix.
+    AllocatorBuild (*read_build)(const FileContents& file) = nullptr;
+    /// A setting that `file` compiles in, for ProcessSettings. It is asked of every file.
+    std::optional<std::string> (*read_setting)(const FileContents& file, bool holds_allocator) = nullptr;
+    /// The path of a symbolic link whose target holds its options.
+    std::string (*options_link)(const AllocatorBuild& build) = nullptr;
+    bool (*walks_stacks)(const AllocatorBuild& build, const ProcessSettings& settings) = nullptr;
+    /// Asked only if the build has a quantum.
+    std::optional<std::uint64_t> (*rounded_size)(const AllocatorBuild& build, std::uint64_t size) = nullptr;
+    /// `path` is the allocator's file, as the process names it. May return null.
+    std::unique_ptr<BlockJudge> (*make_judge)(const AllocatorBuild& build, const std::string& path) = nullptr;
+};
+
+}  // namespace heaptap

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "arch/instruction.h"
+#include "bpf/unwind_rule.h"
+
+namespace heaptap {
+
+/// A function's frame before one instruction, worked out from the instructions that led there from its start.
+class FrameShape {
+  public:
+    void pass(const Instruction& instruction);
+
+    [[nodiscard]] std::optional<unwind_rule> rule() const;
+    /// Bytes by which the stack has grown since the function's start. Nothing if that is not a constant.
+    [[nodiscard]] std::optional<std::int64_t> stack_growth() const;
+    /// As at the start of a function, and so at a tail call.
+    [[nodiscard]] bool is_empty() const { return stack_growth() == 0 && saved_bp_ == RULE_BP_UNCHANGED; }
+
+  private:
+    [[nodiscard]] std::optional<std::int64_t> depth_after(const Instruction& instruction) const;
+
+    // Depths count down from the canonical frame address.
+    std::optional<std::int64_t> sp_depth_ = -kReturnAddressOffset;
+    std::optional<std::int64_t> bp_depth_;  // while the frame pointer's register is used as one
+    std::int64_t saved_bp_ = RULE_BP_UNCHANGED;
+};
+
+}  // namespace heaptap

@@ -1,0 +1,36 @@
+// Facts from the System V ABI for AMD64. Include arch/cpu.h instead.
+#pragma once
+
+#include <elf.h>
+
+#include <array>
+#include <cstdint>
+
+namespace heaptap {
+
+/// In the order of their encoding, by which the BPF programs know them too.
+enum class Register : std::uint8_t { Rax, Rcx, Rdx, Rbx, Rsp, Rbp, Rsi, Rdi, R8, R9, R10, R11, R12, R13, R14, R15 };
+
+constexpr Register kStackPointer = Register::Rsp;
+constexpr Register kFramePointer = Register::Rbp;
+constexpr std::array kArgumentRegisters = {Register::Rdi, Register::Rsi, Register::Rdx, Register::Rcx};
+
+// DWARF's numbers for registers.
+constexpr std::uint8_t kDwarfFramePointer = 6;
+constexpr std::uint8_t kDwarfStackPointer = 7;
+/// rbx, in which the loader's trampolines keep their frame while they align the stack.
+constexpr std::uint8_t kDwarfSecondFramePointer = 3;
+
+/// From the canonical frame address.
+constexpr std::int64_t kReturnAddressOffset = -8;
+
+constexpr std::uint64_t kMaxInstructionBytes = 15;
+/// `int3`, which the kernel writes where a uprobe is.
+constexpr std::uint8_t kBreakpoint = 0xcc;
+
+/// Whether a relocation of this type stores the address of a symbol in the GOT.
+constexpr bool fills_got_slot(std::uint64_t type) { return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT; }
+/// The type that stores an address within the same file, which is its addend.
+constexpr std::uint64_t kRelativeRelocation = R_X86_64_RELATIVE;
+
+}  // namespace heaptap
