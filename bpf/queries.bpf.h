@@ -33,17 +33,18 @@ int learn_host(void* context) {
     return 0;
 }
 
-__u64 identified_file;
-
-static long identify_vma(struct task_struct* task, struct vm_area_struct* vma, void* unused) {
+static long identify_vma(struct task_struct* task, struct vm_area_struct* vma, __u64* key) {
     struct file* file = vma->vm_file;
-    identified_file = file ? file_key(file) : 0;
+    if (file) *key = file_key(file);
     return 0;
 }
 
-// Finds the key of the file that heaptap has mapped at an address. stat cannot: on overlayfs and btrfs it reports
-// other numbers than those of the inode that is mapped.
+// Finds the key of the file that the caller has mapped at an address. stat cannot: on overlayfs and btrfs it reports
+// other numbers than those of the inode that is mapped. A program returns only 32 bits, so the second argument says
+// which: 0 or 32. The result is 0 if the caller's mmap lock is held.
 SEC("raw_tp")
 int identify_file(struct bpf_raw_tracepoint_args* context) {
-    return (int)bpf_find_vma(bpf_get_current_task_btf(), context->args[0], identify_vma, NULL, 0);
+    __u64 key = 0;
+    bpf_find_vma(bpf_get_current_task_btf(), context->args[0], identify_vma, &key, 0);
+    return (int)(key >> (context->args[1] & 32));
 }

@@ -12,7 +12,7 @@ heaptap_one_unit(heaptap)
 target_compile_options(heaptap PRIVATE -O0)
 target_link_libraries(heaptap PRIVATE
     CLI11::CLI11
-    heaptap_symbols
+    heaptap_inspector
     heaptap_daemon
     heaptap_report
     heaptap_tracer

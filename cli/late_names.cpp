@@ -6,15 +6,14 @@
 #include <map>
 
 #include "base/text.h"
-#include "elf/debug_files.h"
-#include "symbols/symbolizer.h"
+#include "cli/command.h"
+#include "inspector/file_inspector.h"
 
 namespace heaptap::cli {
 namespace {
 
 /// Names one frame in place, and returns the new frames that are inlined into it.
-Stack name_frame(std::vector<Frame>& frames, std::size_t index, Symbolizer& symbolizer) {
-    const SourceLocation location = symbolizer.locate(*frames[index].offset);
+Stack name_frame(std::vector<Frame>& frames, std::size_t index, const SourceLocation& location) {
     Frame frame = frames[index];
     if (location.function_address) frame.function_offset = location.function_address;
     Stack inlined;
@@ -30,6 +29,27 @@ Stack name_frame(std::vector<Frame>& frames, std::size_t index, Symbolizer& symb
     if (!frame.function) frame.function = frames[index].function;
     frames[index] = std::move(frame);
     return inlined;
+}
+
+/// Names the frames of one file, and returns why some of them got less than the file holds.
+std::optional<Failure> name_frames(std::vector<Frame>& frames, std::vector<std::size_t> indexes,
+                                   FileInspector& inspector, const NamingFiles& files,
+                                   std::vector<Stack>& inlined_into) {
+    std::ranges::sort(indexes, {}, [&](std::size_t index) { return frames[index].offset; });
+    std::vector<std::uint64_t> addresses;
+    addresses.reserve(indexes.size());
+    for (const std::size_t index : indexes) addresses.push_back(frames[index].offset.value_or(0));
+    std::optional<Failure> failure;
+    for (std::size_t done = 0; done < indexes.size();) {
+        const FileInspector::Names names = inspector.name(files, std::span(addresses).subspan(done), !failure);
+        if (names.failure) failure = names.failure;
+        if (names.locations.empty()) break;
+        for (const SourceLocation& location : names.locations) {
+            const std::size_t index = indexes[done++];
+            inlined_into[index] = name_frame(frames, index, location);
+        }
+    }
+    return failure;
 }
 
 template <typename AnySite>
@@ -60,12 +80,15 @@ std::vector<std::string> give_late_names(Snapshot& snapshot, const std::vector<s
 
     std::vector<std::string> unnamed;
     std::vector<Stack> inlined_into(frames.size());
+    FileInspector inspector(FileInspector::kNameLimits, directories);
     for (const auto& [build_id, indexes] : by_build_id) {
-        if (auto file = find_by_build_id(build_id, directories)) {
-            Symbolizer symbolizer(std::move(file), {.directories = directories});
-            for (const std::size_t index : indexes) inlined_into[index] = name_frame(frames, index, symbolizer);
-        } else if (std::ranges::any_of(indexes, [&frames](std::size_t index) { return !frames[index].function; })) {
-            const std::string module = frames[indexes.front()].module.value_or("a module");
+        const std::string module = frames[indexes.front()].module.value_or("a module");
+        auto [files, failure] = inspector.find_by_build_id(build_id);
+        if (files.file) failure = name_frames(frames, indexes, inspector, files, inlined_into);
+        if (failure) {
+            mention(printable(fmt::format("the debug file of {} was not read in full: {}", module, failure->reason)));
+        } else if (!files.file &&
+                   std::ranges::any_of(indexes, [&frames](std::size_t index) { return !frames[index].function; })) {
             unnamed.push_back(printable(fmt::format("{} (build id {})", module, build_id)));
         }
     }

@@ -12,6 +12,7 @@
 #include "cli/report.h"
 #include "cli/run.h"
 #include "cli/top.h"
+#include "inspector/file_inspector.h"
 #include "kernel/link_keeper.h"
 
 namespace heaptap::cli {
@@ -64,5 +65,6 @@ int dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
     if (argc == 1 && argv[0] == heaptap::kLinkKeeperName) return heaptap::serve_as_link_keeper();
+    if (argc == 1 && argv[0] == heaptap::kInspectorName) return heaptap::serve_as_inspector();
     return heaptap::cli::dispatch(argc, argv);
 }

@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     const Elf64_Shdr* text = file->section(".text");
     const std::uint64_t start = text != nullptr ? text->sh_addr : 0;
     const std::uint64_t length = text != nullptr ? text->sh_size : size;
-    Symbolizer symbolizer(file, {});
+    Symbolizer symbolizer({.file = file});
     for (std::uint64_t step = 0; step < kAddresses; ++step) {
         const std::uint64_t address = start + length * step / kAddresses;
         const SourceLocation location = symbolizer.locate(address);

@@ -1,3 +1,5 @@
+// Opening a FIFO can block and opening a device can act, so a user's path is first located, then opened if it is safe.
+// Both steps wait for the file system, and belong in the inspector's opener.
 #pragma once
 
 #include <string>
@@ -8,8 +10,14 @@ namespace heaptap {
 
 enum class FinalSymlink { Follow, Refuse };
 
-/// Opens `path` for reading if it is a regular file with contents, without ever opening a FIFO or a device.
-/// Neither `..` nor a symlink leads out of the folder `root`. With AT_FDCWD the path is one of heaptap's own.
-Fd open_regular_file(int root, const std::string& path, FinalSymlink symlink);
+/// An O_PATH descriptor. Neither `..` nor a symlink leads out of the folder `root`. With AT_FDCWD the path is one of
+/// heaptap's own.
+Fd locate_file(int root, const std::string& path, FinalSymlink symlink);
+
+/// Opens what `handle` refers to for reading, if it is a regular file with contents.
+Fd open_regular_file(int handle);
+
+/// The path that leads to whatever a descriptor of this process refers to.
+std::string descriptor_path(int descriptor);
 
 }  // namespace heaptap

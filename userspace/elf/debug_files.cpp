@@ -1,19 +1,19 @@
 #include "elf/debug_files.h"
 
-#include <fcntl.h>
+#include <dirent.h>
 #include <zlib.h>
 
 #include <filesystem>
 #include <functional>
 
 #include "base/error.h"
-#include "base/untrusted_path.h"
 #include "elf/debug_section.h"
 
 namespace heaptap {
 namespace {
 
 using File = std::shared_ptr<const ElfFile>;
+using Where = DebugSearch::Where;
 using Paths = std::vector<std::string>;
 using Predicate = std::function<bool(const ElfFile&)>;
 
@@ -22,8 +22,8 @@ constexpr std::uint64_t kMaxLinkBytes = 8192;
 constexpr std::uint64_t kMaxChecksummedBytes = 512 * kMebibyte;
 constexpr std::size_t kMaxFolderEntries = 10'000;
 
-File open_elf(int root, const std::string& path) {
-    Fd file = open_regular_file(root, path, FinalSymlink::Follow);
+File open_elf(const DebugSearch& search, Where where, const std::string& path) {
+    Fd file = search.open(where, path);
     if (!file) return nullptr;
     try {
         return std::make_shared<const ElfFile>(std::move(file), path);
@@ -32,16 +32,16 @@ File open_elf(int root, const std::string& path) {
     }
 }
 
-File first_match(int root, const Paths& paths, const Predicate& matches) {
+File first_match(const DebugSearch& search, Where where, const Paths& paths, const Predicate& matches) {
     for (const std::string& path : paths) {
-        if (File file = open_elf(root, path); file && matches(*file)) return file;
+        if (File file = open_elf(search, where, path); file && matches(*file)) return file;
     }
     return nullptr;
 }
 
 File first_match_in_roots(const DebugSearch& search, const Paths& paths, const Predicate& matches) {
-    const File file = search.root ? first_match(search.root.get(), paths, matches) : nullptr;
-    return file ? file : first_match(AT_FDCWD, paths, matches);
+    const File file = first_match(search, Where::ProcessRoot, paths, matches);
+    return file ? file : first_match(search, Where::OwnRoot, paths, matches);
 }
 
 std::string build_id_path(const std::string& folder, const std::string& build_id) {
@@ -97,20 +97,20 @@ File find_by_debuglink(const ElfFile& file, const DebugSearch& search) {
     for (const std::string& folder : search.directories) {
         further.insert(further.end(), {fmt::format("{}/{}", folder, name), fmt::format("{}/{}", folder, beside)});
     }
-    return first_match(AT_FDCWD, further, matches);
+    return first_match(search, Where::OwnRoot, further, matches);
 }
 
-Paths list_folder(const std::string& folder) {
+Paths list_folder(const DebugSearch& search, const std::string& folder) {
     Paths paths;
-    std::error_code error;
-    std::filesystem::directory_iterator entry(folder, error);
-    for (; entry != std::filesystem::directory_iterator() && paths.size() < kMaxFolderEntries; entry.increment(error)) {
-        paths.push_back(entry->path());
+    const std::unique_ptr<DIR, int (*)(DIR*)> entries(fdopendir(search.open(Where::Folder, folder).release()),
+                                                      closedir);
+    while (entries && paths.size() < kMaxFolderEntries) {
+        const dirent* entry = readdir(entries.get());  // NOLINT(concurrency-mt-unsafe): the stream is not shared
+        if (entry == nullptr) break;
+        paths.push_back(std::filesystem::path(folder) / static_cast<const char*>(entry->d_name));
     }
     return paths;
 }
-
-}  // namespace
 
 File find_debug_file(const ElfFile& file, const DebugSearch& search) {
     if (detail_of(file) == Detail::Dwarf) return nullptr;
@@ -120,7 +120,7 @@ File find_debug_file(const ElfFile& file, const DebugSearch& search) {
     };
     File found = first_match_in_roots(search, {build_id_path(kDebugFolder, *file.build_id())}, matches);
     if (!found) found = find_by_debuglink(file, search);
-    if (!found) found = find_by_build_id(*file.build_id(), search.directories);
+    if (!found) found = find_by_build_id(*file.build_id(), search);
     return found && detail_of(*found) > detail_of(file) ? found : nullptr;
 }
 
@@ -137,21 +137,28 @@ File find_shared_debug_file(const ElfFile& file, const DebugSearch& search) {
     for (const std::string& folder : search.directories) {
         if (name.starts_with(kDebugFolder)) moved.push_back(folder + name.substr(std::strlen(kDebugFolder)));
     }
-    const File found = first_match(AT_FDCWD, moved, matches);
-    return found ? found : find_by_build_id(build_id, search.directories);
+    const File found = first_match(search, Where::OwnRoot, moved, matches);
+    return found ? found : find_by_build_id(build_id, search);
 }
 
-File find_by_build_id(const std::string& build_id, const std::vector<std::string>& directories) {
+}  // namespace
+
+DebugFiles find_debug_files(const File& file, const DebugSearch& search) {
+    const File debug_file = find_debug_file(*file, search);
+    return {file, debug_file, find_shared_debug_file(debug_file ? *debug_file : *file, search)};
+}
+
+File find_by_build_id(const std::string& build_id, const DebugSearch& search) {
     if (build_id.empty() || build_id.find_first_not_of("0123456789abcdef") != std::string::npos) return nullptr;
     File best;
     const auto finds_dwarf = [&](const std::string& path) {
-        const File file = open_elf(AT_FDCWD, path);
+        const File file = open_elf(search, Where::OwnRoot, path);
         if (file && file->build_id() == build_id && (!best || detail_of(*file) > detail_of(*best))) best = file;
         return best && detail_of(*best) == Detail::Dwarf;
     };
-    for (const std::string& folder : directories) {
+    for (const std::string& folder : search.directories) {
         if (finds_dwarf(build_id_path(folder, build_id))) break;
-        const Paths paths = list_folder(folder);
+        const Paths paths = list_folder(search, folder);
         if (std::any_of(paths.begin(), paths.end(), finds_dwarf)) break;
     }
     return best;

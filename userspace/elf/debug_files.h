@@ -1,6 +1,7 @@
-// Finds the separate files that hold a program's debug data. Only regular files are ever opened for reading.
+// Finds the separate files that hold a program's debug data.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -11,20 +12,27 @@
 namespace heaptap {
 
 struct DebugSearch {
-    Fd root;  // the traced process's root folder, if known; searched before heaptap's own
-    std::vector<std::string>
-        directories;  // further folders, laid out like /usr/lib/debug or holding the files directly
+    enum class Where : std::uint8_t {
+        ProcessRoot,  // a file beneath the traced process's root folder
+        OwnRoot,      // a file as heaptap sees it
+        Folder,       // one of `directories` itself
+    };
+    /// Opens a path for reading, or gives no descriptor.
+    std::function<Fd(Where, const std::string& path)> open;
+    /// Further folders, laid out like /usr/lib/debug or holding the files directly.
+    std::vector<std::string> directories;
 };
 
-/// The debug file of a stripped `file`, by build id or by `.gnu_debuglink`. Null unless one is found that matches.
-std::shared_ptr<const ElfFile> find_debug_file(const ElfFile& file, const DebugSearch& search);
+struct DebugFiles {
+    std::shared_ptr<const ElfFile> file;
+    std::shared_ptr<const ElfFile> debug_file;         // of a stripped file, by build id or `.gnu_debuglink`; or null
+    std::shared_ptr<const ElfFile> shared_debug_file;  // into which dwz moved the DWARF that files share; or null
+};
 
-/// The file into which dwz moved the DWARF that `file` shares with others. Null unless one is found that matches.
-std::shared_ptr<const ElfFile> find_shared_debug_file(const ElfFile& file, const DebugSearch& search);
+DebugFiles find_debug_files(const std::shared_ptr<const ElfFile>& file, const DebugSearch& search);
 
-/// Looks in each folder for `.build-id/xx/rest.debug`, then at the files lying in it, and prefers a file with DWARF to
-/// one with symbols to a stripped one. Null if none has this id, which is in hex. The result suits a Symbolizer.
-std::shared_ptr<const ElfFile> find_by_build_id(const std::string& build_id,
-                                                const std::vector<std::string>& directories);
+/// Looks in each directory for `.build-id/xx/rest.debug`, then at the files lying in it, and prefers a file with DWARF
+/// to one with symbols to a stripped one. Null if none has this id, which is in hex.
+std::shared_ptr<const ElfFile> find_by_build_id(const std::string& build_id, const DebugSearch& search);
 
 }  // namespace heaptap

@@ -2,8 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <atomic>
-
 #include "base/error.h"
 
 namespace heaptap {
@@ -13,13 +11,6 @@ constexpr std::size_t kMaxSegments = 256;
 constexpr std::size_t kMaxSections = 1024;
 constexpr std::uint64_t kMaxSmallTable = std::uint64_t{64} * 1024;  // notes, section names, the dynamic segment
 constexpr std::size_t kMaxBuildIdBytes = 64;
-constexpr std::uint64_t kMaxCopy = kMebibyte;
-constexpr std::uint64_t kMaxAllCopies = 16 * kMebibyte;
-
-std::atomic<std::uint64_t>& copied_bytes() {
-    static std::atomic<std::uint64_t> total{0};
-    return total;
-}
 
 template <typename Record>
 std::vector<Record> read_records(const ElfFile& file, std::uint64_t offset, std::size_t count) {
@@ -45,10 +36,7 @@ ElfFile::ElfFile(Fd file, std::string path) : file_(std::move(file)), path_(std:
     }
     if (const Elf64_Shdr* notes = section(".note.gnu.build-id")) read_notes(notes->sh_offset, notes->sh_size, 4);
     is_go_ = is_go_ || section(".go.buildinfo") != nullptr || section(".gopclntab") != nullptr;
-    keep_copy_if_small();
 }
-
-ElfFile::~ElfFile() { copied_bytes() -= copy_.size(); }
 
 void ElfFile::check_header() const {
     if (std::memcmp(header_.e_ident, ELFMAG, SELFMAG) != 0) throw Error("{} is not an ELF file", path_);
@@ -96,15 +84,6 @@ void ElfFile::read_notes(std::uint64_t offset, std::uint64_t size, std::uint64_t
     }
 }
 
-// Packages replace a file by renaming, which leaves ours intact. It is a developer's own, unstripped build that gets
-// overwritten in place, so only such files are worth the memory.
-void ElfFile::keep_copy_if_small() {
-    if (size_ > kMaxCopy || section(".symtab") == nullptr || section(".text") == nullptr) return;
-    if (copied_bytes() + size_ > kMaxAllCopies) return;
-    copy_ = read(0, size_, kMaxCopy);
-    copied_bytes() += copy_.size();
-}
-
 bool ElfFile::changed() const {
     struct stat status {};
     return fstat(fd(), &status) != 0 || static_cast<std::uint64_t>(status.st_size) != size_ ||
@@ -142,6 +121,11 @@ const Elf64_Shdr* ElfFile::section(std::string_view name) const {
     return nullptr;
 }
 
+const Elf64_Shdr* ElfFile::debug_section(std::string_view suffix) const {
+    const Elf64_Shdr* standard = section(std::string(".debug_").append(suffix));
+    return standard != nullptr ? standard : section(std::string(".zdebug_").append(suffix));
+}
+
 std::optional<std::uint64_t> ElfFile::dynamic(std::int64_t tag) const {
     const Elf64_Phdr* table = segment(PT_DYNAMIC);
     if (table == nullptr) return std::nullopt;
@@ -155,10 +139,6 @@ std::optional<std::uint64_t> ElfFile::dynamic(std::int64_t tag) const {
 
 bool ElfFile::read_into(std::uint64_t offset, std::span<std::uint8_t> buffer) const {
     if (offset > size_ || buffer.size() > size_ - offset) return false;
-    if (!copy_.empty()) {
-        std::copy_n(copy_.data() + offset, buffer.size(), buffer.data());
-        return true;
-    }
     for (std::size_t done = 0; done < buffer.size();) {
         const ssize_t count =
             pread(fd(), buffer.data() + done, buffer.size() - done, static_cast<off_t>(offset + done));

@@ -24,7 +24,7 @@ class ElfFile {
     ElfFile(Fd file, std::string path);
     ElfFile(const ElfFile&) = delete;
     ElfFile& operator=(const ElfFile&) = delete;
-    ~ElfFile();
+    ~ElfFile() = default;
 
     [[nodiscard]] int fd() const { return file_.get(); }
     [[nodiscard]] const std::string& path() const { return path_; }
@@ -43,6 +43,8 @@ class ElfFile {
     [[nodiscard]] std::span<const Elf64_Shdr> sections() const { return sections_; }
     /// Null unless the section has contents in this file.
     [[nodiscard]] const Elf64_Shdr* section(std::string_view name) const;
+    /// The same for `.debug_SUFFIX`, also under GNU's older name for a compressed one, `.zdebug_SUFFIX`.
+    [[nodiscard]] const Elf64_Shdr* debug_section(std::string_view suffix) const;
     /// The value of an entry of the dynamic segment.
     [[nodiscard]] std::optional<std::uint64_t> dynamic(std::int64_t tag) const;
 
@@ -57,7 +59,6 @@ class ElfFile {
     void read_segments();
     void read_sections();
     void read_notes(std::uint64_t offset, std::uint64_t size, std::uint64_t alignment);
-    void keep_copy_if_small();
 
     Fd file_;
     std::string path_;
@@ -67,7 +68,6 @@ class ElfFile {
     std::vector<Elf64_Phdr> segments_;
     std::vector<Elf64_Shdr> sections_;
     ByteBuffer section_names_;
-    ByteBuffer copy_;
     std::optional<std::string> build_id_;
     bool is_go_ = false;
 };

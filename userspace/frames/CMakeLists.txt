@@ -1,1 +1,1 @@
-heaptap_library(frames heaptap_kernel heaptap_ledger heaptap_probes heaptap_process heaptap_symbols)
+heaptap_library(frames heaptap_inspector heaptap_kernel heaptap_ledger)

@@ -1,78 +1,103 @@
 #include "frames/file_cache.h"
 
-#include <fcntl.h>
-
-#include <array>
-
 #include "base/error.h"
+#include "frames/kernel_names.h"
 
 namespace heaptap {
 namespace {
 
 constexpr Duration kKeptUnused = std::chrono::seconds(30);
-constexpr std::size_t kMostKeptUnused = 128;
-
-bool is_elf(const Fd& file) {
-    std::array<char, SELFMAG> magic{};
-    return pread(file.get(), magic.data(), magic.size(), 0) == SELFMAG &&
-           std::string_view(magic.data(), SELFMAG) == ELFMAG;
-}
+// Long enough for the stacks that still refer to it to arrive.
+constexpr Duration kKeptDeleted = std::chrono::seconds(1);
+constexpr std::size_t kMaxKeptUnused = 128;
 
 }  // namespace
 
-std::shared_ptr<Module> FileCache::make_module(const std::string& path, std::shared_ptr<const ElfFile> file, int root) {
-    const DebugSearch search{.root = Fd(fcntl(root, F_DUPFD_CLOEXEC, 0)), .directories = debug_directories_};
-    auto module = std::make_shared<Module>(ModuleId{++last_id_}, path, std::move(file), search);
+FileCache::FileCache(const Programs& programs, std::optional<ReturnProbes> return_probes,
+                     std::vector<std::string> debug_directories)
+    : programs_(programs),
+      return_probes_(return_probes),
+      kernel_names_(std::make_shared<KernelNames>(name_worker_.queue(), memory_)),
+      inspector_(FileInspector::kTableLimits, std::move(debug_directories)) {}
+
+std::shared_ptr<LoadedFile> FileCache::load(Pid thread, int root, const Mapping& mapping) {
+    const std::scoped_lock loading(loading_);
+    const FileInspector::Located located = inspector_.locate(thread, root, mapping, programs_.file_key_program());
+    FileFacts facts;
+    std::optional<FileKey> key;
+    if (located.file) {
+        key = FileKey{located.key};
+        if (auto known = reuse(*key)) return known;
+        if (!located.is_elf) return add(nullptr, {}, key);
+        facts = inspector_.read_file(located.file, mapping.path, root, return_probes_.has_value());
+        // One file under two ids would be probed twice.
+        if (facts.failure && !facts.failure->lasting && facts.plan.plans.empty()) key.reset();
+    } else {
+        const bool is_gone = located.error == ENOENT;
+        facts.failure = located.failure.value_or(Failure{is_gone ? "it was gone already" : errno_text(located.error)});
+    }
+    std::shared_ptr<Module> module = module_for(mapping.path, facts, key);
+    return add(std::move(module), std::move(facts), key);
+}
+
+std::shared_ptr<LoadedFile> FileCache::reuse(FileKey key) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = files_.find(key);
+    if (found == files_.end()) return nullptr;
+    found->second.last_used = now();
+    found->second.file->publish(key);
+    return found->second.file;
+}
+
+std::shared_ptr<Module> FileCache::module_for(const std::string& path, const FileFacts& facts,
+                                              std::optional<FileKey> key) {
+    const std::scoped_lock lock(mutex_);
+    // The BPF programs cache unwind rules by module, so one id must always stand for the same table.
+    const bool reusable = key && !facts.unwind_table.empty();
+    std::shared_ptr<Module> module = reusable ? modules_by_key_[*key].lock() : nullptr;
+    if (module) return module;
+    module = std::make_shared<Module>(ModuleId{++last_id_}, path, facts.header, name_worker_.queue(), memory_);
     modules_[module->id()] = module;
+    if (reusable) modules_by_key_[*key] = module;
     return module;
 }
 
-std::shared_ptr<LoadedFile> FileCache::read(Fd file, FileKey key, const std::string& path, int root) {
-    if (!is_elf(file)) return std::make_shared<LoadedFile>(programs_, nullptr, std::nullopt, std::nullopt);
-    std::shared_ptr<Module> module = modules_by_key_[key].lock();
-    try {
-        if (!module) module = make_module(path, std::make_shared<const ElfFile>(std::move(file), path), root);
-    } catch (const Error& error) {
-        return std::make_shared<LoadedFile>(programs_, make_module(path, nullptr, root), std::nullopt, error.what());
-    }
-    modules_by_key_[key] = module;
-    return std::make_shared<LoadedFile>(programs_, module, return_probes_, std::nullopt);
-}
-
-std::shared_ptr<LoadedFile> FileCache::load(Pid thread, int root, const Mapping& mapping) {
-    Fd file = open_mapped_file(thread, root, mapping);
-    const std::optional<FileKey> key = file ? programs_.identify(file.get()) : std::nullopt;
-    if (!key) {
-        return std::make_shared<LoadedFile>(programs_, make_module(mapping.path, nullptr, root), std::nullopt,
-                                            fmt::format("{} could not be opened", mapping.path));
-    }
-    Entry& entry = files_[*key];
-    entry.last_used = now();
-    if (!entry.file) entry.file = read(std::move(file), *key, mapping.path, root);
-    entry.file->publish(*key);
-    return entry.file;
+std::shared_ptr<LoadedFile> FileCache::add(std::shared_ptr<Module> module, FileFacts facts,
+                                           std::optional<FileKey> key) {
+    auto file = std::make_shared<LoadedFile>(programs_, std::move(module), std::move(facts),
+                                             return_probes_.value_or(ReturnProbes::Forbidden), memory_);
+    if (!key) return file;
+    const std::scoped_lock lock(mutex_);
+    files_[*key] = {file, now()};
+    file->publish(*key);
+    return file;
 }
 
 std::shared_ptr<Module> FileCache::find(ModuleId id) const {
+    const std::scoped_lock lock(mutex_);
     const auto found = modules_.find(id);
     return found == modules_.end() ? nullptr : found->second.lock();
 }
 
+std::shared_ptr<JitNames> FileCache::jit_names(Pid thread) const {
+    return std::make_shared<JitNames>(thread, name_worker_.queue(), memory_);
+}
+
 void FileCache::trim(Instant time) {
+    const std::scoped_lock lock(mutex_);
     std::size_t unused = 0;
     for (auto place = files_.begin(); place != files_.end();) {
         Entry& entry = place->second;
         const bool mapped = entry.file.use_count() > 1;
         if (mapped) entry.last_used = time;
-        const bool drop = !mapped && (time - entry.last_used > kKeptUnused || ++unused > kMostKeptUnused);
+        const Duration idle = time - entry.last_used;
+        const bool deleted = idle > kKeptDeleted && entry.file->handle() && entry.file->handle()->deleted();
+        const bool drop = !mapped && (deleted || idle > kKeptUnused || ++unused > kMaxKeptUnused);
         place = drop ? files_.erase(place) : std::next(place);
     }
     const auto expired = [](const auto& item) { return item.second.expired(); };
     std::erase_if(modules_by_key_, expired);
     std::erase_if(modules_, expired);
-    for (const auto& [id, weak] : modules_) {
-        if (const auto module = weak.lock()) module->release_memory_unused_since(time - kKeptUnused);
-    }
 }
 
 }  // namespace heaptap

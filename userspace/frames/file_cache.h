@@ -3,22 +3,30 @@
 #include <map>
 #include <memory>
 
+#include "frames/jit_names.h"
 #include "frames/loaded_file.h"
-#include "process/mappings.h"
 
 namespace heaptap {
 
-/// Reads each file once, however many processes and containers map it.
+/// Has each file read once, however many processes and containers map it. Thread-safe, and only `load` waits.
 class FileCache {
   public:
+    /// Probes are planned only if `return_probes` is given.
     FileCache(const Programs& programs, std::optional<ReturnProbes> return_probes,
-              std::vector<std::string> debug_directories)
-        : programs_(programs), return_probes_(return_probes), debug_directories_(std::move(debug_directories)) {}
+              std::vector<std::string> debug_directories);
 
     /// Never null: a file that cannot be read is one with a problem. `root` is the process's root folder, or -1.
+    /// Waits 2 s for a file system that does not answer, and then not again until it does; for a parser at work, at
+    /// most what FileInspector::kTableLimits allow. Loads take turns.
     std::shared_ptr<LoadedFile> load(Pid thread, int root, const Mapping& mapping);
+    /// Makes present and future loads return at once, with a problem. Names are still looked up.
+    void cancel() const { inspector_.cancel(); }
+
     [[nodiscard]] std::shared_ptr<Module> find(ModuleId id) const;
-    /// Drops what no process has mapped for a while.
+    [[nodiscard]] std::shared_ptr<JitNames> jit_names(Pid thread) const;
+    [[nodiscard]] const std::shared_ptr<NameTable>& kernel_names() const { return kernel_names_; }
+
+    /// Drops what no process has mapped for a while, or for a moment if it has been deleted.
     void trim(Instant time);
 
   private:
@@ -27,12 +35,21 @@ class FileCache {
         Instant last_used;
     };
 
-    std::shared_ptr<Module> make_module(const std::string& path, std::shared_ptr<const ElfFile> file, int root);
-    std::shared_ptr<LoadedFile> read(Fd file, FileKey key, const std::string& path, int root);
+    std::shared_ptr<LoadedFile> reuse(FileKey key);
+    std::shared_ptr<Module> module_for(const std::string& path, const FileFacts& facts, std::optional<FileKey> key);
+    /// Without a key, the file is read anew when it is next loaded.
+    std::shared_ptr<LoadedFile> add(std::shared_ptr<Module> module, FileFacts facts, std::optional<FileKey> key);
 
     const Programs& programs_;
     std::optional<ReturnProbes> return_probes_;
-    std::vector<std::string> debug_directories_;
+    FileMemory memory_;
+    NameWorker name_worker_;
+    std::shared_ptr<NameTable> kernel_names_;
+
+    std::mutex loading_;  // held across a load, which nothing else may wait for
+    FileInspector inspector_;
+
+    mutable std::mutex mutex_;
     std::map<FileKey, Entry> files_;
     std::map<FileKey, std::weak_ptr<Module>> modules_by_key_;  // the stacks of ended images keep these alive
     std::map<ModuleId, std::weak_ptr<Module>> modules_;

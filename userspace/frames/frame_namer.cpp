@@ -1,87 +1,133 @@
 #include "frames/frame_namer.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <numeric>
 #include <set>
 
-#include "symbols/address_names.h"
-
 namespace heaptap {
+namespace {
+
+constexpr std::size_t kMaxModulesOfTrace = 4096;
+constexpr std::size_t kMaxNamingNotes = 5;
+constexpr Duration kProgressInterval = std::chrono::milliseconds(100);
+
+/// The address by which the frame's table knows it.
+std::uint64_t address_in_table(RawFrame frame) {
+    if (in_module(frame)) return static_cast<std::uint32_t>(frame);
+    return in_kernel(frame) ? frame : frame & ~FRAME_JIT;
+}
+
+void add_naming_notes(Process& process, const std::set<std::string>& notes) {
+    const std::size_t shown = std::min(notes.size(), kMaxNamingNotes);
+    std::copy_n(notes.begin(), shown, std::back_inserter(process.notes));
+    if (shown < notes.size()) {
+        process.notes.push_back(fmt::format("{} more notes on missing names are left out.", notes.size() - shown));
+    }
+}
+
+}  // namespace
+
+void NameSources::keep_for(const RawStack& stack, const FileCache& cache) {
+    if (!kernel) kernel = cache.kernel_names();
+    for (const RawFrame frame : stack.frames) {
+        if (in_module(frame) && !modules.contains(module_of(frame)) && modules.size() < kMaxModulesOfTrace) {
+            modules[module_of(frame)] = cache.find(module_of(frame));
+        }
+        if (NameTable* table = table_of(frame)) table->want(address_in_table(frame));
+    }
+}
+
+NameTable* NameSources::table_of(RawFrame frame) const {
+    if (!in_module(frame)) return in_kernel(frame) ? kernel.get() : jit.get();
+    const auto found = modules.find(module_of(frame));
+    return found == modules.end() ? nullptr : found->second.get();
+}
 
 Stack FrameNamer::number(const RawStack& stack, const NameSources& sources) {
     Stack numbers;
     numbers.reserve(stack.frames.size());
     for (const RawFrame frame : stack.frames) {
-        const auto next = static_cast<FrameId>(pending_.size());
+        const auto next = static_cast<FrameId>(numbered_.size());
         const bool generated = !in_module(frame) && !in_kernel(frame);
         numbers.push_back(generated ? jit_numbers_.try_emplace({sources.jit.get(), frame}, next).first->second
                                     : shared_numbers_.try_emplace(frame, next).first->second);
         if (numbers.back() != next) continue;
-        const auto module = in_module(frame) ? sources.modules.find(module_of(frame)) : sources.modules.end();
-        pending_.push_back({.frame = frame,
-                            .module = module == sources.modules.end() ? nullptr : module->second,
-                            .jit = generated ? sources.jit : nullptr});
+        NameTable* table = sources.table_of(frame);
+        const std::size_t source = source_numbers_.try_emplace(table, sources_.size()).first->second;
+        if (source == sources_.size()) sources_.push_back({table == nullptr ? nullptr : table->shared_from_this()});
+        sources_[source].frames.push_back(next);
+        numbered_.push_back({frame, source});
     }
     return numbers;
 }
 
-// Returns the frames that each pending one has become.
-std::vector<Stack> FrameNamer::make_frames(std::vector<Frame>& frames, const NamingOptions& options) const {
-    // In order of module and offset, which keeps the debug data that is being read warm.
-    std::vector<std::size_t> order(pending_.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](std::size_t index) { return pending_[index].frame; });
+std::vector<bool> FrameNamer::await_names(const NamingOptions& options) const {
+    const Instant deadline = options.time_limit ? now() + *options.time_limit : Instant::max();
+    std::vector<std::uint64_t> requests;
+    requests.reserve(sources_.size());
+    for (const Source& source : sources_) requests.push_back(source.table ? source.table->request() : 0);
 
-    std::vector<std::uint64_t> kernel_addresses;
-    std::set<JitNames*> perf_maps;
-    for (const std::size_t index : order) {
-        if (in_kernel(pending_[index].frame)) kernel_addresses.push_back(pending_[index].frame);
-        if (pending_[index].jit) perf_maps.insert(pending_[index].jit.get());
-    }
-    for (JitNames* names : perf_maps) names->refresh();
-    const AddressNames kernel_names =
-        kernel_addresses.empty() ? AddressNames() : name_kernel_addresses(kernel_addresses);
-
-    std::vector<Stack> results(pending_.size());
+    std::vector<bool> unfinished(sources_.size());
     std::size_t done = 0;
-    std::size_t kernel_frames_done = 0;
-    for (const std::size_t index : order) {
-        const Pending& each = pending_[index];
-        std::vector<Frame> found(1);
-        if (each.module) {
-            if (options.progress) options.progress(each.module->path(), done, pending_.size());
-            found = each.module->frames_at(static_cast<std::uint32_t>(each.frame));
-        } else if (each.jit) {
-            found[0] = {.function = each.jit->name(each.frame & ~FRAME_JIT), .module = "[jit]"};
-        } else if (in_kernel(each.frame)) {
-            found[0] = {.function = kernel_names[kernel_frames_done++], .module = "[kernel]"};
+    for (std::size_t index = 0; index < sources_.size(); done += sources_[index++].frames.size()) {
+        const std::shared_ptr<NameTable>& table = sources_[index].table;
+        while (table && !unfinished[index] &&
+               !table->await(requests[index], std::min(deadline, now() + kProgressInterval))) {
+            unfinished[index] = now() >= deadline;
+            if (options.progress) options.progress(table->path(), done, numbered_.size());
         }
-        for (Frame& frame : found) {
-            // Neighbours without an offset are often alike.
-            if (frame.offset || frames.empty() || frames.back() != frame) frames.push_back(std::move(frame));
-            results[index].push_back(static_cast<FrameId>(frames.size() - 1));
+    }
+    return unfinished;
+}
+
+std::vector<Stack> FrameNamer::make_frames(std::vector<Frame>& frames) const {
+    std::vector<Stack> results(numbered_.size());
+    for (const Source& source : sources_) {
+        std::vector<FrameId> in_order = source.frames;
+        std::ranges::sort(in_order, {}, [&](FrameId number) { return numbered_[raw(number)].frame; });
+        for (const FrameId number : in_order) {
+            const std::uint64_t address = address_in_table(numbered_[raw(number)].frame);
+            for (Frame& frame : source.table ? source.table->frames_at(address) : std::vector<Frame>(1)) {
+                // Neighbours without an offset are often alike.
+                if (frame.offset || frames.empty() || frames.back() != frame) frames.push_back(std::move(frame));
+                results[raw(number)].push_back(static_cast<FrameId>(frames.size() - 1));
+            }
         }
-        done++;
     }
     return results;
 }
 
-void FrameNamer::name(Snapshot& snapshot, const NamingOptions& options) const {
-    const std::vector<Stack> named = make_frames(snapshot.frames, options);
+Naming FrameNamer::name(Snapshot& snapshot, const NamingOptions& options) const {
+    const std::vector<bool> unfinished = await_names(options);
+    const std::vector<Stack> named = make_frames(snapshot.frames);
+    std::vector<std::vector<std::string>> notes(sources_.size());
+    for (std::size_t index = 0; index < sources_.size(); index++) {
+        if (sources_[index].table) notes[index] = sources_[index].table->notes();
+        if (unfinished[index]) notes[index].emplace_back("Some names are still being looked up.");
+    }
+
     Stack expanded;
-    const auto expand = [&](auto& sites) {
-        for (auto& site : sites) {
-            expanded.clear();
-            for (const FrameId number : site.stack) {
-                expanded.insert(expanded.end(), named[raw(number)].begin(), named[raw(number)].end());
-            }
-            site.stack = expanded;
-        }
-    };
     for (Process& process : snapshot.processes) {
+        std::set<std::size_t> noted_sources;
+        const auto expand = [&](auto& sites) {
+            for (auto& site : sites) {
+                expanded.clear();
+                for (const FrameId number : site.stack) {
+                    expanded.insert(expanded.end(), named[raw(number)].begin(), named[raw(number)].end());
+                    const std::size_t source = numbered_[raw(number)].source;
+                    if (!notes[source].empty()) noted_sources.insert(source);
+                }
+                site.stack = expanded;
+            }
+        };
         if (process.heap) expand(process.heap->sites);
         if (process.pages) expand(process.pages->sites);
+        std::set<std::string> own_notes;
+        for (const std::size_t source : noted_sources) own_notes.insert(notes[source].begin(), notes[source].end());
+        add_naming_notes(process, own_notes);
     }
+    return std::ranges::count(unfinished, true) == 0 ? Naming::Finished : Naming::Pending;
 }
 
 }  // namespace heaptap

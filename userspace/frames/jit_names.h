@@ -1,32 +1,24 @@
 #pragma once
 
-#include <map>
-#include <mutex>
-#include <optional>
-#include <string>
-
-#include "base/fd.h"
+#include "frames/name_table.h"
 
 namespace heaptap {
 
-/// Names for the generated code of one process, from its perf map. Thread-safe.
-class JitNames {
+/// Names for the generated code of one process, from its perf map. Until `close` it holds the process's root folder,
+/// which may keep a container's mounts busy. Thread-safe.
+class JitNames : public NameTable {
   public:
-    JitNames(Fd root, int inner_pid) : root_(std::move(root)), inner_pid_(inner_pid) {}
-
-    void want(std::uint64_t address);
-    /// Reads the map, if any wanted address has no name yet.
-    void refresh();
-    /// Reads it a last time, and lets go of the process's root folder, which may keep a container's mounts busy.
-    void close();
-    [[nodiscard]] std::optional<std::string> name(std::uint64_t address) const;
+    JitNames(Pid thread, std::shared_ptr<NameQueue> queue, const FileMemory& memory);
 
   private:
-    std::mutex reading_;  // held across the read, which `want` must not wait for
-    Fd root_;
+    Lookup look_up(FileInspector& inspector, std::span<const std::uint64_t> addresses) override;
+    void release_files() override { root_.reset(); }
+    void learn_owner();
+
+    Pid pid_;
     int inner_pid_;
-    mutable std::mutex mutex_;
-    std::map<std::uint64_t, std::optional<std::string>> names_;
+    uid_t owner_ = 0;
+    std::shared_ptr<const Fd> root_;
 };
 
 }  // namespace heaptap

@@ -1,41 +1,58 @@
 #include "frames/module.h"
 
+#include <fmt/core.h>
+
 namespace heaptap {
 
-Module::Module(ModuleId id, std::string path, std::shared_ptr<const ElfFile> file, const DebugSearch& search)
-    : id_(id), path_(std::move(path)), file_(std::move(file)) {
-    if (file_) symbolizer_.emplace(file_, search);
+Module::Module(ModuleId id, std::string path, FileHeader header, std::shared_ptr<NameQueue> queue,
+               const FileMemory& memory)
+    : NameTable(std::move(path), std::move(queue), memory.file_names),
+      id_(id),
+      header_(std::move(header)),
+      copy_memory_(memory.copies) {}
+
+void Module::open(NamingFiles files, SharedHandle copy) {
+    const auto held = lock();
+    reopen();
+    copy_memory_.give_back();
+    files_ = std::move(files);
+    if (copy && copy_memory_.take(copy->size())) files_.file = std::move(copy);
 }
 
-std::vector<Frame> Module::frames_at(std::uint32_t file_offset) {
-    const std::optional<std::uint64_t> address = file_ ? file_->address_of(file_offset) : std::nullopt;
-    if (!address) return {{.module = path_}};
-
-    const std::scoped_lock lock(mutex_);
-    auto known = locations_.find(file_offset);
-    if (known == locations_.end()) {
-        known = locations_.emplace(file_offset, symbolizer_->locate(*address)).first;
-        last_lookup_ = now();
-    }
-    std::vector<Frame> frames;
-    for (const SourceFrame& source : known->second.frames) {
-        frames.push_back({.function = source.function,
-                          .file = source.file,
-                          .line = source.line,
-                          .module = path_,
-                          .build_id = file_->build_id(),
-                          .offset = address,
-                          .function_offset = known->second.function_address,
-                          .inlined = &source != &known->second.frames.back()});
-    }
-    return frames;
+void Module::release_files() {
+    files_ = {};
+    copy_memory_.give_back();
 }
 
-void Module::release_memory_unused_since(Instant time) {
-    const std::unique_lock lock(mutex_, std::try_to_lock);
-    if (!lock || !last_lookup_ || *last_lookup_ > time) return;
-    symbolizer_->release_memory();
-    last_lookup_.reset();
+void Module::note(const std::string& sentence) {
+    const auto held = lock();
+    add_note(sentence);
+}
+
+Frame Module::bare_frame(std::uint64_t file_offset) const {
+    const std::optional<std::uint64_t> address = header_.address_of(file_offset);
+    return {.module = path(), .build_id = address ? header_.build_id : std::nullopt, .offset = address};
+}
+
+NameTable::Lookup Module::look_up(FileInspector& inspector, std::span<const std::uint64_t> file_offsets) {
+    auto held = lock();
+    NamingFiles files = files_;
+    held.unlock();
+    if (!files.file || !symbols_usable_) return {};
+    if (files.debug_file && files.debug_file->changed()) files = {.file = files.file};
+
+    std::vector<std::uint64_t> addresses;
+    addresses.reserve(file_offsets.size());
+    for (const std::uint64_t offset : file_offsets) addresses.push_back(header_.address_of(offset).value_or(0));
+    auto [locations, failure] = inspector.name(files, addresses, dwarf_usable_);
+    if (!failure) return {.locations = std::move(locations)};
+
+    const bool has_symbols = !locations.empty();
+    if (failure->lasting) (has_symbols ? dwarf_usable_ : symbols_usable_) = false;
+    return {.locations = std::move(locations),
+            .note = fmt::format("Frames in {} lack {}: {}.", path(), has_symbols ? "source lines" : "names",
+                                failure->reason),
+            .note_lasts = failure->lasting || has_symbols};
 }
 
 }  // namespace heaptap

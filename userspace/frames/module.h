@@ -1,41 +1,36 @@
 #pragma once
 
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <unordered_map>
-#include <vector>
-
-#include "snapshot/snapshot.h"
-#include "symbols/symbolizer.h"
+#include "frames/name_table.h"
 
 namespace heaptap {
 
-/// A file that stacks refer to. It stays open, so that its names outlive the process, dlclose and an upgrade.
-/// Thread-safe.
-class Module {
+/// A file that stacks refer to, by file offset. Its names outlive the process, dlclose and an upgrade. Thread-safe.
+class Module : public NameTable {
   public:
-    /// `file` is null if it could not be read.
-    Module(ModuleId id, std::string path, std::shared_ptr<const ElfFile> file, const DebugSearch& search);
+    Module(ModuleId id, std::string path, FileHeader header, std::shared_ptr<NameQueue> queue,
+           const FileMemory& memory);
 
     [[nodiscard]] ModuleId id() const { return id_; }
-    [[nodiscard]] const std::string& path() const { return path_; }
-    [[nodiscard]] const std::shared_ptr<const ElfFile>& file() const { return file_; }
+    /// Without segments if the file could not be read.
+    [[nodiscard]] const FileHeader& header() const { return header_; }
 
-    /// The function at a file offset, after those that were inlined into it there.
-    std::vector<Frame> frames_at(std::uint32_t file_offset);
-    /// Frees the debug data if no new address has been asked about since `time`. Never waits.
-    void release_memory_unused_since(Instant time);
+    /// Takes names from `files` until `close`, and from `copy` instead of the file itself if there is room for it.
+    void open(NamingFiles files, SharedHandle copy);
+    /// Adds a sentence to `notes`.
+    void note(const std::string& sentence);
 
   private:
-    ModuleId id_;
-    std::string path_;
-    std::shared_ptr<const ElfFile> file_;
+    Lookup look_up(FileInspector& inspector, std::span<const std::uint64_t> file_offsets) override;
+    void release_files() override;
+    [[nodiscard]] Frame bare_frame(std::uint64_t file_offset) const override;
 
-    std::mutex mutex_;
-    std::optional<Symbolizer> symbolizer_;
-    std::unordered_map<std::uint32_t, SourceLocation> locations_;
-    std::optional<Instant> last_lookup_;
+    ModuleId id_;
+    FileHeader header_;
+    NamingFiles files_;
+    MemoryPool::Share copy_memory_;
+    // What has failed for good is not tried again. Only the NameWorker uses these.
+    bool dwarf_usable_ = true;
+    bool symbols_usable_ = true;
 };
 
 }  // namespace heaptap

@@ -7,8 +7,7 @@ namespace heaptap {
 
 ProcessCode::ProcessCode(FileCache& cache, Pid thread, const ProcessCode* parent, NameSources& names)
     : cache_(cache), thread_(thread), root_(open_root(thread)), names_(names) {
-    const auto status = read_status(thread);
-    names_.jit = std::make_shared<JitNames>(open_root(thread), status ? status->inner_pid : raw(thread));
+    names_.jit = cache.jit_names(thread);
     if (parent != nullptr) {
         map_ = parent->map_;
         map_may_be_stale_ = parent->map_may_be_stale_;
@@ -94,15 +93,7 @@ RawStack ProcessCode::read_stack(const Event& event) {
         }
         pieces_.erase(StackId{walk.stack});
     }
-    std::optional<ModuleId> kept;
-    for (const RawFrame frame : stack.frames) {
-        if (!in_module(frame)) {
-            if (!in_kernel(frame)) names_.jit->want(frame & ~FRAME_JIT);
-        } else if (kept != module_of(frame)) {
-            kept = module_of(frame);
-            if (!names_.modules.contains(*kept)) names_.modules[*kept] = cache_.find(*kept);
-        }
-    }
+    names_.keep_for(stack, cache_);
     return stack;
 }
 

@@ -167,20 +167,6 @@ void Programs::forget_image(Pid pid, ImageId image) const {
 
 std::uint64_t Programs::lost_image_events() const { return std::atomic_ref(object_->bss->lost_image_events).load(); }
 
-std::optional<FileKey> Programs::identify(int file) const {
-    void* page = mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE, file, 0);
-    if (page == MAP_FAILED) return std::nullopt;
-    // The program only tries the mmap lock, which another of our threads may hold.
-    constexpr int kAttempts = 1000;
-    bool found = false;
-    for (int attempt = 0; attempt < kAttempts && !found; attempt++) {
-        found = run_once(object_->progs.identify_file, reinterpret_cast<std::uintptr_t>(page)) == 0U;
-        if (!found) usleep(100);
-    }
-    munmap(page, 1);
-    return found ? std::optional(FileKey{object_->bss->identified_file}) : std::nullopt;
-}
-
 Table<FileKey, module_entry> Programs::modules() const {
     return Table<FileKey, module_entry>(bpf_map__fd(object_->maps.modules));
 }
@@ -205,6 +191,7 @@ int Programs::uprobe_program(LinkKind kind) const {
     return bpf_program__fd(on_return ? object_->progs.on_return : object_->progs.on_entry);
 }
 
+int Programs::file_key_program() const { return bpf_program__fd(object_->progs.identify_file); }
 int Programs::page_fault_program() const { return bpf_program__fd(object_->progs.on_page_fault); }
 int Programs::image_events() const { return bpf_map__fd(object_->maps.image_events); }
 int Programs::heap_events() const { return bpf_map__fd(object_->maps.heap_events); }

@@ -57,8 +57,6 @@ class Programs {
     void forget_image(Pid pid, ImageId image) const;
     [[nodiscard]] std::uint64_t lost_image_events() const;
 
-    [[nodiscard]] std::optional<FileKey> identify(int file) const;
-
     [[nodiscard]] std::span<trace_slot> slots() const { return slots_; }
     [[nodiscard]] Table<FileKey, module_entry> modules() const;
     [[nodiscard]] Table<unwind_chunk_key, unwind_chunk> unwind_chunks() const;
@@ -68,6 +66,8 @@ class Programs {
     void erase_block(const block_key& key) const;
 
     [[nodiscard]] int uprobe_program(LinkKind kind) const;
+    /// For the inspector, which runs it to learn a FileKey.
+    [[nodiscard]] int file_key_program() const;
     [[nodiscard]] int page_fault_program() const;
     [[nodiscard]] int image_events() const;
     [[nodiscard]] int heap_events() const;

@@ -1,11 +1,5 @@
 #include "process/mappings.h"
 
-#include <fcntl.h>
-#include <fmt/core.h>
-#include <linux/openat2.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-
 #include <charconv>
 #include <unordered_set>
 
@@ -38,24 +32,6 @@ std::optional<Mapping> parse_line(std::string_view line) {
     mapping.writable = permissions.find('w') != std::string_view::npos;
     mapping.path = without_deleted_mark(line);
     return mapping;
-}
-
-/// Opening a FIFO can block and opening a device can act, so `handle` is an O_PATH descriptor until it is checked.
-Fd open_if_same(const Fd& handle, const Mapping& mapping) {
-    struct stat status {};
-    // Overlayfs may put a layer's number into the high bits.
-    if (!handle || fstat(handle.get(), &status) != 0 || !S_ISREG(status.st_mode) ||
-        static_cast<std::uint32_t>(status.st_ino) != static_cast<std::uint32_t>(mapping.inode)) {
-        return {};
-    }
-    return Fd(open(fmt::format("/proc/self/fd/{}", handle.get()).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-}
-
-Fd handle_at(const std::string& path) { return Fd(open(path.c_str(), O_PATH | O_CLOEXEC)); }
-
-Fd handle_beneath(int root, const std::string& path) {
-    open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    return Fd(static_cast<int>(syscall(SYS_openat2, root, path.c_str(), &how, sizeof how)));
 }
 
 }  // namespace
@@ -98,14 +74,6 @@ CodeSizes measure_code(const std::vector<Mapping>& mappings) {
         if (images.contains(mapping.path)) sizes.image_bytes += mapping.end - mapping.start;
     }
     return sizes;
-}
-
-Fd open_mapped_file(Pid thread, int root, const Mapping& mapping) {
-    const std::string name = fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.end);
-    if (Fd file = open_if_same(handle_at(proc_path(thread, name)), mapping)) return file;
-    // The mapping is gone or has been split. The file may still be where it was.
-    if (Fd file = open_if_same(handle_beneath(root, mapping.path), mapping)) return file;
-    return open_if_same(handle_at(mapping.path), mapping);
 }
 
 }  // namespace heaptap

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/fd.h"
 #include "base/ids.h"
 
 namespace heaptap {
@@ -35,9 +34,5 @@ struct CodeSizes {
 };
 
 CodeSizes measure_code(const std::vector<Mapping>& mappings);
-
-/// Opens the very file that is or was mapped, even if it has been deleted or lives in another mount namespace.
-/// `root` is the process's root folder, or -1. Anything but a regular file is left unopened.
-Fd open_mapped_file(Pid thread, int root, const Mapping& mapping);
 
 }  // namespace heaptap

@@ -7,7 +7,7 @@
 #include <charconv>
 #include <map>
 
-#include "base/untrusted_path.h"
+#include "base/fd.h"
 #include "elf/bytes.h"
 
 namespace heaptap {
@@ -110,12 +110,6 @@ AddressNames name_from_kallsyms(int file, std::span<const std::uint64_t> address
         candidate = address - nearest.start < kMaxKernelFunctionBytes ? nearest : Candidate{};
     }
     return names_in_order(candidates, addresses);
-}
-
-AddressNames name_jit_addresses(int root, int inner_pid, std::span<const std::uint64_t> addresses) {
-    const std::string path = "/tmp/perf-" + std::to_string(inner_pid) + ".map";
-    const Fd file = addresses.empty() ? Fd() : open_regular_file(root, path, FinalSymlink::Refuse);
-    return file ? name_from_perf_map(file.get(), addresses) : AddressNames(addresses.size());
 }
 
 AddressNames name_kernel_addresses(std::span<const std::uint64_t> addresses) {

@@ -4,10 +4,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "elf/debug_files.h"
-#include "elf/elf_file.h"
+#include "symbols/function_symbols.h"
 
 namespace heaptap {
 
@@ -22,28 +23,31 @@ struct SourceLocation {
     std::optional<std::uint64_t> function_address;  // from the symbols, or else from the unwind data
 };
 
-/// Names the addresses of one ELF file. Not thread-safe. Damaged data yields fewer names, never an error.
+class DwarfIndex;
+
+/// Names the addresses of one ELF file. Damaged data yields fewer names, but may take any time and memory.
 class Symbolizer {
   public:
-    /// Quick. Opens the separate debug file at once, while the process's root still exists, and reads it on first use.
-    Symbolizer(std::shared_ptr<const ElfFile> file, const DebugSearch& search);
-    Symbolizer(Symbolizer&& other) noexcept;
-    Symbolizer& operator=(Symbolizer&& other) noexcept;
+    explicit Symbolizer(DebugFiles files);
+    Symbolizer(const Symbolizer&) = delete;
+    Symbolizer& operator=(const Symbolizer&) = delete;
     ~Symbolizer();
 
+    [[nodiscard]] bool has_dwarf() const;
     /// `address` is an ELF virtual address.
     SourceLocation locate(std::uint64_t address);
-    /// Frees the parsed debug data, which the next `locate` reads again. Keeps it if the file has changed since.
-    void release_memory();
+    /// One frame without a line, which takes far less work.
+    SourceLocation locate_by_symbols(std::uint64_t address);
 
   private:
-    class Loaded;
+    std::optional<std::string> readable(std::string_view symbol);
+    std::optional<std::uint64_t> described_function(std::uint64_t address);
 
-    std::shared_ptr<const ElfFile> file_;
-    std::shared_ptr<const ElfFile> debug_file_;  // file_ itself if there is no separate one
-    std::shared_ptr<const ElfFile> shared_debug_file_;
-    std::unique_ptr<Loaded> loaded_;
-    bool dwarf_too_slow_ = false;
+    DebugFiles files_;  // the debug file is the file itself if there is no separate one
+    FunctionSymbols symbols_;
+    std::unique_ptr<DwarfIndex> dwarf_;
+    std::optional<std::vector<AddressRange>> described_;
+    std::unordered_map<std::string, std::string> demangled_;
 };
 
 }  // namespace heaptap

@@ -59,7 +59,8 @@ std::optional<ReturnProbes> return_probes(const std::optional<Governor>& governo
 
 bool is_heaptap_itself(const Process& process) {
     const Pid self{getpid()};
-    return process.pid == self ||
+    return process.pid == self || FileInspector::is_opener(process.pid) ||
+           FileInspector::is_opener(process.parent_pid.value_or(Pid{})) ||
            (process.parent_pid == self && process.cmdline == std::vector{std::string(kLinkKeeperName)});
 }
 

@@ -45,7 +45,7 @@ void HeapTrace::probe(const std::vector<std::shared_ptr<LoadedFile>>& files) {
             const std::vector<Probe>& probes = file->probes_of(plan);
             if (probes.empty()) continue;
             found.emplace_back(plan.kind,
-                               make_probe_group(file->module()->file(), plan.kind, probes, target_.slot, probe_count_));
+                               make_probe_group(file->handle(), plan.kind, probes, target_.slot, probe_count_));
             probe_count_ += probes.size();
             allocators_[plan.kind] = plan.allocator;
             inspector_.add(plan.kind, plan.build, file->module()->path());

@@ -12,8 +12,8 @@ std::uint8_t number_of(std::optional<Register> place) { return raw(place.value_o
 
 }  // namespace
 
-ProbeGroup make_probe_group(std::shared_ptr<const ElfFile> file, AllocatorKind kind, const std::vector<Probe>& probes,
-                            std::uint32_t slot, std::uint32_t first_number) {
+ProbeGroup make_probe_group(SharedHandle file, AllocatorKind kind, const std::vector<Probe>& probes, std::uint32_t slot,
+                            std::uint32_t first_number) {
     ProbeGroup group{.file = std::move(file)};
     for (const Probe& probe : probes) {
         probe_cookie cookie{};

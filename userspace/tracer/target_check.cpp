@@ -1,10 +1,9 @@
 #include "tracer/target_check.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "elf/elf_file.h"
+#include "inspector/file_inspector.h"
 #include "kernel/features.h"
 #include "process/proc_files.h"
 
@@ -21,19 +20,19 @@ void check_target(Pid pid, bool for_tracing) {
         throw Error("process {} is a kernel thread or is exiting, and has no memory to trace", raw(pid));
     if (!for_tracing) return;
 
-    Fd program(open(proc_path(pid, "exe").c_str(), O_RDONLY | O_CLOEXEC));
-    if (!program && (errno == EACCES || errno == EPERM)) {
+    static FileInspector inspector(FileInspector::kTableLimits);
+    const FileInspector::Located program = inspector.locate_program(pid);
+    if (!program.failure && (program.error == EACCES || program.error == EPERM)) {
         const auto missing = missing_capabilities_for_other_users();
         if (missing.empty())
             throw Error("the program of process {} cannot be read; a security module may forbid it", raw(pid));
         throw Error("process {} belongs to another user, and heaptap lacks {}; run it as root", raw(pid),
                     fmt::join(missing, " and "));
     }
-    if (!program) return;
-    try {
-        const ElfFile readable(std::move(program), "its program");
-    } catch (const Error& error) {
-        throw Error("process {} cannot be traced: {}. Use --no-heap to watch its RSS", raw(pid), error.what());
+    // Any other trouble with the file may pass, and is explained in the report if it does not.
+    if (!program.file) return;
+    if (const auto refusal = inspector.read_header(program.file, "its program").header.refusal) {
+        throw Error("process {} cannot be traced: {}. Use --no-heap to watch its RSS", raw(pid), *refusal);
     }
 }
 

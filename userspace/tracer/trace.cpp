@@ -72,7 +72,7 @@ void Trace::explain(const std::vector<std::shared_ptr<LoadedFile>>& files) {
     const std::string* problem = nullptr;
     for (const auto& file : files) {
         if (file->problem() && problem == nullptr) problem = &*file->problem();
-        is_go_ |= file->module() && file->module()->file() && file->module()->file()->is_go();
+        is_go_ |= file->is_go();
     }
     if (code_->error() == EACCES || code_->error() == EPERM) {
         why_no_allocator_ = "its mappings cannot be read; heaptap needs CAP_SYS_PTRACE for another user's process";

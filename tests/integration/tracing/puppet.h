@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <sstream>
 
 #include "snapshot/snapshot_json.h"
 #include "support/guest.h"
@@ -36,6 +37,12 @@ inline std::string children_of(const Child& parent) {
 }
 
 /// The process that holds the probes of a running heaptap.
-inline pid_t keeper_of(Attached& attached) { return std::stoi(children_of(attached.tracer())); }
+inline pid_t keeper_of(Attached& attached) {
+    std::istringstream children(children_of(attached.tracer()));
+    for (std::string child; children >> child;) {
+        if (read_text("/proc/" + child + "/comm") == "heaptap-keeper\n") return std::stoi(child);
+    }
+    throw std::runtime_error("heaptap has no keeper");
+}
 
 }  // namespace heaptap::test

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
-#include <sys/stat.h>
 
 #include "files.h"
 
@@ -15,10 +14,8 @@ constexpr std::nullopt_t kNone = std::nullopt;
 
 class AddressNamesTest : public testing::Test {
   protected:
-    AddressNamesTest() { std::filesystem::create_directory(root / "tmp"); }
-
     [[nodiscard]] AddressNames jit(const std::vector<std::uint64_t>& addresses) const {
-        return name_jit_addresses(open_folder(root.path()).get(), 7, addresses);
+        return name_from_perf_map(Fd(open(map.c_str(), O_RDONLY | O_CLOEXEC)).get(), addresses);
     }
 
     [[nodiscard]] AddressNames kernel(std::string_view text, const std::vector<std::uint64_t>& addresses) const {
@@ -27,7 +24,7 @@ class AddressNamesTest : public testing::Test {
     }
 
     const TemporaryFolder root;
-    const std::string map = root / "tmp/perf-7.map";
+    const std::string map = root / "perf-7.map";
 };
 
 TEST_F(AddressNamesTest, TheLatestEntryOfAPerfMapWins) {
@@ -45,16 +42,6 @@ TEST_F(AddressNamesTest, DamagedLinesOfAPerfMapAreSkipped) {
 TEST_F(AddressNamesTest, AnOversizedPerfMapGivesNoNames) {
     write_text(map, "1000 10 maybe replaced later\n");
     std::filesystem::resize_file(map, std::uint64_t{1} << 40);
-    EXPECT_THAT(jit({0x1000}), ElementsAre(kNone));
-}
-
-TEST_F(AddressNamesTest, APerfMapMustBeARegularFile) {
-    EXPECT_THAT(jit({0x1000}), ElementsAre(kNone));
-    write_text(root / "tmp/secret", "1000 10 secret\n");
-    std::filesystem::create_symlink("secret", map);
-    EXPECT_THAT(jit({0x1000}), ElementsAre(kNone));
-    std::filesystem::remove(map);
-    ASSERT_EQ(mkfifo(map.c_str(), 0600), 0);
     EXPECT_THAT(jit({0x1000}), ElementsAre(kNone));
 }
 

@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
+#include "debug_search.h"
 #include "elf/debug_section.h"
 #include "files.h"
-#include "symbols/symbolizer.h"
 
 namespace heaptap::test {
 namespace {
@@ -33,12 +33,14 @@ class DebugFiles : public testing::Test {
         return place(base + "/.build-id/" + build_id.substr(0, 2) + "/" + build_id.substr(2) + ".debug");
     }
 
-    [[nodiscard]] SourceFrame innermost(const DebugSearch& search = {}) const {
-        return Symbolizer(open_elf(folder / "shop"), search).locate(call.address).frames.front();
+    [[nodiscard]] SourceFrame innermost(const DebugSearch& search = search_in()) const {
+        return symbolizer_of(open_elf(folder / "shop"), search).locate(call.address).frames.front();
     }
 
-    [[nodiscard]] bool is_named(const DebugSearch& search = {}) const { return innermost(search).line == call.line; }
-    [[nodiscard]] DebugSearch in_root() const { return {.root = open_folder(folder / "root")}; }
+    [[nodiscard]] bool is_named(const DebugSearch& search = search_in()) const {
+        return innermost(search).line == call.line;
+    }
+    [[nodiscard]] DebugSearch in_root() const { return search_in(folder / "root"); }
 
     const TemporaryFolder folder;
     const Call call = calls_of(program_path("binary_shop")).at("inlined");
@@ -60,13 +62,13 @@ TEST_F(DebugFiles, AreFoundByBuildIdInTheRootOrInFurtherFolders) {
     fs::copy_file(folder / "aside", by_id("root/usr/lib/debug"));
     EXPECT_FALSE(is_named());
     EXPECT_TRUE(is_named(in_root()));
-    EXPECT_TRUE(is_named({.directories = {folder / "absent", folder / "root/usr/lib/debug"}}));
-    EXPECT_TRUE(is_named({.directories = {folder.path()}}));
+    EXPECT_TRUE(is_named(search_in({}, {folder / "absent", folder / "root/usr/lib/debug"})));
+    EXPECT_TRUE(is_named(search_in({}, {folder.path()})));
 }
 
 TEST_F(DebugFiles, OutliveTheRoot) {
     fs::copy_file(folder / "aside", by_id("root/usr/lib/debug"));
-    Symbolizer symbolizer(open_elf(folder / "shop"), in_root());
+    Symbolizer symbolizer = symbolizer_of(open_elf(folder / "shop"), in_root());
     fs::remove_all(folder / "root");
     EXPECT_EQ(symbolizer.locate(call.address).frames[0].line, call.line);
 }
@@ -74,7 +76,7 @@ TEST_F(DebugFiles, OutliveTheRoot) {
 TEST_F(DebugFiles, OfAnotherBuildAreRefused) {
     fs::copy_file(program_path("binary_static_glibc"), folder / "shop.debug");
     fs::copy_file(program_path("binary_static_glibc"), by_id("root/usr/lib/debug"));
-    EXPECT_EQ(find_debug_file(*open_elf(folder / "shop"), in_root()), nullptr);
+    EXPECT_EQ(find_debug_files(open_elf(folder / "shop"), in_root()).debug_file, nullptr);
 }
 
 TEST_F(DebugFiles, NeedTheRightChecksumWithoutABuildId) {
@@ -107,18 +109,18 @@ TEST_F(DebugFiles, FollowDwzIntoItsSharedFile) {
     EXPECT_EQ(innermost().function, "shop::shelf(int)");
     fs::rename(folder / "common", place("elsewhere/common"));
     EXPECT_EQ(innermost().function, std::nullopt);
-    EXPECT_EQ(innermost({.directories = {folder / "elsewhere"}}).function, "shop::shelf(int)");
+    EXPECT_EQ(innermost(search_in({}, {folder / "elsewhere"})).function, "shop::shelf(int)");
 }
 
 TEST_F(DebugFiles, ABuildIdAloneLeadsToTheFullestFile) {
-    const File found = find_by_build_id(build_id, {folder.path()});
+    const File found = find_by_build_id(build_id, search_in({}, {folder.path()}));
     ASSERT_NE(found, nullptr);
     EXPECT_EQ(found->path(), folder / "aside");
-    const SourceLocation location = Symbolizer(found, {}).locate(call.address);
+    const SourceLocation location = symbolizer_of(found).locate(call.address);
     EXPECT_EQ(location.frames.front().line, call.line);
     EXPECT_EQ(location.frames.back().function, "shop::objects()");
     for (const char* other : {"", "a", "00ff", "../../aside"})
-        EXPECT_EQ(find_by_build_id(other, {folder.path()}), nullptr);
+        EXPECT_EQ(find_by_build_id(other, search_in({}, {folder.path()})), nullptr);
 }
 
 TEST(DebugSection, RefusesACompressionBomb) {

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "debug_search.h"
 #include "elf/symbol_table.h"
 #include "files.h"
 
@@ -37,7 +38,7 @@ TEST_P(Compiled, NamesFunctionsLinesAndInlinedFrames) {
     output_of({"sh", "-c", fmt::format("{} -O2 -fno-optimize-sibling-calls \"$0\"", GetParam()), shop_source()},
               folder.path());
     const auto calls = calls_of(folder / "a.out");
-    Symbolizer symbolizer(open_elf(folder / "a.out"), {});
+    Symbolizer symbolizer = symbolizer_of(open_elf(folder / "a.out"));
     for (const auto& [label, call] : calls) {
         const SourceFrame frame = symbolizer.locate(call.address).frames.front();
         EXPECT_EQ(frame.file, shop_source()) << label;
@@ -55,7 +56,7 @@ TEST_P(Compiled, NamesFunctionsLinesAndInlinedFrames) {
 
 TEST(Symbolizer, QualifiesAnInlinedFunctionThatHasNoLinkageName) {
     const std::string shop = program_path("binary_shop");
-    Symbolizer symbolizer(open_elf(shop), {});
+    Symbolizer symbolizer = symbolizer_of(open_elf(shop));
     EXPECT_THAT(functions_at(symbolizer, calls_of(shop).at("local").address).front(),
                 testing::StartsWith("shop::(anonymous namespace)::Till::ring"));
 }
@@ -64,7 +65,7 @@ TEST(Symbolizer, WithoutDwarfGivesSymbolsAsTheyAre) {
     const TemporaryFolder folder;
     output_of({"strip", "--strip-debug", program_path("binary_shop"), "-o", folder / "shop"});
     const auto calls = calls_of(folder / "shop");
-    Symbolizer symbolizer(open_elf(folder / "shop"), {});
+    Symbolizer symbolizer = symbolizer_of(open_elf(folder / "shop"));
     EXPECT_THAT(functions_at(symbolizer, calls.at("inlined").address), ElementsAre("shop::objects()"));
     EXPECT_THAT(functions_at(symbolizer, calls.at("cold").address), ElementsAre("plain_c.cold"));
     EXPECT_EQ(symbolizer.locate(calls.at("main").address).frames[0].line, std::nullopt);
@@ -77,7 +78,7 @@ TEST(Symbolizer, StrippedCodeHasAFunctionAddressButNoName) {
         ret)",
                                {"-s"});
     const std::uint64_t exported = symbol_named(*file, "exported").st_value;
-    Symbolizer symbolizer(file, {});
+    Symbolizer symbolizer = symbolizer_of(file);
     EXPECT_THAT(functions_at(symbolizer, exported), ElementsAre("exported"));
     EXPECT_THAT(functions_at(symbolizer, exported + 2), ElementsAre("?"));
     EXPECT_EQ(symbolizer.locate(exported + 2).function_address, exported + 1);
@@ -91,7 +92,7 @@ TEST(Symbolizer, IgnoresTheLinesOfDiscardedFunctions) {
                "int main(void) { return v; }\n");
     output_of({"gcc", "-g", "-ffunction-sections", "-Wl,--gc-sections", "big.c"}, folder.path());
     const File file = open_elf(folder / "a.out");
-    Symbolizer symbolizer(file, {});
+    Symbolizer symbolizer = symbolizer_of(file);
     const AddressRange main = range_of(symbol_named(*file, "main"));
     for (std::uint64_t address = main.start; address < main.end; ++address) {
         EXPECT_EQ(symbolizer.locate(address).frames[0].line, 4);
@@ -101,14 +102,14 @@ TEST(Symbolizer, IgnoresTheLinesOfDiscardedFunctions) {
 
 TEST(Symbolizer, NamesGo) {
     const File file = open_elf(program_path("case_pure_go"));
-    const SourceFrame frame = Symbolizer(file, {}).locate(symbol_named(*file, "main.main").st_value).frames.back();
+    const SourceFrame frame = symbolizer_of(file).locate(symbol_named(*file, "main.main").st_value).frames.back();
     EXPECT_EQ(frame.function, "main.main");
     EXPECT_THAT(frame.file.value_or(""), EndsWith("/pure.go"));
 }
 
 TEST(Symbolizer, PrefersPublicNamesInLibc) {
     const File libc = open_elf(system_library("libc.so.6"));
-    Symbolizer symbolizer(libc, {});
+    Symbolizer symbolizer = symbolizer_of(libc);
     for (const char* name : {"strdup", "malloc", "free", "fopen", "__libc_start_main", "pthread_create"}) {
         const SourceFrame frame = symbolizer.locate(symbol_named(*libc, name).st_value).frames.back();
         EXPECT_EQ(frame.function, name);
@@ -118,7 +119,7 @@ TEST(Symbolizer, PrefersPublicNamesInLibc) {
 
 TEST(Symbolizer, AgreesWithAddr2lineOnTheLinesOfLibc) {
     const File libc = open_elf(system_library("libc.so.6"));
-    Symbolizer symbolizer(libc, {});
+    Symbolizer symbolizer = symbolizer_of(libc);
     const Elf64_Shdr& text = *libc->section(".text");
     Arguments command = {"addr2line", "-i", "-e", libc->path()};
     std::vector<std::uint32_t> lines;
@@ -142,7 +143,7 @@ TEST(Symbolizer, AgreesWithBcc) {
     Dl_info loaded{};
     ASSERT_NE(dladdr(dlsym(RTLD_DEFAULT, "_ZSt9terminatev"), &loaded), 0);
     const File file = open_elf(loaded.dli_fname);
-    Symbolizer symbolizer(file, {});
+    Symbolizer symbolizer = symbolizer_of(file);
     bcc_symbol_option options{.use_symbol_type = BCC_SYM_ALL_TYPES};
     const auto release = [](void* cache) { bcc_free_symcache(cache, getpid()); };
     const std::unique_ptr<void, decltype(release)> bcc(bcc_symcache_new(getpid(), &options), release);
@@ -171,31 +172,6 @@ TEST(Symbolizer, AgreesWithBcc) {
     EXPECT_GT(same, names.size() * 97 / 100);
 }
 
-TEST(Symbolizer, ASmallFileKeepsItsNamesWhenOverwritten) {
-    const TemporaryFolder folder;
-    std::filesystem::copy_file(program_path("binary_shop"), folder / "shop");
-    const Call call = calls_of(folder / "shop").at("main");
-    Symbolizer symbolizer(open_elf(folder / "shop"), {});
-    write_text(folder / "shop", read_text(program_path("binary_static_glibc")));
-    EXPECT_EQ(symbolizer.locate(call.address).frames[0].line, call.line);
-}
-
-TEST(Symbolizer, ALargeFileKeepsOnlyWhatWasReadWhenOverwritten) {
-    const TemporaryFolder folder;
-    std::filesystem::copy_file(program_path("binary_static_jemalloc"), folder / "program");
-    const File file = open_elf(folder / "program");
-    const std::uint64_t address = symbol_named(*file, "mallctl").st_value;
-    Symbolizer early(file, {});
-    Symbolizer late(file, {});
-    EXPECT_THAT(functions_at(early, address), ElementsAre("mallctl"));
-    early.release_memory();
-    EXPECT_THAT(functions_at(early, address), ElementsAre("mallctl"));
-    write_text(folder / "program", read_text(program_path("binary_jemalloc_plain_new")));
-    early.release_memory();
-    EXPECT_THAT(functions_at(early, address), ElementsAre("mallctl"));
-    EXPECT_THAT(functions_at(late, address), ElementsAre("?"));
-}
-
 TEST(Symbolizer, DamagedDwarfLeavesTheSymbols) {
     const std::string shop = program_path("binary_shop");
     const std::uint64_t address = calls_of(shop).at("inlined").address;
@@ -207,7 +183,7 @@ TEST(Symbolizer, DamagedDwarfLeavesTheSymbols) {
                 for (int count = 0; count < 8; ++count)
                     bytes[section.sh_offset + random() % section.sh_size] = random();
             });
-            Symbolizer symbolizer(file, {});
+            Symbolizer symbolizer = symbolizer_of(file);
             EXPECT_EQ(functions_at(symbolizer, address).back(), "shop::objects()");
         }
     }

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/wakeup.h"
-#include "elf/elf_file.h"
+#include "inspector/file_handle.h"
 #include "kernel/alarms.h"
 #include "kernel/link_keeper.h"
 #include "kernel/self_test.h"
@@ -18,7 +18,7 @@ namespace heaptap {
 
 /// The probes of one allocator in one file.
 struct ProbeGroup {
-    std::shared_ptr<const ElfFile> file;
+    SharedHandle file;
     std::vector<ProbeSite> sites;
 };
 

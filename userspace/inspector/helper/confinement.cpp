@@ -1,0 +1,106 @@
+#include "inspector/helper/confinement.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/capability.h>
+#include <linux/magic.h>
+#include <seccomp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#include <csignal>
+#include <sstream>
+
+#include "process/proc_files.h"
+
+namespace heaptap {
+namespace {
+
+constexpr uid_t kNobody = 65534;
+constexpr rlim_t kMaxStackBytes = 8 * kMebibyte;
+
+bool close_all_but(std::vector<int> kept) {
+    std::ranges::sort(kept);
+    unsigned first = STDERR_FILENO + 1;
+    for (const unsigned descriptor : kept) {
+        if (descriptor > first && close_range(first, descriptor - 1, 0) != 0) return false;
+        first = descriptor + 1;
+    }
+    return close_range(first, UINT_MAX, 0) == 0;
+}
+
+bool lower_limit(int resource, rlim_t soft, rlim_t hard) {
+    rlimit limit{};
+    getrlimit(resource, &limit);
+    limit = {std::min(soft, limit.rlim_max), std::min(hard, limit.rlim_max)};
+    return setrlimit(resource, &limit) == 0;
+}
+
+std::uint64_t data_bytes() {
+    std::istringstream sizes(read_file_start("/proc/self/statm").value_or(""));
+    std::uint64_t pages = 0;
+    for (int field = 0; field < 6; field++) sizes >> pages;
+    return pages * getpagesize();
+}
+
+// RLIMIT_DATA counts all private memory that can be written. Mapped files are page cache, which the kernel takes back.
+bool set_limits(ParserLimits limits) {
+    sigset_t out_of_time;
+    sigemptyset(&out_of_time);
+    sigaddset(&out_of_time, SIGXCPU);
+    pthread_sigmask(SIG_UNBLOCK, &out_of_time, nullptr);
+    const rlim_t data = data_bytes() + limits.memory_bytes;
+    return lower_limit(RLIMIT_DATA, data, data) && lower_limit(RLIMIT_STACK, kMaxStackBytes, kMaxStackBytes) &&
+           lower_limit(RLIMIT_CPU, limits.cpu_seconds, limits.cpu_seconds + 1) &&
+           lower_limit(RLIMIT_FSIZE, kMaxExchangeBytes, kMaxExchangeBytes) && lower_limit(RLIMIT_CORE, 0, 0);
+}
+
+// Without `allow_other`, FUSE refuses fstat to all but the user who mounted it, even on a file that is open.
+bool is_on_fuse(int file) {
+    struct statfs status {};
+    return fstatfs(file, &status) == 0 && status.f_type == FUSE_SUPER_MAGIC;
+}
+
+// The systemd unit withholds CAP_SETUID. The user id then stays 0, which without capabilities only makes the process
+// the owner of root's files, and the filter lets it open none.
+bool drop_rights(bool change_user) {
+    if (change_user && setgroups(0, nullptr) == 0 && setresgid(kNobody, kNobody, kNobody) == 0) {
+        std::ignore = setresuid(kNobody, kNobody, kNobody);
+    }
+    __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+    std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
+    return syscall(SYS_capset, &header, none.data()) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
+           prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
+}
+
+// Loading the filter also sets no_new_privs. With neither lseek nor pwrite, what has been answered cannot be changed.
+bool filter_system_calls() {
+    const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ERRNO(EPERM)),
+                                                                   seccomp_release);
+    bool added = filter != nullptr;
+    const auto allow = [&](int call, std::initializer_list<scmp_arg_cmp> conditions = {}) {
+        added = added &&
+                seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, call, conditions.size(), conditions.begin()) == 0;
+    };
+    for (const int call : {SYS_read, SYS_pread64, SYS_write, SYS_close, SYS_fstat, SYS_getdents64, SYS_sendmsg,
+                           SYS_recvmsg, SYS_brk, SYS_munmap, SYS_mremap, SYS_futex, SYS_exit_group}) {
+        allow(call);
+    }
+    allow(SYS_newfstatat, {{3, SCMP_CMP_EQ, AT_EMPTY_PATH}});                   // glibc's fstat
+    allow(SYS_mmap, {{3, SCMP_CMP_MASKED_EQ, MAP_SHARED | MAP_GROWSDOWN, 0}});  // those two escape RLIMIT_DATA
+    allow(SYS_madvise, {{2, SCMP_CMP_EQ, MADV_DONTNEED}});
+    for (const scmp_datum_t command : {F_GETFD, F_SETFD, F_GETFL}) allow(SYS_fcntl, {{1, SCMP_CMP_EQ, command}});
+    return added && seccomp_load(filter.get()) == 0;
+}
+
+}  // namespace
+
+bool confine(std::vector<int> kept, ParserLimits limits) {
+    const bool change_user = geteuid() == 0 && std::ranges::none_of(kept, is_on_fuse);
+    return close_all_but(std::move(kept)) && set_limits(limits) && drop_rights(change_user) && filter_system_calls();
+}
+
+}  // namespace heaptap

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "inspector/protocol.h"
+
+namespace heaptap {
+
+/// Leaves this process able to compute within `limits`, to use the descriptors `kept`, and nothing else. It cannot
+/// open a file, make a socket, signal or start a process. Returns false if that could not be brought about.
+bool confine(std::vector<int> kept, ParserLimits limits);
+
+}  // namespace heaptap

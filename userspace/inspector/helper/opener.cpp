@@ -1,0 +1,124 @@
+// The opener's own process.
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "base/untrusted_path.h"
+#include "base/wakeup.h"
+#include "inspector/file_inspector.h"
+#include "inspector/helper/confinement.h"
+#include "inspector/helper/locate.h"
+#include "inspector/helper/parser.h"
+
+namespace heaptap {
+namespace {
+
+/// Serves one request.
+class Errand {
+  public:
+    Errand(Request request, Descriptors given)
+        : request_(std::move(request)), given_(std::move(given)), guard_(request_.stalled) {}
+
+    /// Returns whether heaptap still listens.
+    bool run() {
+        if (request_.action == Request::Action::Parse) {
+            parse();
+        } else {
+            found_[Slot::File] = locate_for(request_, given_, guard_, reply_);
+        }
+        reply_.met_stall = guard_.met_stall();
+        Attachments attachments;
+        for (const Slot slot : kFileSlots) attachments.emplace_back(slot, found_[slot].get());
+        return send_packet(kOpenerSocket, wire::encode(reply_), attachments);
+    }
+
+  private:
+    bool open_given_files(Descriptors& files) {
+        return std::ranges::all_of(kFileSlots, [&](Slot slot) {
+            const int handle = given_[slot].get();
+            if (handle < 0) return true;
+            files[slot] = guard_.touch(StallGuard::file_system_of(handle), [&] { return open_regular_file(handle); });
+            return static_cast<bool>(files[slot]);
+        });
+    }
+
+    // A process for each question costs half a millisecond. It frees all that the question took, and a file that takes
+    // over its parser cannot answer for any other.
+    [[noreturn]] void become_parser(Descriptors files, int socket) const {
+        const int exchange = given_[Slot::Exchange].get();
+        std::vector<int> kept{exchange, socket};
+        for (const Slot slot : kFileSlots) {
+            if (files[slot]) kept.push_back(files[slot].get());
+        }
+        prctl(PR_SET_NAME, "heaptap-parser");
+        _exit(confine(kept, request_.limits) ? answer_question(exchange, std::move(files), socket) : kParserUnconfined);
+    }
+
+    void parse() {
+        Descriptors files;
+        auto [socket, far_end] = make_socket_pair();
+        const pid_t parser = socket && open_given_files(files) ? fork() : -1;
+        if (parser == 0) become_parser(std::move(files), far_end.get());
+        if (parser < 0) reply_.error = errno;
+        far_end.reset();
+        guard_.set_parser(std::max(parser, 0));
+        for (const Slot slot : kFileSlots) guard_.close(std::move(files[slot]));
+        if (parser < 0) return;
+
+        while (serve_parser(socket.get(), parser)) continue;
+        socket.reset();
+        waitpid(parser, &reply_.wait_status, 0);
+        guard_.set_parser(0);
+    }
+
+    /// Returns false when the parser has no more to ask.
+    bool serve_parser(int socket, pid_t parser) {
+        wait_readable({socket, kOpenerSocket}, kForever);
+        // heaptap says nothing while it waits, so anything readable is its end.
+        if (wait_readable({kOpenerSocket}, Duration::zero())) {
+            kill(parser, SIGKILL);
+            return false;
+        }
+        std::optional<Packet> packet = receive_packet(socket);
+        const auto request = packet ? wire::Decoder(packet->bytes).next<FileRequest>() : std::nullopt;
+        if (!request) return false;
+        for (const Slot slot : kFileSlots) {
+            Fd& chosen = packet->descriptors[slot];
+            if (chosen) found_[slot] = locate_file(AT_FDCWD, descriptor_path(chosen.get()), FinalSymlink::Follow);
+            guard_.close(std::move(chosen));
+        }
+        Fd file = request->where ? open_for_parser(*request->where, request->path) : Fd();
+        const bool sent = send_packet(socket, {}, {{Slot::File, file.get()}});
+        guard_.close(std::move(file));
+        return sent;
+    }
+
+    Fd open_for_parser(DebugSearch::Where where, const std::string& path) {
+        if (where == DebugSearch::Where::ProcessRoot) return open_elf_at(given_[Slot::Root].get(), path, guard_);
+        if (where == DebugSearch::Where::OwnRoot) return open_elf_at(AT_FDCWD, path, guard_);
+        if (std::ranges::count(request_.folders, path) == 0) return {};
+        return guard_.touch(StallGuard::folder_of(AT_FDCWD, path + "/"),
+                            [&] { return Fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)); });
+    }
+
+    Request request_;
+    Descriptors given_;
+    StallGuard guard_;
+    Reply reply_;
+    Descriptors found_;
+};
+
+}  // namespace
+
+int serve_as_inspector() {
+    prctl(PR_SET_NAME, std::string(kInspectorName).c_str());
+    while (std::optional<Packet> packet = receive_packet(kOpenerSocket)) {
+        std::optional<Request> request = wire::Decoder(packet->bytes).next<Request>();
+        if (!request || !Errand(std::move(*request), std::move(packet->descriptors)).run()) break;
+    }
+    return 0;
+}
+
+}  // namespace heaptap

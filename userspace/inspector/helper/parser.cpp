@@ -1,0 +1,147 @@
+#include "inspector/helper/parser.h"
+
+#include "base/error.h"
+#include "symbols/address_names.h"
+
+namespace heaptap {
+namespace {
+
+constexpr std::uint64_t kMaxCopyBytes = kMebibyte;
+/// Past this, the remaining addresses are left to another question.
+constexpr std::uint64_t kMaxLocationBytes = 16 * kMebibyte;
+
+FileHeader header_of(const ElfFile& file) {
+    FileHeader header{.build_id = file.build_id(), .is_go = file.is_go()};
+    for (const Elf64_Phdr& load : file.segments()) {
+        if (load.p_type != PT_LOAD || load.p_offset >= file.size()) continue;
+        header.segments.push_back({.address = load.p_vaddr,
+                                   .file_offset = load.p_offset,
+                                   .size = std::min(load.p_filesz, file.size() - load.p_offset),
+                                   .executable = (load.p_flags & PF_X) != 0});
+    }
+    return header;
+}
+
+// Packages replace a file by renaming, which leaves ours intact. It is a developer's own, unstripped build that gets
+// overwritten in place, so only such files are worth the memory.
+ByteBuffer copy_if_small(const ElfFile& file) {
+    return file.section(".symtab") == nullptr ? ByteBuffer() : file.read(0, file.size(), kMaxCopyBytes);
+}
+
+class Parser {
+  public:
+    Parser(int exchange, Descriptors files, int opener)
+        : exchange_(exchange),
+          opener_(opener),
+          files_(std::move(files)),
+          question_(wire::Decoder(read_exchange(exchange, 0)).next<Question>().value()) {}
+
+    void run() {
+        switch (question_.job) {
+            case Question::Job::ReadHeader:
+                read_header();
+                return;
+            case Question::Job::ReadFile:
+                return read_file();
+            case Question::Job::FindByBuildId:
+                return find_file();
+            case Question::Job::NameCode:
+                return name_code();
+            case Question::Job::NameJitCode:
+                return answer(name_from_perf_map(files_[Slot::File].get(), question_.addresses));
+        }
+    }
+
+  private:
+    using File = std::shared_ptr<const ElfFile>;
+
+    template <typename Value>
+    void answer(const Value& value) {
+        const ByteBuffer bytes = wire::encode(value);
+        if (!append_to_exchange(exchange_, bytes)) throw Error("the answer is too long");
+        answered_bytes_ += bytes.size();
+    }
+
+    Fd ask_opener(const FileRequest& request, const Attachments& attachments = {}) const {
+        if (!send_packet(opener_, wire::encode(request), attachments)) throw Error("the opener is gone");
+        return std::move(receive_packet(opener_).value().descriptors[Slot::File]);
+    }
+
+    [[nodiscard]] DebugSearch search() const {
+        return {.open =
+                    [this](DebugSearch::Where where, const std::string& path) {
+                        return ask_opener({where, path});
+                    },
+                .directories = question_.debug_directories};
+    }
+
+    void hand_over(const DebugFiles& files) const {
+        const auto number = [](const File& file) { return file ? file->fd() : -1; };
+        ask_opener({}, {{Slot::File, number(files.file)},
+                        {Slot::DebugFile, number(files.debug_file)},
+                        {Slot::SharedDebugFile, number(files.shared_debug_file)}});
+    }
+
+    File take_file(Slot slot) {
+        return files_[slot] ? std::make_shared<const ElfFile>(std::move(files_[slot]), question_.path) : nullptr;
+    }
+
+    File read_header() {
+        File file;
+        try {
+            file = take_file(Slot::File);
+        } catch (const Error& error) {
+            answer(FileHeader{.refusal = error.what()});
+            return nullptr;
+        }
+        answer(header_of(*file));
+        return file;
+    }
+
+    void read_file() {
+        const File file = read_header();
+        if (!file) return;
+        answer(read_unwind_table(*file));
+        answer(copy_if_small(*file));
+        const DebugFiles found = question_.debug_data ? find_debug_files(file, search()) : DebugFiles{};
+        hand_over({.debug_file = found.debug_file, .shared_debug_file = found.shared_debug_file});
+        answer(question_.plans_probes ? plan_probes(*file, found.debug_file.get()) : FilePlan());
+    }
+
+    void find_file() const {
+        if (const File file = find_by_build_id(question_.build_id, search()))
+            hand_over(find_debug_files(file, search()));
+    }
+
+    // The symbols come first, since they are all that is left if the DWARF proves too much.
+    void name_code() {
+        Symbolizer symbolizer({take_file(Slot::File), take_file(Slot::DebugFile), take_file(Slot::SharedDebugFile)});
+        for (const std::uint64_t address : question_.addresses) answer(symbolizer.locate_by_symbols(address));
+        if (!question_.debug_data || !symbolizer.has_dwarf()) return;
+        for (const std::uint64_t address : question_.addresses) {
+            answer(symbolizer.locate(address));
+            if (answered_bytes_ > kMaxLocationBytes) return;
+        }
+    }
+
+    int exchange_;
+    int opener_;
+    Descriptors files_;
+    Question question_;
+    std::uint64_t answered_bytes_ = 0;
+};
+
+}  // namespace
+
+ParserExit answer_question(int exchange, Descriptors files, int opener) {
+    try {
+        Parser(exchange, std::move(files), opener).run();
+        return kParserDone;
+    } catch (const std::bad_alloc&) {
+        return kParserOutOfMemory;
+    } catch (const std::exception&) {
+        return kParserFailed;
+    }
+}
+
+}  // namespace heaptap

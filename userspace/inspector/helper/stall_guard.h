@@ -1,0 +1,51 @@
+#pragma once
+
+#include <algorithm>
+
+#include "inspector/protocol.h"
+
+namespace heaptap {
+
+/// Tells heaptap what the opener is about to wait for, and keeps it from the places where another one waits still.
+class StallGuard {
+  public:
+    explicit StallGuard(std::vector<Place> stalled) : stalled_(std::move(stalled)) {}
+
+    static Place process(Pid pid);
+    static Place file_system_of(int file);
+    /// Where the look-up of `path` leads, as far as can be told without making it.
+    static Place folder_of(int root, std::string_view path);
+
+    /// Returns what `work` does, or an empty value if `place` is stalled. `work` must close what it opens.
+    template <typename Work>
+    auto touch(Place place, Work work) -> decltype(work()) {
+        if (std::ranges::count(stalled_, place) != 0) {
+            met_stall_ = true;
+            return {};
+        }
+        return wait_for(place, work);
+    }
+    /// Closing a file waits for its file system too.
+    void close(Fd file);
+
+    void set_parser(pid_t parser);
+    [[nodiscard]] bool met_stall() const { return met_stall_; }
+
+  private:
+    template <typename Work>
+    auto wait_for(Place place, Work work) {
+        status_.place = place;
+        publish();
+        auto result = work();
+        status_.place = Place::None;
+        publish();
+        return result;
+    }
+    void publish() const;
+
+    std::vector<Place> stalled_;
+    OpenerStatus status_;
+    bool met_stall_ = false;
+};
+
+}  // namespace heaptap

@@ -1,0 +1,113 @@
+#include "inspector/opener_process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <mutex>
+#include <set>
+
+#include "base/error.h"
+#include "process/proc_files.h"
+
+namespace heaptap {
+namespace {
+
+struct OpenerPids {
+    std::mutex mutex;
+    std::multiset<Pid> pids;
+};
+
+// Never destroyed, since a FileInspector may be static.
+OpenerPids& opener_pids() {
+    static auto* const pids = new OpenerPids;
+    return *pids;
+}
+
+Pid spawn_opener(int socket, int status_file) {
+    // Above the numbers that the two are to have, or moving the first could close the second.
+    const Fd moved_status_file(fcntl(status_file, F_DUPFD_CLOEXEC, kOpenerStatusFile + 1));
+    if (!moved_status_file) throw Error("{}", errno_text());
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, socket, kOpenerSocket);
+    posix_spawn_file_actions_adddup2(&actions, moved_status_file.get(), kOpenerStatusFile);
+    posix_spawn_file_actions_addclosefrom_np(&actions, kOpenerStatusFile + 1);
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
+    }
+    // Ctrl-C and a service manager signal whole groups, and the last snapshot needs its names after that.
+    sigset_t all_signals;
+    sigfillset(&all_signals);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &all_signals);
+    posix_spawnattr_setsigdefault(&attributes, &all_signals);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    std::string name(kInspectorName);
+    const std::array<char*, 2> arguments{name.data(), nullptr};
+    pid_t pid = 0;
+    const int error = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, arguments.data(), environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    if (error != 0) throw Error("{}", errno_text(error));
+    return Pid{pid};
+}
+
+}  // namespace
+
+OpenerProcess::OpenerProcess() : status_file_(memfd_create("opener status", MFD_CLOEXEC)) {
+    Fd far_end;
+    if (status_file_) std::tie(socket_, far_end) = make_socket_pair();
+    if (!socket_) throw Error("{}", errno_text());
+    const std::scoped_lock lock(opener_pids().mutex);
+    pid_ = spawn_opener(far_end.get(), status_file_.get());
+    far_end.reset();
+    // A thread that waits for any child may reap this one, after which its pid could be another's.
+    pidfd_.reset(static_cast<int>(syscall(SYS_pidfd_open, raw(pid_), 0)));
+    if (!pidfd_) throw Error("{}", errno_text());
+    opener_pids().pids.insert(pid_);
+}
+
+OpenerProcess::~OpenerProcess() {
+    kill();
+    const std::scoped_lock lock(opener_pids().mutex);
+    opener_pids().pids.erase(opener_pids().pids.find(pid_));
+}
+
+bool OpenerProcess::is_ours(Pid pid) {
+    const std::scoped_lock lock(opener_pids().mutex);
+    return opener_pids().pids.contains(pid);
+}
+
+OpenerStatus OpenerProcess::status() const {
+    OpenerStatus status;
+    return pread(status_file_.get(), &status, sizeof status, 0) == sizeof status ? status : OpenerStatus();
+}
+
+Duration OpenerProcess::cpu_time() const {
+    const auto parser = static_cast<Pid>(status().parser);
+    return read_cpu_time(pid_).value_or(Duration::zero()) +
+           (parser == Pid{0} ? Duration::zero() : read_cpu_time(parser).value_or(Duration::zero()));
+}
+
+void OpenerProcess::kill() {
+    if (!ended()) ::kill(-raw(pid_), SIGKILL);
+}
+
+void OpenerProcess::hang_up() {
+    socket_.reset();
+    const auto parser = static_cast<pid_t>(status().parser);
+    if (parser != 0 && getpgid(parser) == raw(pid_)) ::kill(parser, SIGKILL);
+}
+
+bool OpenerProcess::ended() {
+    siginfo_t ending{};
+    return waitid(P_PIDFD, pidfd_.get(), &ending, WEXITED | WNOHANG) != 0 || ending.si_pid != 0;
+}
+
+}  // namespace heaptap
