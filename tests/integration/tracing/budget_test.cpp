@@ -1,12 +1,29 @@
-// The budget on real processes, judged by counting, never by timing.
+// The budget on real processes, judged by what they themselves can see.
 #include <fmt/core.h>
 
+#include <sstream>
+
 #include "puppet.h"
+#include "support/daemon/running_daemon.h"
 
 namespace heaptap::test {
 namespace {
 
 using testing::HasSubstr;
+
+/// Without them each probe is a perf event, and takes tens of milliseconds to remove.
+bool kernel_has_multi_links() {
+    return read_text("/sys/kernel/btf/vmlinux").find("BPF_TRACE_UPROBE_MULTI") != std::string::npos;
+}
+
+/// What tests/programs/tracing/self_timed.c has measured so far.
+struct Slowness {
+    explicit Slowness(Child& target) { std::istringstream(target.ask("")) >> seconds >> slowed_seconds >> spells; }
+
+    double seconds = 0;
+    double slowed_seconds = 0;
+    int spells = 0;
+};
 
 TEST(BudgetInForce, AQuietProcessIsTracedWithoutABreak) {
     Puppet target;
@@ -18,41 +35,53 @@ TEST(BudgetInForce, AQuietProcessIsTracedWithoutABreak) {
     EXPECT_EQ(sum_over(snapshot, "leak").live_bytes, 500'000U);
 }
 
-TEST(BudgetInForce, HitsAtTheirMeasuredPriceStayWithinItWhenAProcessTurnsBusy) {
-    Puppet target;
-    Attached attached(target, {"-d", "15s"});
-    target.ask("busy");
-    const Traced traced = attached.finish();
-    const Process& process = traced.snapshot.processes.at(0);
-    const Heap& heap = heap_of(process);
+// Load on the machine takes CPU time from the target, and so cannot raise its share of the time that goes by.
+TEST(BudgetInForce, ABusyProcessLosesNoMoreByItsOwnClock) {
+    const double budget = kernel_has_multi_links() ? 0.02 : 0.2;
+    Child target({program_path("self_timed")});
+    target.ask("");
+    Attached attached(target, {"--budget", fmt::format("{:g}", budget * 100)});
+    const Slowness first(target);
+    // The budget is a mean, since a window is paid for afterwards: it shows after some windows, and some seconds.
+    ASSERT_TRUE(eventually([&] {
+        const Slowness now(target);
+        return now.spells - first.spells >= 4 && now.seconds - first.seconds >= 8;
+    }));
+    const Slowness last(target);
+    const Process process = attached.stop().snapshot.processes.at(0);
 
+    const double lost = (last.slowed_seconds - first.slowed_seconds) / (last.seconds - first.seconds);
+    EXPECT_LT(lost, budget * 1.5);
+    EXPECT_GT(lost, budget / 10) << "the target cannot tell when it is probed";
+    const Heap& heap = heap_of(process);
+    EXPECT_LT(heap.overhead_ratio, budget * 1.75);
+    EXPECT_GT(heap.overhead_ratio, lost / 3);
+    EXPECT_FALSE(process.pages);
     EXPECT_TRUE(heap.caveats.windowed);
     EXPECT_GT(heap.probe_hits, 100U);
     EXPECT_EQ(heap.peak_bytes, std::nullopt);
-    if (process.pages) {
-        EXPECT_THAT(traced.out, HasSubstr("--pages"));  // the kernel closed too slowly, and heaptap says so
-        return;
-    }
-    // The last window is paid for only afterwards, and may be a large one where closing is slow.
-    EXPECT_LT(heap.overhead_ratio, 0.035);
-    EXPECT_LT(heap.coverage_ratio, 0.25);
 }
 
 TEST(BudgetInForce, ALibraryLoadedByABusyProcessIsNamedWithoutMappingRecords) {
     Child python({"/usr/bin/python3", "-uc", R"(
-import ctypes, sys
+import ctypes, sys, time
 def repeat(action, times):
     for _ in range(times): action()
+malloc = ctypes.cast(ctypes.CDLL("libc.so.6").malloc, ctypes.POINTER(ctypes.c_ubyte))
+def probed(): return malloc[0] == 0xcc
 print()
-input(); repeat(lambda: bytearray(1000), 100000); print()
+input()
+while not probed(): time.sleep(0.01)
+while probed(): bytearray(1000)
+while not probed(): time.sleep(0.01)
+print()
 input(); repeat(ctypes.CDLL(sys.argv[1]).in_plugin, 10000); print()
 input()
 )",
                   program_path("puppet_plugin.so")});
     python.read_line();
     Attached attached(python, {});
-    python.ask("");
-    sleep(4);  // for the next window, which the second burst then falls into
+    python.ask("");  // spends one window, and waits for the next
     python.ask("");
     const Snapshot snapshot = attached.stop().snapshot;
     EXPECT_TRUE(heap_of(snapshot.processes.at(0)).caveats.windowed);
@@ -73,42 +102,25 @@ TEST(BudgetInForce, AFrozenHeaptapLosesItsProbes) {
     }
 }
 
-TEST(BudgetInForce, OneThatNoKernelCanHoldGivesWayToPages) {
+void expect_pages_instead(const char* budget) {
     Puppet target;
-    Attached attached(target, {"--budget", "0.001"});
+    const RunningDaemon daemon({"-p", target.pid_text(), "--budget", budget});
+    ASSERT_TRUE(eventually([&] { return daemon.snapshot().processes.at(0).pages.has_value(); }));
     EXPECT_FALSE(target.probed());
-    sleep(1);
     target.ask("touch 16");
-    const Process process = attached.stop().snapshot.processes.at(0);
-    EXPECT_THAT(process.untraced_reason.value(), HasSubstr("--pages"));
-    EXPECT_FALSE(process.pages.value().sites.empty());
+    EXPECT_TRUE(eventually([&] { return !daemon.snapshot().processes.at(0).pages.value().sites.empty(); }));
+    EXPECT_THAT(daemon.snapshot().processes.at(0).untraced_reason.value(), HasSubstr("--pages"));
 }
 
-class LeakShapes : public testing::TestWithParam<const char*> {};
+TEST(BudgetInForce, OneThatNoKernelCanHoldGivesWayToPages) { expect_pages_instead("0.001"); }
 
-// Each site is held against its own allocated bytes, which come from the same samples, so the test needs no clock.
-TEST_P(LeakShapes, LeaksAreLiveAndWhatWasFreedUnseenIsNot) {
-    Child service({"env", fmt::format("LD_PRELOAD={}", GetParam()), program_path("leak_shapes")});
-    ASSERT_TRUE(eventually([&] { return read_text("/proc/" + service.pid_text() + "/comm") == "leak_shapes\n"; }));
-    Attached attached(service, {"--budget", "10"});
-    service.read_line();
-    sleep(20);
-    const Snapshot snapshot = attached.stop().snapshot;
-    ASSERT_TRUE(heap_of(snapshot.processes.at(0)).caveats.windowed);
-
-    const auto live_share = [&](std::string_view function) {
-        const Counts counts = sum_over(snapshot, function);
-        return static_cast<double>(counts.live_bytes) / static_cast<double>(std::max<Bytes>(counts.allocated_bytes, 1));
-    };
-    for (const char* leak : {"plain_leak", "written_leak", "thread_leak"}) EXPECT_GT(live_share(leak), 0.5) << leak;
-    for (const char* freed : {"handle_request", "dropped_pile", "uniform_cache"})
-        EXPECT_LT(live_share(freed), 0.3) << freed;
+TEST(BudgetInForce, ASmallOneHoldsOnlyWhereProbesGoAtOnce) {
+    if (!kernel_has_multi_links()) return expect_pages_instead("0.1");
+    Puppet target;
+    Attached attached(target, {"--budget", "0.1"});
+    EXPECT_TRUE(eventually([&] { return target.probed(); }));
+    EXPECT_FALSE(attached.stop().snapshot.processes.at(0).pages);
 }
-
-INSTANTIATE_TEST_SUITE_P(Under, LeakShapes,
-                         testing::Values("libc.so.6", "libjemalloc.so.2", "libtcmalloc_minimal.so.4",
-                                         "libmimalloc.so.2"),
-                         [](const auto& test) { return std::string(test.param, std::strcspn(test.param, "._")); });
 
 }  // namespace
 }  // namespace heaptap::test

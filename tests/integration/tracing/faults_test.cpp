@@ -1,14 +1,12 @@
 // Whatever goes wrong, the target is unharmed, and figures are right or marked incomplete.
 #include <fmt/core.h>
 
-#include <thread>
-
 #include "puppet.h"
+#include "startup_stages.h"
 
 namespace heaptap::test {
 namespace {
 
-using namespace std::chrono_literals;
 using testing::HasSubstr;
 
 TEST(Faults, FullPerfBuffersCostThePeakButNoByte) {
@@ -117,30 +115,51 @@ TEST(Faults, AFullDiskCostsTheFileButNotTheReport) {
     EXPECT_THAT(outcome.err, HasSubstr("under_huge_frame"));
 }
 
-TEST(Faults, ATargetKilledDuringAttachGivesAReportOrAnError) {
-    for (const auto delay : {0ms, 60ms, 120ms, 180ms, 400ms}) {
+TEST(Faults, ATargetKilledWhileHeaptapStartsGivesAnError) {
+    for (const StartupStage& stage : kStartupStages) {
         Puppet target;
-        target.ask("busy");
-        Child tracer({heaptap_path(), "attach", "--exact", "-p", target.pid_text()});
-        std::this_thread::sleep_for(delay);
-        target.signal(SIGKILL);
+        HeldHeaptap tracer({"attach", "--exact", "-p", target.pid_text()});
+        tracer.at(stage, [&] {
+            target.signal(SIGKILL);
+            target.finish();
+        });
         const Outcome outcome = tracer.finish();
-        EXPECT_THAT(outcome.status, testing::AnyOf(0, 1));
-        EXPECT_THAT(outcome.status == 0 ? outcome.out : outcome.err, HasSubstr(target.pid_text()));
+        EXPECT_EQ(outcome.status, 1) << stage.name;
+        EXPECT_THAT(outcome.err, HasSubstr(target.pid_text())) << stage.name;
     }
+}
+
+TEST(Faults, ATargetKilledOnceItIsProbedGivesAReport) {
+    Puppet target;
+    target.ask("busy");
+    Child tracer({heaptap_path(), "attach", "--exact", "-p", target.pid_text()});
+    ASSERT_TRUE(eventually([&] { return target.probed(); }));
+    target.signal(SIGKILL);
+    const Outcome outcome = tracer.finish();
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_THAT(outcome.out, HasSubstr(fmt::format("(pid {}), killed by SIGKILL", target.pid())));
 }
 
 TEST(Faults, HeaptapKilledAtAnyPointLeavesNoProbeAndNoFile) {
     Puppet target;
     target.ask("busy");
     const TemporaryFolder folder;
-    for (const auto delay : {50ms, 100ms, 150ms, 200ms, 300ms, -1ms}) {
-        Child tracer({heaptap_path(), "attach", "--exact", "-p", target.pid_text(), "-o", folder / "out"});
-        if (delay < 0ms) tracer.wait_for_err("heaptap: tracing");
-        std::this_thread::sleep_for(delay);
-        tracer.signal(SIGKILL);
-        tracer.finish();
+    const Arguments attach{"attach", "--exact", "-p", target.pid_text(), "-o", folder / "out"};
+    const auto expect_no_probe = [&](Child& tracer) {
+        EXPECT_EQ(tracer.finish().status, 128 + SIGKILL);
         EXPECT_TRUE(eventually([&] { return !target.probed(); }));
+    };
+    for (const StartupStage& stage : kStartupStages) {
+        HeldHeaptap tracer(attach);
+        tracer.at(stage, [&] { tracer.signal(SIGKILL); });
+        expect_no_probe(tracer);
+    }
+    for (const bool ready : {false, true}) {
+        Child tracer(joined({heaptap_path()}, attach));
+        ASSERT_TRUE(eventually([&] { return target.probed(); }));
+        if (ready) tracer.wait_for_err("heaptap: tracing");
+        tracer.signal(SIGKILL);
+        expect_no_probe(tracer);
     }
     EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
 }

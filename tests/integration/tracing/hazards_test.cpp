@@ -69,21 +69,31 @@ TEST(Hazards, AnotherTracedProcessDoesNotMakeAnExceptionFatal) {
     attached.stop();
 }
 
-void expect_same_counts_with(const char* setting) {
-    for (const char* program : {"case_entry_points", "case_realloc"}) {
-        const Counts expected = sum_over(trace({}, {program_path(program)}).snapshot, "main");
-        EXPECT_EQ(sum_over(trace_with(setting, {program_path(program)}), "main"), expected);
-    }
+void expect_known_counts_with(const char* setting) {
+    const Snapshot entries = trace_with(setting, {program_path("case_entry_points")});
+    EXPECT_EQ(sum_over(entries, "by_calloc"), (Counts{1, 1000, 1, 1000}));
+    EXPECT_EQ(sum_over(entries, "by_posix_memalign"), (Counts{101, 100'072, 101, 100'072}));
+    EXPECT_EQ(sum_over(entries, "by_aligned"), (Counts{4, 6264, 4, 6264}));
+    EXPECT_EQ(sum_over(entries, "by_reallocarray"), (Counts{2, 900, 1, 600}));
+    EXPECT_EQ(sum_over(entries, "by_strdup"), (Counts{1, 6, 1, 6}));
+    EXPECT_EQ(sum_over(entries, "by_large"), (Counts{1, 64 * kMib, 1, 64 * kMib}));
+    EXPECT_EQ(sum_over(entries, "by_zero"), (Counts{1, 0, 1, 0}));
+
+    const Snapshot reallocs = trace_with(setting, {program_path("case_realloc")});
+    EXPECT_EQ(sum_over(reallocs, "doubling"), (Counts{17, 2'097'136, 1, kMib}));
+    EXPECT_EQ(sum_over(reallocs, "shrinking"), (Counts{2, 4106, 1, 10}));
+    EXPECT_EQ(sum_over(reallocs, "to_zero"), (Counts{1, 500, 0, 0}));
+    EXPECT_EQ(sum_over(reallocs, "failing"), (Counts{1, 1000, 1, 1000}));
 }
 
-TEST(OlderMechanisms, PerfEvents) { expect_same_counts_with("HEAPTAP_PROBES=perf"); }
-TEST(OlderMechanisms, MultiLinks) { expect_same_counts_with("HEAPTAP_PROBES=multi"); }
+TEST(OlderMechanisms, PerfEvents) { expect_known_counts_with("HEAPTAP_PROBES=perf"); }
+TEST(OlderMechanisms, MultiLinks) { expect_known_counts_with("HEAPTAP_PROBES=multi"); }
 
 // The neighbour's return probes fire in the traced program too.
 TEST(OlderMechanisms, NoReturnProbes) {
     Puppet neighbour;
     Attached attached(neighbour, {"--exact"});
-    expect_same_counts_with("HEAPTAP_NO_RETURN_PROBES=1");
+    expect_known_counts_with("HEAPTAP_NO_RETURN_PROBES=1");
     attached.stop();
 }
 

@@ -1,15 +1,19 @@
 // A busy service with leaks and non-leaks of several shapes. It is paced by requests, not by time, so that every
-// site's rate is a fixed share of that of handle_request.
+// site's rate is a fixed share of that of handle_request. It starts at its second line of input, and answers each
+// line with the time, the bytes that plain_leak and thread_leak have leaked, and whether the pile has been dropped.
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cases/case.h"
 
-enum { SIZE = 512, CACHE_ENTRIES = 8000, PILE_ENTRIES = 20000, SESSIONS = 1 << 20, LARGE = 1 << 20 };
+enum { SIZE = 512, CACHE_ENTRIES = 2000, PILE_ENTRIES = 10000, SESSIONS = 1 << 20, LARGE = 1 << 20 };
 static long request;
+static atomic_long leaked, leaked_by_thread, pile_dropped;
 static void *cache[CACHE_ENTRIES], *pile[PILE_ENTRIES];
 static long* sessions[SESSIONS];
 static long session_count;
@@ -42,18 +46,17 @@ SITE void rare_large_leak(void) { keep(memset(malloc(LARGE), 6, LARGE)); }
 
 // About a thousand times a second.
 SITE void* thread_leak(void* unused) {
-    while (usleep(1000) == 0) keep(memset(malloc(4 * SIZE), 7, SIZE));
+    for (; usleep(1000) == 0; leaked_by_thread += 4 * SIZE) keep(memset(malloc(4 * SIZE), 7, SIZE));
     return unused;
 }
 
-int main(void) {
-    pthread_t thread;
-    pthread_create(&thread, NULL, thread_leak, NULL);
+static void* serve(void* unused) {
     for (request = 0;; request++) {
         handle_request();
         if (session_count) sessions[request % session_count % SESSIONS][0]++;
         if (request % 100000 == 99999) rare_large_leak();
         if (request % 20) continue;
+        leaked += SIZE;
         plain_leak();
         written_leak();
         uniform_cache();
@@ -61,7 +64,23 @@ int main(void) {
         if (place >= 0 && place < PILE_ENTRIES) dropped_pile(place);
         if (place != PILE_ENTRIES) continue;
         for (long i = 0; i < PILE_ENTRIES; i++) free(pile[i]);
-        puts("pile dropped");
+        pile_dropped = 1;
+    }
+    return unused;
+}
+
+int main(void) {
+    char line[16];
+    for (int lines = 1; fgets(line, sizeof line, stdin); lines++) {
+        pthread_t thread;
+        if (lines == 2) {
+            pthread_create(&thread, NULL, thread_leak, NULL);
+            pthread_create(&thread, NULL, serve, NULL);
+        }
+        struct timespec time;
+        clock_gettime(CLOCK_MONOTONIC, &time);
+        printf("%f %ld %ld %ld\n", (double)time.tv_sec + (double)time.tv_nsec / 1e9, (long)leaked,
+               (long)leaked_by_thread, (long)pile_dropped);
         fflush(stdout);
     }
 }
