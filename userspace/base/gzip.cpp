@@ -32,7 +32,7 @@ int advance(z_stream& stream, int (*step)(z_stream*, int), int flush, std::strin
     stream.next_out = reinterpret_cast<Bytef*>(&output[output.size() - kChunkBytes]);
     stream.avail_out = kChunkBytes;
     const int status = step(&stream, flush);
-    output.resize(output.size() - stream.avail_out);
+    output.erase(output.size() - stream.avail_out);
     return status;
 }
 
