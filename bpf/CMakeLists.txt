@@ -1,7 +1,7 @@
 find_program(BPF_CLANG clang REQUIRED)
 find_program(BPFTOOL bpftool PATHS /usr/sbin /sbin REQUIRED)
 
-file(GLOB headers CONFIGURE_DEPENDS *.h)
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h)
 add_custom_command(
     OUTPUT heaptap.bpf.o heaptap.skel.h
     COMMAND ${BPF_CLANG} -target bpf -mcpu=v3 -O2 -g -Wall $<$<BOOL:${HEAPTAP_WERROR}>:-Werror> -D__TARGET_ARCH_x86

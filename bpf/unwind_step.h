@@ -10,11 +10,7 @@ struct stack_memory;
 static bool read_stack_word(struct stack_memory* memory, __u64 address, __u64* word);
 
 enum {
-    // Offsets in the ucontext that the kernel pushes for a signal handler.
-    UCONTEXT_RBP = 120,
-    UCONTEXT_RSP = 160,
-    UCONTEXT_RIP = 168,
-    // Code without unwind data may hold anything in rbp. Further from rsp than this, it is no frame pointer.
+    // Code without unwind data may hold anything in bp. Further from sp than this, it is no frame pointer.
     MAX_FRAME_POINTER_DISTANCE = 1 << 20,
 };
 
@@ -26,9 +22,9 @@ static inline __u64 cursor_code_address(const struct unwind_cursor* cursor) {
 static inline enum stack_end step_over_signal(struct unwind_cursor* cursor, struct stack_memory* memory) {
     const __u64 context = cursor->sp;
     cursor->interrupted = 1;
-    return read_stack_word(memory, context + UCONTEXT_RBP, &cursor->bp) &&
-                   read_stack_word(memory, context + UCONTEXT_RSP, &cursor->sp) &&
-                   read_stack_word(memory, context + UCONTEXT_RIP, &cursor->pc)
+    return read_stack_word(memory, context + UCONTEXT_BP, &cursor->bp) &&
+                   read_stack_word(memory, context + UCONTEXT_SP, &cursor->sp) &&
+                   read_stack_word(memory, context + UCONTEXT_PC, &cursor->pc)
                ? STACK_CONTINUES
                : STACK_UNREADABLE;
 }
@@ -48,13 +44,18 @@ static inline enum stack_end unwind_step(struct unwind_cursor* cursor, unwind_ru
         case RULE_REALIGNED:
             if (!read_stack_word(memory, cursor->bp + rule_cfa_offset(rule), &cfa)) return STACK_UNREADABLE;
             break;
+        case RULE_CALLEE_SAVED:
+            if (!read_stack_word(memory, cursor->sp + bp_offset, &cfa)) return STACK_UNREADABLE;
+            cfa += rule_cfa_offset(rule);
+            bp_offset = RULE_BP_UNCHANGED;
+            break;
         case RULE_PLT:
-            cfa = cursor->sp + ((__s64)(cursor->pc & 15) * 8 >= rule_cfa_offset(rule) ? 16 : 8);
+            cfa = cursor->sp + plt_frame_bytes(cursor->pc, rule_cfa_offset(rule) >> 3);
             break;
         case RULE_NONE:
             if (cursor->bp - cursor->sp > MAX_FRAME_POINTER_DISTANCE || cursor->bp % 8) return STACK_NO_UNWIND_DATA;
-            cfa = cursor->bp + 16;
-            bp_offset = -16;
+            cfa = cursor->bp + FRAME_RECORD_BYTES;
+            bp_offset = -FRAME_RECORD_BYTES;
             break;
         case RULE_SIGNAL:
             return step_over_signal(cursor, memory);
@@ -71,7 +72,7 @@ static inline enum stack_end unwind_step(struct unwind_cursor* cursor, unwind_ru
         const __u64 base = kind == RULE_REALIGNED ? cursor->bp : cfa;
         if (!read_stack_word(memory, base + bp_offset, &cursor->bp)) return STACK_UNREADABLE;
     }
-    if (!read_stack_word(memory, cfa - 8, &cursor->pc)) return STACK_UNREADABLE;
+    if (!read_stack_word(memory, cfa + RETURN_ADDRESS_OFFSET, &cursor->pc)) return STACK_UNREADABLE;
     cursor->sp = cfa;
     cursor->interrupted = 0;
     return cursor->pc ? STACK_CONTINUES : STACK_NO_UNWIND_DATA;

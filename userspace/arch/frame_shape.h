@@ -23,7 +23,7 @@ class FrameShape {
     [[nodiscard]] std::optional<std::int64_t> depth_after(const Instruction& instruction) const;
 
     // Depths count down from the canonical frame address.
-    std::optional<std::int64_t> sp_depth_ = -kReturnAddressOffset;
+    std::optional<std::int64_t> sp_depth_ = -RETURN_ADDRESS_OFFSET;
     std::optional<std::int64_t> bp_depth_;  // while the frame pointer's register is used as one
     std::int64_t saved_bp_ = RULE_BP_UNCHANGED;
 };

@@ -11,6 +11,8 @@ Landmarks landmarks_of(const FoundAllocators& found) {
 
 bool is_unknown(const AllocatorEntry& entry) { return entry.allocator == &unknown_allocator(); }
 
+bool returns_first_argument(std::string_view function) { return function == "memset" || function == "memcpy"; }
+
 }  // namespace
 
 void drop_operators_that_only_wrap(MachineCode& code, FoundAllocators& found) {
@@ -63,6 +65,11 @@ std::optional<std::vector<Probe>> Planner::probes_for(const AllocatorEntry& entr
     if (needs_exits && !flow.decoded) return std::nullopt;
 
     std::vector<Probe> probes;
+    // After a tail call into another file no exit would end this call, which would hide the callee's own probes.
+    if (needs_exits && is_unknown(entry) && (flow.computed_jump || leaves_by_tail_call(flow))) {
+        const bool only_wraps = !entry.is_operator && !flow.computed_jump;  // so the callee's probes see all
+        return only_wraps ? std::optional(probes) : std::nullopt;
+    }
     for (const Placement& site : find_sites(entry, return_probe)) {
         probes.push_back({.symbol = entry.symbol,
                           .file_offset = code_->file_offset(*site.instruction),
@@ -100,6 +107,12 @@ bool Planner::reaches_allocating_entry(const ControlFlow& flow) const {
     });
 }
 
+bool Planner::leaves_by_tail_call(const ControlFlow& flow) {
+    return std::ranges::any_of(flow.departures, [&](std::uint64_t address) {
+        return !returns_first_argument(code_->imported_name(*code_->at(address)));
+    });
+}
+
 void Planner::add_exits(const AllocatorEntry& entry, std::vector<Probe>& probes) {
     const auto add_exit = [&](std::uint64_t address, std::optional<Register> result) {
         const Instruction& instruction = *code_->at(address);
@@ -111,11 +124,11 @@ void Planner::add_exits(const AllocatorEntry& entry, std::vector<Probe>& probes)
     };
     const ControlFlow& flow = flows_.at(entry.address);
     for (const std::uint64_t address : flow.returns) add_exit(address, std::nullopt);
-    // It may end in a jump to memset or memcpy, which return their first argument. A static program names neither.
+    // It may end in a jump to memset or memcpy. A static program has no name for that jump, so calloc is trusted.
     const bool clears = entry.symbol.ends_with("calloc") && !is_unknown(entry);
     for (const std::uint64_t address : flow.departures) {
         const std::string_view name = code_->imported_name(*code_->at(address));
-        if (clears || name == "memset" || name == "memcpy") add_exit(address, register_of(Argument::First));
+        if (clears || returns_first_argument(name)) add_exit(address, register_of(Argument::First));
     }
 }
 

@@ -26,6 +26,7 @@ class Planner {
     /// Nothing if the entry cannot be probed.
     std::optional<std::vector<Probe>> probes_for(const AllocatorEntry& entry, ReturnProbes return_probes);
     std::vector<Placement> find_sites(const AllocatorEntry& entry, bool return_probe);
+    bool leaves_by_tail_call(const ControlFlow& flow);
     void add_exits(const AllocatorEntry& entry, std::vector<Probe>& probes);
     [[nodiscard]] bool reaches_allocating_entry(const ControlFlow& flow) const;
 

@@ -10,7 +10,7 @@ namespace heaptap {
 namespace {
 
 constexpr std::uint64_t kMaxSectionBytes = 64 * kMebibyte;
-constexpr std::size_t kMaxPrologues = 100'000;
+constexpr std::size_t kMaxCommons = 100'000;
 constexpr std::size_t kMaxDescriptions = 1'000'000;
 constexpr std::uint8_t kValueFormat = 0x0f;  // the rest of an encoding says what the value is relative to
 
@@ -46,16 +46,16 @@ std::uint64_t read_address(ByteReader& reader, std::uint8_t encoding, std::uint6
     return read_value(reader, encoding) + (relative_to == DW_EH_PE_pcrel ? here : 0);
 }
 
-bool read_augmentation(std::string_view letters, ByteReader data, FramePrologue& prologue) {
+bool read_augmentation(std::string_view letters, ByteReader data, CommonFrameInfo& common) {
     for (const char letter : letters) {
         if (letter == 'R') {
-            prologue.address_encoding = data.read<std::uint8_t>();
+            common.address_encoding = data.read<std::uint8_t>();
         } else if (letter == 'P') {
             read_value(data, data.read<std::uint8_t>());
         } else if (letter == 'L') {
             data.take(1);
         } else if (letter == 'S') {
-            prologue.signal_frame = true;
+            common.signal_frame = true;
         } else {
             return false;
         }
@@ -63,21 +63,21 @@ bool read_augmentation(std::string_view letters, ByteReader data, FramePrologue&
     return !data.failed();
 }
 
-std::optional<FramePrologue> read_prologue(ByteReader record) {
-    FramePrologue prologue;
+std::optional<CommonFrameInfo> read_common(ByteReader record) {
+    CommonFrameInfo common;
     const auto version = record.read<std::uint8_t>();
     const std::string_view augmentation = record.text();
     if (version >= 4) record.take(2);  // the sizes of an address and of a segment selector
-    prologue.code_alignment = record.unsigned_leb();
-    prologue.data_alignment = record.signed_leb();
-    prologue.return_register = version == 1 ? record.read<std::uint8_t>() : record.unsigned_leb();
+    common.code_alignment = record.unsigned_leb();
+    common.data_alignment = record.signed_leb();
+    common.return_register = version == 1 ? record.read<std::uint8_t>() : record.unsigned_leb();
     if (!augmentation.empty()) {
-        prologue.has_augmentation_data = true;
+        common.has_augmentation_data = true;
         const ByteReader data(record.take(record.unsigned_leb()));
-        if (augmentation[0] != 'z' || !read_augmentation(augmentation.substr(1), data, prologue)) return std::nullopt;
+        if (augmentation[0] != 'z' || !read_augmentation(augmentation.substr(1), data, common)) return std::nullopt;
     }
-    prologue.instructions = record.rest();
-    return record.failed() ? std::nullopt : std::optional(prologue);
+    common.instructions = record.rest();
+    return record.failed() ? std::nullopt : std::optional(common);
 }
 
 std::optional<AddressRange> locate_eh_frame(const ElfFile& file) {
@@ -114,29 +114,28 @@ CallFrames::CallFrames(const ElfFile& file) {
 }
 
 void CallFrames::parse(const ElfFile& file, ByteSpan section, std::uint64_t address, Format format) {
-    const std::uint32_t prologue_mark = format == Format::EhFrame ? 0 : UINT32_MAX;
-    std::map<std::uint64_t, std::uint32_t> prologue_at;
+    const std::uint32_t common_mark = format == Format::EhFrame ? 0 : UINT32_MAX;
+    std::map<std::uint64_t, std::uint32_t> common_at;
     ByteReader reader(section);
-    while (prologues_.size() < kMaxPrologues && descriptions_.size() < kMaxDescriptions) {
+    while (commons_.size() < kMaxCommons && descriptions_.size() < kMaxDescriptions) {
         const std::uint64_t record_offset = reader.position();
         const auto length = reader.read<std::uint32_t>();
         const std::uint64_t body_offset = reader.position();
         ByteReader record(reader.take(length));
         const auto link = record.read<std::uint32_t>();
         if (record.failed()) return;
-        if (link != prologue_mark) {
-            const auto found = prologue_at.find(format == Format::EhFrame ? body_offset - link : link);
-            if (found != prologue_at.end()) add_description(file, record, address + body_offset, found->second);
-        } else if (const auto prologue = read_prologue(record)) {
-            prologue_at.emplace(record_offset, prologues_.size());
-            prologues_.push_back(*prologue);
+        if (link != common_mark) {
+            const auto found = common_at.find(format == Format::EhFrame ? body_offset - link : link);
+            if (found != common_at.end()) add_description(file, record, address + body_offset, found->second);
+        } else if (const auto common = read_common(record)) {
+            common_at.emplace(record_offset, commons_.size());
+            commons_.push_back(*common);
         }
     }
 }
 
-void CallFrames::add_description(const ElfFile& file, ByteReader record, std::uint64_t address,
-                                 std::uint32_t prologue) {
-    const FramePrologue& shared = prologues_[prologue];
+void CallFrames::add_description(const ElfFile& file, ByteReader record, std::uint64_t address, std::uint32_t common) {
+    const CommonFrameInfo& shared = commons_[common];
     const std::uint64_t start = read_address(record, shared.address_encoding, address);
     const std::uint64_t end = start + read_value(record, shared.address_encoding);
     if (shared.has_augmentation_data) record.take(record.unsigned_leb());
@@ -144,7 +143,7 @@ void CallFrames::add_description(const ElfFile& file, ByteReader record, std::ui
     if (record.failed() || start == 0 || end <= start) return;
     const Elf64_Phdr* code = file.segment_at(start, PF_X);
     if (code == nullptr || end - code->p_vaddr > code->p_filesz) return;
-    descriptions_.push_back({{start, end}, record.rest(), prologue});
+    descriptions_.push_back({{start, end}, record.rest(), common});
 }
 
 }  // namespace heaptap

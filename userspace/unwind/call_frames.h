@@ -10,7 +10,7 @@
 namespace heaptap {
 
 /// What several functions share: a CIE.
-struct FramePrologue {
+struct CommonFrameInfo {
     ByteSpan instructions;
     std::uint64_t code_alignment = 1;
     std::int64_t data_alignment = 1;
@@ -23,7 +23,7 @@ struct FramePrologue {
 /// The unwind data of one function, or of one part of it: an FDE.
 struct FrameDescription : AddressRange {
     ByteSpan instructions;
-    std::uint32_t prologue = 0;  // an index into CallFrames::prologues()
+    std::uint32_t common = 0;  // an index into CallFrames::commons()
 };
 
 class CallFrames {
@@ -34,7 +34,7 @@ class CallFrames {
     CallFrames& operator=(const CallFrames&) = delete;
     ~CallFrames() = default;
 
-    [[nodiscard]] const std::vector<FramePrologue>& prologues() const { return prologues_; }
+    [[nodiscard]] const std::vector<CommonFrameInfo>& commons() const { return commons_; }
     /// Sorted, disjoint, and each within one executable segment.
     [[nodiscard]] const std::vector<FrameDescription>& descriptions() const { return descriptions_; }
     [[nodiscard]] std::vector<AddressRange> ranges() const { return {descriptions_.begin(), descriptions_.end()}; }
@@ -43,11 +43,11 @@ class CallFrames {
     enum class Format { EhFrame, DebugFrame };
 
     void parse(const ElfFile& file, ByteSpan section, std::uint64_t address, Format format);
-    void add_description(const ElfFile& file, ByteReader record, std::uint64_t address, std::uint32_t prologue);
+    void add_description(const ElfFile& file, ByteReader record, std::uint64_t address, std::uint32_t common);
 
     ByteBuffer eh_frame_;
     ByteBuffer debug_frame_;
-    std::vector<FramePrologue> prologues_;
+    std::vector<CommonFrameInfo> commons_;
     std::vector<FrameDescription> descriptions_;
 };
 

@@ -2,34 +2,19 @@
 
 #include <dwarf.h>
 
-#include <array>
+#include "arch/cpu.h"
+#include "arch/plt.h"
 
 namespace heaptap {
 namespace {
 
-constexpr std::uint64_t kBp = 6;  // DWARF's register numbers
-constexpr std::uint64_t kSp = 7;
 constexpr std::size_t kMaxRemembered = 16;
 constexpr std::uint8_t kInlineOperand = 0x3f;
 
-// What linkers write for a PLT: rsp + 8 + ((pc & 15) >= N) * 8.
-constexpr std::array<std::uint8_t, 11> kPltExpression = {
-    DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and, DW_OP_lit0, DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus};
-constexpr std::size_t kPltThresholdIndex = 6;
-
-std::optional<int> match_plt_threshold(ByteSpan expression) {
-    if (expression.size() != kPltExpression.size()) return std::nullopt;
-    auto expected = kPltExpression;
-    expected[kPltThresholdIndex] = expression[kPltThresholdIndex];
-    const int threshold = expression[kPltThresholdIndex] - DW_OP_lit0;
-    if (threshold < 0 || threshold > 15 || !std::equal(expected.begin(), expected.end(), expression.begin())) return {};
-    return threshold;
-}
-
-// Matches `rbp + N`, or with `dereferenced` the value stored there, and returns N.
+// Matches `frame pointer + N`, or with `dereferenced` the value stored there, and returns N.
 std::optional<std::int64_t> match_bp_offset(ByteSpan expression, bool dereferenced) {
     ByteReader reader(expression);
-    if (reader.read<std::uint8_t>() != DW_OP_breg6) return std::nullopt;
+    if (reader.read<std::uint8_t>() != DW_OP_breg0 + kDwarfFramePointer) return std::nullopt;
     const std::int64_t offset = reader.signed_leb();
     if (dereferenced && reader.read<std::uint8_t>() != DW_OP_deref) return std::nullopt;
     return reader.at_end() && !reader.failed() ? std::optional(offset) : std::nullopt;
@@ -41,8 +26,7 @@ bool fits(std::int64_t offset, std::int64_t least, std::int64_t most) {
 
 }  // namespace
 
-FrameInterpreter::FrameInterpreter(const FramePrologue& prologue)
-    : prologue_(&prologue), reader_(prologue.instructions) {
+FrameInterpreter::FrameInterpreter(const CommonFrameInfo& common) : common_(&common), reader_(common.instructions) {
     while (!reader_.at_end()) execute(reader_.read<std::uint8_t>());
     if (!reader_.failed()) initial_ = state_;
 }
@@ -55,10 +39,11 @@ void FrameInterpreter::start(ByteSpan instructions) {
 
 FrameInterpreter::Step FrameInterpreter::next() {
     while (!reader_.at_end()) {
-        const std::uint64_t length = execute(reader_.read<std::uint8_t>()) * prologue_->code_alignment;
-        if (length != 0) return {rule(), length};
+        const std::uint64_t length = execute(reader_.read<std::uint8_t>()) * common_->code_alignment;
+        if (length != 0) return {rule(), length, second_frame_offset(), saved_second_bp()};
     }
-    return {reader_.failed() ? make_rule(RULE_UNSUPPORTED, 0, 0) : rule(), UINT64_MAX};
+    if (reader_.failed()) return {make_rule(RULE_UNSUPPORTED, 0, 0), UINT64_MAX};
+    return {rule(), UINT64_MAX, second_frame_offset(), saved_second_bp()};
 }
 
 std::uint64_t FrameInterpreter::execute(std::uint8_t opcode) {
@@ -165,36 +150,58 @@ void FrameInterpreter::define_register(std::uint8_t opcode, std::uint64_t number
 }
 
 void FrameInterpreter::save(std::uint64_t number, Saved where) {
-    if (number == kBp) state_.bp = where;
-    if (number == prologue_->return_register) state_.return_address = where;
+    if (number == kDwarfFramePointer) state_.bp = where;
+    if (number == kDwarfSecondFramePointer) state_.second_bp = where;
+    if (number == common_->return_register) state_.return_address = where;
 }
 
 void FrameInterpreter::restore(std::uint64_t number) {
-    save(number, number == kBp ? initial_.bp : initial_.return_address);
+    if (number == kDwarfFramePointer) state_.bp = initial_.bp;
+    if (number == kDwarfSecondFramePointer) state_.second_bp = initial_.second_bp;
+    if (number == common_->return_register) state_.return_address = initial_.return_address;
 }
 
 // Multiplies without sign, so that absurd operands wrap instead of overflowing.
 std::int64_t FrameInterpreter::scaled(std::uint64_t factor) const {
-    return static_cast<std::int64_t>(factor * static_cast<std::uint64_t>(prologue_->data_alignment));
+    return static_cast<std::int64_t>(factor * static_cast<std::uint64_t>(common_->data_alignment));
 }
 
 unwind_rule FrameInterpreter::rule() const {
     const Saved& return_address = state_.return_address;
     if (return_address.kind == Saved::Kind::Undefined) return make_rule(RULE_ROOT, 0, 0);
-    if (prologue_->signal_frame && state_.cfa == State::Cfa::Expression) return make_rule(RULE_SIGNAL, 0, 0);
+    if (common_->signal_frame && state_.cfa == State::Cfa::Expression) return make_rule(RULE_SIGNAL, 0, 0);
 
     rule_kind kind = RULE_UNSUPPORTED;
     const bool by_register = state_.cfa == State::Cfa::Register;
-    if (by_register && state_.cfa_register == kSp) kind = RULE_SP;
-    if (by_register && state_.cfa_register == kBp) kind = RULE_BP;
+    if (by_register && state_.cfa_register == kDwarfStackPointer) kind = RULE_SP;
+    if (by_register && state_.cfa_register == kDwarfFramePointer) kind = RULE_BP;
     if (state_.cfa == State::Cfa::StoredAtBp) kind = RULE_REALIGNED;
     if (state_.cfa == State::Cfa::Plt) kind = RULE_PLT;
     const std::int64_t offset = by_register ? state_.cfa_offset : state_.expression_offset;
-    if (kind == RULE_UNSUPPORTED || return_address.kind != Saved::Kind::AtCfa || return_address.offset != -8 ||
+    if (kind == RULE_UNSUPPORTED || !has_usual_return_address() ||
         !fits(offset, -RULE_MAX_CFA_OFFSET, RULE_MAX_CFA_OFFSET)) {
         return make_rule(RULE_UNSUPPORTED, 0, 0);
     }
     return make_rule(kind, static_cast<std::int32_t>(offset), bp_offset(kind));
+}
+
+bool FrameInterpreter::has_usual_return_address() const {
+    return state_.return_address.kind == Saved::Kind::AtCfa && state_.return_address.offset == RETURN_ADDRESS_OFFSET;
+}
+
+std::optional<std::int32_t> FrameInterpreter::second_frame_offset() const {
+    const bool is_based_on_it = state_.cfa == State::Cfa::Register && state_.cfa_register == kDwarfSecondFramePointer;
+    if (!is_based_on_it || !has_usual_return_address() || state_.bp.kind != Saved::Kind::Unchanged ||
+        !fits(state_.cfa_offset, 0, RULE_MAX_CFA_OFFSET)) {
+        return std::nullopt;
+    }
+    return static_cast<std::int32_t>(state_.cfa_offset);
+}
+
+std::optional<std::int32_t> FrameInterpreter::saved_second_bp() const {
+    const Saved& saved = state_.second_bp;
+    if (saved.kind != Saved::Kind::AtCfa || !fits(saved.offset, RULE_MIN_BP_OFFSET, 0)) return std::nullopt;
+    return static_cast<std::int32_t>(saved.offset);
 }
 
 std::int32_t FrameInterpreter::bp_offset(rule_kind kind) const {

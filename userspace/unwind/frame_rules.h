@@ -1,7 +1,9 @@
-// Runs call frame instructions, keeping only what the unwinder uses: the CFA, rbp and the return address.
+// Runs call frame instructions, keeping only what the unwinder uses: the CFA, the frame pointers and the
+// return address.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "bpf/unwind_rule.h"
@@ -11,15 +13,18 @@ namespace heaptap {
 
 class FrameInterpreter {
   public:
-    /// Runs the instructions of `prologue`, which must outlive this.
-    explicit FrameInterpreter(const FramePrologue& prologue);
+    /// Runs the instructions of `common`, which must outlive this.
+    explicit FrameInterpreter(const CommonFrameInfo& common);
 
-    /// Begins at the first address of a function that uses the prologue.
+    /// Begins at the first address of a function that shares `common`.
     void start(ByteSpan instructions);
 
     struct Step {
         unwind_rule rule;
         std::uint64_t length;  // bytes of code for which the rule holds; UINT64_MAX for the rest of the function
+        // Only for rules_at_calls().
+        std::optional<std::int32_t> second_frame_offset;  // if the CFA is the second frame pointer plus this
+        std::optional<std::int32_t> saved_second_bp;      // from the CFA, where the caller's value of it is
     };
     Step next();
 
@@ -37,6 +42,7 @@ class FrameInterpreter {
         std::int64_t cfa_offset = 0;         // from cfa_register
         std::int64_t expression_offset = 0;  // for StoredAtBp and Plt
         Saved bp;
+        Saved second_bp;
         Saved return_address;
     };
 
@@ -49,9 +55,12 @@ class FrameInterpreter {
     void restore(std::uint64_t number);
     [[nodiscard]] std::int64_t scaled(std::uint64_t factor) const;
     [[nodiscard]] unwind_rule rule() const;
+    [[nodiscard]] bool has_usual_return_address() const;
+    [[nodiscard]] std::optional<std::int32_t> second_frame_offset() const;
+    [[nodiscard]] std::optional<std::int32_t> saved_second_bp() const;
     [[nodiscard]] std::int32_t bp_offset(rule_kind kind) const;
 
-    const FramePrologue* prologue_;
+    const CommonFrameInfo* common_;
     ByteReader reader_;
     State state_;
     State initial_;

@@ -3,6 +3,7 @@
 #include "unwind/call_frames.h"
 #include "unwind/frame_inference.h"
 #include "unwind/frame_rules.h"
+#include "unwind/second_frame_pointer.h"
 
 namespace heaptap {
 namespace {
@@ -13,7 +14,7 @@ constexpr unwind_rule kNoRule = RULE_NONE;
 
 class TableBuilder {
   public:
-    explicit TableBuilder(const ElfFile& file) : file_(&file) {}
+    TableBuilder(const ElfFile& file, const CallFrames& frames) : file_(&file), second_frame_pointer_(file, frames) {}
 
     /// Functions must come in the order of their offsets. `next_step` yields the rules from the function's start.
     template <typename NextStep>
@@ -26,7 +27,9 @@ class TableBuilder {
         while (offset < end && rows_.size() + 1 < kMaxRows) {
             const FrameInterpreter::Step step = next_step();
             add_row(offset, step.rule);
-            offset += std::min(step.length, end - offset);
+            const std::uint64_t length = std::min(step.length, end - offset);
+            if (step.second_frame_offset) add_calls(offset, range.end - (end - offset), length, step);
+            offset += length;
         }
         add_row(offset, kNoRule);
     }
@@ -37,12 +40,22 @@ class TableBuilder {
     }
 
   private:
+    void add_calls(std::uint64_t offset, std::uint64_t address, std::uint64_t length,
+                   const FrameInterpreter::Step& step) {
+        for (const InferredRule& call :
+             second_frame_pointer_.rules_at_calls({address, address + length}, step.second_frame_offset.value_or(0))) {
+            add_row(offset + (call.start - address), call.rule);
+            add_row(offset + (call.end - address), step.rule);
+        }
+    }
+
     void add_row(std::uint64_t offset, unwind_rule rule) {
         if (rows_.back().file_offset == offset) rows_.pop_back();
         if (rows_.empty() || rows_.back().rule != rule) rows_.push_back({static_cast<std::uint32_t>(offset), rule});
     }
 
     const ElfFile* file_;
+    SecondFramePointer second_frame_pointer_;
     UnwindTable rows_{{0, kNoRule}};
 };
 
@@ -76,8 +89,8 @@ std::vector<InferredRule> undescribed_rules(const ElfFile& file, const CallFrame
 
 UnwindTable read_unwind_table(const ElfFile& file) {
     const CallFrames frames(file);
-    std::vector<FrameInterpreter> interpreters(frames.prologues().begin(), frames.prologues().end());
-    TableBuilder builder(file);
+    std::vector<FrameInterpreter> interpreters(frames.commons().begin(), frames.commons().end());
+    TableBuilder builder(file, frames);
     const std::vector<InferredRule> others = undescribed_rules(file, frames);
     auto other = others.begin();
     const auto add_others_before = [&](std::uint64_t address) {
@@ -89,7 +102,7 @@ UnwindTable read_unwind_table(const ElfFile& file) {
     };
     for (const FrameDescription& function : frames.descriptions()) {
         add_others_before(function.start);
-        FrameInterpreter& interpreter = interpreters[function.prologue];
+        FrameInterpreter& interpreter = interpreters[function.common];
         interpreter.start(function.instructions);
         builder.add_function(function, [&] { return interpreter.next(); });
     }

@@ -55,6 +55,10 @@ TEST_P(Stacks, CrossRecursionLibcSignalsAndOddFrames) {
     expect_line_of_call(snapshot, 777);
 }
 
+TEST(LazyBinding, IsCrossed) {
+    EXPECT_TRUE(whole_stacks_hold(trace_case({"lazy_binding"}), {"under_binding", "calls", "main"}));
+}
+
 using Plugins = AllocatorTest;
 INSTANTIATE_TEST_SUITE_P(, Plugins, testing::Values(kGlibc, kJemalloc, kTcmalloc, kMimalloc),
                          testing::PrintToStringParamName());

@@ -38,6 +38,21 @@ traced_program(case_jemalloc_entries ${cases}/jemalloc_entries.c LINK -l:libjema
 traced_program(case_jemalloc_entries_static ${cases}/jemalloc_entries.c LINK ${static_jemalloc})
 traced_program(case_mimalloc_entries ${cases}/mimalloc_entries.c LINK -l:libmimalloc.so.2)
 traced_program(case_tcmalloc_entries ${cases}/tcmalloc_entries.c LINK -l:libtcmalloc_minimal.so.4)
+traced_program(case_onetbb_entries ${cases}/onetbb_entries.c LINK -l:libtbbmalloc.so.2)
+foreach(name REDIS MIMALLOC GOOGLE)
+    string(TOLOWER ${name} lower)
+    traced_program(case_stand_in_${lower} ${cases}/stand_in.c OPTIONS -D${name})
+endforeach()
+traced_program(case_own_new_pool ${cases}/own_new.cpp OPTIONS -DPOOL)
+traced_program(case_own_new_wrapper ${cases}/own_new.cpp)
+
+traced_program(case_usable_sizes ${cases}/usable_sizes.c)
+program_by_command(case_usable_sizes_musl ${cases}/usable_sizes.c ${musl} -DBY_DISTANCE)
+
+add_library(case_lazy_library SHARED ${cases}/lazy_binding.c)
+target_compile_options(case_lazy_library PRIVATE -DPLUGIN -O2 -g -fno-builtin -fno-sanitize=all)
+target_link_options(case_lazy_library PRIVATE -fno-sanitize=all)
+traced_program(case_lazy_binding ${cases}/lazy_binding.c LINK case_lazy_library -Wl,-z,lazy)
 
 set(go_environment ${CMAKE_COMMAND} -E env GOCACHE=${PROJECT_BINARY_DIR}/go-cache GO111MODULE=off)
 program_by_command(case_pure_go ${cases}/pure.go ${go_environment} CGO_ENABLED=0 ${GO} build)

@@ -49,6 +49,8 @@ INSTANTIATE_TEST_SUITE_P(
 TEST_P(RealAllocator, HasItsEntriesOnEmulatedInstructions) {
     const ChosenPlan plan = only_plan(*file);
     EXPECT_EQ(plan.allocator, GetParam().allocator);
+    EXPECT_THAT(plan.with_return_probes.left_out, testing::IsEmpty());
+    EXPECT_THAT(plan.without_return_probes.left_out, testing::IsEmpty());
     EXPECT_EQ(plan.probes.at(0).symbol, "malloc");
     EXPECT_TRUE(plan.probes.at(0).emulated && plan.probes.at(0).return_probe && plan.probes.at(0).leaf);
     EXPECT_EQ(plan.probes.at(1).symbol, "free");
@@ -117,7 +119,7 @@ TEST(Allocators, LeavesTheOperatorsOfLibstdcxxAlone) {
 }
 
 TEST(Allocators, FindsAPrefixedJemallocBesideGlibc) {
-    for (const std::string prefix : {"je_", "_rjem_"}) {
+    for (const std::string prefix : {"je_", "vendored_"}) {
         const TemporaryFolder folder;
         std::string renamings;
         for (const char* name : {"malloc", "free", "calloc", "realloc", "posix_memalign", "aligned_alloc", "memalign",

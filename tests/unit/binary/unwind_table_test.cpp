@@ -83,6 +83,7 @@ TEST(UnwindTable, AgreesWithLibdwAtBothEndsAndTheMiddleOfEveryRow) {
             ASSERT_LE(first, last);
             ASSERT_NE(table[index].rule, table[index + 1].rule);
             kinds.insert(rule_kind_of(table[index].rule));
+            if (rule_kind_of(table[index].rule) == RULE_CALLEE_SAVED) continue;  // made of two functions' data
             for (const std::uint32_t offset : {first, (first + last) / 2, last}) {
                 ASSERT_EQ(find_rule(table, offset), oracle.rule_at(*file->address_of(offset))) << path << " " << offset;
             }
@@ -127,13 +128,33 @@ unwind_rule rule_after(const std::string& directives) {
     return find_rule(read_unwind_table(*file), offset_of(*file, "here"));
 }
 
+rule_kind kind_in_call_from_rbx_frame(const std::string& callee) {
+    const File file = assemble(R"(
+        function f; .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; mov %rsp, %rbx; .cfi_def_cfa_register rbx
+        and $-64, %rsp; call g; back: ud2; .cfi_endproc; end f
+        g: .cfi_startproc;)" + callee +
+                               "; ret; .cfi_endproc");
+    const UnwindTable table = read_unwind_table(*file);
+    EXPECT_EQ(rule_kind_of(find_rule(table, offset_of(*file, "back"))), RULE_UNSUPPORTED);
+    const unwind_rule rule = find_rule(table, offset_of(*file, "back") - 1);
+    EXPECT_TRUE(rule_kind_of(rule) != RULE_CALLEE_SAVED || rule == make_rule(RULE_CALLEE_SAVED, 16, -24));
+    return rule_kind_of(rule);
+}
+
+TEST(UnwindTable, CrossesAFrameBasedOnRbxIfItsCalleeSavesThatAtOnce) {
+    const std::string saves = "push %r12; push %rbx; .cfi_def_cfa_offset 24; .cfi_offset rbx, -24";
+    EXPECT_EQ(kind_in_call_from_rbx_frame(saves), RULE_CALLEE_SAVED);
+    EXPECT_EQ(kind_in_call_from_rbx_frame("call abort@PLT; " + saves), RULE_UNSUPPORTED);
+    EXPECT_EQ(kind_in_call_from_rbx_frame("nop"), RULE_UNSUPPORTED);
+}
+
 TEST(UnwindTable, SaysWhatARuleCannotHold) {
     const unwind_rule unsupported = make_rule(RULE_UNSUPPORTED, 0, 0);
     EXPECT_EQ(rule_after(".cfi_def_cfa_offset 8388600"), make_rule(RULE_SP, RULE_MAX_CFA_OFFSET, RULE_BP_UNCHANGED));
     EXPECT_EQ(rule_after(".cfi_def_cfa_offset 8388608"), unsupported);
     EXPECT_EQ(rule_after(".cfi_def_cfa_offset 12"), unsupported);
-    EXPECT_EQ(rule_after(".cfi_offset rbp, -1008"), make_rule(RULE_SP, 8, RULE_MIN_BP_OFFSET));
-    EXPECT_EQ(rule_after(".cfi_offset rbp, -1024"), make_rule(RULE_SP, 8, RULE_BP_LOST));
+    EXPECT_EQ(rule_after(".cfi_offset rbp, -496"), make_rule(RULE_SP, 8, RULE_MIN_BP_OFFSET));
+    EXPECT_EQ(rule_after(".cfi_offset rbp, -504"), make_rule(RULE_SP, 8, RULE_BP_LOST));
     EXPECT_EQ(rule_after(".cfi_register rbp, r9"), make_rule(RULE_SP, 8, RULE_BP_LOST));
     EXPECT_EQ(rule_after(".cfi_escape 0x0b"), unsupported);  // restores a state that was never remembered
     EXPECT_EQ(rule_after(".cfi_escape 0x3f"), unsupported);  // no such instruction

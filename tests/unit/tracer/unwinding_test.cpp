@@ -37,6 +37,8 @@ TEST(UnwindStep, FollowsEachKindOfRule) {
               arrives({55, 1000, 9}));
     EXPECT_EQ(step(make_rule(RULE_PLT, 88, RULE_BP_UNCHANGED), {0x106, 800, 7}, {{800, 55}}), arrives({55, 808, 7}));
     EXPECT_EQ(step(make_rule(RULE_PLT, 88, RULE_BP_UNCHANGED), {0x10b, 800, 7}, {{808, 55}}), arrives({55, 816, 7}));
+    EXPECT_EQ(step(make_rule(RULE_CALLEE_SAVED, 32, -56), {1, 800, 7}, {{744, 968}, {992, 55}}),
+              arrives({55, 1000, 7}));
     EXPECT_EQ(step(make_rule(RULE_SIGNAL, 0, 0), {1, 800, 7}, {{920, 9}, {960, 64}, {968, 55}}), arrives({55, 64, 9}));
     EXPECT_EQ(step(RULE_NONE, {1, 800, 880}, {{880, 9}, {888, 55}}), arrives({55, 896, 9}));
 }

@@ -21,9 +21,6 @@ constexpr std::uint8_t kDwarfStackPointer = 7;
 /// rbx, in which the loader's trampolines keep their frame while they align the stack.
 constexpr std::uint8_t kDwarfSecondFramePointer = 3;
 
-/// From the canonical frame address.
-constexpr std::int64_t kReturnAddressOffset = -8;
-
 constexpr std::uint64_t kMaxInstructionBytes = 15;
 /// `int3`, which the kernel writes where a uprobe is.
 constexpr std::uint8_t kBreakpoint = 0xcc;

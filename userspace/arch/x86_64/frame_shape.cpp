@@ -27,7 +27,7 @@ std::optional<unwind_rule> FrameShape::rule() const {
 }
 
 std::optional<std::int64_t> FrameShape::stack_growth() const {
-    return sp_depth_ ? std::optional(*sp_depth_ + kReturnAddressOffset) : std::nullopt;
+    return sp_depth_ ? std::optional(*sp_depth_ + RETURN_ADDRESS_OFFSET) : std::nullopt;
 }
 
 std::optional<std::int64_t> FrameShape::depth_after(const Instruction& instruction) const {

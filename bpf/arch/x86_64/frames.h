@@ -1,0 +1,16 @@
+// See "The Stack Frame" in the System V ABI for AMD64. Include bpf/arch/frames.h instead.
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+    RETURN_ADDRESS_OFFSET = -8,  // from the canonical frame address (CFA)
+    FRAME_RECORD_BYTES = 16,     // rbp points at the caller's rbp and the return address, which end at the CFA
+    // Offsets in the ucontext that the kernel pushes for a signal handler.
+    UCONTEXT_BP = 120,
+    UCONTEXT_SP = 160,
+    UCONTEXT_PC = 168,
+};
+
+// The distance from rsp to the CFA in a PLT entry of 16 bytes, which has pushed a word by its byte `threshold`.
+static inline __u64 plt_frame_bytes(__u64 pc, __s64 threshold) { return (__s64)(pc & 15) >= threshold ? 16 : 8; }
