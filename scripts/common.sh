@@ -49,6 +49,11 @@ build_with_tests() {
     cmake --build "$build" --parallel "$jobs" --target "${@:-all}"
 }
 
+# test_on_host [CTEST_OPTION...]. Most tests spend much of their time waiting, so three fill two cores.
+test_on_host() {
+    as_root ctest --test-dir "$build" --parallel 3 --output-on-failure --no-tests=error "$@"
+}
+
 # unpack_package FOLDER NAME [APT_OPTION...] unpacks a Debian package without installing it.
 unpack_package() {
     local folder=$1 name=$2 download

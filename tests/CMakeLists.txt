@@ -24,6 +24,15 @@ function(heaptap_tests name label)
         PROPERTIES LABELS ${label} TIMEOUT 300 ENVIRONMENT "RC_PARAMS=seed=1")
 endfunction()
 
+set(HEAPTAP_PROGRAMS_BUILD ${PROJECT_BINARY_DIR} CACHE PATH "The build folder whose tests/programs the tests use")
+
+# heaptap_needs_programs(TARGET PROGRAM...) builds the programs with TARGET, unless another build folder provides them.
+function(heaptap_needs_programs target)
+    if(HEAPTAP_PROGRAMS_BUILD STREQUAL PROJECT_BINARY_DIR)
+        add_dependencies(${target} ${ARGN})
+    endif()
+endfunction()
+
 add_subdirectory(support)
 file(GLOB parts CONFIGURE_DEPENDS */CMakeLists.txt unit/*/CMakeLists.txt integration/*/CMakeLists.txt)
 list(REMOVE_ITEM parts ${CMAKE_CURRENT_SOURCE_DIR}/support/CMakeLists.txt)

@@ -8,7 +8,9 @@
 namespace heaptap::test {
 
 std::string heaptap_path() { return HEAPTAP_BUILD_DIR "/heaptap"; }
-std::string program_path(std::string_view name) { return fmt::format("{}/tests/programs/{}", HEAPTAP_BUILD_DIR, name); }
+std::string program_path(std::string_view name) {
+    return fmt::format("{}/tests/programs/{}", HEAPTAP_PROGRAMS_BUILD, name);
+}
 std::string source_path(std::string_view relative) { return fmt::format("{}/{}", HEAPTAP_SOURCE_DIR, relative); }
 
 std::string read_text(const std::filesystem::path& path) {
