@@ -1,12 +1,9 @@
 #include "base/output_file.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <charconv>
-#include <cstdio>
 #include <filesystem>
-#include <optional>
 #include <random>
 
 #include "base/error.h"
@@ -18,7 +15,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr mode_t kNewFileMode = 0666;
-constexpr int kMostLinks = 40;
 
 [[noreturn]] void refuse(std::string_view path, std::string_view reason) {
     throw Error("cannot write {}: {}", printable(path), reason);
@@ -32,120 +28,129 @@ void write_all(int descriptor, std::string_view text, std::string_view path) {
     }
 }
 
-fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
-
-/// The N of /proc/self/fd/N, under any of its names.
-std::optional<int> own_descriptor(const fs::path& path) {
-    std::error_code ignored;
-    if (!fs::equivalent(folder_of(path), "/proc/self/fd", ignored)) return std::nullopt;
-    const std::string name = path.filename();
-    int number = -1;
-    std::from_chars(name.data(), name.data() + name.size(), number);
-    return number;
+bool is_same_file(const struct stat& one, const struct stat& other) {
+    return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
-fs::path follow_links(fs::path path) {
-    for (int links = 0; links < kMostLinks && !own_descriptor(path); links++) {
-        std::error_code not_a_link;
-        const fs::path target = fs::read_symlink(path, not_a_link);
-        if (not_a_link) break;
-        path = folder_of(path) / target;
+/// Opening such a name again would give a second file offset, and fails for a socket.
+std::optional<int> own_descriptor(std::string_view path, const std::optional<struct stat>& link_target) {
+    for (const std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
+        if (!path.starts_with(folder)) continue;
+        int number = -1;
+        if (std::from_chars(path.begin() + folder.size(), path.end(), number).ptr == path.end()) return number;
     }
-    return path;
+    for (const int number : {STDOUT_FILENO, STDERR_FILENO}) {
+        struct stat open_file {};
+        if (link_target && fstat(number, &open_file) == 0 && is_same_file(open_file, *link_target)) return number;
+    }
+    return std::nullopt;
 }
 
-/// A new file that has no name, or a hidden one on file systems without O_TMPFILE, until it is published.
+/// A hidden file that is removed again unless it is published.
 class Draft {
   public:
-    Draft(const Fd& folder, std::string_view path) : folder_(folder.get()) {
-        // Only /proc lets an unprivileged process give a name to a nameless file.
-        if (access("/proc/self/fd", X_OK) == 0) {
-            file_.reset(openat(folder_, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode));
-        }
-        if (file_) return;
-        file_.reset(openat(folder_, hidden_name_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode));
+    Draft(const Fd& folder, mode_t mode, std::string_view path)
+        : folder_(folder.get()), file_(openat(folder_, name_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode)) {
         if (!file_) refuse(path, fmt::format("its folder takes no new file ({})", errno_text()));
-        named_ = true;
     }
     Draft(const Draft&) = delete;
     Draft& operator=(const Draft&) = delete;
-    ~Draft() {
-        if (named_) unlinkat(folder_, hidden_name_.c_str(), 0);
-    }
+    ~Draft() { unlinkat(folder_, name_.c_str(), 0); }
 
     [[nodiscard]] int fd() const { return file_.get(); }
-
     /// False with errno set on failure.
-    bool publish(const std::string& name) {
-        if (!named_) {
-            if (link_as(name)) return true;
-            if (errno != EEXIST || !link_as(hidden_name_)) return false;
-        }
-        named_ = renameat(folder_, hidden_name_.c_str(), folder_, name.c_str()) != 0;
-        return !named_;
+    [[nodiscard]] bool publish(const std::string& name) const {
+        return fsync(fd()) == 0 && renameat(folder_, name_.c_str(), folder_, name.c_str()) == 0;
     }
 
   private:
-    [[nodiscard]] bool link_as(const std::string& name) const {
-        const std::string source = fmt::format("/proc/self/fd/{}", fd());
-        return linkat(AT_FDCWD, source.c_str(), folder_, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
-    }
-
+    std::string name_ = fmt::format(".heaptap-{:08x}", std::random_device()());
     int folder_;
     Fd file_;
-    std::string hidden_name_ = fmt::format(".heaptap-{:08x}", std::random_device()());
-    bool named_ = false;
 };
 
 }  // namespace
 
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     if (path_.empty()) throw Error("the name of the output file is empty");
-    // Letting the kernel follow the links first keeps fs.protected_symlinks in force.
     struct stat status {};
-    const bool exists = stat(path_.c_str(), &status) == 0;
-    if (!exists && errno != ENOENT) refuse(path_, errno_text());
-    if (exists && S_ISDIR(status.st_mode)) refuse(path_, "it is a folder; name a file in it");
+    const bool is_link = lstat(path_.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
+    if (stat(path_.c_str(), &status) == 0) earlier_ = status;
+    if (!earlier_ && errno != ENOENT) refuse(path_, errno_text());
+    if (earlier_ && S_ISDIR(status.st_mode)) refuse(path_, "it is a folder; name a file in it");
 
-    const fs::path target = follow_links(path_);
-    if (const auto descriptor = own_descriptor(target)) {
+    if (const auto descriptor = own_descriptor(path_, is_link ? earlier_ : std::nullopt)) {
         stream_.reset(fcntl(*descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
         if (!stream_ || (fcntl(stream_.get(), F_GETFL) & O_ACCMODE) == O_RDONLY) {
             refuse(path_, "it is not open for writing");
         }
         return;
     }
-    if (exists && S_ISSOCK(status.st_mode)) refuse(path_, "it is a socket");
-    if (exists && faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) refuse(path_, errno_text());
+    if (earlier_ && S_ISSOCK(status.st_mode)) refuse(path_, "it is a socket");
+    if (earlier_ && faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) refuse(path_, errno_text());
     // Opening a FIFO waits for its reader, so that is left to `commit`.
-    if (exists && !S_ISREG(status.st_mode)) return;
+    if (earlier_ && !S_ISREG(status.st_mode)) return;
 
-    const fs::path folder = folder_of(target);
+    is_link ? enter_folder_behind_link() : enter_folder_of(path_);
+    const Draft trial(folder_, kNewFileMode, path_);
+}
+
+void OutputFile::enter_folder_of(const std::string& file) {
+    const fs::path place = file;
+    const fs::path folder = place.has_parent_path() ? place.parent_path() : ".";
     folder_.reset(open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
     if (!folder_ && errno == ENOENT) refuse(path_, fmt::format("there is no folder {}", printable(folder.native())));
     if (!folder_) refuse(path_, errno_text());
-    name_ = target.filename();
-    const Draft trial(folder_, path_);
+    name_ = place.filename();
+}
+
+// Only the kernel applies fs.protected_symlinks, so it must have reached the very file that is going to be replaced.
+// It follows a dangling link only to create that file.
+void OutputFile::enter_folder_behind_link() {
+    const int flags = earlier_ ? O_PATH : O_CREAT | O_WRONLY | O_NONBLOCK | O_NOCTTY;
+    const Fd reached(open(path_.c_str(), flags | O_CLOEXEC, kNewFileMode));
+    struct stat by_kernel {};
+    if (!reached || fstat(reached.get(), &by_kernel) != 0) refuse(path_, errno_text());
+
+    std::error_code failure;
+    const fs::path target = fs::canonical(path_, failure);
+    if (failure) refuse(path_, failure.message());
+    enter_folder_of(target);
+    struct stat by_name {};
+    if (fstatat(folder_.get(), name_.c_str(), &by_name, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(by_name.st_mode) ||
+        !is_same_file(by_name, earlier_.value_or(by_kernel)) || (!earlier_ && by_name.st_size != 0)) {
+        refuse(path_, "the link changed while it was being followed");
+    }
+    if (!earlier_) unlinkat(folder_.get(), name_.c_str(), 0);
 }
 
 void OutputFile::commit(std::string_view contents) {
     if (folder_) return replace(contents);
-    if (!stream_) stream_.reset(open(path_.c_str(), O_WRONLY | O_NOCTTY | O_CLOEXEC));
-    if (!stream_) refuse(path_, errno_text());
+    if (!stream_) {
+        // With O_CREAT the kernel applies fs.protected_fifos, as it does to a shell's `>`.
+        stream_.reset(open(path_.c_str(), O_CREAT | O_WRONLY | O_NOCTTY | O_CLOEXEC, kNewFileMode));
+        struct stat opened {};
+        if (!stream_ || fstat(stream_.get(), &opened) != 0) refuse(path_, errno_text());
+        if (!is_same_file(opened, *earlier_) || opened.st_mode != earlier_->st_mode ||
+            opened.st_uid != earlier_->st_uid)
+            refuse(path_, "another file has taken its place");
+    }
     const Fd stream = std::move(stream_);  // closed here, so that a reader sees the end
     write_all(stream.get(), contents, path_);
 }
 
 void OutputFile::replace(std::string_view contents) const {
-    Draft draft(folder_, path_);
-    struct stat old {};
-    if (fstatat(folder_.get(), name_.c_str(), &old, 0) == 0) {
+    const Draft draft(folder_, earlier_ ? earlier_->st_mode & kNewFileMode : kNewFileMode, path_);
+    // The rule of fs.protected_regular: in a folder like /tmp, anyone may have planted the name.
+    struct stat folder {};
+    if (earlier_ && fstat(folder_.get(), &folder) == 0 &&
+        ((folder.st_mode & S_ISVTX) == 0 || earlier_->st_uid == geteuid() || earlier_->st_uid == folder.st_uid)) {
         // Only root may give a file away; anyone else ends up owning the new one.
-        [[maybe_unused]] const int given_away = fchown(draft.fd(), old.st_uid, old.st_gid);
-        fchmod(draft.fd(), old.st_mode & ACCESSPERMS);
+        [[maybe_unused]] const int given_away = fchown(draft.fd(), earlier_->st_uid, earlier_->st_gid);
+        fchmod(draft.fd(), earlier_->st_mode & ACCESSPERMS);
     }
     write_all(draft.fd(), contents, path_);
-    if (fsync(draft.fd()) != 0 || !draft.publish(name_)) refuse(path_, errno_text());
+    if (!draft.publish(name_)) refuse(path_, errno_text());
 }
 
 void write_standard_output(std::string_view text) { write_all(STDOUT_FILENO, text, "standard output"); }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/stat.h>
+
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -8,7 +11,8 @@
 namespace heaptap {
 
 /// A file that appears whole or not at all. Devices, FIFOs and /dev/stdout are written in place, and a symbolic link
-/// is followed.
+/// is followed. It takes over the owner and mode of the file that was there at the start, unless a stranger could have
+/// planted that.
 class OutputFile {
   public:
     /// Throws Error if `path` cannot be written. Changes nothing on disk.
@@ -19,9 +23,12 @@ class OutputFile {
     void commit(std::string_view contents);
 
   private:
+    void enter_folder_of(const std::string& file);
+    void enter_folder_behind_link();
     void replace(std::string_view contents) const;
 
     std::string path_;
+    std::optional<struct stat> earlier_;
     Fd stream_;  // one of our own descriptors, if the path names it
     Fd folder_;  // where `name_` is replaced; empty for whatever is written in place
     std::string name_;

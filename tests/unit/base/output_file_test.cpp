@@ -7,6 +7,7 @@
 
 #include <array>
 #include <csignal>
+#include <thread>
 
 #include "base/error.h"
 #include "support/paths.h"
@@ -93,17 +94,68 @@ TEST_F(OutputFileTest, TheOldFileSurvivesAFailedOrKilledWrite) {
     EXPECT_EQ(entries(), 1);
     EXPECT_EXIT(commit_with_little_room(), testing::KilledBySignal(SIGXFSZ), "");
     EXPECT_EQ(read_text(path), "old");
-    const Fd nameless(open(folder.path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600));
-    EXPECT_EQ(entries(), nameless ? 1 : 2);
 }
 
 TEST_F(OutputFileTest, ALinkStaysALink) {
     fs::create_symlink("out.json", folder / "link");
     for (const char* contents : {"through a dangling link", "through a whole one"}) {
-        OutputFile(folder / "link").commit(contents);
+        const auto before = entries();
+        OutputFile file(folder / "link");
+        EXPECT_EQ(entries(), before);
+        file.commit(contents);
         EXPECT_EQ(read_text(path), contents);
         EXPECT_TRUE(fs::is_symlink(folder / "link"));
     }
+}
+
+TEST_F(OutputFileTest, ALinkThatAppearsMidwayIsNotFollowedUnchecked) {
+    const std::string fifo = folder / "fifo";
+    ASSERT_EQ(mkfifo(fifo.c_str(), 0600), 0);
+    const Fd reader(open(fifo.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    const std::jthread flicker([&](const std::stop_token& token) {
+        while (!token.stop_requested()) {
+            [[maybe_unused]] const int made = symlink("fifo", path.c_str());
+            unlink(path.c_str());
+        }
+    });
+    // Whoever sees no file, and then follows the link after all, replaces the FIFO.
+    for (int round = 0; round < 500; round++) {
+        try {
+            OutputFile(path).commit("");
+        } catch (const Error&) {
+            // The link came or went, and that was noticed.
+        }
+        ASSERT_TRUE(fs::is_fifo(fifo)) << "round " << round;
+    }
+}
+
+TEST_F(OutputFileTest, ANamePlantedMeanwhileGetsNothing) {
+    const mode_t mask = umask(077);
+    OutputFile file(path);
+    write_text(path, "");
+    fs::permissions(path, fs::perms{0666});
+    file.commit("secret");
+    umask(mask);
+    EXPECT_EQ(fs::status(path).permissions(), fs::perms{0600});
+
+    ASSERT_EQ(mkfifo((folder / "fifo").c_str(), 0600), 0);
+    OutputFile piped(folder / "fifo");
+    write_text(path, "");
+    fs::rename(path, folder / "fifo");
+    EXPECT_THAT([&] { piped.commit("secret"); }, refused("has taken its place"));
+    EXPECT_EQ(read_text(folder / "fifo"), "");
+}
+
+TEST_F(OutputFileTest, StandardOutputKeepsItsOffset) {
+    const auto write_thrice = [&] {
+        dup2(open(path.c_str(), O_CREAT | O_WRONLY, 0600), STDOUT_FILENO);
+        write_standard_output("one ");
+        OutputFile("/dev/stdout").commit("two ");
+        write_standard_output("three");
+        _exit(0);
+    };
+    EXPECT_EXIT(write_thrice(), testing::ExitedWithCode(0), "");
+    EXPECT_THAT(read_text(path), testing::EndsWith("one two three"));
 }
 
 TEST_F(OutputFileTest, ARedirectedDescriptorIsAppendedTo) {
