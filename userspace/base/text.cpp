@@ -75,6 +75,14 @@ std::string valid_utf8(std::string_view text) {
     return result;
 }
 
+std::string lower_case(std::string_view text) {
+    std::string lower(text);
+    for (char& letter : lower) {
+        if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+    }
+    return lower;
+}
+
 std::size_t character_start(std::string_view text, std::size_t position) {
     if (position >= text.size()) return text.size();
     for (std::size_t back = 1; back <= std::min<std::size_t>(position, 3); back++) {

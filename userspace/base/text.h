@@ -10,6 +10,8 @@ namespace heaptap {
 std::string printable(std::string_view text);
 /// Replaces each byte that is not part of valid UTF-8 with U+FFFD.
 std::string valid_utf8(std::string_view text);
+/// Changes only the ASCII letters.
+std::string lower_case(std::string_view text);
 /// The last position up to `position` at which `text` can be cut without splitting a character.
 std::size_t character_start(std::string_view text, std::size_t position);
 

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cmath>
-#include <optional>
+#include <map>
+#include <vector>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace heaptap {
 namespace {
@@ -17,45 +18,93 @@ struct Quantity {
     std::string unit;  // in lower case
 };
 
-std::optional<Quantity> split_quantity(std::string_view text) {
+constexpr double kMaxAmount = 0x1p62;
+constexpr double kMaxDurationSeconds = 10 * 365 * 86400.0;
+
+void skip_spaces(std::string_view& text) { text.remove_prefix(std::min(text.find_first_not_of(' '), text.size())); }
+
+/// Takes a number and its unit off the front of `text`.
+std::optional<Quantity> take_quantity(std::string_view& text) {
+    skip_spaces(text);
     Quantity quantity;
     const auto [rest, error] = std::from_chars(text.begin(), text.end(), quantity.number, std::chars_format::fixed);
     if (error != std::errc{} || !std::isfinite(quantity.number) || std::signbit(quantity.number)) return std::nullopt;
-    for (const unsigned char letter : std::string_view(rest, text.end())) {
-        if (letter != ' ') quantity.unit += static_cast<char>(std::tolower(letter));
-    }
+    text.remove_prefix(rest - text.begin());
+    const std::string_view unit = text.substr(0, text.find_first_of("0123456789"));
+    text.remove_prefix(unit.size());
+    quantity.unit = lower_case(unit);
+    std::erase(quantity.unit, ' ');
     return quantity;
+}
+
+std::optional<Quantity> only_quantity(std::string_view text) {
+    const auto quantity = take_quantity(text);
+    return text.empty() ? quantity : std::nullopt;
+}
+
+std::optional<double> seconds_in(std::string_view unit) {
+    static const std::map<double, std::vector<std::string_view>> kUnits{{0.001, {"ms", "msec"}},
+                                                                        {1, {"s", "sec", "secs", "second", "seconds"}},
+                                                                        {60, {"m", "min", "mins", "minute", "minutes"}},
+                                                                        {3600, {"h", "hr", "hrs", "hour", "hours"}},
+                                                                        {86400, {"d", "day", "days"}}};
+    for (const auto& [length, names] : kUnits) {
+        if (std::ranges::count(names, unit) > 0) return length;
+    }
+    return std::nullopt;
+}
+
+std::optional<double> total_seconds(std::string_view text) {
+    if (const auto bare = only_quantity(text); bare && bare->unit.empty()) return bare->number;
+    double total = 0;
+    do {
+        const auto part = take_quantity(text);
+        const auto length = part ? seconds_in(part->unit) : std::nullopt;
+        if (!length) return std::nullopt;
+        total += part->number * *length;
+    } while (!text.empty());
+    return total;
 }
 
 }  // namespace
 
 std::uint64_t parse_size(std::string_view text) {
-    if (const auto quantity = split_quantity(text)) {
+    if (const auto quantity = only_quantity(text)) {
         double bytes = quantity->number;
         for (const std::string prefix : {"", "k", "m", "g", "t"}) {
             const std::string& unit = quantity->unit;
             if (unit == prefix || unit == prefix + "b" || (!prefix.empty() && unit == prefix + "ib")) {
-                if (bytes >= 0x1p62) throw UsageError("the size '{}' is too large", text);
+                if (bytes >= kMaxAmount) throw UsageError("the size '{}' is too large", printable(text));
                 return std::llround(bytes);
             }
             bytes *= 1024;
         }
     }
-    throw UsageError("'{}' is not a size; write it like 4096, 512k or 1.5MiB", text);
+    throw UsageError("'{}' is not a size; write it like 4096, 512k or 1.5MiB", printable(text));
+}
+
+std::uint64_t parse_count(std::string_view text) {
+    if (const auto quantity = only_quantity(text)) {
+        double count = quantity->number;
+        for (const std::string_view unit : {"", "k", "m", "g"}) {
+            if (quantity->unit == unit && count < kMaxAmount) return std::llround(count);
+            count *= 1000;
+        }
+    }
+    throw UsageError("'{}' is not a count; write it like 500, 20k or 1.5M", printable(text));
+}
+
+std::optional<double> parse_percent(std::string_view text) {
+    const auto quantity = only_quantity(text);
+    return quantity && (quantity->unit.empty() || quantity->unit == "%") ? std::optional(quantity->number)
+                                                                         : std::nullopt;
 }
 
 Duration parse_duration(std::string_view text) {
-    constexpr std::array<std::pair<std::string_view, double>, 6> kUnits{
-        {{"", 1}, {"ms", 0.001}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}}};
-    constexpr double kLongestSeconds = 10 * 365 * 86400.0;
-    if (const auto quantity = split_quantity(text)) {
-        for (const auto& [unit, scale] : kUnits) {
-            if (quantity->unit != unit) continue;
-            if (quantity->number * scale > kLongestSeconds) throw UsageError("the duration '{}' is too long", text);
-            return from_seconds(quantity->number * scale);
-        }
-    }
-    throw UsageError("'{}' is not a duration; write it like 30, 30s, 5m or 1h", text);
+    const auto total = total_seconds(text);
+    if (!total) throw UsageError("'{}' is not a duration; write it like 30, 30s, 5m or 1h30m", printable(text));
+    if (total > kMaxDurationSeconds) throw UsageError("the duration '{}' is too long", printable(text));
+    return from_seconds(*total);
 }
 
 std::string format_bytes(double bytes) {

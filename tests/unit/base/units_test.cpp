@@ -28,7 +28,20 @@ TEST(Units, Durations) {
     EXPECT_EQ(parse_duration("500ms"), 500ms);
     EXPECT_EQ(parse_duration("5m"), 5min);
     EXPECT_EQ(parse_duration("1H"), 1h);
-    for (const char* text : {"", "-3s", "5 weeks", "9999999h"}) EXPECT_THROW(parse_duration(text), UsageError) << text;
+    EXPECT_EQ(parse_duration("1m30s"), 90s);
+    EXPECT_EQ(parse_duration(" 1 Hour 05 min "), 65min);
+    EXPECT_EQ(parse_duration(format_duration(303s)), 303s);
+    for (const char* text : {"", "-3s", "5 weeks", "9999999h", "1m30", "1 30", "1m-3s", "1,5s"})
+        EXPECT_THROW(parse_duration(text), UsageError) << text;
+}
+
+TEST(Units, CountsAndPercentages) {
+    EXPECT_EQ(parse_count("0500"), 500U);
+    EXPECT_EQ(parse_count("1.5K"), 1500U);
+    for (const char* text : {"", "1MiB", "1,000", "-1"}) EXPECT_THROW(parse_count(text), UsageError) << text;
+    EXPECT_EQ(parse_percent("2.5 %"), 2.5);
+    EXPECT_EQ(parse_percent("2"), 2);
+    for (const char* text : {"%", "2,5%", "-1%", "2%%"}) EXPECT_EQ(parse_percent(text), std::nullopt) << text;
 }
 
 TEST(Units, FormatsKeepThreeDigits) {
