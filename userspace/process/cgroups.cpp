@@ -20,11 +20,17 @@ bool is_unified(const std::string& path) {
 
 std::string unified_root() { return is_unified("/sys/fs/cgroup") ? "/sys/fs/cgroup" : "/sys/fs/cgroup/unified"; }
 
-std::optional<double> quota_of(const CgroupMembership& membership, const std::string& path) {
+double quota_of(const CgroupMembership& membership, const std::string& path, const std::vector<std::string>& roots) {
     const auto text = [](const std::string& file) { return read_file_start(file).value_or(""); };
-    if (membership.controllers.empty()) return parse_cpu_quota(text(unified_root() + path + "/cpu.max"));
-    const std::string folder = "/sys/fs/cgroup/cpu" + path;
-    return parse_cpu_quota(text(folder + "/cpu.cfs_quota_us") + text(folder + "/cpu.cfs_period_us"));
+    if (membership.controllers.empty()) return parse_cpu_quota(text(unified_root() + path + "/cpu.max")).value_or(1);
+    // Under cgroup v1, even a privileged container has only its own subtree mounted.
+    double share = 1;
+    for (const std::string& root : roots) {
+        const std::string folder = fmt::format("{}/sys/fs/cgroup/cpu{}", root, path);
+        const std::string quota = text(folder + "/cpu.cfs_quota_us") + text(folder + "/cpu.cfs_period_us");
+        share = std::min(share, parse_cpu_quota(quota).value_or(1));
+    }
+    return share;
 }
 
 }  // namespace
@@ -65,14 +71,18 @@ std::optional<double> parse_cpu_quota(std::string_view text) {
     return quota / period;
 }
 
-double cpu_share(Pid pid) {
+std::vector<std::string> own_and_host_roots() { return {"", "/proc/1/root"}; }
+
+double cpu_share(Pid pid) { return cpu_share(read_cgroups(pid), own_and_host_roots()); }
+
+double cpu_share(const std::vector<CgroupMembership>& memberships, const std::vector<std::string>& roots) {
     double share = 1;
-    for (const CgroupMembership& membership : read_cgroups(pid)) {
+    for (const CgroupMembership& membership : memberships) {
         bool limits_cpu = membership.controllers.empty();
         for_each_part(membership.controllers, ',', [&](std::string_view name) { limits_cpu |= name == "cpu"; });
         if (!limits_cpu) continue;
         for (std::filesystem::path path = membership.path;; path = path.parent_path()) {
-            share = std::min(share, quota_of(membership, path).value_or(1));
+            share = std::min(share, quota_of(membership, path, roots));
             if (!path.has_relative_path()) break;
         }
     }

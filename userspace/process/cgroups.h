@@ -26,5 +26,10 @@ std::uint64_t cgroup_id(const std::string& path);
 std::optional<double> parse_cpu_quota(std::string_view text);
 /// The share of one CPU that the process may use: 1 unless its cgroup or an ancestor gives it less.
 double cpu_share(Pid pid);
+/// The same, with the hierarchies of cgroup v1 looked for under each of `roots`.
+double cpu_share(const std::vector<CgroupMembership>& memberships, const std::vector<std::string>& roots);
+
+/// heaptap's own root and that of process 1, which is the host's if heaptap shares its pids.
+std::vector<std::string> own_and_host_roots();
 
 }  // namespace heaptap

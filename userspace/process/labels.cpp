@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kContainerIdDigits = 64;
 constexpr std::size_t kShortIdDigits = 12;
-constexpr std::size_t kMostContainers = 1024;
+constexpr std::size_t kMaxContainers = 1024;
 constexpr Duration kRetryInterval = std::chrono::seconds(10);
 
 /// Empty unless `text` has both.
@@ -75,7 +75,7 @@ Labels Labeller::labels_of(const std::vector<CgroupMembership>& memberships, Ins
 
 std::string Labeller::container_label(const std::string& id, Instant time) {
     const std::scoped_lock lock(mutex_);
-    if (containers_.size() >= kMostContainers && !containers_.contains(id)) {
+    if (containers_.size() >= kMaxContainers && !containers_.contains(id)) {
         containers_.erase(
             std::ranges::min_element(containers_, {}, [](const auto& entry) { return entry.second.used; }));
     }
@@ -92,7 +92,7 @@ std::string Labeller::container_label(const std::string& id, Instant time) {
 }
 
 Labels labels_of(const std::vector<CgroupMembership>& memberships) {
-    static Labeller labeller({"", "/proc/1/root"});
+    static Labeller labeller(own_and_host_roots());
     return labeller.labels_of(memberships, now());
 }
 

@@ -40,7 +40,7 @@ class Labeller {
     std::map<std::string, Container> containers_;  // by id; the ones used last
 };
 
-/// Looks in heaptap's own root and in that of process 1, which is the host's if heaptap shares its pids.
+/// Looks in `own_and_host_roots`.
 Labels labels_of(const std::vector<CgroupMembership>& memberships);
 
 }  // namespace heaptap

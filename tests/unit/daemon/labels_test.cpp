@@ -82,6 +82,34 @@ TEST_F(Labelling, PodmanListsItsContainers) {
     EXPECT_EQ(labels("/machine.slice/libpod-" + id() + ".scope"), "|db");
 }
 
+TEST_F(Labelling, TheMountTableLeadsToAContainerdAnywhere) {
+    Duration time = 1s;
+    const std::string bundle = "/var/snap/microk8s/common/run/containerd/io.containerd.runtime.v2.task/k8s.io/" + id();
+    write(bundle.substr(1) + "/config.json", R"({"annotations": {"nerdctl/name": "app"}})");
+    write("proc/1/mounts", "anyone " + bundle + "/rootfs fuse rw 0 0\n");
+    EXPECT_EQ(labels("/kubepods/" + id(), time += 1min), "|0123456789ab");
+    write("proc/1/mounts", "proc /proc proc rw 0 0\noverlay " + bundle +
+                               "/rootfs overlay rw,lowerdir=" + std::string(20'000, 'x') + " 0 0\n");
+    EXPECT_EQ(labels("/kubepods/" + id(), time += 1min), "|app");
+}
+
+TEST_F(Labelling, AndToAnotherDataRootOfDocker) {
+    write("big disk/docker/containers/" + id() + "/config.v2.json", R"({"Name": "/web"})");
+    write("proc/1/mounts", "overlay /big\\040disk/docker/overlay2/77aa/merged overlay rw 0 0\n");
+    EXPECT_EQ(labels("/docker/" + id()), "|web");
+}
+
+TEST(CpuShare, UnderCgroupV1AContainerFindsTheQuotaInTheHostsRoot) {
+    const TemporaryFolder roots;
+    const std::string pod = roots / "host/sys/fs/cgroup/cpu/kubepods/pod1";
+    std::filesystem::create_directories(pod);
+    write_text(pod + "/cpu.cfs_quota_us", "25000\n");
+    write_text(pod + "/cpu.cfs_period_us", "100000\n");
+    const auto memberships = parse_cgroups("4:cpu,cpuacct:/kubepods/pod1/app\n");
+    EXPECT_EQ(cpu_share(memberships, {roots / "own"}), 1);
+    EXPECT_EQ(cpu_share(memberships, {roots / "own", roots / "host"}), 0.25);
+}
+
 TEST_F(Labelling, ADamagedFileIsTriedAgainLaterAndANameIsReadOnce) {
     Duration time = 1s;
     for (const std::string& damaged :
