@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "base/wakeup.h"
 #include "cli/outcome.h"
+#include "cli/selector_flags.h"
 #include "cli/snapshot_input.h"
 #include "cli/tracing_options.h"
 
@@ -16,6 +17,7 @@ namespace heaptap::cli {
 namespace {
 
 struct AttachRequest {
+    std::vector<std::string> bare_words;
     SelectorFlags selectors;
     TracingFlags tracing;
     ReportOptions report{.growth_first = true};
@@ -29,19 +31,22 @@ std::string describe_mode(const TraceOptions& options) {
                           : mode + ", no budget";
 }
 
-void announce(Tracer& tracer, const TraceOptions& options, std::optional<Duration> duration) {
+void announce(Tracer& tracer, const TracerConfig& config, std::optional<Duration> duration) {
     const std::vector<Process> found = tracer.snapshot({.timelines = false, .sites = false}).processes;
+    for (const std::string& clause : unmatched_selectors(config.selector, found)) mention("so far " + clause);
     std::string whom = fmt::format("{} processes", found.size());
     if (found.empty()) whom = "whatever comes to match; nothing does yet";
     if (found.size() == 1) whom = fmt::format("{} ({})", printable(found[0].comm), raw(found[0].pid));
-    mention(fmt::format("tracing {}: {}. {}", whom, describe_mode(options),
+    mention(fmt::format("tracing {}: {}. {}", whom, describe_mode(config.tracing),
                         duration ? fmt::format("The report comes in {}, or at Ctrl-C.", format_duration(*duration))
                                  : "Ctrl-C prints the report."));
 }
 
 int attach(const AttachRequest& request) {
-    const TracerConfig config{.selector = request.selectors.selector(), .tracing = request.tracing.options()};
-    if (config.selector.empty()) throw UsageError("attach needs a selector: --pid, --comm, --cgroup or --all");
+    const TracerConfig config{.selector = request.selectors.selector(request.bare_words),
+                              .tracing = request.tracing.options()};
+    if (config.selector.empty())
+        throw UsageError("attach needs a selector: a pid or a name, --pid, --comm, --cgroup or --all");
     const std::optional<Duration> duration = request.tracing.duration();
     const SkipPatterns checked(request.report.skip_frames);
     std::optional<OutputFile> output = open_output(request.tracing.output());
@@ -49,7 +54,7 @@ int attach(const AttachRequest& request) {
     const Signals endings{SIGINT, SIGTERM, SIGHUP};
 
     Tracer tracer(config);
-    announce(tracer, config.tracing, duration);
+    announce(tracer, config, duration);
     // Only pids name a set that can run out. Given a time, the others wait for a service to be restarted.
     const bool awaits_matches = duration && !config.selector.only_pids();
     const Instant deadline = duration ? now() + *duration : Instant::max();
@@ -74,6 +79,7 @@ int attach(const AttachRequest& request) {
 Command add_attach(CLI::App& app) {
     auto request = std::make_shared<AttachRequest>();
     CLI::App* options = app.add_subcommand("attach", "Trace running processes until --duration, Ctrl-C or their exit");
+    options->add_option("PID|NAME", request->bare_words, "Short for --pid or --comm")->type_name("");
     request->selectors.add_to(*options);
     request->tracing.add_to(*options, TracingFlags::Default::SampledUnderBudget);
     add_caller_options(*options, request->report);

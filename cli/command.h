@@ -18,6 +18,7 @@ struct Command {
     int usage_status = kUsage;
     /// If set, takes what follows `--`. CLI11 would split a word such as `[a,b]`.
     std::vector<std::string>* trailing_words = nullptr;
+    bool takes_files = false;  // as bare words, and their names may be numbers
 };
 
 /// Says on standard error what the output itself has no place for.

@@ -3,19 +3,23 @@
 #include <fmt/format.h>
 
 #include <memory>
+#include <thread>
 
 #include "base/output_file.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/daemon_options.h"
-#include "daemon/http/server.h"
+#include "cli/outcome.h"
+#include "daemon/naming.h"
 #include "daemon/routes.h"
+#include "http/server.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap::cli {
 namespace {
 
-constexpr Duration kLongestPoll = std::chrono::seconds(1);
+constexpr Duration kMaxPoll = std::chrono::seconds(1);
+constexpr Duration kMaxWaitForAnswers = std::chrono::seconds(3);
 
 struct Listeners {
     explicit Listeners(const DaemonOptions& options) {
@@ -27,7 +31,10 @@ struct Listeners {
     std::optional<Listener> control;
 };
 
-void announce(const TracerConfig& config, const Listeners& listeners) {
+void announce(Tracer& tracer, const TracerConfig& config, const Listeners& listeners) {
+    const Snapshot found = tracer.snapshot({.timelines = false, .sites = false});
+    for (const std::string& clause : unmatched_selectors(config.selector, found.processes)) mention("so far " + clause);
+
     std::string line = "tracing ";
     if (config.on_request) {
         line += config.auto_trace ? "whatever keeps growing" : "on request";
@@ -39,33 +46,40 @@ void announce(const TracerConfig& config, const Listeners& listeners) {
     mention(printable(line));
 }
 
-void serve_until_stopped(Tracer& tracer, const DaemonOptions& options, const Listeners& listeners,
-                         const Signals& signals) {
-    Routes routes(tracer, options.limits);
-    std::optional<HttpServer> tcp;
-    std::optional<HttpServer> control;
-    if (listeners.tcp) tcp.emplace(*listeners.tcp, routes.read_only());
-    if (listeners.control) control.emplace(*listeners.control, routes.privileged());
-    announce(options.tracer, listeners);
-
-    const Instant end = options.duration ? now() + *options.duration : Instant::max();
-    while (now() < end && !signals.take()) {
-        tracer.poll(std::min(kLongestPoll, end - now()), {signals.fd()});
-        routes.note_alive();
-    }
-    tracer.stop();  // before the servers wait for their handlers, while nobody would hold the budget
+/// An answer that is still being made must not hold up the end. All that the daemon owes is done by now.
+void exit_at_the_latest(Instant deadline) {
+    std::thread([deadline] {
+        std::this_thread::sleep_until(deadline);
+        _exit(kSuccess);
+    }).detach();
 }
 
 int serve(const DaemonOptions& options) {
     const Signals signals{SIGTERM, SIGINT, SIGHUP};
     std::signal(SIGPIPE, SIG_IGN);  // whoever read standard error may be gone
-    std::optional<OutputFile> output;
-    if (options.output) output.emplace(*options.output);
+    std::optional<OutputFile> output = open_output(options.output);
     const Listeners listeners(options);
 
     Tracer tracer(options.tracer);
-    serve_until_stopped(tracer, options, listeners, signals);
-    if (output) save_snapshot(tracer.snapshot(), *output);
+    Routes routes(tracer, Metrics(options.limits, options.skip_frames));
+    std::optional<HttpServer> tcp;
+    std::optional<HttpServer> control;
+    if (listeners.tcp) tcp.emplace(*listeners.tcp, routes.read_only(), HttpLimits{}, options.host_names);
+    if (listeners.control) control.emplace(*listeners.control, routes.privileged());
+    announce(tracer, options.tracer, listeners);
+
+    const Instant end = options.duration ? now() + *options.duration : Instant::max();
+    while (now() < end && !signals.take()) {
+        tracer.poll(std::min(kMaxPoll, end - now()), {signals.fd()});
+        routes.note_alive();
+    }
+
+    const Instant stopped = now();
+    tracer.stop();
+    if (listeners.control) listeners.control->remove_file();
+    const NamingOptions naming = stopped < end ? naming_until(stopped + kMaxNamingForSnapshots) : NamingOptions{};
+    if (output) save_snapshot(tracer.snapshot({.naming = naming}), *output);
+    exit_at_the_latest(std::max(stopped + kMaxWaitForAnswers, now() + kMaxPoll));
     return kSuccess;
 }
 

@@ -4,12 +4,14 @@
 #include <algorithm>
 #include <array>
 
+#include "analysis/skip_patterns.h"
 #include "base/text.h"
+#include "cli/arguments.h"
+#include "cli/snapshot_input.h"
 
 namespace heaptap::cli {
 namespace {
 
-constexpr std::string_view kOff = "off";
 /// A scan takes about 3 ms for a thousand processes. Exits and max RSS do not wait for one, and each request makes its
 /// own.
 constexpr Duration kScanInterval = std::chrono::seconds(2);
@@ -33,7 +35,7 @@ CLI::Option& option_for(const Setting& setting, CLI::App& command) {
 
 std::string truth_of(const Setting& setting) {
     if (!setting.values) return "true";
-    const std::string word = setting.values->size() == 1 ? CLI::detail::to_lower(setting.values->front()) : "";
+    const std::string word = setting.values->size() == 1 ? lower_case(setting.values->front()) : "";
     if (word == "true" || word == "yes" || word == "on" || word == "1") return "true";
     if (word == "false" || word == "no" || word == "off" || word == "0") return "false";
     throw setting.error("give true or false");
@@ -48,17 +50,22 @@ DaemonFlags::DaemonFlags(CLI::App& command) : command_(command) {
     command.add_option("--socket", socket_, "The control socket, which starts and stops traces")
         ->type_name("PATH|off")
         ->capture_default_str();
+    command.add_option("--allow-host", host_names_, "A DNS name by which browsers may reach the port; may repeat")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
     command.add_option("--config", config_, "Lines of key = value, named like these flags; flags win")
         ->type_name("FILE");
     command.add_flag("--auto", auto_trace_, "Trace only the processes whose RSS keeps growing");
     const auto cap = [&](const std::string& name, std::size_t& limit, int most, const std::string& help) {
         command.add_option(name, limit, help)
             ->type_name("COUNT")
+            ->transform(decimal())
             ->check(CLI::Range(0, most).description(fmt::format("0-{}", most)))
             ->capture_default_str();
     };
     cap("--max-process-series", limits_.processes, 100'000, "Processes that get series of their own");
     cap("--max-function-series", limits_.functions, 500, "Functions of a service that get series, in each ranking");
+    add_skip_frames_option(command, skip_frames_);
     selectors_.add_to(command);
     tracing_.add_to(command, TracingFlags::Default::SampledUnderBudget);
 }
@@ -70,6 +77,7 @@ DaemonOptions DaemonFlags::resolve() {
         std::erase_if(settings, [this](const Setting& setting) { return overrides(setting); });
         for (const Setting& setting : settings) apply(setting);
     }
+    check_tree_has_root(selectors_.selector());
     return options();
 }
 
@@ -117,6 +125,7 @@ void DaemonFlags::apply(const Setting& setting) {
 
 DaemonOptions DaemonFlags::options() const {
     const Selector selector = selectors_.selector();
+    const SkipPatterns checked(skip_frames_);
     DaemonOptions options{.tracer = {.selector = selector,
                                      .tracing = tracing_.options(),
                                      .watch_all = selector.empty(),
@@ -125,11 +134,16 @@ DaemonOptions DaemonFlags::options() const {
                                      .scan_interval = kScanInterval,
                                      .max_ended = kEndedImagesKept,
                                      .hands_over_ended = true},
+                          .host_names = host_names_,
                           .limits = limits_,
+                          .skip_frames = skip_frames_,
                           .duration = tracing_.duration(),
                           .output = tracing_.output()};
-    if (listen_ != kOff) options.listen = parse_tcp_address(listen_);
-    if (socket_ != kOff) {
+    if (!is_off(listen_)) {
+        options.listen = parse_tcp_address(listen_);
+        options.host_names.push_back(options.listen->host);
+    }
+    if (!is_off(socket_)) {
         unix_address(socket_);
         options.socket = socket_;
     }

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "cli/selector_flags.h"
 #include "cli/tracing_options.h"
-#include "daemon/address.h"
 #include "daemon/config_file.h"
 #include "daemon/metrics/limits.h"
+#include "http/address.h"
 
 namespace heaptap::cli {
 
@@ -11,7 +12,9 @@ struct DaemonOptions {
     TracerConfig tracer;
     std::optional<TcpAddress> listen;
     std::optional<std::string> socket;
+    std::vector<std::string> host_names;
     MetricLimits limits;
+    std::vector<std::string> skip_frames;
     std::optional<Duration> duration;
     std::optional<std::string> output;
 };
@@ -38,6 +41,8 @@ class DaemonFlags {
     std::string listen_{kDefaultListenAddress};
     std::string socket_{kDefaultSocketPath};
     std::string config_;
+    std::vector<std::string> host_names_;
+    std::vector<std::string> skip_frames_;
     bool auto_trace_ = false;
     MetricLimits limits_;
 };

@@ -1,16 +1,16 @@
 #include "cli/diff.h"
 
-#include <fmt/core.h>
-
 #include <CLI/CLI.hpp>
 #include <memory>
-#include <utility>
 
+#include "analysis/skip_patterns.h"
 #include "base/error.h"
 #include "base/output_file.h"
+#include "base/text.h"
 #include "base/units.h"
+#include "cli/arguments.h"
 #include "cli/snapshot_input.h"
-#include "report/diff.h"
+#include "report/diff_report.h"
 
 namespace heaptap::cli {
 namespace {
@@ -18,28 +18,55 @@ namespace {
 struct DiffRequest {
     std::string old_file;
     std::string new_file;
+    std::string metric;  // empty if not given
+    std::string format = "text";
     std::optional<std::string> fail_over;
+    bool allow_incomplete = false;
+    std::vector<std::string> comms;
     SnapshotInput input;
     ReportOptions options{.callers = 20};
 };
 
-int compare(const DiffRequest& request) {
-    const Bytes limit = request.fail_over ? parse_size(*request.fail_over) : 0;
-    const Snapshot before = request.input.load(request.old_file);
-    const Snapshot after = request.input.load(request.new_file);
-    const Diff diff = diff_snapshots(before, after, request.options.skip_frames);
-    write_standard_output(diff_report(diff, request.options.callers));
-    if (!request.fail_over) return kSuccess;
+DiffLimit parse_limit(const std::string& text, std::optional<DiffMetric> metric) {
+    if (text.find('%') == std::string::npos)
+        return {.amount = metric == DiffMetric::Allocations ? parse_count(text) : parse_size(text)};
+    const auto percent = parse_percent(text);
+    if (!percent) throw UsageError("'{}' is not a percentage; write it like 10% or 2.5%", printable(text));
+    return {.percent = percent};
+}
 
-    if (std::cmp_greater(diff.total.rise(), limit)) {
-        mention(fmt::format("the live heap rose by {} bytes, which is over the limit of {}",
-                            format_count(diff.total.rise()), format_count(limit)));
-        return kThresholdExceeded;
+/// A misspelt name, or a program that did not run, would otherwise pass as one that needs no memory.
+Snapshot load_side(const DiffRequest& request, const std::string& path) {
+    Snapshot snapshot = request.input.load_all(path);
+    for (const std::string& name : request.comms) {
+        if (std::ranges::none_of(snapshot.processes, [&](const Process& process) { return has_comm(process, name); })) {
+            throw Error("{0} holds no process called '{1}'; `heaptap report {0}` lists them", printable(path),
+                        printable(name));
+        }
     }
-    if (!diff.left_out.empty()) {
-        throw Error("cannot tell whether the limit holds: {}; choose processes with --pid", diff.left_out.front());
-    }
-    return kSuccess;
+    return snapshot;
+}
+
+int compare(const DiffRequest& request) {
+    DiffOptions options{.filter = {parse_pids(request.input.pids), request.comms},
+                        .skip_frames = request.options.skip_frames};
+    const auto* named = std::ranges::find(kDiffMetricNames, request.metric);
+    if (named != kDiffMetricNames.end()) options.metric = static_cast<DiffMetric>(named - kDiffMetricNames.begin());
+    const DiffLimit limit = parse_limit(request.fail_over.value_or("0"), options.metric);
+    const SkipPatterns checked(options.skip_frames);
+
+    const Snapshot before = load_side(request, request.old_file);
+    const Snapshot after = load_side(request, request.new_file);
+    const Diff diff = diff_snapshots(before, after, options);
+    check_comparable(diff);
+    std::optional<GateVerdict> verdict;
+    if (request.fail_over) verdict = judge_diff(diff, limit, request.allow_incomplete);
+    write_standard_output(request.format == "json" ? diff_json(diff, verdict)
+                                                   : diff_report(diff, request.options.callers));
+
+    if (!verdict || verdict->result == GateVerdict::Result::Passed) return kSuccess;
+    mention(verdict->reason);
+    return verdict->result == GateVerdict::Result::Exceeded ? kThresholdExceeded : kFailure;
 }
 
 }  // namespace
@@ -49,10 +76,20 @@ Command add_diff(CLI::App& app) {
     CLI::App* command = app.add_subcommand("diff", "Show what grew between two snapshots, also across rebuilds");
     command->add_option("OLD", request->old_file, "The earlier snapshot")->type_name("")->required();
     command->add_option("NEW", request->new_file, "The later snapshot")->type_name("")->required();
-    command->add_option("--fail-over", request->fail_over, "Exit with 3 if the live bytes rose by more than this")
-        ->type_name("SIZE");
+    command->add_option("--metric", request->metric, "What to compare (default: live, or maxrss if there is no heap)")
+        ->transform(one_of({kDiffMetricNames.begin(), kDiffMetricNames.end()}));
+    command
+        ->add_option("--fail-over", request->fail_over, "Exit with 3 if it rose by more than this, such as 1M or 10%")
+        ->type_name("SIZE|COUNT|PERCENT");
+    command->add_flag("--allow-incomplete", request->allow_incomplete,
+                      "Let --fail-over pass though a figure is missing or incomplete");
+    command->add_option("--format", request->format, "What to write (default: text)")
+        ->transform(one_of({"text", "json"}));
+    command->add_option("--comm", request->comms, "Only programs of this name; may repeat")
+        ->type_name("NAME")
+        ->allow_extra_args(false);
     request->input.add_options(*command, request->options);
-    return {command, [request] { return compare(*request); }};
+    return {.options = command, .run = [request] { return compare(*request); }, .takes_files = true};
 }
 
 }  // namespace heaptap::cli

@@ -5,9 +5,11 @@
 
 #include <memory>
 
+#include "base/error.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/arguments.h"
 #include "process/proc_files.h"
 #include "tracer/tracer.h"
 
@@ -94,17 +96,17 @@ std::string examine(Tracer& tracer, Pid pid) {
 }  // namespace
 
 Command add_doctor(CLI::App& app) {
-    auto pid = std::make_shared<std::optional<int>>();
+    auto words = std::make_shared<std::vector<std::string>>();
     CLI::App* options =
         app.add_subcommand("doctor", "What this kernel allows; for a process, what tracing it would cost");
-    options->add_option("-p,--pid", *pid, "Trace this process for two seconds, within the default budget")
-        ->type_name("PID");
-    return {options, [pid] {
-                TracerConfig config{.tracing = {.budget = kDefaultBudget}};
-                if (*pid) config.selector.pids.push_back(Pid{**pid});
-                Tracer tracer(config);
+    add_pid_option(*options, *words, "Trace this process for two seconds, within the default budget")->type_name("PID");
+    return {options, [words] {
+                const std::vector<Pid> pids = parse_pids(*words);
+                if (pids.size() > 1)
+                    throw UsageError("doctor examines one process at a time; give one, such as -p {}", raw(pids[0]));
+                Tracer tracer({.selector = {.pids = pids}, .tracing = {.budget = kDefaultBudget}});
                 write_standard_output(describe_host(tracer.host_facts()));
-                if (*pid) write_standard_output(examine(tracer, Pid{**pid}));
+                if (!pids.empty()) write_standard_output(examine(tracer, pids[0]));
                 return kSuccess;
             }};
 }

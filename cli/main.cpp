@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "cli/arguments.h"
 #include "cli/attach.h"
 #include "cli/command.h"
 #include "cli/daemon.h"
@@ -11,6 +12,7 @@
 #include "cli/maxrss.h"
 #include "cli/report.h"
 #include "cli/run.h"
+#include "cli/suggestions.h"
 #include "cli/top.h"
 #include "inspector/file_inspector.h"
 #include "kernel/link_keeper.h"
@@ -23,16 +25,20 @@ int complain(const char* message, int status) {
     return status;
 }
 
-/// Returns how many words are left for the parser.
-int split_off_trailing_words(const std::vector<Command>& commands, const std::vector<std::string>& words) {
-    const auto dashes = std::ranges::find(words, "--");
-    for (const Command& command : commands) {
-        if (command.trailing_words == nullptr || dashes == words.end() || words[1] != command.options->get_name())
-            continue;
-        command.trailing_words->assign(dashes + 1, words.end());
-        return static_cast<int>(dashes - words.begin());
+/// Checks the command's name, and leaves in `words` what is for the parser, last word first as CLI11 takes them.
+void prepare_words(const CLI::App& app, const std::vector<Command>& commands, std::vector<std::string>& words) {
+    const auto named =
+        std::ranges::find(commands, words[0], [](const Command& each) { return each.options->get_name(); });
+    if (named == commands.end()) {
+        const bool asks_about_heaptap = app.get_option_no_throw(words[0]) != nullptr;
+        if (!asks_about_heaptap) throw unknown_command(app, words[0]);
+    } else if (named->trailing_words == nullptr) {
+        join_pid_words(words, named->takes_files);
+    } else if (const auto dashes = std::ranges::find(words, "--"); dashes != words.end()) {
+        named->trailing_words->assign(dashes + 1, words.end());
+        words.erase(dashes, words.end());
     }
-    return static_cast<int>(words.size());
+    std::ranges::reverse(words);
 }
 
 int dispatch(int argc, char** argv) {
@@ -44,12 +50,23 @@ int dispatch(int argc, char** argv) {
         add_daemon(app), add_report(app), add_diff(app),   add_doctor(app),
     };
 
+    if (argc < 2) {
+        std::fputs(app.help().c_str(), stderr);
+        return kUsage;
+    }
+
     const auto chosen = [&] {
         return std::ranges::find_if(commands, [](const Command& command) { return command.options->parsed(); });
     };
     try {
-        app.parse(split_off_trailing_words(commands, {argv, argv + argc}), argv);
+        std::vector<std::string> words(argv + 1, argv + argc);
+        prepare_words(app, commands, words);
+        app.parse(words);
         return chosen()->run();
+    } catch (const CLI::ExtrasError& error) {
+        const std::vector<std::string> extras = app.remaining(true);
+        if (chosen() == commands.end() || extras.empty()) return complain(error.what(), kUsage);
+        return complain(unexpected_word(*chosen()->options, extras.front()).what(), chosen()->usage_status);
     } catch (const CLI::ParseError& error) {
         if (app.exit(error) == 0) return kSuccess;
         return chosen() == commands.end() ? kUsage : chosen()->usage_status;

@@ -24,8 +24,8 @@ void Progress::show(std::string_view module, std::size_t done, std::size_t total
     module_ = module;
     next_ = now() + std::chrono::milliseconds(100);
     shown_ = true;
-    constexpr std::size_t kLongestName = 40;
-    const std::string name = printable(module.substr(module.rfind('/') + 1).substr(0, kLongestName));
+    constexpr std::size_t kMaxNameBytes = 40;
+    const std::string name = printable(module.substr(module.rfind('/') + 1).substr(0, kMaxNameBytes));
     std::fputs(fmt::format("{}heaptap: reading names from {} ({}%)", kWipeLine, name, 100 * done / total).c_str(),
                stderr);
 }

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/gzip.h"
 #include "base/output_file.h"
+#include "cli/arguments.h"
 #include "cli/snapshot_input.h"
 #include "report/formats.h"
 
@@ -76,20 +77,22 @@ Command add_report(CLI::App& app) {
 
     auto request = std::make_shared<ReportRequest>();
     CLI::App* command = app.add_subcommand("report", "Show or convert a snapshot; needs no privileges");
-    command->add_option("FILE", request->file, "A snapshot, plain or gzipped; - for standard input")
+    command
+        ->add_option("FILE", request->file,
+                     "A snapshot, plain or gzipped; - for standard input; or a daemon's URL or socket")
         ->type_name("")
         ->required();
-    command->add_option("--format", request->format, "What to write (default: text)")
-        ->check(CLI::IsMember(format_names));
+    command->add_option("--format", request->format, "What to write (default: text)")->transform(one_of(format_names));
     command->add_option("--metric", request->metric, "What to rank callers by (default: live)")
-        ->check(CLI::IsMember(metric_names));
+        ->transform(one_of(metric_names));
     command->add_option("-o,--output", request->output, "Write to this file, gzipped if it ends in .gz")
         ->type_name("FILE");
     request->input.add_options(*command, request->options);
     command->add_option("--processes", request->options.processes, "How many processes the text shows in full")
         ->type_name("N")
+        ->transform(decimal())
         ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
-    return {command, [request] { return report(*request); }};
+    return {.options = command, .run = [request] { return report(*request); }, .takes_files = true};
 }
 
 }  // namespace heaptap::cli

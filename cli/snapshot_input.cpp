@@ -2,33 +2,51 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <filesystem>
 #include <limits>
 
+#include "analysis/diff.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/arguments.h"
 #include "cli/command.h"
 #include "cli/late_names.h"
+#include "daemon/client.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap::cli {
+
+namespace {
+
+/// A URL, a socket, or HOST:PORT where no file has that name.
+bool names_a_daemon(const std::string& path) {
+    std::error_code missing;
+    const auto status = std::filesystem::status(path, missing);
+    if (exists(status)) return is_socket(status);
+    const std::size_t colon = path.rfind(':');
+    return is_url(path) || (colon != std::string::npos && path.find('/') == std::string::npos &&
+                            looks_like_pids(path.substr(colon + 1)));
+}
+
+}  // namespace
 
 void add_caller_options(CLI::App& command, ReportOptions& options) {
     command.add_option("--top", options.callers, "How many callers to list")
         ->type_name("N")
         ->capture_default_str()
+        ->transform(decimal())
         ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
-    command
-        .add_option("--skip-frames", options.skip_frames,
-                    "Count functions that match as allocator wrappers; may repeat")
+    add_skip_frames_option(command, options.skip_frames);
+}
+
+void add_skip_frames_option(CLI::App& command, std::vector<std::string>& patterns) {
+    command.add_option("--skip-frames", patterns, "Count functions that match as allocator wrappers; may repeat")
         ->type_name("REGEX")
         ->allow_extra_args(false);
 }
 
 void SnapshotInput::add_options(CLI::App& command, ReportOptions& options) {
-    command.add_option("-p,--pid", pids, "Only these processes")
-        ->type_name("PID,...")
-        ->delimiter(',')
-        ->allow_extra_args(false);
+    add_pid_option(command, pids, "Only these processes");
     add_caller_options(command, options);
     command
         .add_option("--debug-dir", debug_directories,
@@ -38,13 +56,16 @@ void SnapshotInput::add_options(CLI::App& command, ReportOptions& options) {
         ->check(CLI::Validator(CLI::ExistingDirectory).description(""));
 }
 
-Snapshot SnapshotInput::load(const std::string& path) const {
-    Snapshot snapshot = load_snapshot(path);
-    if (!pids.empty()) {
-        std::erase_if(snapshot.processes,
-                      [&](const Process& process) { return std::ranges::count(pids, raw(process.pid)) == 0; });
-        if (snapshot.processes.empty()) throw Error("{} holds no process with a pid given by --pid", printable(path));
-    }
+Snapshot SnapshotInput::load(const std::string& path) const { return read(path, true); }
+Snapshot SnapshotInput::load_all(const std::string& path) const { return read(path, false); }
+
+Snapshot SnapshotInput::read(const std::string& path, bool drop_others) const {
+    const ProcessFilter filter{.pids = parse_pids(pids)};
+    Snapshot snapshot = names_a_daemon(path) ? DaemonClient(path).snapshot() : load_snapshot(path);
+    const auto is_other = [&](const Process& process) { return !filter.admits(process); };
+    if (!pids.empty() && std::ranges::all_of(snapshot.processes, is_other))
+        throw Error("{} holds no process with a pid given by --pid", printable(path));
+    if (drop_others) std::erase_if(snapshot.processes, is_other);
     if (!debug_directories.empty()) {
         for (const std::string& module : give_late_names(snapshot, debug_directories))
             mention("no debug file for " + module);

@@ -13,14 +13,23 @@ namespace heaptap::cli {
 /// `--top` and `--skip-frames`, for every command that prints callers.
 void add_caller_options(CLI::App& command, ReportOptions& options);
 
+/// `--skip-frames` alone.
+void add_skip_frames_option(CLI::App& command, std::vector<std::string>& patterns);
+
 struct SnapshotInput {
-    std::vector<int> pids;
+    std::vector<std::string> pids;
     std::vector<std::string> debug_directories;
 
     /// Adds `--pid` and `--debug-dir`, and `--top` and `--skip-frames`, which go into `options`.
     void add_options(CLI::App& command, ReportOptions& options);
-    /// Reads a snapshot, keeps the chosen processes, and gives it what names the debug folders hold.
+    /// Reads a snapshot from a file or a daemon, keeps the chosen processes, and gives it what names the debug folders
+    /// hold.
     [[nodiscard]] Snapshot load(const std::string& path) const;
+    /// The same, but keeps every process.
+    [[nodiscard]] Snapshot load_all(const std::string& path) const;
+
+  private:
+    [[nodiscard]] Snapshot read(const std::string& path, bool drop_others) const;
 };
 
 }  // namespace heaptap::cli

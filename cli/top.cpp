@@ -2,24 +2,31 @@
 
 #include <CLI/CLI.hpp>
 #include <clocale>
+#include <filesystem>
 #include <memory>
 
 #include "analysis/skip_patterns.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "base/units.h"
+#include "cli/arguments.h"
 #include "cli/outcome.h"
 #include "cli/progress.h"
+#include "cli/selector_flags.h"
 #include "cli/snapshot_input.h"
 #include "cli/top/batch.h"
 #include "cli/top/interactive.h"
 #include "cli/top/terminal.h"
 #include "cli/tracing_options.h"
+#include "daemon/client.h"
+#include "process/proc_files.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap::cli {
 namespace {
 
 struct TopRequest {
+    std::vector<std::string> bare_words;  // once sorted, only pids and names
     std::optional<std::string> file;
     std::optional<std::string> address;
     SelectorFlags selector;
@@ -29,6 +36,45 @@ struct TopRequest {
     std::string interval = "1s";
     ReportOptions callers = top::Settings().callers;
 };
+
+/// A program in the current folder often has the name of the process that is meant.
+bool names_a_snapshot(const std::string& word) {
+    std::error_code missing;
+    const auto status = std::filesystem::status(word, missing);
+    if (word == "-" || word.find('/') != std::string::npos || word.ends_with(".json") || word.ends_with(".gz"))
+        return true;
+    if (!is_regular_file(status)) return is_fifo(status);
+    const std::string start = read_file_start(word, 4).value_or("");
+    return start != "\177ELF" && !start.starts_with("#!");
+}
+
+void sort_bare_words(TopRequest& request) {
+    std::vector<std::string> selectors;
+    for (const std::string& word : request.bare_words) {
+        std::error_code missing;
+        const bool is_daemon = is_url(word) || std::filesystem::is_socket(word, missing);
+        if (!is_daemon && !names_a_snapshot(word)) {
+            selectors.push_back(word);
+            continue;
+        }
+        std::optional<std::string>& place = is_daemon ? request.address : request.file;
+        if (request.bare_words.size() > 1 || place)
+            throw UsageError("top shows either '{}' or processes, and one snapshot or daemon at a time",
+                             printable(word));
+        place = word;
+    }
+    request.bare_words = std::move(selectors);
+    if (request.address && !request.bare_words.empty())
+        throw UsageError("a pid or a name cannot go with --connect, where the daemon's own settings apply");
+}
+
+/// A bare word that is neither may be a misspelt file, for which it would be wrong to wait.
+void check_bare_names_match(const TopRequest& request, top::Source& source) {
+    const Selector names = SelectorFlags().selector(request.bare_words);
+    if (names.comms.empty()) return;
+    const auto clauses = unmatched_selectors(names, source.snapshot({.timelines = false, .sites = false})->processes);
+    if (!clauses.empty()) throw Error("there is no such snapshot, and {}. --comm waits for a process", clauses.front());
+}
 
 void check_one_source(const TopRequest& request, const CLI::App& command) {
     if (request.file && request.address) throw UsageError("give a FILE or --connect, not both");
@@ -58,10 +104,12 @@ top::SharedSnapshot last_snapshot(top::Source& source) {
     return source.snapshot({.naming = {.progress = std::bind_front(&Progress::show, &progress)}});
 }
 
-int show(const TopRequest& request, const CLI::App& command) {
+int show(TopRequest& request, const CLI::App& command) {
+    sort_bare_words(request);
     check_one_source(request, command);
     const top::Settings settings = settings_of(request);
-    const Selector selector = request.selector.selector();
+    const Selector selector = request.selector.selector(request.bare_words);
+    check_tree_has_root(selector);
     const TraceOptions options = request.tracing.options();
     std::optional<OutputFile> output = open_output(request.tracing.output());
     std::setlocale(LC_CTYPE, "");
@@ -73,6 +121,7 @@ int show(const TopRequest& request, const CLI::App& command) {
     if (request.address) source = top::open_daemon(*request.address);
     const Signals signals = batch ? top::batch_signals() : top::interactive_signals();
     if (!source) source = top::open_tracer(selector, options);
+    check_bare_names_match(request, *source);
 
     (batch ? top::run_batch : top::run_interactive)(*source, settings, signals);
     if (output) save_snapshot(*last_snapshot(*source), *output);
@@ -84,11 +133,16 @@ int show(const TopRequest& request, const CLI::App& command) {
 Command add_top(CLI::App& app) {
     auto request = std::make_shared<TopRequest>();
     CLI::App* options = app.add_subcommand("top", "Watch processes and their callers in the terminal");
-    options->add_option("FILE", request->file, "Browse a saved snapshot; - for standard input");
+    options
+        ->add_option("PID|NAME|FILE", request->bare_words,
+                     "Short for --pid or --comm; or a saved snapshot, - for standard input")
+        ->type_name("");
     options->add_option("--connect", request->address, "Show a daemon: HOST:PORT, or its socket to start traces too")
         ->type_name("ADDRESS");
     options->add_flag("-b,--batch", request->batch, "Print plain text, as when the output is no terminal");
-    options->add_option("-n,--count", request->count, "End after this many refreshes")->type_name("COUNT");
+    options->add_option("-n,--count", request->count, "End after this many refreshes")
+        ->type_name("COUNT")
+        ->transform(decimal());
     options->add_option("--interval", request->interval, "Time between refreshes (default: 1s)")->type_name("TIME");
     add_caller_options(*options, request->callers);
     request->selector.add_to(*options);

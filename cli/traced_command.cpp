@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/outcome.h"
-#include "cli/snapshot_input.h"
+#include "cli/suggestions.h"
 #include "tracer/command/launch.h"
 
 namespace heaptap::cli {
@@ -47,14 +47,12 @@ int follow(Tracer& tracer, Launch& launch, const TracedCommand& command, const S
 
 Command make_command_runner(CLI::App* options, TracedCommand& command, std::function<int()> run) {
     options->add_option("--user", command.user, "Run the command as this user")->type_name("NAME");
+    options->add_flag("-q,--quiet", command.quiet, "Print no report; for use with --output");
     options->prefix_command();  // the first word that is no option begins the command, even without --
     options->footer("The command and its arguments follow the options, after --.");
     const auto join_words_and_run = [options, &command, run = std::move(run)] {
         std::vector<std::string> leading = options->remaining();
-        if (!leading.empty() && leading[0].starts_with('-')) {
-            throw UsageError("unknown option {}; `heaptap {} --help` lists them", printable(leading[0]),
-                             options->get_name());
-        }
+        if (!leading.empty() && leading[0].starts_with('-')) throw unexpected_word(*options, leading[0]);
         if (!leading.empty() && !command.words.empty()) leading.emplace_back("--");
         command.words.insert(command.words.begin(), leading.begin(), leading.end());
         return run();
@@ -81,7 +79,9 @@ int run_traced(const TracedCommand& command) {
         mention(printable(*failure));
     } else {
         const Snapshot snapshot = final_snapshot(tracer);
-        deliver(snapshot, output, [&] { std::fputs(command.report(snapshot).c_str(), stderr); });
+        deliver(snapshot, output, [&] {
+            if (!command.quiet) std::fputs(command.report(snapshot).c_str(), stderr);
+        });
     }
     return WIFSIGNALED(status) ? kSignalBase + WTERMSIG(status) : WEXITSTATUS(status);
 }

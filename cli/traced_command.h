@@ -15,14 +15,15 @@ struct TracedCommand {
     std::vector<std::string> words;
     std::optional<std::string> user;
     std::optional<std::string> output;
+    bool quiet = false;
     std::optional<Duration> duration;
     TraceOptions tracing;
     Holder::Reach reach = Holder::Reach::Descendants;
     std::function<std::string(const Snapshot&)> report;
 };
 
-/// Adds --user and the command's words, which go into `command` before `run` is called. heaptap's own failures get
-/// the status that `env` uses for its own.
+/// Adds --user, --quiet and the command's words, which go into `command` before `run` is called. heaptap's own failures
+/// get the status that `env` uses for its own.
 Command make_command_runner(CLI::App* options, TracedCommand& command, std::function<int()> run);
 
 /// Prints the report on standard error, and returns the command's exit status.

@@ -1,19 +1,16 @@
 #include "cli/tracing_options.h"
 
-#include <charconv>
-
 #include "base/error.h"
 #include "base/units.h"
+#include "cli/arguments.h"
 
 namespace heaptap::cli {
 namespace {
 
 std::optional<double> parse_budget(std::string_view text) {
-    if (text == "off") return std::nullopt;
-    const std::string_view number = text.ends_with('%') ? text.substr(0, text.size() - 1) : text;
-    double percent = 0;
-    const auto [end, error] = std::from_chars(number.begin(), number.end(), percent);
-    if (error != std::errc{} || end != number.end() || !(percent > 0 && percent <= 100)) {
+    if (is_off(text)) return std::nullopt;
+    const double percent = parse_percent(text).value_or(0);
+    if (percent <= 0 || percent > 100) {
         throw UsageError("--budget is '{}'; give a percentage above 0 and up to 100, such as 2, or off", text);
     }
     return percent / 100;
@@ -29,39 +26,6 @@ std::uint32_t parse_bounded(std::string_view option, const std::string& text, st
 }
 
 }  // namespace
-
-void SelectorFlags::add_to(CLI::App& command) {
-    const std::string group = "Selectors (a union; later children are included)";
-    command.add_option("-p,--pid", pids_, "Processes by id")
-        ->delimiter(',')
-        ->type_name("PID,...")
-        ->allow_extra_args(false)
-        ->group(group);
-    command.add_option("--comm", selector_.comms, "Processes of exactly this name, of which the kernel keeps 15 bytes")
-        ->type_name("NAME")
-        ->allow_extra_args(false)
-        ->group(group);
-    command.add_option("--cgroup", selector_.cgroups, "Processes in this cgroup or below it")
-        ->type_name("PATH")
-        ->allow_extra_args(false)
-        ->group(group);
-    command.add_flag("--all", selector_.all, "Every process")->group(group);
-}
-
-Selector SelectorFlags::selector() const {
-    Selector selector = selector_;
-    for (const int pid : pids_) {
-        if (pid <= 0) throw UsageError("{} is no process id; ids start at 1", pid);
-        selector.pids.push_back(Pid{pid});
-    }
-    for (const std::string& comm : selector.comms) {
-        if (comm.empty()) throw UsageError("--comm is empty; give a name as `ps -o comm` prints it");
-    }
-    for (const std::string& cgroup : selector.cgroups) {
-        if (cgroup.empty()) throw UsageError("--cgroup is empty; give a path such as /system.slice/redis.service");
-    }
-    return selector;
-}
 
 void TracingFlags::add_to(CLI::App& command, Default mode) {
     mode_ = mode;

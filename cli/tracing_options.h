@@ -1,4 +1,4 @@
-// The selectors and tracing options that several commands share.
+// The tracing options that several commands share.
 #pragma once
 
 #include <CLI/App.hpp>
@@ -10,18 +10,7 @@
 
 namespace heaptap::cli {
 
-/// Must outlive the parsing of `command`, like the class below.
-class SelectorFlags {
-  public:
-    void add_to(CLI::App& command);
-    /// Throws UsageError.
-    [[nodiscard]] Selector selector() const;
-
-  private:
-    std::vector<int> pids_;
-    Selector selector_;
-};
-
+/// Must outlive the parsing of `command`.
 class TracingFlags {
   public:
     enum class Default : std::uint8_t { Exact, SampledUnderBudget };

@@ -1,5 +1,5 @@
 # From the bottom up: a folder may link only those before it.
 foreach(folder base snapshot elf arch unwind symbols process allocators probes inspector kernel ledger frames tracer
-               analysis report daemon)
+               analysis report http daemon)
     add_subdirectory(${folder})
 endforeach()

@@ -5,7 +5,7 @@
 
 #include "analysis/callers.h"
 #include "base/gzip.h"
-#include "report/diff.h"
+#include "report/diff_report.h"
 #include "report/formats.h"
 #include "samples/snapshots.h"
 #include "snapshot/snapshot_json.h"

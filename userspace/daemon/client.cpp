@@ -1,55 +1,60 @@
 #include "daemon/client.h"
 
-#include <httplib.h>
-
 #include "base/error.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap {
 namespace {
 
-constexpr std::chrono::seconds kConnectTimeout{3};
-constexpr std::chrono::seconds kAnswerTimeout{30};
-constexpr std::size_t kLongestComplaint = 400;
+constexpr std::size_t kMaxComplaintBytes = 400;
+constexpr std::string_view kHttpScheme = "http://";
 
-std::optional<TcpAddress> tcp_address_in(std::string_view text) {
-    constexpr std::string_view kScheme = "http://";
-    if (text.starts_with(kScheme)) {
-        text.remove_prefix(kScheme.size());
-        if (text.ends_with('/')) text.remove_suffix(1);
-    } else if (text.find("://") != std::string_view::npos) {
-        throw UsageError("the daemon speaks plain HTTP, not '{}'; give HOST:PORT or the path of its socket",
-                         printable(text));
-    } else if (text.find('/') != std::string_view::npos || text.find(':') == std::string_view::npos) {
-        return std::nullopt;
-    }
+TcpAddress reachable_address(std::string_view text) {
     TcpAddress address = parse_tcp_address(text);
     if (address.host.empty()) address.host = "127.0.0.1";
     return address;
 }
 
-/// httplib does not say why a connection failed.
-std::string why_unreachable(const std::string& socket_path) {
-    if (access(socket_path.c_str(), W_OK) == 0) return "nothing listens there; start `heaptap daemon`";
-    if (errno != EACCES) return errno_text() + "; start `heaptap daemon`, or give the path of its --socket";
-    return fmt::format("the socket belongs to root; use sudo, or connect to the read-only port, {} by default",
+std::string cure_for(const ConnectError& error, bool is_socket) {
+    if (!is_socket) return "start `heaptap daemon`, or give the address of its --listen";
+    if (error.number != EACCES) return "start `heaptap daemon`, or give the path of its --socket";
+    return fmt::format("the socket belongs to root, so use sudo, or connect to the read-only port, {} by default",
                        kDefaultListenAddress);
 }
 
 }  // namespace
 
-DaemonClient::DaemonClient(std::string address) : address_(std::move(address)), tcp_(tcp_address_in(address_)) {
-    if (!tcp_) unix_address(address_);
+bool is_url(std::string_view text) {
+    const std::size_t end = text.find("://");
+    return end != std::string_view::npos && end > 0 && text.find('/') > end;
+}
+
+DaemonClient::DaemonClient(std::string address) : address_(std::move(address)), server_(address_) {
+    if (lower_case(address_).starts_with(kHttpScheme)) {
+        const std::string_view rest = std::string_view(address_).substr(kHttpScheme.size());
+        const std::string host(rest.substr(0, rest.find('/')));
+        const bool has_port = host.find(':') != std::string::npos && !host.ends_with(']');
+        server_ = reachable_address(has_port ? host : host + ":80");
+        if (rest.size() > host.size() + 1) snapshot_path_ = rest.substr(host.size());
+    } else if (is_url(address_)) {
+        throw UsageError(
+            "heaptap speaks plain HTTP, not '{}'; give http://HOST:PORT, or fetch it with curl and pipe "
+            "it to `heaptap report -`",
+            printable(address_));
+    } else if (address_.find('/') == std::string::npos && address_.find(':') != std::string::npos) {
+        server_ = reachable_address(address_);
+    } else {
+        unix_address(address_);
+    }
 }
 
 Snapshot DaemonClient::snapshot() const {
-    const std::string body = request("GET", "/snapshot");
+    const std::string body = request("GET", snapshot_path_);
     try {
         return parse_snapshot(body);
     } catch (const Error& error) {
-        throw Error("cannot read the snapshot from {}: {}; check that a heaptap daemon listens there",
+        throw Error("cannot read the snapshot from {}: {}; check that this is a heaptap daemon, or its /snapshot",
                     printable(address_), error.what());
     }
 }
@@ -66,38 +71,21 @@ void DaemonClient::control(const char* method, Pid pid) const {
 }
 
 std::string DaemonClient::request(const char* method, const std::string& path) const {
-    httplib::Client client(tcp_ ? tcp_->host : address_, tcp_ ? tcp_->port : 80);
-    if (!tcp_) client.set_address_family(AF_UNIX);
-    client.set_connection_timeout(kConnectTimeout);
-    client.set_read_timeout(kAnswerTimeout);
-
-    std::string body;
-    const Instant deadline = now() + kAnswerTimeout;
-    httplib::Request question;
-    question.method = method;
-    question.path = path;
-    if (!tcp_) question.set_header("Host", "localhost");
-    question.content_receiver = [&](const char* data, std::size_t size, std::uint64_t, std::uint64_t) {
-        body.append(data, size);
-        return body.size() <= kMostSnapshotBytes && now() < deadline;
-    };
-    const httplib::Result answer = client.send(question);
-
     const std::string where = printable(address_);
-    if (answer.error() == httplib::Error::Connection || answer.error() == httplib::Error::ConnectionTimeout) {
-        throw Error("cannot connect to {}: {}", where,
-                    tcp_ ? "start `heaptap daemon`, or give the address of its --listen" : why_unreachable(address_));
+    HttpResponse answer;
+    try {
+        answer = fetch(server_, {method, path}, kMostSnapshotBytes);
+    } catch (const ConnectError& error) {
+        throw Error("cannot connect to {}: {}; {}", where, error.what(), cure_for(error, can_control()));
+    } catch (const Error& error) {
+        throw Error("{}: {}; check that a heaptap daemon runs there", where, error.what());
     }
-    if (!answer) {
-        throw Error("no whole answer of at most {} came from {} within {}; check that a heaptap daemon runs there",
-                    format_bytes(kMostSnapshotBytes), where, format_duration(kAnswerTimeout));
+    if (raw(answer.status) / 100 != 2) {
+        const std::string complaint = answer.body.substr(0, std::min(answer.body.find('\n'), kMaxComplaintBytes));
+        throw Error("{} (HTTP status {} from {})", complaint.empty() ? "refused" : printable(complaint),
+                    raw(answer.status), where);
     }
-    if (answer->status / 100 != 2) {
-        const std::string complaint = body.substr(0, std::min(body.find('\n'), kLongestComplaint));
-        throw Error("{} (HTTP status {} from {})", complaint.empty() ? "refused" : printable(complaint), answer->status,
-                    where);
-    }
-    return body;
+    return std::move(answer.body);
 }
 
 }  // namespace heaptap

@@ -1,25 +1,28 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
-#include "daemon/address.h"
+#include "http/fetch.h"
 #include "snapshot/snapshot.h"
 
 namespace heaptap {
+
+/// Whether `text` starts with a scheme, such as `http://`.
+bool is_url(std::string_view text);
 
 /// Talks to `heaptap daemon`. Each call makes a connection of its own, so several threads may share a client, and it
 /// outlives a restart of the daemon. Calls give up after 30 s, and throw an Error that names the cure.
 class DaemonClient {
   public:
-    /// `HOST:PORT`, `http://HOST:PORT` or the path of the control socket. Throws UsageError; does not connect yet.
+    /// `HOST:PORT`, a URL with or without the snapshot's path, or the path of the control socket. Throws UsageError;
+    /// does not connect yet.
     explicit DaemonClient(std::string address);
 
     /// Over TCP, it holds no command lines.
     [[nodiscard]] Snapshot snapshot() const;
 
     /// Only the control socket starts and stops traces.
-    [[nodiscard]] bool can_control() const { return !tcp_; }
+    [[nodiscard]] bool can_control() const { return std::holds_alternative<std::string>(server_); }
     void start_trace(Pid pid) const;
     void stop_trace(Pid pid) const;
 
@@ -28,7 +31,8 @@ class DaemonClient {
     std::string request(const char* method, const std::string& path) const;
 
     std::string address_;
-    std::optional<TcpAddress> tcp_;
+    HttpServerAddress server_;
+    std::string snapshot_path_ = "/snapshot";
 };
 
 }  // namespace heaptap

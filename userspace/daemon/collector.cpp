@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include "base/text.h"
+#include "daemon/naming.h"
 
 namespace heaptap {
 namespace {
@@ -16,8 +17,8 @@ constexpr int kSlackBytes = 512 << 10;
 
 }  // namespace
 
-Collector::Collector(Tracer& tracer, const MetricLimits& limits)
-    : tracer_(tracer), metrics_(limits), collected_(now()), thread_([this] { run(); }) {}
+Collector::Collector(Tracer& tracer, Metrics metrics)
+    : tracer_(tracer), metrics_(std::move(metrics)), collected_(now()), thread_([this] { run(); }) {}
 
 Collector::~Collector() {
     stop_.ring();
@@ -26,14 +27,17 @@ Collector::~Collector() {
 
 Exposition Collector::collect() {
     const std::scoped_lock lock(mutex_);
-    collect_ended();
-    const Snapshot running = tracer_.snapshot({.images = SnapshotRequest::Images::Running, .timelines = false});
+    const Instant deadline = now() + kMaxNamingForMetrics;
+    collect_ended(deadline);
+    const Snapshot running = tracer_.snapshot(
+        {.images = SnapshotRequest::Images::Running, .timelines = false, .naming = naming_until(deadline)});
     collected_ = now();
     return metrics_.record_running(running, collected_);
 }
 
-void Collector::collect_ended() {
-    const Snapshot ended = tracer_.snapshot({.images = SnapshotRequest::Images::NewlyEnded, .timelines = false});
+void Collector::collect_ended(Instant deadline) {
+    const Snapshot ended = tracer_.snapshot(
+        {.images = SnapshotRequest::Images::NewlyEnded, .timelines = false, .naming = naming_until(deadline)});
     if (!ended.processes.empty()) metrics_.record_ended(ended, now());
 }
 
@@ -45,8 +49,8 @@ void Collector::run() {
     while (!wait_readable({stop_.fd()}, kEndedInterval)) {
         try {
             std::unique_lock lock(mutex_);
-            collect_ended();
             const bool overdue = now() - collected_ >= kRunningInterval;
+            if (!overdue) collect_ended(now() + kMaxNamingForMetrics);
             lock.unlock();
             if (overdue) collect();
         } catch (const std::exception& error) {

@@ -14,7 +14,7 @@ namespace heaptap {
 /// memory follows the live processes even if nobody scrapes.
 class Collector {
   public:
-    Collector(Tracer& tracer, const MetricLimits& limits);
+    Collector(Tracer& tracer, Metrics metrics);
     ~Collector();
 
     /// Brings the metrics up to date.
@@ -22,7 +22,7 @@ class Collector {
 
   private:
     void run();
-    void collect_ended();
+    void collect_ended(Instant deadline);
 
     Tracer& tracer_;
     std::mutex mutex_;  // held from taking a snapshot until it is recorded, which keeps them in order

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::string_view kBlank = " \t";
-constexpr std::size_t kLongestKeyShown = 40;
+constexpr std::size_t kMaxKeyShown = 40;
 
 void skip_blanks(std::string_view& text) { text.remove_prefix(std::min(text.find_first_not_of(kBlank), text.size())); }
 
@@ -48,9 +48,25 @@ std::string take_value(std::string_view& rest, std::string_view stops, const Set
     return std::string(value);
 }
 
+/// `comm = a, b` is most likely a list without its brackets. A process's name may hold a comma, so the whole counts
+/// too.
+std::vector<std::string> read_bare_value(const std::string& value, const Setting& setting) {
+    const bool is_names = setting.key == "comm" || setting.key == "allow-host";
+    if (value.find(',') == std::string::npos || !is_names) return {value};
+    std::vector<std::string> values{value};
+    for (std::string_view rest = value; !rest.empty(); consume(rest, ",")) {
+        if (!rest.starts_with(',')) values.push_back(take_value(rest, ",", setting));
+    }
+    return values;
+}
+
 std::vector<std::string> take_values(std::string_view& rest, const Setting& setting) {
     const bool is_ipv6 = rest.find("]:") < rest.find_first_of(" \t\"'");
-    if (is_ipv6 || !consume(rest, "[")) return {take_value(rest, "", setting)};
+    if (is_ipv6 || !consume(rest, "[")) {
+        const bool quoted = rest.starts_with('"') || rest.starts_with('\'');
+        const std::string value = take_value(rest, "", setting);
+        return quoted ? std::vector{value} : read_bare_value(value, setting);
+    }
     std::vector<std::string> values;
     while (!consume(rest, "]")) {
         if (is_over(rest)) throw setting.error("the list has no ] on its line");
@@ -73,9 +89,8 @@ Setting parse_setting(std::string_view rest, std::string place) {
 }
 
 std::string plain_text(std::string_view data) {
-    if (data.size() > kMostConfigBytes)
-        throw Error("it is larger than the limit of {}", format_bytes(kMostConfigBytes));
-    std::string text = is_gzip(data) ? gunzip(data, kMostConfigBytes) : std::string(data);
+    if (data.size() > kMaxConfigBytes) throw Error("it is larger than the limit of {}", format_bytes(kMaxConfigBytes));
+    std::string text = is_gzip(data) ? gunzip(data, kMaxConfigBytes) : std::string(data);
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
         throw Error("it is in UTF-16; convert it with iconv -f UTF-16 -t UTF-8");
     }
@@ -92,7 +107,7 @@ UsageError unreadable(const std::string& name, std::string_view cause) {
 }  // namespace
 
 UsageError Setting::error(std::string_view problem) const {
-    return UsageError("{}: '{}': {}", place, printable(key.substr(0, kLongestKeyShown)), problem);
+    return UsageError("{}: '{}': {}", place, printable(key.substr(0, kMaxKeyShown)), problem);
 }
 
 std::vector<Setting> parse_config(std::string_view data, const std::string& name) {
@@ -119,7 +134,7 @@ std::vector<Setting> parse_config(std::string_view data, const std::string& name
 std::vector<Setting> load_config(const std::string& path) {
     std::ifstream file(path, std::ios::binary);
     if (!file) throw unreadable(path, errno_text());
-    std::string data(kMostConfigBytes + 1, '\0');
+    std::string data(kMaxConfigBytes + 1, '\0');
     file.read(data.data(), std::ssize(data));
     if (file.bad()) throw unreadable(path, errno_text());
     data.resize(file.gcount());

@@ -10,7 +10,7 @@
 
 namespace heaptap {
 
-constexpr std::size_t kMostConfigBytes = 64 << 10;  // also after unpacking
+constexpr std::size_t kMaxConfigBytes = 64 << 10;  // also after unpacking
 
 struct Setting {
     std::string place;                               // FILE:LINE

@@ -5,14 +5,27 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "daemon/naming.h"
 #include "report/pprof.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap {
 namespace {
 
-constexpr Duration kLongestSilence = std::chrono::seconds(30);
+constexpr Duration kMaxSilence = std::chrono::seconds(30);
 constexpr std::string_view kTraces = "/traces/";
+constexpr std::string_view kIndex =
+    R"(This is heaptap daemon. Give its address to `heaptap report` or `heaptap top --connect` to see what grows.
+
+GET /metrics             for Prometheus
+GET /healthz             ok, or why it cannot trace
+GET /debug/pprof/heap    a pprof profile of the bytes in use
+GET /debug/pprof/allocs  a pprof profile of the bytes allocated
+GET /snapshot            everything, as JSON
+)";
+constexpr std::string_view kControlIndex = R"(POST /traces/PID         starts a trace
+DELETE /traces/PID       stops it
+)";
 
 HttpRoute reader(std::string path, std::function<HttpResponse()> read) {
     return {std::move(path), {"GET", "HEAD"}, [read = std::move(read)](const HttpRequest&) { return read(); }};
@@ -30,28 +43,37 @@ std::vector<HttpRoute> Routes::privileged() {
     return routes;
 }
 
-std::vector<HttpRoute> Routes::readers(bool command_lines) {
+std::vector<HttpRoute> Routes::readers(bool on_socket) {
     const auto metrics = [this] {
         return HttpResponse{.body = collector_.collect().text(),
                             .content_type = "text/plain; version=0.0.4; charset=utf-8"};
     };
+    const auto index = [on_socket] {
+        return HttpResponse{.body = fmt::format("{}{}", kIndex, on_socket ? kControlIndex : "")};
+    };
+    HttpRoute whole = reader("/snapshot", [this, on_socket] { return snapshot(on_socket); });
+    whole.for_scrapers = false;
     return {
+        reader("/", index),
         reader("/metrics", metrics),
-        reader("/healthz", [this] { return health_after(now() - alive_.load()); }),
+        reader("/healthz", [this] { return health(tracer_.fault(), now() - alive_.load()); }),
         reader("/debug/pprof/heap", [this] { return profile(Metric::Live); }),
         reader("/debug/pprof/allocs", [this] { return profile(Metric::Allocated); }),
-        reader("/snapshot", [this, command_lines] { return snapshot(command_lines); }),
+        whole,
     };
 }
 
-HttpResponse health_after(Duration silence) {
-    if (silence < kLongestSilence) return {.body = "ok\n"};
+HttpResponse health(const std::optional<std::string>& fault, Duration silence) {
+    if (fault) return {.status = HttpStatus::Unavailable, .body = fmt::format("cannot trace: {}\n", printable(*fault))};
+    if (silence < kMaxSilence) return {.body = "ok\n"};
     return {.status = HttpStatus::Unavailable,
             .body = fmt::format("no event has been read for {}; restart the daemon\n", format_duration(silence))};
 }
 
 HttpResponse Routes::profile(Metric metric) {
-    Snapshot all = tracer_.snapshot({.timelines = false});
+    const Instant deadline = now() + kMaxNamingForSnapshots;
+    const std::scoped_lock lock(whole_snapshot_);
+    Snapshot all = tracer_.snapshot({.timelines = false, .naming = naming_until(deadline)});
     // What a finished trace allocated still counts. What it held when it ended is not in use now.
     for (Process& process : all.processes) {
         if (!process.heap || (process.state == ProcessState::Running && process.tracing)) continue;
@@ -61,7 +83,9 @@ HttpResponse Routes::profile(Metric metric) {
 }
 
 HttpResponse Routes::snapshot(bool command_lines) {
-    Snapshot all = tracer_.snapshot();
+    const Instant deadline = now() + kMaxNamingForSnapshots;
+    const std::scoped_lock lock(whole_snapshot_);
+    Snapshot all = tracer_.snapshot({.naming = naming_until(deadline)});
     if (!command_lines) {
         for (Process& process : all.processes) process.cmdline.reset();
     }

@@ -1,8 +1,15 @@
+#include "report/diff_report.h"
+
 #include <fmt/core.h>
 
+#include <cctype>
+#include <utility>
+
 #include "analysis/frame_names.h"
+#include "base/error.h"
 #include "base/text.h"
-#include "report/diff.h"
+#include "base/units.h"
+#include "report/diff_remarks.h"
 #include "report/text_table.h"
 #include "report/wording.h"
 
@@ -10,67 +17,95 @@ namespace heaptap {
 namespace {
 
 constexpr std::size_t kChangedNameWidth = 60;
-constexpr std::size_t kMostRemarks = 12;
+
+std::string_view row_noun(const Diff& diff) { return diff.metric == DiffMetric::MaxRss ? "program" : "caller"; }
 
 /// The change, its error, and the old and new figures.
-std::vector<std::string> cells(const LiveChange& live, const Diff& diff) {
-    const auto rise = static_cast<double>(live.rise());
-    const std::string mark(estimate_mark(diff.caveats_before.any() ? diff.caveats_before : diff.caveats_after));
-    return {mark + change_text(rise), error_text(rise, live.error),
-            figure_text(live.before, Metric::Live, diff.caveats_before),
-            figure_text(live.after, Metric::Live, diff.caveats_after)};
+std::vector<std::string> change_cells(const FigureChange& change, const Diff& diff) {
+    const Caveats& before = diff.sides[0].caveats;
+    const Caveats& after = diff.sides[1].caveats;
+    return {std::string(estimate_mark(before.any() ? before : after)) + diff_rise_text(change.rise(), diff.metric),
+            error_text(static_cast<double>(change.rise()), change.error),
+            diff_figure_text(change.before, diff.metric, before), diff_figure_text(change.after, diff.metric, after)};
 }
 
-std::string caller_table(const Diff& diff, std::size_t limit) {
+std::string change_table(const Diff& diff, std::size_t limit) {
     // The largest changes are at the two ends, so what is left out lies in between.
     std::size_t first_hidden = 0;
-    std::size_t end_hidden = diff.callers.size();
+    std::size_t end_hidden = diff.rows.size();
     for (std::size_t shown = 0; shown < limit && first_hidden < end_hidden; shown++) {
-        const bool rise_is_larger = diff.callers[first_hidden].live.rise() >= -diff.callers[end_hidden - 1].live.rise();
+        const bool rise_is_larger = diff.rows[first_hidden].change.rise() >= -diff.rows[end_hidden - 1].change.rise();
         rise_is_larger ? first_hidden++ : end_hidden--;
     }
 
     TextTable table{TextTable::kRight, TextTable::kLeft, TextTable::kRight, TextTable::kRight, TextTable::kLeft};
-    table.add({"CHANGE", "", "OLD", "NEW", "CALLER"});
-    const auto add_row = [&](const LiveChange& live, std::string label) {
-        std::vector<std::string> row = cells(live, diff);
-        row.push_back(std::move(label));
-        table.add(std::move(row));
+    table.add({"CHANGE", "", "OLD", "NEW", diff.metric == DiffMetric::MaxRss ? "PROGRAM" : "CALLER"});
+    const auto add_row = [&](const FigureChange& change, std::string label) {
+        std::vector<std::string> cells = change_cells(change, diff);
+        cells.push_back(std::move(label));
+        table.add(std::move(cells));
     };
-    LiveChange hidden;
-    for (std::size_t index = 0; index < diff.callers.size(); index++) {
-        const CallerChange& caller = diff.callers[index];
+    FigureChange hidden;
+    for (std::size_t index = 0; index < diff.rows.size(); index++) {
+        const DiffRow& row = diff.rows[index];
         if (index < first_hidden || index >= end_hidden) {
-            add_row(caller.live,
-                    printable(fmt::format("{}  {}", abbreviate(caller.name, kChangedNameWidth), caller.place)));
+            add_row(row.change,
+                    printable(abbreviate(row.name, kChangedNameWidth) + (row.place.empty() ? "" : "  " + row.place)));
         } else {
-            hidden.before += caller.live.before;
-            hidden.after += caller.live.after;
+            hidden.before += row.change.before;
+            hidden.after += row.change.after;
         }
     }
     if (first_hidden < end_hidden)
-        add_row(hidden, fmt::format("in {}", counted(end_hidden - first_hidden, "more caller")));
+        add_row(hidden, "in " + counted(end_hidden - first_hidden, fmt::format("more {}", row_noun(diff))));
     return table.text("  ");
+}
+
+std::string why_exceeded(const Diff& diff, const DiffLimit& limit) {
+    const std::string allowed = format_count(limit.allowed_rise(diff.total));
+    return fmt::format("the {} rose by {}{}, which is over the limit of {}", diff_metric_title(diff.metric),
+                       format_count(diff.total.rise()), diff.metric == DiffMetric::Allocations ? "" : " bytes",
+                       limit.percent ? fmt::format("{:g}% ({})", *limit.percent, allowed) : allowed);
 }
 
 }  // namespace
 
-std::string diff_report(const Diff& diff, std::size_t limit) {
-    const std::vector<std::string> total = cells(diff.total, diff);
-    std::string text = fmt::format("Live heap {}{}{}, from {} to {}\n\n", total[0], total[1].empty() ? "" : " ",
-                                   total[1], total[2], total[3]);
-    text += diff.callers.empty() ? "No caller changed.\n" : caller_table(diff, limit);
+void check_comparable(const Diff& diff) {
+    if (diff.comparable()) return;
+    const std::vector<std::string> reasons = why_left_out(diff);
+    const bool is_rss = diff.metric == DiffMetric::MaxRss;
+    throw Error("nothing to compare: {}{}",
+                reasons.empty() ? fmt::format("the {} snapshot holds no {}",
+                                              diff.sides[diff.sides[0].compared.empty() ? 0 : 1].name,
+                                              is_rss ? "process" : "traced heap")
+                                : reasons.front(),
+                is_rss ? "" : "; --metric maxrss needs no heap");
+}
 
-    std::vector<std::string> remarks;
-    for (const std::string& reason : diff.left_out)
-        remarks.push_back(fmt::format("Left out of both sides: {}.", reason));
-    remarks.insert(remarks.end(), diff.remarks.begin(), diff.remarks.end());
+GateVerdict judge_diff(const Diff& diff, const DiffLimit& limit, bool allow_incomplete) {
+    const std::uint64_t allowed = limit.allowed_rise(diff.total);
+    if (std::cmp_greater(diff.total.rise(), allowed))
+        return {GateVerdict::Result::Exceeded, allowed, why_exceeded(diff, limit)};
+
+    std::vector<std::string> doubts = why_left_out(diff);
+    if (doubts.empty()) doubts = why_incomplete(diff);
+    if (doubts.empty() || allow_incomplete) return {GateVerdict::Result::Passed, allowed};
+    return {GateVerdict::Result::Undecided, allowed,
+            fmt::format("cannot tell whether the limit holds: {}; pick other programs with --comm, {}or judge what was "
+                        "seen with --allow-incomplete",
+                        doubts.front(), diff.metric == DiffMetric::MaxRss ? "" : "use --metric maxrss, ")};
+}
+
+std::string diff_report(const Diff& diff, std::size_t limit) {
+    const std::vector<std::string> total = change_cells(diff.total, diff);
+    std::string text = fmt::format("{} {}{}{}, from {} to {}\n\n", diff_metric_title(diff.metric), total[0],
+                                   total[1].empty() ? "" : " ", total[1], total[2], total[3]);
+    text[0] = static_cast<char>(std::toupper(text[0]));
+    text += diff.rows.empty() ? fmt::format("No {} changed.\n", row_noun(diff)) : change_table(diff, limit);
+
+    const std::vector<std::string> remarks = diff_remarks(diff);
     if (!remarks.empty()) text += '\n';
-    for (std::size_t index = 0; index < std::min(remarks.size(), kMostRemarks); index++) text += remarks[index] + '\n';
-    if (remarks.size() > kMostRemarks) {
-        text += fmt::format("... and {}; `heaptap report` shows them.\n",
-                            counted(remarks.size() - kMostRemarks, "more remark"));
-    }
+    for (const std::string& remark : remarks) text += remark + '\n';
     return text;
 }
 

@@ -41,6 +41,31 @@ TEST(DaemonCommand, TakesTheAddressesOfAKilledDaemonButNotOfALiveOne) {
     EXPECT_EQ(successor.status, 0) << successor.err;
 }
 
+TEST(DaemonCommand, ServesAnIndexAndIsReadByReport) {
+    TracedService traced;
+    traced.have("leak 5 10");
+    EXPECT_THAT(get(traced.daemon.address(), "/"), HasSubstr("GET /metrics"));
+    for (const std::string& source :
+         {"http://" + traced.daemon.address() + "/snapshot", traced.daemon.address(), traced.daemon.socket()}) {
+        const Outcome outcome = run({heaptap_path(), "report", source, "--format", "folded"});
+        EXPECT_THAT(outcome.out, HasSubstr(";remember_session 50\n")) << source << outcome.err;
+    }
+}
+
+TEST(DaemonConfig, NamesApartByCommasAreEachSelectedAndOneThatMatchesNothingIsMentioned) {
+    const TemporaryFolder folder;
+    const UniqueProgram running;
+    const UniqueProgram absent;
+    Child service({running.path()});
+    service.ask("leak 0 0");
+    write_text(folder / "conf", fmt::format("comm = {}, {}\nno-heap\n", absent.comm(), running.comm()));
+    RunningDaemon daemon({"--config", folder / "conf"});
+    EXPECT_EQ(daemon.scrape().one("heaptap_processes"), 1);
+    EXPECT_THAT(daemon.process().err(),
+                testing::StartsWith("heaptap: so far no process is called '" + absent.comm() + "';"));
+    EXPECT_THAT(daemon.process().err(), testing::Not(HasSubstr(running.comm())));
+}
+
 TEST(DaemonConfig, SetsWhatTheFlagsDoNot) {
     const TemporaryFolder folder;
     const UniqueProgram unwanted;
@@ -69,6 +94,7 @@ TEST(DaemonConfig, AMistakeIsNamedByLineAndKey) {
         {"pid = 12x", "'pid': '12x' is not valid"},
         {"auto = maybe", "'auto': give true or false"},
         {"max-function-series = -1", "'max-function-series': '-1' is not valid"},
+        {"skip-frames = (", "'skip-frames': "},
         {"duration = soon", "'duration': "},
         {"exact = true", "'exact': --exact counts every call"},
         {"sample-bytes = 2k", "'sample-bytes': an earlier line sets it too"},

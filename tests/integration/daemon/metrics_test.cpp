@@ -30,6 +30,17 @@ TEST(DaemonMetrics, AreExactAndAgreeWithTheSnapshot) {
     EXPECT_EQ(scrape.one("heaptap_lost_events_total", {{"reason", "buffer_full"}}), 0);
 }
 
+TEST(DaemonMetrics, NameTheLineAndSkipTheWrappersThatTheConfigNames) {
+    const TemporaryFolder folder;
+    write_text(folder / "conf", "skip-frames = ^remember_\nskip_frames = '[xy]{1,2}alloc'\n");
+    TracedService traced({"--exact", "--config", folder / "conf"});
+    traced.have("leak 3 100");
+    const Scrape scrape = traced.daemon.await_series("heaptap_callsite_info", {{"function", "main"}});
+    EXPECT_EQ(scrape.one(kSiteLive, {{"function", "main"}}), 300);
+    const LabelSet place = scrape.find("heaptap_callsite_info").begin()->first;
+    EXPECT_THAT(run({"sed", "-n", place.at("line") + "p", place.at("file")}).out, testing::HasSubstr("LEAK(size);"));
+}
+
 TEST(DaemonMetrics, ShowASpikeBetweenScrapes) {
     TracedService traced;
     traced.have("churn 1 50000000");

@@ -42,6 +42,9 @@ TEST_F(ReportTest, FailuresAndMistakesHaveTheirOwnStatus) {
         {{"report", "shop.json", "--skip-frames", "["}, 2, "not a regular expression"},
         {{"report", "shop.json", "--debug-dir", "missing"}, 2, "missing"},
         {{"diff", "shop.json", "shop.json", "--fail-over", "much"}, 2, "not a size"},
+        {{"diff", "shop.json", "shop.json", "--fail-over", "1,5%"}, 2, "not a percentage"},
+        {{"diff", "shop.json", "shop.json", "--metric", "allocations", "--fail-over", "1MiB"}, 2, "not a count"},
+        {{"diff", "shop.json", "shop.json", "--comm", "shpo"}, 1, "holds no process called 'shpo'"},
     };
     for (const auto& [arguments, status, message] : cases) {
         const Outcome outcome = heaptap(arguments);

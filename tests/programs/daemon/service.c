@@ -1,6 +1,7 @@
 // Does what each line of its input says, and answers `done`:
 //   leak COUNT SIZE    keeps that many blocks
 //   churn COUNT SIZE   frees each at once
+//   spike COUNT SIZE   fills each, and frees it
 //   drip COUNT SIZE    leaks ten times a second, COUNT times
 //   spawn COUNT SIZE   runs itself COUNT times in turn, and each run leaks one block
 // `where` answers with the addresses of a function and of a block instead.
@@ -17,6 +18,8 @@ static void* last_leaked;
 __attribute__((noipa)) void LEAK(size_t size) { last_leaked = memset(malloc(size), 1, size); }
 
 __attribute__((noipa)) void churn(size_t size) { free(malloc(size)); }
+
+__attribute__((noipa)) void spike(size_t size) { free(memset(malloc(size), 1, size)); }
 
 static void spawn(const char* program, const char* size) {
     pid_t child = fork();
@@ -47,6 +50,7 @@ int main(int argc, char** argv) {
             if (strcmp(line, "leak") == 0 || strcmp(line, "drip") == 0) LEAK(size);
             if (strcmp(line, "drip") == 0) usleep(100000);
             if (strcmp(line, "churn") == 0) churn(size);
+            if (strcmp(line, "spike") == 0) spike(size);
             if (strcmp(line, "spawn") == 0) spawn(argv[0], rest);
         }
         puts("done");

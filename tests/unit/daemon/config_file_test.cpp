@@ -35,7 +35,10 @@ TEST(ConfigFile, ReadsTheSameHoweverItWasSaved) {
 TEST(ConfigFile, ReadsListsAndOddValues) {
     EXPECT_EQ(read_back("comm = [a, \"b, c\" , 'd]']"), "f:1 comm=<a|b, c|d]> ");
     EXPECT_EQ(read_back("comm = []"), "f:1 comm=<> ");
-    EXPECT_EQ(read_back("comm = c#,d"), "f:1 comm=<c#,d> ");
+    EXPECT_EQ(read_back("comm = c#,d"), "f:1 comm=<c#,d|c#|d> ");
+    EXPECT_EQ(read_back("comm = a b, c, # why"), "f:1 comm=<a b, c,|a b|c> ");
+    EXPECT_EQ(read_back("comm = 'a, b'"), "f:1 comm=<a, b> ");
+    EXPECT_EQ(read_back("skip-frames = a{1,2}"), "f:1 skip-frames=<a{1,2}> ");
     EXPECT_EQ(read_back("listen = [::1]:80"), "f:1 listen=<[::1]:80> ");
     EXPECT_EQ(read_back("sample_bytes=1k"), "f:1 sample-bytes=<1k> ");
 }
@@ -49,7 +52,7 @@ TEST(ConfigFile, ABadLineIsNamedWithItsKey) {
 }
 
 TEST(ConfigFile, RefusesWhatIsNoSmallText) {
-    const std::string large(kMostConfigBytes + 1, '\n');
+    const std::string large(kMaxConfigBytes + 1, '\n');
     EXPECT_THAT([&] { read_back(large); }, refused_with("64.0 KiB"));
     EXPECT_THAT([&] { read_back(gzip(large)); }, refused_with("64.0 KiB"));
     EXPECT_THAT([] { read_back("\xff\xfe"); }, refused_with("UTF-16"));

@@ -53,6 +53,7 @@ class FakeHost {
         metrics_.record_ended(ended, time_);
     }
 
+    Frame& frame_of(const Site& site) { return snapshot_.frames[raw(site.stack[0])]; }
     void wait(Duration length) { time_ += length; }
     std::vector<Process>& running() { return snapshot_.processes; }
     std::string text() { return metrics_.record_running(snapshot_, time_).text(); }

@@ -1,4 +1,4 @@
-#include "daemon/http/listener.h"
+#include "http/listener.h"
 
 #include <gmock/gmock.h>
 #include <sys/socket.h>
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "daemon/client.h"
-#include "daemon/http/server.h"
+#include "http/server.h"
 #include "snapshot/snapshot_json.h"
 #include "support/daemon/http.h"
 #include "support/paths.h"
@@ -80,13 +80,17 @@ TEST(DaemonClient, ReadsOverBothTransportsAndControlsOnlyOverTheSocket) {
     const HttpServer tcp_server(tcp, routes);
     const HttpServer local_server(local, routes);
 
-    for (const std::string& address : {tcp.address(), "http://" + tcp.address() + "/", local.address()}) {
+    for (const std::string& address :
+         {tcp.address(), "http://" + tcp.address() + "/", "HTTP://" + tcp.address() + "/snapshot", local.address()}) {
         EXPECT_EQ(DaemonClient(address).snapshot(), served) << address;
     }
     EXPECT_THAT([&] { DaemonClient(tcp.address()).start_trace(Pid{7}); }, fails_with("is read-only"));
     EXPECT_THAT([&] { DaemonClient(local.address()).start_trace(Pid{7}); }, fails_with("POST/traces/7\\x1b"));
     EXPECT_THAT([&] { DaemonClient(local.address()).stop_trace(Pid{7}); }, fails_with("DELETE/traces/7"));
     EXPECT_THAT([&] { return DaemonClient(folder / "none").snapshot(); }, fails_with("start `heaptap daemon`"));
+    EXPECT_THAT([&] { return DaemonClient("http://" + tcp.address() + "/a").snapshot(); }, fails_with("status 404"));
+    EXPECT_THAT([&] { return DaemonClient("https://" + tcp.address()); }, fails_with("plain HTTP"));
+    EXPECT_THAT([&] { fetch(parse_tcp_address(tcp.address()), {"GET", "/snapshot"}, 10); }, fails_with("at most 10 B"));
 }
 
 }  // namespace

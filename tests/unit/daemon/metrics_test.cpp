@@ -116,6 +116,81 @@ TEST(Metrics, BytesThatMoveToAnotherFunctionAreNotCountedAgain) {
     EXPECT_EQ(host.scrape().sum(kSiteBytes), 520);
 }
 
+TEST(Metrics, BytesWhoseNameIsLateAreCountedOnceAndUnderThatName) {
+    FakeHost host;
+    Process& process = host.trace(host.start("shop"));
+    host.allocate(process, "known", 10, 0);
+    const Site late = host.allocate(process, "late", 500, 500);
+    host.frame_of(late) = {.module = "/opt/plugin.so", .offset = 0x20};
+    process.notes = {"Some names are still being looked up."};
+    Scrape scrape = host.scrape();
+    EXPECT_EQ(scrape.one("heaptap_callsite_live_bytes", {{"function", "[other]"}}), 500);
+    EXPECT_EQ(scrape.sum(kSiteBytes), 10);
+    EXPECT_EQ(scrape.one("heaptap_heap_allocated_bytes_total"), 10);
+
+    host.frame_of(late).function = "late";
+    process.notes.clear();
+    scrape = host.scrape();
+    EXPECT_EQ(scrape.one(kSiteBytes, {{"function", "late"}}), 500);
+    EXPECT_EQ(scrape.find(kSiteBytes).size(), 3) << "known, late and [other]";
+    EXPECT_EQ(scrape.one("heaptap_heap_allocated_bytes_total"), 510);
+}
+
+TEST(Metrics, ANameThatNeverComesHoldsBackNoCounterForLong) {
+    FakeHost host;
+    Process& process = host.trace(host.start("shop"));
+    host.frame_of(host.allocate(process, "late", 500, 500)) = {.module = "/opt/plugin.so", .offset = 0x20};
+    process.notes = {"Some names are still being looked up."};
+    EXPECT_EQ(host.scrape().sum(kSiteBytes), 0);
+    host.wait(61s);
+    EXPECT_EQ(host.scrape().one(kSiteBytes, {{"function", "plugin.so+0x20"}}), 500);
+}
+
+TEST(Metrics, ARenamedFunctionTakesNothingFromTheOthers) {
+    FakeHost host;
+    Process& process = host.trace(host.start("shop"));
+    host.allocate(process, "steady", 10, 0);
+    const Site renamed = host.allocate(process, "old_name", 500, 0);
+    host.scrape();
+    host.frame_of(renamed).function = "a_new_name";
+    host.allocate(process, "steady", 30, 0);
+    const Scrape scrape = host.scrape();
+    EXPECT_EQ(scrape.one(kSiteBytes, {{"function", "steady"}}), 40);
+    EXPECT_EQ(scrape.one(kSiteBytes, {{"function", "old_name"}}), 500);
+    EXPECT_EQ(scrape.sum(kSiteBytes), 540);
+}
+
+TEST(Metrics, FunctionsPastTheTablesGoUnderOther) {
+    for (const MetricLimits& limits : {MetricLimits{.remembered_functions = 1}, MetricLimits{.pending_functions = 1}}) {
+        FakeHost host(limits);
+        for (const char* name : {"a", "b", "c"}) host.allocate(host.trace(host.start(name)), name, 100, 0);
+        const Scrape scrape = host.scrape();
+        EXPECT_EQ(scrape.sum(kSiteBytes, {{"function", "[other]"}}), 200);
+        EXPECT_EQ(scrape.sum(kSiteBytes), 300);
+    }
+}
+
+TEST(Metrics, ABlindSpotShowsItsCauseAndNoZero) {
+    FakeHost host;
+    Heap& heap = *host.trace(host.start("shop")).heap;
+    host.allocate(host.running()[0], "load", 8, 0).growth_bytes_per_second = 0;
+    heap.blind_spots = {{"untraced_growth", 9000}, {"unprobed_allocator"}};
+    Scrape scrape = host.scrape();
+    EXPECT_EQ(scrape.sum("heaptap_heap_blind_spot"), 2);
+    EXPECT_EQ(scrape.one("heaptap_heap_blind_spot", {{"cause", "unprobed_allocator"}}), 1);
+    EXPECT_EQ(scrape.one("heaptap_heap_blind_spot_bytes"), 9000);
+    EXPECT_EQ(scrape.one("heaptap_heap_caveat", {{"caveat", "incomplete"}}), 1);
+    for (const std::string figure : {"heap_live_bytes", "heap_peak_bytes", "heap_growth_bytes_per_second",
+                                     "callsite_live_bytes", "callsite_growth_bytes_per_second"}) {
+        EXPECT_TRUE(scrape.find("heaptap_" + figure).empty()) << figure;
+    }
+
+    heap.blind_spots.clear();
+    scrape = host.scrape();
+    EXPECT_TRUE(scrape.find("heaptap_heap_blind_spot").empty());
+    EXPECT_EQ(scrape.one("heaptap_heap_growth_bytes_per_second"), 0);
+}
+
 TEST(Metrics, PeaksOfEndedProgramsShowForFiveMinutes) {
     FakeHost host;
     Process& victim = host.trace(host.start("job", 9000));

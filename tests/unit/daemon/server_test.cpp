@@ -1,11 +1,12 @@
-#include "daemon/http/server.h"
+#include "http/server.h"
 
 #include <gmock/gmock.h>
-#include <sys/socket.h>
 
 #include <semaphore>
 
 #include "base/error.h"
+#include "http/host_check.h"
+#include "http/pacer.h"
 #include "support/child.h"
 #include "support/daemon/http.h"
 
@@ -35,8 +36,9 @@ class Server : public testing::Test {
                             {"/small", {"GET", "HEAD"}, fixed(2)},
                             {"/large", {"GET"}, fixed(kLargeBytes)},
                             {"/gated", {"GET"}, gated},
+                            {"/private", {"GET"}, fixed(1), false},
                             {"/broken", {"GET"}, [](const HttpRequest&) -> HttpResponse { throw Error("no luck"); }}},
-                        limits);
+                        limits, std::vector<std::string>{"trusted.example"});
     }
 
     [[nodiscard]] const std::string& address() const { return listener_.address(); }
@@ -84,7 +86,7 @@ TEST_F(Server, SaysWhyItRefuses) {
     EXPECT_THAT(ask_raw(address(), request_for("PUT", "/small")).head, HasSubstr("Allow: GET, HEAD\r\n"));
     EXPECT_EQ(ask_raw(address(), request_for("GET", "/broken")).body, "no luck\n");
     EXPECT_EQ(status_of("hello\r\n\r\n"), 400);
-    EXPECT_EQ(status_of("\n\n"), 400);
+    EXPECT_EQ(status_of("\r\nGET /small HTTP/2.0\r\n\r\n"), 400);
     EXPECT_EQ(status_of("GET /small HTTP/1.1\r\nContent-Length: 9000000000\r\n\r\n"), 413);
     EXPECT_EQ(status_of("GET /small HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"), 413);
 }
@@ -114,20 +116,24 @@ TEST_F(Server, IdleConnectionsMakeWayForAScraper) {
 }
 
 TEST_F(Server, ASlowRouteHoldsUpNoOtherAndEqualRequestsShareAnAnswer) {
-    start({.waiting_per_route = 4});
+    start({.waiting = 5});
     const HttpClient first = begin("/gated");
     await_gated_call(1);
     std::list<HttpClient> later;
     for (int count = 0; count < 3; count++) later.push_back(begin("/gated"));
     synchronise();
-    EXPECT_EQ(status_of(request_for("GET", "/gated")), 503);
+    const HttpClient fifth = begin("/gated");
+    synchronise();
+    EXPECT_EQ(fifth.answer().status, 503) << "the longest queue makes way for another route";
 
     open_gate(1);
     EXPECT_EQ(first.answer().body, "1");
     await_gated_call(2);
     const HttpClient last_to_wait = begin("/gated");
     synchronise();
-    EXPECT_EQ(get(address(), "/gated"), "1") << "one who finds the queue full gets the latest answer";
+    const HttpClient one_too_many = begin("/gated");
+    synchronise();
+    EXPECT_EQ(one_too_many.answer().body, "1") << "one who must make way gets the latest answer";
 
     open_gate();
     for (const HttpClient& client : later) EXPECT_EQ(client.answer().body, "2");
@@ -151,27 +157,46 @@ TEST_F(Server, ClientsThatDoNotReadHoldBoundedMemory) {
     EXPECT_EQ(stalled.back().answer().body.size(), kLargeBytes);
 }
 
-TEST(RouteQueue, RestsOnceItHasUsedItsShareOfTheTime) {
-    const HttpLimits limits{.busy_share = 0.5};
-    const Wakeup finished;
-    RouteQueue queue({"/", {"GET"}, [](const HttpRequest&) { return HttpResponse{}; }}, limits, finished);
-    const Listener listener(TcpAddress{"127.0.0.1", 0});
+TEST_F(Server, EveryOneOfManyAtOnceIsAnswered) {
+    start();
     std::list<HttpClient> clients;
-    const auto add_request = [&] {
-        clients.emplace_back(listener.address()).send(request_for("GET", "/"));
-        wait_readable({listener.fd()}, kPatience);
-        const auto connection = std::make_shared<HttpConnection>(Fd(accept(listener.fd(), nullptr, nullptr)), limits);
-        ASSERT_TRUE(connection->advance());
-        queue.add(connection);
-    };
+    for (int count = 0; count < 200; count++) clients.push_back(begin("/gated"));
+    synchronise();
+    open_gate();
+    for (const HttpClient& client : clients) ASSERT_EQ(client.answer().status, 200);
+}
 
-    const Instant start = now();
-    add_request();
-    queue.advance(start);
-    ASSERT_TRUE(wait_readable({finished.fd()}, kPatience));
-    add_request();
+TEST_F(Server, ARebindingPageIsRefusedAndAScraperIsNot) {
+    start();
+    const auto status = [&](std::string_view path, std::string_view headers) {
+        return status_of(fmt::format("GET {} HTTP/1.1\r\n{}\r\n\r\n", path, headers));
+    };
+    for (const std::string host :
+         {"127.0.0.1:1", "[::1]:1", "LocalHost.", "node7:9742", "a.ns.svc", "Trusted.example:1"})
+        EXPECT_EQ(status("/private", "Accept-Language: en\r\nHost: " + host), 200) << host;
+    for (const std::string host : {"rebind.example", "127.0.0.1.rebind.example", "localhost.rebind.example.:1"}) {
+        EXPECT_EQ(status("/private", "Host: " + host), 403) << host;
+        EXPECT_EQ(status("/small", "User-Agent: Mozilla/5.0\r\nHost: " + host), 403) << host;
+        EXPECT_EQ(status("/small", "Connection: keep-alive\r\nX-Forwarded-For: a\r\nHost: " + host), 403) << host;
+    }
+    EXPECT_EQ(status("/small", "User-Agent: Prometheus/2.42.0\r\nHost: node7.example:9742"), 200);
+    EXPECT_EQ(status("/private", "X-Forwarded-For: 10.0.0.1\r\nHost: node7.example"), 200);
+}
+
+TEST(HostCheck, OffLoopbackOnlyBrowsersNeedATrustedName) {
+    EXPECT_TRUE(HostCheck({}).admits({.host = "node7.example", .keep_alive = true}, false));
+    EXPECT_FALSE(HostCheck({}).admits({.host = "node7.example", .browser = true}, true));
+    EXPECT_TRUE(HostCheck({"*"}).admits({.host = "node7.example", .browser = true}, false));
+}
+
+TEST(Pacer, RestsOnceItHasUsedItsShareOfTheTime) {
+    Pacer pacer(0.5);
+    const Instant start(1h);
+    pacer.charge(start, start + 3s, 3s);
     // Three seconds of work take six to earn, and the burst covers two of those.
-    EXPECT_EQ(queue.advance(start + 3s), start + 4s);
+    EXPECT_EQ(pacer.rested(), start + 4s);
+    pacer.charge(start + 4s, start + 64s, 60s);
+    EXPECT_EQ(pacer.rested(), start + 66s) << "no rest is longer than two seconds";
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include "base/gzip.h"
 #include "matchers.h"
 #include "report/chrome_trace.h"
-#include "report/diff.h"
+#include "report/diff_report.h"
 #include "report/folded.h"
 #include "report/maxrss_report.h"
 #include "samples/snapshots.h"

@@ -10,7 +10,7 @@
 namespace heaptap {
 namespace {
 
-constexpr std::size_t kLongestLabelValue = 256;
+constexpr std::size_t kMaxLabelBytes = 256;
 
 void append(prometheus::ClientMetric& series, std::initializer_list<Label> labels) {
     for (const Label& label : labels) series.label.push_back({std::string(label.name), std::string(label.value)});
@@ -18,7 +18,7 @@ void append(prometheus::ClientMetric& series, std::initializer_list<Label> label
 
 }  // namespace
 
-std::string label_value(std::string_view name) { return abbreviate(printable(name), kLongestLabelValue); }
+std::string label_value(std::string_view name) { return abbreviate(printable(name), kMaxLabelBytes); }
 
 Group Group::of(const Process& process) {
     return {label_value(process.comm), label_value(process.unit), label_value(process.container)};

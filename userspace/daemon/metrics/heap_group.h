@@ -12,9 +12,15 @@
 
 namespace heaptap {
 
+struct SourceLine {
+    std::string file;
+    std::uint32_t line = 0;
+};
+
 struct LiveShare {
     Bytes bytes = 0;
     std::optional<double> growth;
+    std::optional<SourceLine> place;  // of the larger part of a sum
 
     LiveShare& operator+=(const LiveShare& more);
 };
@@ -33,8 +39,9 @@ class HeapGroup {
 
     static void keep_largest(std::vector<Candidate>& candidates, std::size_t count);
 
-    /// At any time. The increases reach the counters at the end of the round.
-    void add_increases(const Heap& heap, const AllocatedByFunction& increases, Instant time);
+    /// At any time. The increases reach the counters at the end of the round. Each function that is new until then
+    /// takes one of `room`, or else goes to `[other]`.
+    void add_increases(const Heap& heap, const AllocatedByFunction& increases, std::size_t& room, Instant time);
     void add_ended(const Heap& heap, Instant time);
 
     void begin_round() { gauges_ = {}; }
@@ -60,7 +67,7 @@ class HeapGroup {
         std::size_t processes = 0;
         LiveShare live;
         Bytes peak_bytes = 0;
-        Bytes unknown_fate_bytes = 0;
+        std::optional<Bytes> unknown_fate_bytes;
         std::optional<double> lowest_coverage;
         std::optional<double> highest_overhead;
         LiveByFunction functions;  // after the round, only those that are shown
@@ -69,8 +76,11 @@ class HeapGroup {
     struct Marks {
         Caveats caveats;
         bool since_attach = false;
+        std::map<std::string, std::optional<Bytes>> blind_spots;  // by cause
     };
 
+    void add_seen(const MetricName& metric, double value, const Group& group, Exposition& out,
+                  std::initializer_list<Label> labels = {}) const;
     void expose_gauges(const Group& group, Exposition& out) const;
 
     Instant last_seen_;

@@ -12,12 +12,23 @@ constexpr std::size_t kCountersPerRank = 4;
 
 bool is_being_traced(const Process& process) { return process.state == ProcessState::Running && process.tracing; }
 
+bool names_are_pending(const Process& process) {
+    return process.state == ProcessState::Running &&
+           std::ranges::count(process.notes, "Some names are still being looked up.") > 0;
+}
+
+/// The caller's frame in the stack that grows most, or else holds most. Null for bytes without a stack.
+const Frame* leading_frame(const Snapshot& snapshot, CallerIndex& index, const Caller& caller) {
+    const Site& site = largest_site(caller, caller.sum.growth_bytes_per_second > 0.0 ? Metric::Growth : Metric::Live);
+    return site.stack.empty() ? nullptr : &snapshot.frame(site.stack[index.caller_position(site)]);
+}
+
 }  // namespace
 
 void HeapMetrics::record_ended(const Snapshot& snapshot, Instant time) {
-    CallerIndex index(snapshot);
+    CallerIndex index(snapshot, skip_frames_);
     for (const Process& process : snapshot.processes) {
-        if (process.heap) record(process, index, time);
+        if (process.heap) record(snapshot, process, index, time);
         cursors_.forget(process);
     }
 }
@@ -31,26 +42,36 @@ void HeapMetrics::record_running(const Snapshot& snapshot, Instant time) {
         if (process.heap && process.state == ProcessState::Running) traced.push_back(&process);
     }
     std::ranges::stable_sort(traced, std::greater(), [](const Process* process) { return process->heap->live_bytes; });
-    CallerIndex index(snapshot);
-    for (const Process* process : traced) record(*process, index, time);
+    CallerIndex index(snapshot, skip_frames_);
+    for (const Process* process : traced) record(snapshot, *process, index, time);
 
     std::erase_if(groups_, [&](const auto& entry) { return entry.second.expired(time, limits_.expiry); });
     promote_leaders(time);
     for (auto& [group, heap] : groups_) heap.end_round(time, limits_.expiry);
+    pending_room_ = limits_.pending_functions;
 }
 
-void HeapMetrics::record(const Process& process, CallerIndex& index, Instant time) {
+void HeapMetrics::record(const Snapshot& snapshot, const Process& process, CallerIndex& index, Instant time) {
     if (cursors_.is_spent(process)) return;
     const Heap& heap = *process.heap;
     AllocatedByFunction allocated;
     LiveByFunction live;
+    const bool waits = cursors_.may_wait_for_names(process, names_are_pending(process), time);
     for (const Caller& caller : index.callers(heap)) {
         const std::string function = label_value(caller.name);
+        const Frame* frame = leading_frame(snapshot, index, caller);
+        LiveShare share{caller.sum.live_bytes, caller.sum.growth_bytes_per_second};
+        // A counter cannot hand its past to another, so these bytes are counted once their name is there.
+        if (waits && frame != nullptr && !frame->function && !cursors_.has_counted(process, function)) {
+            live[std::string(kOther)] += share;
+            continue;
+        }
+        if (frame != nullptr && frame->file && frame->line) share.place = {label_value(*frame->file), *frame->line};
         allocated[function] += {caller.sum.allocations, caller.sum.allocated_bytes};
-        live[function] += {caller.sum.live_bytes, caller.sum.growth_bytes_per_second};
+        live[function] += share;
     }
     HeapGroup& group = group_for(process);
-    group.add_increases(heap, cursors_.advance(process, std::move(allocated)), time);
+    group.add_increases(heap, cursors_.advance(process, allocated), pending_room_, time);
     if (is_being_traced(process)) {
         group.add_running(heap, live);
     } else {

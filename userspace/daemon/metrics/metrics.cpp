@@ -16,8 +16,8 @@ constexpr MetricName kLost{"heaptap_lost_events_total", "Events that no figure i
 
 }  // namespace
 
-Metrics::Metrics(const MetricLimits& limits)
-    : limits_(limits), heaps_(limits), exited_(limits.groups), oom_victims_(limits.groups) {}
+Metrics::Metrics(const MetricLimits& limits, std::vector<std::string> skip_frames)
+    : limits_(limits), heaps_(limits, std::move(skip_frames)), exited_(limits.groups), oom_victims_(limits.groups) {}
 
 void Metrics::record_ended(const Snapshot& snapshot, Instant time) {
     heaps_.record_ended(snapshot, time);

@@ -10,7 +10,7 @@ namespace heaptap {
 /// The series of docs/metrics.md, as a function of the snapshots and times that it is given, in order.
 class Metrics {
   public:
-    explicit Metrics(const MetricLimits& limits);
+    explicit Metrics(const MetricLimits& limits, std::vector<std::string> skip_frames = {});
 
     /// Takes each ended image once, with its final figures.
     void record_ended(const Snapshot& snapshot, Instant time);

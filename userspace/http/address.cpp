@@ -1,4 +1,4 @@
-#include "daemon/address.h"
+#include "http/address.h"
 
 #include <sys/socket.h>
 

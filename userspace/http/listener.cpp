@@ -1,10 +1,11 @@
-#include "daemon/http/listener.h"
+#include "http/listener.h"
 
 #include <fcntl.h>
 #include <netdb.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <cstring>
 #include <memory>
 
 #include "base/error.h"
@@ -14,8 +15,9 @@ namespace heaptap {
 namespace {
 
 constexpr int kBacklog = 1024;
-/// Bounds what the kernel holds for a client that does not read.
-constexpr int kSendBufferBytes = 256 << 10;
+/// These bound what the kernel holds for a client. It doubles both.
+constexpr int kSendBufferBytes = 64 << 10;
+constexpr int kReceiveBufferBytes = 8 << 10;
 
 Fd stream_socket(int family) { return Fd(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)); }
 
@@ -65,6 +67,7 @@ Listener::Listener(TcpAddress address) {
         socket_ = stream_socket(found->ai_family);
         if (socket_) set_option(socket_, SOL_SOCKET, SO_REUSEADDR, 1);  // a restart need not wait for old connections
         if (socket_) set_option(socket_, SOL_SOCKET, SO_SNDBUF, kSendBufferBytes);
+        if (socket_) set_option(socket_, SOL_SOCKET, SO_RCVBUF, kReceiveBufferBytes);
         if (bind_and_listen(socket_, found->ai_addr, found->ai_addrlen)) {
             address.port = bound_port(socket_);
             if (address.host.empty()) address.host = found->ai_family == AF_INET ? "0.0.0.0" : "::";
@@ -91,7 +94,7 @@ Listener::Listener(std::string path) : socket_(stream_socket(AF_UNIX)), address_
     is_unix_ = true;
 }
 
-Listener::~Listener() {
+void Listener::remove_file() const {
     struct stat ours {};
     struct stat present {};
     if (file_ && fstat(file_.get(), &ours) == 0 && lstat(address_.c_str(), &present) == 0 &&
@@ -106,6 +109,20 @@ bool Listener::admits(int connection) const {
     socklen_t size = sizeof peer;
     return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
            (peer.uid == 0 || peer.uid == geteuid());
+}
+
+bool reached_loopback(int connection) {
+    sockaddr_in6 six{};
+    socklen_t size = sizeof six;
+    getsockname(connection, reinterpret_cast<sockaddr*>(&six), &size);
+    constexpr std::size_t kMappedAddressStart = 12;
+    if (six.sin6_family == AF_INET6) {
+        return IN6_IS_ADDR_LOOPBACK(&six.sin6_addr) ||
+               (IN6_IS_ADDR_V4MAPPED(&six.sin6_addr) && six.sin6_addr.s6_addr[kMappedAddressStart] == IN_LOOPBACKNET);
+    }
+    sockaddr_in four{};
+    std::memcpy(&four, &six, sizeof four);
+    return four.sin_family == AF_INET && ntohl(four.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
 }  // namespace heaptap

@@ -1,10 +1,12 @@
-// As much of HTTP/1.1 as a server needs whose requests have no body and whose connections carry one request each.
+// Requests without a body, their answers, and the routes that make one from the other.
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace heaptap {
 
@@ -25,7 +27,6 @@ enum class HttpStatus : std::uint16_t {
 struct HttpRequest {
     std::string method;
     std::string path;  // without the query
-    bool has_body = false;
 
     bool operator==(const HttpRequest&) const = default;
 };
@@ -37,10 +38,17 @@ struct HttpResponse {
     std::string allow;  // the methods, for MethodNotAllowed
 };
 
-/// Whether `received` holds the empty line that ends the head of a request.
-bool has_whole_head(std::string_view received);
-/// Empty if it is not HTTP/1.
-std::optional<HttpRequest> parse_request(std::string_view received);
-std::string response_head(const HttpResponse& response);
+using SharedResponse = std::shared_ptr<const HttpResponse>;
+
+struct HttpRoute {
+    std::string path;  // a final `*` matches anything
+    std::vector<std::string> methods;
+    std::function<HttpResponse(const HttpRequest&)> handler;  // may take long, and may throw
+    bool for_scrapers = true;                                 // who call a host by any name; see HostCheck
+
+    [[nodiscard]] bool matches(std::string_view requested) const {
+        return path.ends_with('*') ? requested.starts_with(path.substr(0, path.size() - 1)) : requested == path;
+    }
+};
 
 }  // namespace heaptap

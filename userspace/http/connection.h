@@ -1,20 +1,18 @@
 #pragma once
 
-#include <poll.h>
-
+#include <functional>
 #include <memory>
 #include <string>
 
-#include "base/fd.h"
-#include "daemon/http/limits.h"
-#include "daemon/http/message.h"
+#include "http/asio.h"
+#include "http/host_check.h"
+#include "http/limits.h"
+#include "http/message.h"
 
 namespace heaptap {
 
-using SharedResponse = std::shared_ptr<const HttpResponse>;
-
-/// One request and its answer, on a socket that never blocks. Each stage has a deadline.
-class HttpConnection {
+/// One request and its answer. Each stage has a deadline.
+class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   public:
     enum class Stage : std::uint8_t {
         Reading,
@@ -23,20 +21,18 @@ class HttpConnection {
         Draining,  // closing with input unread would reset the connection, and could cut the answer short
         Closed,
     };
+    using Dispatch = std::function<void(const std::shared_ptr<HttpConnection>&, HttpSender)>;
 
-    HttpConnection(Fd socket, const HttpLimits& limits);
+    HttpConnection(StreamSocket socket, const HttpLimits& limits)
+        : socket_(std::move(socket)), deadline_(socket_.get_executor()), limits_(&limits) {}
 
-    /// Reads or writes what it can. Returns true once, when the request has come.
-    bool advance();
-    void enforce_deadline(Instant time);
+    /// Calls `dispatch` once a proper request has come.
+    void read_request(Dispatch dispatch);
     void answer(SharedResponse response);
     void refuse(HttpStatus status, std::string_view why);
     void close();
 
     [[nodiscard]] Stage stage() const { return stage_; }
-    [[nodiscard]] int socket() const { return socket_.get(); }
-    [[nodiscard]] pollfd interest() const;
-    [[nodiscard]] Instant deadline() const { return deadline_; }
     [[nodiscard]] Instant last_progress() const { return last_progress_; }
     [[nodiscard]] const HttpRequest& request() const { return request_; }
     /// Null unless it is being written.
@@ -44,15 +40,20 @@ class HttpConnection {
 
   private:
     void enter(Stage stage, Duration patience);
-    std::string receive();
-    void read_head();
-    void write_response();
+    void give_up();
+    void receive();
+    void take_input(std::string_view input);
+    void parse_head();
+    void send_rest();
 
-    Fd socket_;
+    StreamSocket socket_;
+    IoTimer deadline_;
     const HttpLimits* limits_;
+    Dispatch dispatch_;
     Stage stage_ = Stage::Reading;
     Instant last_progress_ = now();
-    Instant deadline_;
+    std::array<char, 2048> input_{};
+    std::size_t received_ = 0;
     std::string head_;  // of the request, and then of the response
     HttpRequest request_;
     SharedResponse response_;

@@ -1,0 +1,30 @@
+// Values on the command line, read as people type them.
+#pragma once
+
+#include <CLI/App.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/ids.h"
+
+namespace heaptap::cli {
+
+/// For `transform`. CLI11 alone would read 010 as eight.
+CLI::Validator decimal();
+/// For `transform`: one of `names`, in any letter case.
+CLI::Validator one_of(const std::vector<std::string>& names);
+
+/// `off`, in any letter case.
+bool is_off(std::string_view word);
+
+/// `-p`, whose words are for `parse_pids`.
+CLI::Option* add_pid_option(CLI::App& command, std::vector<std::string>& words, const std::string& help);
+/// Whether `word` is decimal numbers, apart by commas or white space.
+bool looks_like_pids(std::string_view word);
+/// Throws UsageError.
+std::vector<Pid> parse_pids(const std::vector<std::string>& words);
+/// Makes `-p 1 2`, as a shell expands `-p $(pgrep ...)`, into `-p 1,2`. With `spare_files`, the name of a file stays.
+void join_pid_words(std::vector<std::string>& words, bool spare_files);
+
+}  // namespace heaptap::cli

@@ -1,0 +1,1 @@
+heaptap_tests(cli integration test_daemon test_tracing)

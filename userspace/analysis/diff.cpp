@@ -1,0 +1,249 @@
+#include "analysis/diff.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "analysis/callers.h"
+#include "analysis/frame_names.h"
+
+namespace heaptap {
+namespace {
+
+constexpr std::size_t kMaxCommBytes = 15;
+
+/// A rise that is worth a remark: more than a share of the old figure, and more than an amount.
+struct NotableRise {
+    DiffMetric metric;
+    double share;
+    std::int64_t amount;
+};
+constexpr std::array<NotableRise, 4> kNotableRises{{{DiffMetric::Peak, 0.01, 1 << 10},
+                                                    {DiffMetric::Allocated, 0.1, 64 << 10},
+                                                    {DiffMetric::Allocations, 0.1, 100},
+                                                    {DiffMetric::MaxRss, 0.1, 1 << 20}}};
+
+std::optional<std::uint64_t> compared_figure(const Process& process, DiffMetric metric) {
+    if (metric == DiffMetric::MaxRss) return process.max_rss_bytes;
+    if (!process.heap) return std::nullopt;
+    if (metric == DiffMetric::Peak) return process.heap->peak_bytes;
+    if (metric == DiffMetric::Allocated) return process.heap->allocated_bytes;
+    return metric == DiffMetric::Live ? process.heap->live_bytes : process.heap->allocations;
+}
+
+std::uint64_t compared_figure(const Site& site, DiffMetric metric) {
+    if (metric == DiffMetric::Peak) return site.bytes_at_peak.value_or(0);
+    if (metric == DiffMetric::Allocated) return site.allocated_bytes;
+    return metric == DiffMetric::Live ? site.live_bytes : site.allocations;
+}
+
+std::optional<double> compared_error(const Site& site, DiffMetric metric) {
+    if (metric == DiffMetric::Live) return site.live_bytes_error;
+    return metric == DiffMetric::Allocated ? site.allocated_bytes_error : std::nullopt;
+}
+
+/// The images of one program in one snapshot.
+struct ProgramImages {
+    std::vector<const Process*> measured;
+    std::vector<const Process*> unmeasured;
+
+    /// An ended image keeps the live bytes it ended with, which would count a restarted service twice.
+    std::size_t drop_ended_if_any_runs() {
+        const auto ended = [](const Process* process) { return process->state != ProcessState::Running; };
+        if (std::ranges::all_of(measured, ended) && std::ranges::all_of(unmeasured, ended)) return 0;
+        std::erase_if(unmeasured, ended);
+        return std::erase_if(measured, ended);
+    }
+
+    /// Peaks come at different times, so their sum would grow with the number of runs.
+    void keep_largest(DiffMetric metric) {
+        if (measured.empty()) return;
+        measured = {*std::ranges::max_element(measured, {},
+                                              [=](const Process* each) { return compared_figure(*each, metric); })};
+    }
+};
+
+/// What stays the same over a restart: name, unit and container.
+using ProgramKey = std::tuple<std::string, std::string, std::string>;
+using ComparedPrograms = std::map<ProgramKey, std::array<ProgramImages, 2>>;
+
+ComparedPrograms group_by_program(const Diff& diff, const ProcessFilter& filter) {
+    const auto key_of = [](const Process& process) {
+        return ProgramKey(process.comm, process.unit, process.container);
+    };
+    std::array<std::set<ProgramKey>, 2> present;
+    for (const std::size_t side : {0, 1}) {
+        for (const Process& process : diff.sides.at(side).snapshot->processes) present.at(side).insert(key_of(process));
+    }
+
+    ComparedPrograms programs;
+    for (const std::size_t side : {0, 1}) {
+        for (const Process& process : diff.sides.at(side).snapshot->processes) {
+            // Between fork and exec, a process only mirrors its parent.
+            const bool mirrors = process.forked && process.state == ProcessState::Execed;
+            const bool measured = compared_figure(process, diff.metric).has_value();
+            if (!filter.admits(process) || (mirrors && (!measured || diff.metric == DiffMetric::MaxRss))) continue;
+            // Each job of a CI system has a unit or a container of its own. The name alone must do then.
+            const bool matched = present.at(1 - side).contains(key_of(process));
+            ProgramImages& images = programs[matched ? key_of(process) : ProgramKey(process.comm, "", "")].at(side);
+            (measured ? images.measured : images.unmeasured).push_back(&process);
+        }
+    }
+    return programs;
+}
+
+/// A process that comparing the program would count as empty, though its figure is only unknown.
+const Process* missing_figure(const std::array<ProgramImages, 2>& program, std::size_t side, DiffMetric metric) {
+    const ProgramImages& images = program.at(side);
+    for (const Process* process : images.unmeasured) {
+        const bool was_tried = metric == DiffMetric::MaxRss || process->heap;
+        if (was_tried || images.measured.size() < program.at(1 - side).measured.size()) return process;
+    }
+    return nullptr;
+}
+
+void take_program(Diff& diff, std::array<ProgramImages, 2>& program) {
+    bool left_out = false;
+    for (const std::size_t side : {0, 1}) {
+        if (diff.metric == DiffMetric::Live)
+            diff.sides.at(side).superseded += program.at(side).drop_ended_if_any_runs();
+    }
+    for (const std::size_t side : {0, 1}) {
+        const Process* missing = missing_figure(program, side, diff.metric);
+        if (missing != nullptr) diff.sides.at(side).left_out.push_back(missing);
+        left_out |= missing != nullptr;
+    }
+    if (left_out) return;
+
+    for (const std::size_t index : {0, 1}) {
+        DiffSide& side = diff.sides.at(index);
+        ProgramImages& images = program.at(index);
+        side.untraced.insert(side.untraced.end(), images.unmeasured.begin(), images.unmeasured.end());
+        for (const Process* process : images.measured) {
+            if (diff.metric == DiffMetric::MaxRss) break;
+            side.caveats.sampled |= process->heap->caveats.sampled;
+            side.caveats.windowed |= process->heap->caveats.windowed;
+            if (process->heap->caveats.incomplete || !process->heap->blind_spots.empty())
+                side.incomplete.push_back(process);
+        }
+        side.caveats.incomplete = !side.incomplete.empty();
+        if (diff.metric == DiffMetric::Peak || diff.metric == DiffMetric::MaxRss) images.keep_largest(diff.metric);
+        for (const Process* process : images.measured) {
+            side.compared.push_back(process);
+            (index == 0 ? diff.total.before : diff.total.after) += *compared_figure(*process, diff.metric);
+        }
+    }
+}
+
+Diff compare_totals(const Snapshot& before, const Snapshot& after, DiffMetric metric, const ProcessFilter& filter) {
+    Diff diff{.metric = metric, .sides = {{{"old", &before}, {"new", &after}}}};
+    for (auto& [key, program] : group_by_program(diff, filter)) take_program(diff, program);
+    return diff;
+}
+
+class RowMaker {
+  public:
+    explicit RowMaker(Diff& diff) : diff_(diff) {}
+
+    void add_programs(const DiffSide& side, std::uint64_t FigureChange::*column) {
+        for (const Process* process : side.compared) row(process->comm).change.*column += *process->max_rss_bytes;
+    }
+
+    void add_callers(const DiffSide& side, std::uint64_t FigureChange::*column, const DiffOptions& options) {
+        const auto figure = [this](const Site* site) { return compared_figure(*site, diff_.metric); };
+        CallerIndex index(*side.snapshot, options.skip_frames);
+        for (const Process* process : side.compared) {
+            for (const Caller& caller : index.callers(*process->heap)) {
+                if (figure(&caller.sum) == 0) continue;
+                DiffRow& found = row(caller.name);
+                found.change.*column += figure(&caller.sum);
+                if (const auto error = compared_error(caller.sum, diff_.metric)) {
+                    for (FigureChange* change : {&found.change, &diff_.total})
+                        change->error = std::hypot(change->error.value_or(0), *error);
+                }
+                const Site& site = **std::ranges::max_element(caller.sites, {}, figure);
+                if (!site.stack.empty())
+                    found.place = frame_place(side.snapshot->frame(site.stack[index.caller_position(site)]));
+            }
+        }
+    }
+
+  private:
+    DiffRow& row(const std::string& name) {
+        const std::uint32_t number = names_.add(name);
+        if (number == diff_.rows.size()) diff_.rows.push_back({name});
+        return diff_.rows[number];
+    }
+
+    Diff& diff_;
+    StringTable names_;
+};
+
+/// Commands fail on purpose inside a build or a test suite, so only the outermost and the chosen ones count.
+std::vector<const Process*> failed_processes(const Snapshot& snapshot, const ProcessFilter& filter) {
+    std::set<std::optional<Pid>> pids;
+    for (const Process& process : snapshot.processes) pids.insert(process.pid);
+    const bool filtered = !filter.pids.empty() || !filter.comms.empty();
+    std::vector<const Process*> failed;
+    for (const Process& process : snapshot.processes) {
+        const bool matters = !pids.contains(process.parent_pid) || (filtered && filter.admits(process));
+        if (process.oom_killed || (matters && (process.exit_code > 0 || process.exit_signal > 0)))
+            failed.push_back(&process);
+    }
+    return failed;
+}
+
+DiffMetric default_diff_metric(const Snapshot& before, const Snapshot& after) {
+    const auto only_rss = [](const Snapshot& snapshot) {
+        return std::ranges::none_of(snapshot.processes,
+                                    [](const Process& process) { return process.heap.has_value(); });
+    };
+    return only_rss(before) && only_rss(after) ? DiffMetric::MaxRss : DiffMetric::Live;
+}
+
+}  // namespace
+
+bool has_comm(const Process& process, std::string_view name) {
+    return process.comm == name || process.comm == name.substr(0, kMaxCommBytes);
+}
+
+bool ProcessFilter::admits(const Process& process) const {
+    const auto is_called = [&](const std::string& name) { return has_comm(process, name); };
+    return (pids.empty() || std::ranges::count(pids, process.pid) > 0) &&
+           (comms.empty() || std::ranges::any_of(comms, is_called));
+}
+
+Diff diff_snapshots(const Snapshot& before, const Snapshot& after, const DiffOptions& options) {
+    Diff diff =
+        compare_totals(before, after, options.metric.value_or(default_diff_metric(before, after)), options.filter);
+
+    RowMaker rows(diff);
+    for (const std::size_t index : {0, 1}) {
+        DiffSide& side = diff.sides.at(index);
+        const auto column = index == 0 ? &FigureChange::before : &FigureChange::after;
+        diff.metric == DiffMetric::MaxRss ? rows.add_programs(side, column) : rows.add_callers(side, column, options);
+        side.failed = failed_processes(*side.snapshot, options.filter);
+    }
+    std::erase_if(diff.rows, [](const DiffRow& row) { return row.change.rise() == 0; });
+    std::ranges::stable_sort(diff.rows, std::greater(), [](const DiffRow& row) { return row.change.rise(); });
+
+    for (const NotableRise& notable : kNotableRises) {
+        if (options.metric || notable.metric == diff.metric) continue;
+        const Diff other = compare_totals(before, after, notable.metric, options.filter);
+        const auto rise = other.total.rise();
+        if (other.comparable() && rise > notable.amount &&
+            static_cast<double>(rise) > notable.share * static_cast<double>(other.total.before)) {
+            diff.other_rises.push_back({notable.metric, other.total, {other.sides[0].caveats, other.sides[1].caveats}});
+        }
+    }
+    return diff;
+}
+
+std::uint64_t DiffLimit::allowed_rise(const FigureChange& total) const {
+    if (!percent) return amount;
+    return static_cast<std::uint64_t>(std::min(static_cast<double>(total.before) * *percent / 100, 0x1p62));
+}
+
+}  // namespace heaptap
