@@ -8,6 +8,9 @@ _heaptap_offer_paths() {
     _heaptap_offer "$@"
 }
 
+# compgen -W expands its words, and any user can choose a process's name.
+_heaptap_offer_names() { _heaptap_offer -W "$(grep -ahxE '[[:alnum:]_.:@+/-]+' /proc/[0-9]*/comm 2>/dev/null | sort -u)"; }
+
 _heaptap() {
     local program=$1 word=$2 option=$3 command=${COMP_WORDS[1]} help index
     # bash splits --option=value at the sign.
@@ -34,10 +37,7 @@ _heaptap() {
     help=$("$program" "$command" --help 2>/dev/null | grep '^  -')
     case $option in
     -p | --pid) _heaptap_offer -W "$(cd /proc && echo [0-9]*)" ;;
-    --comm)
-        # compgen -W expands its words, and any user can choose a process's name.
-        _heaptap_offer -W "$(grep -ahxE '[[:alnum:]_.:@+/-]+' /proc/[0-9]*/comm 2>/dev/null | sort -u)"
-        ;;
+    --comm) _heaptap_offer_names ;;
     --user) _heaptap_offer -u ;;
     --cgroup) word=${word:-/sys/fs/cgroup/} _heaptap_offer_paths -d ;;
     --debug-dir) _heaptap_offer_paths -d ;;
@@ -48,6 +48,8 @@ _heaptap() {
             return # a value that cannot be guessed
         elif [[ $word != -* && $command =~ ^(report|diff|top)$ ]]; then
             _heaptap_offer_paths -f
+        elif [[ $word != -* && $command == attach ]]; then
+            _heaptap_offer_names
         else
             _heaptap_offer -W "$(awk '{ gsub(",", " ", $1); print $1 }' <<<"$help")"
         fi

@@ -31,9 +31,11 @@ $first -a doctor -d 'Say what this kernel allows'
 
 set -l selecting 'attach top daemon'
 __heaptap_option "$selecting report diff doctor" -s p -l pid -xa '(__fish_complete_pids)' -d 'Processes by id'
-__heaptap_option $selecting -l comm -xa '(__fish_complete_proc)' -d 'Processes of exactly this name'
+__heaptap_option "$selecting diff" -l comm -xa '(__fish_complete_proc)' -d 'Processes of exactly this name'
 __heaptap_option $selecting -l cgroup -xa '(__fish_complete_directories)' -d 'Processes in this cgroup or below it'
 __heaptap_option $selecting -l all -d 'Every process'
+__heaptap_option $selecting -l tree -d 'Also the descendants that exist already'
+__heaptap_option 'attach top' -a '(__fish_complete_proc)'
 
 set -l tracing "run $selecting"
 __heaptap_option $tracing -l exact -d 'Count every call, with no budget'
@@ -48,16 +50,18 @@ __heaptap_option "$tracing maxrss report" -s o -l output -rF -d 'Write to this f
 
 set -l listing 'run attach top report diff'
 __heaptap_option $listing -l top -x -d 'How many callers to list'
-__heaptap_option $listing -l skip-frames -x -d 'Count functions that match as allocator wrappers'
+__heaptap_option "$listing daemon" -l skip-frames -x -d 'Count functions that match as allocator wrappers'
 
 __heaptap_option 'top report diff' -F
 __heaptap_option 'run maxrss' -l user -xa '(__fish_complete_users)' -d 'Run the command as this user'
+__heaptap_option 'run maxrss' -s q -l quiet -d 'Print no report'
 __heaptap_option run -l no-hold -d 'Leave ptrace to the command'
 __heaptap_option top -l connect -rF -d 'Show what a daemon sees'
 __heaptap_option top -s b -l batch -d 'Print plain text'
 __heaptap_option top -s n -l count -x -d 'End after this many refreshes'
 __heaptap_option top -l interval -x -d 'Time between refreshes'
 __heaptap_option daemon -l listen -xa off -d 'Where to serve HTTP'
+__heaptap_option daemon -l allow-host -x -d 'A DNS name by which browsers may reach the port'
 __heaptap_option daemon -l socket -rF -d 'The control socket'
 __heaptap_option daemon -l config -rF -d 'Read settings from this file'
 __heaptap_option daemon -l auto -d 'Trace only the processes whose RSS keeps growing'
@@ -66,6 +70,9 @@ __heaptap_option daemon -l max-function-series -x -d 'Functions of a service tha
 __heaptap_option report -l format -xa 'text json pprof folded html trace' -d 'What to write'
 __heaptap_option report -l metric -xa 'live allocated peak growth pages' -d 'What to rank callers by'
 __heaptap_option report -l processes -x -d 'How many processes the text shows in full'
-__heaptap_option diff -l fail-over -x -d 'Exit with 3 if the live bytes rose by more'
+__heaptap_option diff -l fail-over -x -d 'Exit with 3 if it rose by more than this size, count or percentage'
+__heaptap_option diff -l metric -xa 'live peak allocated allocations maxrss' -d 'What to compare'
+__heaptap_option diff -l format -xa 'text json' -d 'What to write'
+__heaptap_option diff -l allow-incomplete -d 'Pass though a figure is missing or incomplete'
 
 functions -e __heaptap_option

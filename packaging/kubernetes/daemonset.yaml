@@ -48,8 +48,8 @@ spec:
           ports:
             - {name: http, containerPort: 9742}
           securityContext:
-            # Capabilities alone leave the pod in a cgroup namespace of its own. There it cannot read the CPU quotas
-            # of other pods, which the budget is a share of.
+            # The budget is a share of each pod's CPU quota. Under cgroup v2, capabilities alone leave this pod in a
+            # cgroup namespace of its own, where it cannot read them. Under v1 it reads them through hostPID.
             privileged: true
             readOnlyRootFilesystem: true
           # No CPU limit: a throttled daemon is late to pause its probes.

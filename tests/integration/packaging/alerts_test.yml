@@ -7,6 +7,10 @@ tests:
     input_series:
       - series: heaptap_callsite_growth_bytes_per_second{instance="a", comm="shop", function="remember"}
         values: 65536x40
+      - series: heaptap_callsite_info{instance="a", comm="shop", function="remember", file="shop.c", line="18"}
+        values: 1x40
+      - series: heaptap_callsite_growth_bytes_per_second{instance="a", comm="shop", function="lib\"x.so+0x10"}
+        values: 65536x40
       - series: heaptap_callsite_growth_bytes_per_second{instance="a", comm="shop", function="warm_cache"}
         values: 900000x20 0x20
       - series: heaptap_callsite_growth_bytes_per_second{instance="a", comm="shop", function="trickle"}
@@ -20,8 +24,58 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: a, comm: shop, function: remember}
             exp_annotations:
-              summary: remember in shop keeps 64kiB more every second
-              description: 'On a, see its stacks with: heaptap top --connect /run/heaptap.sock'
+              summary: remember at shop.c:18 in shop keeps 64kiB more every second
+              description: 'See its stacks with: heaptap report http://a/snapshot'
+          - exp_labels: {severity: warning, instance: a, comm: shop, function: lib"x.so+0x10}
+            exp_annotations:
+              summary: lib"x.so+0x10 in shop keeps 64kiB more every second
+              description: 'See its stacks with: heaptap report http://a/snapshot'
+
+  - name: one leak raises one alert, and a traced process needs no second trace
+    interval: 1m
+    input_series:
+      - {series: 'heaptap_process_resident_growth_bytes_per_second{instance="a", comm="shop", pid="7"}', values: 70000x70}
+      - {series: 'heaptap_callsite_growth_bytes_per_second{instance="a", comm="shop", function="keep"}', values: 65536x70}
+      - {series: 'heaptap_process_resident_growth_bytes_per_second{instance="a", comm="db", pid="8"}', values: 1048576x70}
+      - {series: 'heaptap_callsite_growth_bytes_per_second{instance="a", comm="db", function="log"}', values: 20000x70}
+      - {series: 'heaptap_heap_traced_processes{instance="a", comm="db"}', values: 1x70}
+      - {series: 'heaptap_heap_blind_spot{instance="a", comm="db", cause="untraced_growth"}', values: 1x70}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: HeaptapBlindSpot
+        exp_alerts:
+          - exp_labels: {severity: info, instance: a, comm: db, cause: untraced_growth}
+            exp_annotations:
+              summary: 'The heap figures of db cannot be relied on: untraced_growth'
+              description: >-
+                Set pages = true in the daemon's config, to see which code makes RSS grow.
+                For details: heaptap report http://a/snapshot
+      - {eval_time: 62m, alertname: HeaptapBlindSpot, exp_alerts: []}
+      - eval_time: 62m
+        alertname: HeaptapProcessGrows
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, comm: db, pid: '8'}
+            exp_annotations:
+              summary: The RSS of db grows by 1MiB every second
+              description: >-
+                Its traced heap does not account for that (untraced_growth). See which part grows, and the next step,
+                with: heaptap report http://a/snapshot -p 8
+
+  - name: selectors that match nothing fire, and a restart of the service does not
+    interval: 1m
+    input_series:
+      - {series: 'heaptap_processes{instance="a"}', values: 0x20}
+      - {series: 'heaptap_processes{instance="b"}', values: 1x14 0 0 1}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: HeaptapFollowsNothing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: The selectors of heaptap on a match no process
+              description: >-
+                The service is down, or is not called what comm says.
+                The first lines of the log name each selector that matched nothing.
 
   - name: growth of RSS must last an hour in one process
     interval: 1m
@@ -55,7 +109,7 @@ tests:
           - exp_labels: {severity: critical, instance: a, comm: shop}
             exp_annotations:
               summary: The OOM killer ended shop, which had reached 2GiB
-              description: On a, /snapshot holds its last figures.
+              description: 'See its last figures with: heaptap report http://a/snapshot'
       - {eval_time: 8m, alertname: HeaptapOomKill, exp_alerts: []}
 
   - name: a process at the default budget is not over it
@@ -86,11 +140,14 @@ tests:
               summary: 'heaptap keeps losing events: block_table_full'
               description: On a, heaptap_heap_caveat says whose figures are incomplete.
 
-  - name: a daemon that stays away fires; a restart and another job do not
+  - name: a daemon that stays away fires under any job; a restart and another job do not
     interval: 1m
     input_series:
       - {series: 'up{job="heaptap", instance="a"}', values: 1 0x10}
       - {series: 'up{job="heaptap", instance="b"}', values: 1x5 0 0 1}
+      - {series: 'up{job="heaptap/heaptap", instance="c"}', values: 0x10}
+      - {series: 'up{job="pods", instance="d"}', values: 1 0x10}
+      - {series: 'heaptap_processes{job="pods", instance="d"}', values: 5 stale}
       - {series: 'up{job="node", instance="a"}', values: 0x10}
     alert_rule_test:
       - eval_time: 7m
@@ -99,4 +156,8 @@ tests:
           - exp_labels: {severity: warning, job: heaptap, instance: a}
             exp_annotations:
               summary: heaptap on a does not answer
-              description: 'Its log says why: journalctl -u heaptap'
+              description: &see_log 'Its log says why: journalctl -u heaptap, or kubectl logs for a pod'
+          - exp_labels: {severity: warning, job: heaptap/heaptap, instance: c}
+            exp_annotations: {summary: heaptap on c does not answer, description: *see_log}
+          - exp_labels: {severity: warning, job: pods, instance: d}
+            exp_annotations: {summary: heaptap on d does not answer, description: *see_log}

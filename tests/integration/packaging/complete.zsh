@@ -9,6 +9,7 @@ compadd() {
     print -rl -- \$offered >>${(q)2}/offered
     builtin compadd "\$@"
 }
+unsetopt auto_list # a list longer than the screen would ask first
 comppostfuncs=(exit)
 print ready
 END
