@@ -1,7 +1,9 @@
 // How long the daemon waits for the names of frames. Those that are late come in a later answer.
 #pragma once
 
-#include "tracer/tracer.h"
+#include <algorithm>
+
+#include "frames/frame_namer.h"
 
 namespace heaptap {
 
@@ -10,6 +12,8 @@ constexpr Duration kMaxNamingForMetrics = std::chrono::milliseconds(200);
 /// For a profile or a snapshot, and so for the last one, which SIGTERM waits for.
 constexpr Duration kMaxNamingForSnapshots = std::chrono::seconds(2);
 
-inline NamingOptions naming_until(Instant) { return {}; }
+inline NamingOptions naming_until(Instant deadline) {
+    return {.time_limit = std::max(deadline - now(), Duration::zero())};
+}
 
 }  // namespace heaptap

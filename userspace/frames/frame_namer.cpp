@@ -104,7 +104,7 @@ Naming FrameNamer::name(Snapshot& snapshot, const NamingOptions& options) const 
     std::vector<std::vector<std::string>> notes(sources_.size());
     for (std::size_t index = 0; index < sources_.size(); index++) {
         if (sources_[index].table) notes[index] = sources_[index].table->notes();
-        if (unfinished[index]) notes[index].emplace_back("Some names are still being looked up.");
+        if (unfinished[index]) notes[index].emplace_back(kNamesPendingNote);
     }
 
     Stack expanded;

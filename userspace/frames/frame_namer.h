@@ -25,6 +25,9 @@ struct NameSources {
     [[nodiscard]] NameTable* table_of(RawFrame frame) const;
 };
 
+/// Among the notes of a process, some of whose names missed the time limit.
+constexpr std::string_view kNamesPendingNote = "Some names are still being looked up.";
+
 struct NamingOptions {
     /// Called while names are looked up, which can take seconds for a large binary.
     std::function<void(std::string_view module, std::size_t done, std::size_t total)> progress;

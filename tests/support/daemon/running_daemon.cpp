@@ -3,6 +3,7 @@
 #include <random>
 
 #include "base/error.h"
+#include "frames/frame_namer.h"
 
 namespace heaptap::test {
 namespace {
@@ -19,6 +20,21 @@ RunningDaemon::RunningDaemon(const Arguments& options, const Arguments& launcher
     : process_(command_line(launcher, socket(), options)) {
     process_.wait_for_err("heaptap: tracing");
     address_ = word_after(process_.err(), "http://");
+}
+
+Snapshot RunningDaemon::snapshot() const {
+    Snapshot latest;
+    const auto is_named = [](const Process& process) {
+        return std::ranges::count(process.notes, kNamesPendingNote) == 0;
+    };
+    if (!eventually([&] { return std::ranges::all_of((latest = control().snapshot()).processes, is_named); }))
+        throw Error("the daemon never finished looking up names");
+    return latest;
+}
+
+Scrape RunningDaemon::scrape() const {
+    static_cast<void>(snapshot());
+    return Scrape(get(address_, "/metrics"));
 }
 
 Scrape RunningDaemon::await_series(const std::string& metric, const LabelSet& labels) const {

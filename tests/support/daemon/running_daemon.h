@@ -19,8 +19,10 @@ class RunningDaemon {
     [[nodiscard]] std::string socket() const { return folder_ / "control.sock"; }
     [[nodiscard]] DaemonClient control() const { return DaemonClient(socket()); }
 
-    [[nodiscard]] Snapshot snapshot() const { return control().snapshot(); }
-    [[nodiscard]] Scrape scrape() const { return Scrape(get(address_, "/metrics")); }
+    /// Once no name is still being looked up.
+    [[nodiscard]] Snapshot snapshot() const;
+    /// Once the frames seen so far have their names, for which a scrape alone would not wait.
+    [[nodiscard]] Scrape scrape() const;
     /// The first scrape that has such a series. Throws if patience runs out.
     Scrape await_series(const std::string& metric, const LabelSet& labels) const;  // NOLINT(modernize-use-nodiscard)
     /// Has a daemon_service allocate in `churn` until the daemon counts that for the group with these labels.

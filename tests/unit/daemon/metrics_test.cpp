@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "fake_host.h"
+#include "frames/frame_namer.h"
 
 namespace heaptap::test {
 namespace {
@@ -122,7 +123,7 @@ TEST(Metrics, BytesWhoseNameIsLateAreCountedOnceAndUnderThatName) {
     host.allocate(process, "known", 10, 0);
     const Site late = host.allocate(process, "late", 500, 500);
     host.frame_of(late) = {.module = "/opt/plugin.so", .offset = 0x20};
-    process.notes = {"Some names are still being looked up."};
+    process.notes = {std::string(kNamesPendingNote)};
     Scrape scrape = host.scrape();
     EXPECT_EQ(scrape.one("heaptap_callsite_live_bytes", {{"function", "[other]"}}), 500);
     EXPECT_EQ(scrape.sum(kSiteBytes), 10);
@@ -140,7 +141,7 @@ TEST(Metrics, ANameThatNeverComesHoldsBackNoCounterForLong) {
     FakeHost host;
     Process& process = host.trace(host.start("shop"));
     host.frame_of(host.allocate(process, "late", 500, 500)) = {.module = "/opt/plugin.so", .offset = 0x20};
-    process.notes = {"Some names are still being looked up."};
+    process.notes = {std::string(kNamesPendingNote)};
     EXPECT_EQ(host.scrape().sum(kSiteBytes), 0);
     host.wait(61s);
     EXPECT_EQ(host.scrape().one(kSiteBytes, {{"function", "plugin.so+0x20"}}), 500);

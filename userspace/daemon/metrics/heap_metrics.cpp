@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/callers.h"
+#include "frames/frame_namer.h"
 
 namespace heaptap {
 namespace {
@@ -13,8 +14,7 @@ constexpr std::size_t kCountersPerRank = 4;
 bool is_being_traced(const Process& process) { return process.state == ProcessState::Running && process.tracing; }
 
 bool names_are_pending(const Process& process) {
-    return process.state == ProcessState::Running &&
-           std::ranges::count(process.notes, "Some names are still being looked up.") > 0;
+    return process.state == ProcessState::Running && std::ranges::count(process.notes, kNamesPendingNote) > 0;
 }
 
 /// The caller's frame in the stack that grows most, or else holds most. Null for bytes without a stack.
