@@ -52,6 +52,10 @@ struct Allocator {
     std::vector<std::string_view> leaves;
     /// Its fast path begins by comparing the size with this. That finds the size in a function that computes it.
     std::int64_t max_small_bytes = 0;
+    /// Whether its small entries jump to functions that nothing else in it uses, by which inlined copies are found.
+    bool may_be_inlined = false;
+    /// Functions of programs that count as entries if malloc has been inlined into them.
+    std::vector<EntryPoints> wrappers;
 
     /// Fills in all but the prefix.
     AllocatorBuild (*read_build)(const FileContents& file) = nullptr;

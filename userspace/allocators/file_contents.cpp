@@ -2,8 +2,6 @@
 
 #include <cstring>
 
-#include "arch/instruction.h"
-
 namespace heaptap {
 namespace {
 
@@ -14,10 +12,10 @@ constexpr std::uint64_t kPieceBytes = sizeof(Elf64_Rela) << 14;  // whole reloca
 
 AddressRange range_in_file(const Elf64_Phdr& segment) { return {segment.p_vaddr, segment.p_vaddr + segment.p_filesz}; }
 
-std::vector<AddressRange> loaded_ranges(const ElfFile& file, bool writable) {
+std::vector<AddressRange> loaded_ranges(const ElfFile& file, std::uint32_t flag, bool is_set) {
     std::vector<AddressRange> ranges;
     for (const Elf64_Phdr& segment : file.segments()) {
-        if (segment.p_type == PT_LOAD && ((segment.p_flags & PF_W) != 0) == writable) {
+        if (segment.p_type == PT_LOAD && ((segment.p_flags & flag) != 0) == is_set) {
             ranges.push_back(range_in_file(segment));
         }
     }
@@ -26,7 +24,7 @@ std::vector<AddressRange> loaded_ranges(const ElfFile& file, bool writable) {
 
 std::vector<AddressRange> read_only_data(const ElfFile& file) {
     const Elf64_Shdr* section = file.section(".rodata");
-    if (section == nullptr) return loaded_ranges(file, false);
+    if (section == nullptr) return loaded_ranges(file, PF_W, false);
     return {{section->sh_addr, section->sh_addr + section->sh_size}};
 }
 
@@ -83,6 +81,22 @@ bool FileContents::imports(std::string_view name) const {
     });
 }
 
+std::string_view FileContents::function_name(std::uint64_t address) const {
+    std::string_view name;
+    for_each_function(*dynamic_symbols_, *full_symbols_, [&](const SymbolTable& table, const Elf64_Sym& symbol) {
+        if (symbol.st_value == address && name.empty()) name = table.name(symbol, kMaxSymbolLength);
+    });
+    return name;
+}
+
+std::optional<std::uint64_t> FileContents::function_address(std::string_view name) const {
+    std::optional<std::uint64_t> address;
+    for_each_function(*dynamic_symbols_, *full_symbols_, [&](const SymbolTable& table, const Elf64_Sym& symbol) {
+        if (table.name(symbol, kMaxSymbolLength) == name) address = symbol.st_value;
+    });
+    return address;
+}
+
 bool FileContents::can_map_memory() const {
     return !file_->dynamic(DT_NEEDED) || imports("mmap") || imports("mmap64") || imports("syscall");
 }
@@ -116,7 +130,7 @@ std::vector<std::uint64_t> FileContents::find_pointers_to(const std::vector<std:
     for_each_relocated_pointer(*file_, consider);
     if (!places.empty()) return places;
     // At a fixed address, or with packed relocations, the pointers are in the data itself.
-    std::vector<AddressRange> ranges = loaded_ranges(*file_, true);
+    std::vector<AddressRange> ranges = loaded_ranges(*file_, PF_W, true);
     std::ranges::copy(read_only_data(*file_), std::back_inserter(ranges));
     for_each_piece(*file_, ranges, 0, [&](std::uint64_t address, ByteSpan piece) {
         for (ByteReader reader(piece); !reader.at_end();) {
@@ -148,6 +162,17 @@ std::vector<std::int64_t> FileContents::constants_in(std::uint64_t function) con
         offset += instruction->length;
     }
     return constants;
+}
+
+std::vector<DirectCall> FileContents::find_calls_to(const std::set<std::uint64_t>& targets) const {
+    constexpr std::size_t kMaxCalls = 100'000;
+    std::vector<DirectCall> calls;
+    for_each_piece(*file_, loaded_ranges(*file_, PF_X, true), kMaxInstructionBytes,
+                   [&](std::uint64_t address, ByteSpan piece) {
+                       std::ranges::copy(find_direct_calls(piece, address, targets), std::back_inserter(calls));
+                       return calls.size() < kMaxCalls;
+                   });
+    return calls;
 }
 
 }  // namespace heaptap

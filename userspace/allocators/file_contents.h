@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "arch/instruction.h"
 #include "elf/elf_file.h"
 #include "elf/symbol_table.h"
 
@@ -20,6 +21,9 @@ class FileContents {
     /// Whether it defines or imports a symbol whose name ends so.
     [[nodiscard]] bool has_symbol_ending(std::string_view ending) const;
     [[nodiscard]] bool imports(std::string_view name) const;
+    /// Empty if no symbol starts there.
+    [[nodiscard]] std::string_view function_name(std::uint64_t address) const;
+    [[nodiscard]] std::optional<std::uint64_t> function_address(std::string_view name) const;
     /// False if it needs the C library and imports no way to ask the kernel for memory, and so holds no allocator.
     [[nodiscard]] bool can_map_memory() const;
 
@@ -34,6 +38,7 @@ class FileContents {
     [[nodiscard]] std::optional<std::uint64_t> pointer_at(std::uint64_t address) const;
     /// The constants that the first instructions of a function store.
     [[nodiscard]] std::vector<std::int64_t> constants_in(std::uint64_t function) const;
+    [[nodiscard]] std::vector<DirectCall> find_calls_to(const std::set<std::uint64_t>& targets) const;
 
   private:
     [[nodiscard]] std::vector<std::uint64_t> find_bytes(std::string_view bytes, std::size_t max_count) const;

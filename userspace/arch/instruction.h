@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
+#include <vector>
 
 #include "arch/cpu.h"
 #include "elf/bytes.h"
@@ -43,5 +45,13 @@ struct Instruction {
 
 /// Decodes the start of `code`, which is loaded at `address`.
 std::optional<Instruction> decode_instruction(ByteSpan code, std::uint64_t address);
+
+struct DirectCall {
+    std::uint64_t address;
+    std::uint64_t target;
+};
+
+/// What looks like a call or a long jump to one of `targets`, at any byte of `code`. Far quicker than decoding it all.
+std::vector<DirectCall> find_direct_calls(ByteSpan code, std::uint64_t address, const std::set<std::uint64_t>& targets);
 
 }  // namespace heaptap

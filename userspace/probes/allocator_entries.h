@@ -18,6 +18,9 @@ struct AllocatorEntry {
     Signature signature;
     bool leaf = false;
     bool is_operator = false;  // it may be the C++ library's, linked into the same file
+    // Only for inlined copies.
+    std::optional<Register> inlined_pointer;  // `address` is inside a function, where this holds a block being freed
+    bool cannot_be_probed = false;
 };
 
 struct FoundAllocators {

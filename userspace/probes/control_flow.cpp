@@ -97,6 +97,16 @@ bool is_jump(const Instruction& instruction) {
     return instruction.flow == Flow::Jump || instruction.flow == Flow::Branch;
 }
 
+std::vector<const Instruction*> instructions_in(MachineCode& code, const AddressRange& function) {
+    std::vector<const Instruction*> body;
+    for (std::uint64_t address = function.start; address < function.end; address = body.back()->next()) {
+        const Instruction* instruction = code.at(address);
+        if (instruction == nullptr) break;
+        body.push_back(instruction);
+    }
+    return body;
+}
+
 ControlFlow explore(MachineCode& code, std::uint64_t entry) {
     ControlFlow flow;
     Worklist work(entry);

@@ -23,6 +23,9 @@ struct ControlFlow {
 bool falls_through(const MachineCode& code, const Instruction& instruction);
 bool is_jump(const Instruction& instruction);
 
+/// Up to the first that cannot be decoded.
+std::vector<const Instruction*> instructions_in(MachineCode& code, const AddressRange& function);
+
 /// Covers the whole of each function that is reached, since exception handlers and the cases of a `switch` have no jump
 /// leading to them, and follows jumps into cold parts and other functions.
 ControlFlow explore(MachineCode& code, std::uint64_t entry);

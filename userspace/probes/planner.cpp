@@ -28,6 +28,7 @@ void drop_operators_that_only_wrap(MachineCode& code, FoundAllocators& found) {
 
 Planner::Planner(MachineCode& code, const FoundAllocators& found) : code_(&code), landmarks_(landmarks_of(found)) {
     for (const AllocatorEntry& entry : found.entries) {
+        if (entry.inlined_pointer || entry.cannot_be_probed) continue;
         signatures_.emplace(entry.address, entry.signature);
         const ControlFlow& flow = flows_.emplace(entry.address, explore(code, entry.address)).first->second;
         landings_.insert(flow.destinations.begin(), flow.destinations.end());
@@ -47,6 +48,7 @@ void Planner::add(const AllocatorEntry& entry, ReturnProbes return_probes, Probe
 }
 
 bool Planner::is_seen_elsewhere(const AllocatorEntry& entry) {
+    if (entry.inlined_pointer || entry.cannot_be_probed) return false;
     if (only_forwards(*code_, entry.address, signatures_)) return true;
     // An unknown `operator delete` may pass on another address than the one that its `operator new` returned.
     const bool may_wrap = entry.signature.may_throw || (entry.is_operator && !is_unknown(entry));
@@ -54,7 +56,14 @@ bool Planner::is_seen_elsewhere(const AllocatorEntry& entry) {
 }
 
 std::optional<std::vector<Probe>> Planner::probes_for(const AllocatorEntry& entry, ReturnProbes return_probes) {
-    if (code_->at(entry.address) == nullptr) return std::nullopt;
+    const Instruction* first = code_->at(entry.address);
+    if (first == nullptr || entry.cannot_be_probed) return std::nullopt;
+    if (entry.inlined_pointer) {
+        return std::vector{Probe{.symbol = entry.symbol,
+                                 .file_offset = code_->file_offset(*first),
+                                 .pointer = entry.inlined_pointer,
+                                 .emulated = first->emulated}};
+    }
     const Signature& signature = entry.signature;
     const ControlFlow& flow = flows_.at(entry.address);
     const bool has_result = signature.operation != Operation::Free;

@@ -1,6 +1,7 @@
 #include "probes/probe_plan.h"
 
 #include "probes/allocator_entries.h"
+#include "probes/inlined_entries.h"
 #include "probes/planner.h"
 
 namespace heaptap {
@@ -81,6 +82,7 @@ FilePlan plan_probes(const ElfFile& file, const ElfFile* debug_file) {
         MachineCode code(file, dynamic_symbols, full_symbols);
         if (uses_debug_file) drop_entries_inside_functions(code, found);
         drop_operators_that_only_wrap(code, found);
+        add_inlined_entries(code, contents, found);
         result.plans = plan_entries(file, code, found, contents);
     }
     result.hidden_allocators = name_hidden_allocators(found, contents);

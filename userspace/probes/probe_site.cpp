@@ -41,6 +41,15 @@ class TrackedArgument {
         return is_in(home_) ? home_ : static_cast<Register>(std::countr_zero(holders_));
     }
 
+    /// The argument as which a function that is jumped to now would receive it.
+    [[nodiscard]] std::optional<Argument> as_argument() const {
+        if (!home_) return std::nullopt;
+        for (const Argument argument : {Argument::First, Argument::Second, Argument::Third, Argument::Fourth}) {
+            if (!lost() && holder() == register_of(argument)) return argument;
+        }
+        return std::nullopt;
+    }
+
   private:
     std::optional<Register> home_;
     RegisterSet holders_;
@@ -50,11 +59,15 @@ struct Arguments {
     explicit Arguments(const Signature& signature)
         : pointer(signature.pointer), size(signature.size), count(signature.count) {}
 
+    void follow(const Instruction& instruction) {
+        for (TrackedArgument* argument : {&pointer, &size, &count}) argument->pass(instruction);
+    }
+
     /// False if the instruction destroys one of them, or moves the stack pointer by an unknown amount.
     bool pass(const Instruction& instruction) {
         if ((instruction.written & bit_of(kStackPointer)) != 0 && !instruction.stack_growth) return false;
         stack_growth += instruction.stack_growth.value_or(0);
-        for (TrackedArgument* argument : {&pointer, &size, &count}) argument->pass(instruction);
+        follow(instruction);
         return !pointer.lost() && !size.lost() && !count.lost();
     }
 
@@ -63,6 +76,19 @@ struct Arguments {
     TrackedArgument count;
     std::int64_t stack_growth = 0;
 };
+
+// A part of realloc that gets no pointer is the one for a null pointer, and one that gets no size is that for size 0.
+std::optional<Signature> signature_after_jump(const Signature& own, const Arguments& arguments) {
+    Signature next{own.operation, arguments.pointer.as_argument(), arguments.size.as_argument(),
+                   arguments.count.as_argument()};
+    const bool lost_pointer = own.pointer && !next.pointer;
+    const bool lost_size = (own.size && !next.size) || (own.count && !next.count);
+    if (!lost_pointer && !lost_size) return next;
+    if (own.operation != Operation::Reallocate || (lost_pointer && lost_size)) return std::nullopt;
+    if (lost_size) return Signature{Operation::Free, next.pointer};
+    next.operation = Operation::Allocate;
+    return next;
+}
 
 /// One way through a function that computes its size.
 struct SizePath {
@@ -145,6 +171,26 @@ std::vector<Placement> find_computed_sizes(MachineCode& code, std::uint64_t entr
         paths.push_back(path);
     }
     return sites;
+}
+
+std::map<std::uint64_t, Signature> find_tail_calls(MachineCode& code, std::uint64_t entry, const Signature& signature) {
+    std::map<std::uint64_t, Signature> callees;
+    AddressSet seen;
+    for (std::vector paths{std::pair(entry, Arguments(signature))}; !paths.empty();) {
+        auto [address, arguments] = paths.back();
+        paths.pop_back();
+        const Instruction* instruction = code.at(address);
+        if (instruction == nullptr || !seen.insert(address).second) continue;
+        if (code.function_at(address) != code.function_at(entry)) {
+            const auto next = signature_after_jump(signature, arguments);
+            if (next) callees.emplace(address, *next);
+            continue;
+        }
+        arguments.follow(*instruction);
+        if (falls_through(code, *instruction)) paths.emplace_back(instruction->next(), arguments);
+        if (is_jump(*instruction) && instruction->target) paths.emplace_back(*instruction->target, arguments);
+    }
+    return callees;
 }
 
 bool only_forwards(MachineCode& code, std::uint64_t entry, const std::map<std::uint64_t, Signature>& entries) {

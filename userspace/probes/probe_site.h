@@ -33,6 +33,9 @@ std::optional<Placement> find_emulated_site(MachineCode& code, std::uint64_t ent
 std::vector<Placement> find_computed_sizes(MachineCode& code, std::uint64_t entry, std::int64_t max_small_bytes,
                                            const AddressSet& entries);
 
+/// The functions to which one that makes no calls jumps, each with what it must do given the arguments that reach it.
+std::map<std::uint64_t, Signature> find_tail_calls(MachineCode& code, std::uint64_t entry, const Signature& signature);
+
 /// Whether the function only hands its arguments on, by a tail jump, to one of `entries` that reads them alike.
 bool only_forwards(MachineCode& code, std::uint64_t entry, const std::map<std::uint64_t, Signature>& entries);
 

@@ -46,6 +46,7 @@ void expect_entries(const Case& which, std::string_view allocator, Counts by_all
 }
 
 TEST(OwnEntries, OfRedissJemalloc) { expect_entries({"stand_in_redis"}, "jemalloc", kept(2, 48), freed(1, 300)); }
+TEST(OwnEntries, InlinedIntoRedis) { expect_entries({"inlined_allocator"}, "jemalloc", kept(4, 8304), freed(3, 1200)); }
 TEST(OwnEntries, OfMimalloc3) { expect_entries({"stand_in_mimalloc"}, "mimalloc", kept(7, 2032), freed(3, 390)); }
 
 TEST(OwnEntries, OfGooglesTcmalloc) {

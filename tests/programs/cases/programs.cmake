@@ -43,6 +43,8 @@ foreach(name REDIS MIMALLOC GOOGLE)
     string(TOLOWER ${name} lower)
     traced_program(case_stand_in_${lower} ${cases}/stand_in.c OPTIONS -D${name})
 endforeach()
+traced_program(case_inlined_allocator ${cases}/inlined_allocator.c OPTIONS -foptimize-sibling-calls)
+traced_program(case_inlined_anywhere ${cases}/inlined_allocator.c OPTIONS -foptimize-sibling-calls -DUNKNOWN_CALLER)
 traced_program(case_own_new_pool ${cases}/own_new.cpp OPTIONS -DPOOL)
 traced_program(case_own_new_wrapper ${cases}/own_new.cpp)
 

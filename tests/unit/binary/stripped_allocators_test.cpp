@@ -97,6 +97,28 @@ TEST(AnyPrefix, NeedsTwoOfJemallocsOwnNames) {
     EXPECT_EQ(entry_of(plan, "my_free").operation, Operation::Free);
 }
 
+TEST(InlinedEntries, AreLeftOutOnlyWhereTheyCannotBeFollowed) {
+    EXPECT_THAT(only_plan(*open_elf(program_path("case_inlined_allocator"))).left_out, testing::IsEmpty());
+    EXPECT_THAT(only_plan(*open_elf(program_path("case_inlined_anywhere"))).left_out,
+                testing::ElementsAre("inlined copies of je_malloc"));
+}
+
+TEST(InlinedEntries, OfFreeAreProbedAtTheFirstOfTheirChecks) {
+    const auto with_caller = [](const std::string& checks) {
+        return assemble(R"(
+            function je_mallctl; ret; end je_mallctl; function je_free; je slow; ret; end je_free; slow: ret
+            function caller; js 2f; )" +
+                        checks + "; 2: ret; 1: mov %r13, %rdi; call slow; jmp 2b; end caller");
+    };
+    const File file = with_caller("site: jne 1f; test %eax, %eax; je 1f; jae 1f");
+    const ChosenPlan plan = only_plan(*file);
+    EXPECT_EQ(plan.probes.size(), 2);
+    EXPECT_EQ(entry_of(plan, "inlined je_free").file_offset, offset_of(*file, "site"));
+    EXPECT_EQ(entry_of(plan, "inlined je_free").pointer, Register::R13);
+    // One check may be the caller's own choice of whether to free at all.
+    EXPECT_THAT(only_plan(*with_caller("jne 1f")).left_out, testing::ElementsAre("inlined copies of je_free"));
+}
+
 TEST(LoneOperatorNew, IsProbedOnlyIfItCanReturnWithoutAnAllocator) {
     for (const std::string& path : {program_path("case_own_new_wrapper"), system_library("libtbbmalloc_proxy.so.2")}) {
         EXPECT_TRUE(plan_probes(*open_elf(path)).plans.empty()) << path;

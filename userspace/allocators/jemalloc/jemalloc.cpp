@@ -50,6 +50,7 @@ std::unique_ptr<BlockJudge> make_judge(const AllocatorBuild& /*build*/, const st
 }  // namespace
 
 // Redis added the functions that end in _with_usize to its copy. They do not pass through the others.
+// The wrappers are Redis's and Valkey's.
 Allocator describe() {
     using enum Argument;
     return {.name = "jemalloc",
@@ -63,6 +64,9 @@ Allocator describe() {
                              {reallocates(First, Second), {"rallocx", "realloc_with_usize"}},
                              {{Operation::Resize, First, Second}, {"xallocx"}}},
             .leaves = {"malloc", "calloc", "mallocx", "malloc_with_usize", "calloc_with_usize"},
+            .may_be_inlined = true,
+            .wrappers = {{allocates(First),
+                          {"zmalloc", "zmalloc_usable", "ztrymalloc", "ztrymalloc_usable", "valkey_malloc"}}},
             .read_build = read_build,
             .read_setting = read_compiled_options,
             .options_link = path_of_options_link,

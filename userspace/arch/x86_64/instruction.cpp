@@ -116,4 +116,18 @@ std::optional<Instruction> decode_instruction(ByteSpan code, std::uint64_t addre
     return instruction;
 }
 
+std::vector<DirectCall> find_direct_calls(ByteSpan code, std::uint64_t address,
+                                          const std::set<std::uint64_t>& targets) {
+    std::vector<DirectCall> calls;
+    // Each ends in a distance of 32 bits: after e8 for `call`, e9 for `jmp`, and 0f 8x for a branch.
+    for (std::size_t at = 0; at + 5 <= code.size(); ++at) {
+        const bool is_branch = at > 0 && code[at - 1] == 0x0f && (code[at] & 0xf0) == 0x80;
+        if ((code[at] & 0xfe) != 0xe8 && !is_branch) continue;
+        const std::int64_t distance = ByteReader(code.subspan(at + 1)).read<std::int32_t>();
+        const std::uint64_t target = address + at + 5 + static_cast<std::uint64_t>(distance);
+        if (targets.contains(target)) calls.push_back({address + at, target});
+    }
+    return calls;
+}
+
 }  // namespace heaptap
