@@ -22,6 +22,8 @@ enum {
     MAX_TRACES = 4096,
     MAX_MODULES = 16384,
     MAX_SELECTORS = 1024,
+    MAX_GUARDED_RANGES = 4,
+    MAX_MOVABLE_REGIONS = 8,
     MAX_SPILLED_SITES = 65536,
     MAX_UNWIND_CHUNKS = 32768,
     ROWS_PER_CHUNK = 500,  // with its hash-table header, a chunk just fits a page
@@ -63,6 +65,7 @@ enum image_flag {
 struct image_entry {
     __u32 id;
     __u32 flags;
+    __u32 exec_count;  // the task's self_exec_id, by which a scan notices an exec that on_exec did not see
 };
 
 struct image_identity {
@@ -106,9 +109,10 @@ struct image_rss_event {
 };
 ASSERT_SIZE(image_rss_event, 56);
 
-// What the task iterator writes for each watched image.
+// What the task iterator writes for each followed image, and for each other process below a selected one.
 struct image_status {
-    __u64 image;
+    __u32 image;     // 0 for such a descendant
+    __u32 ancestor;  // the nearest selected image above it
     struct image_identity identity;
     struct rss_reading rss;
 };
@@ -167,6 +171,19 @@ struct module_entry {
     __u32 rows;
 };
 
+// An executable mapping.
+struct code_region {
+    __u64 start;
+    __u64 end;
+    __u64 file_offset;
+    struct module_entry module;
+};
+
+// Keyed by trace. Where its largest files have their code, which may since have moved to anonymous memory.
+struct movable_code {
+    struct code_region regions[MAX_MOVABLE_REGIONS];
+};
+
 struct unwind_chunk_key {
     __u32 module;
     __u32 index;
@@ -177,6 +194,24 @@ struct unwind_chunk {
 };
 
 // ---- The heap ----
+
+struct address_range {
+    __u64 start;
+    __u64 end;
+};
+
+// Keyed by pid, and inherited on fork. The addresses at which a process has, or has had, breakpoints.
+struct code_guard {
+    struct address_range ranges[MAX_GUARDED_RANGES];
+    __u32 trace;
+    __u32 slot;
+};
+
+// Keyed by pid. A process that was stopped because it is putting a copy of its code over a guarded range.
+struct stopped_mover {
+    __u32 thread;
+    __u32 trace;
+};
 
 struct block_key {
     __u64 trace;
@@ -229,7 +264,14 @@ struct spill_entry {
     __u64 freed_bytes;
 };
 
-enum loss_reason { LOSS_BUFFER_FULL, LOSS_BLOCK_TABLE_FULL, LOSS_THREAD_TABLE_FULL, LOSS_MISSED_RETURN, LOSS_REASONS };
+enum loss_reason {
+    LOSS_BUFFER_FULL,
+    LOSS_BLOCK_TABLE_FULL,
+    LOSS_THREAD_TABLE_FULL,
+    LOSS_MISSED_RETURN,
+    LOSS_VFORK_CHILD,
+    LOSS_REASONS,
+};
 
 // One traced image, in memory that user space maps. Probes carry the index of their slot in their cookie.
 struct trace_slot {
@@ -246,10 +288,10 @@ struct trace_slot {
     __u32 seed;
     __u64 alarm_ns;       // wake the governor when cost_ns passes this; the BPF side then raises it for good
     __u32 round_trip_ns;  // from a malloc's entry to its return, when the prices were measured; 0 to time none
-    __u32 padding;        // keeps the counters off the cache line that every hit reads
+    __u32 vfork_linked;   // its vfork children get links of their own
 
-    // Written by the BPF programs.
-    __u64 program_run;  // the image as its tasks tell it, by thread group and count of execs; 0 until the first hit
+    // Written by the BPF programs, from the second cache line on, since every hit reads the first.
+    __u64 program_run;  // cached `self_exec_id << 32 | tgid` of the image; 0 until the first hit
     __u64 hits;
     __u64 cost_ns;
     __s64 blocks;
@@ -257,12 +299,12 @@ struct trace_slot {
     __u64 spilled_sites;
     __u64 lost[LOSS_REASONS];
     __u64 lost_pages;
-    __u64 faults;  // only roughly, to draw random numbers by
+    __u64 faults;  // not atomic; it only seeds random numbers
     __s64 last_rss_pages;
     __s64 unclaimed_pages;
-    __s32 surcharge;  // on the prices, in SURCHARGE_UNITs: how much dearer traps are in this process, just now
+    __s32 surcharge;  // how much dearer than its price a trap is in this process, in 1/SURCHARGE_UNIT
     __u32 last_round_trip_ns;
-    __u64 end_padding[2];
+    __u64 end_padding;
 };
 ASSERT_SIZE(trace_slot, 192);
 
@@ -288,5 +330,6 @@ union probe_cookie {
         __u64 return_probe : 1;
         __u64 emulated : 1;
         __u64 leaf : 1;
+        __u64 vfork_child : 1;  // the link is for a vfork child of the traced process
     };
 };

@@ -75,6 +75,16 @@ static long try_shared_region(__u32 place, struct shared_region_search* search) 
     return 1;
 }
 
+// Servers copy their code to anonymous memory at the same addresses, to have it on huge pages. It keeps its module.
+static __always_inline void recognise_moved_code(struct thread_state* thread, __u64 address) {
+    const struct movable_code* code = bpf_map_lookup_elem(&movable_code, &thread->trace);
+    for (__u32 index = 0; code && index < MAX_MOVABLE_REGIONS; index++) {
+        if (!region_holds(&code->regions[index], address)) continue;
+        thread->region = code->regions[index];
+        return;
+    }
+}
+
 // Sets thread->region to the mapping that holds `address`.
 static __noinline enum stack_end enter_region(struct thread_state* thread, __u64 address) {
     __u32 index = CACHED_REGIONS;
@@ -105,6 +115,7 @@ static __noinline enum stack_end enter_region(struct thread_state* thread, __u64
         }
         thread->region.module = *module;
     }
+    if (!thread->region.module.id) recognise_moved_code(thread, address);
     if (index == CACHED_REGIONS || before.id != thread->region.module.id) {
         const struct shared_region_key key = {.trace = thread->trace, .place = mix(0, vma.start) % SHARED_REGIONS};
         bpf_map_update_elem(&shared_regions, &key, &thread->region, BPF_ANY);

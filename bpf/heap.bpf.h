@@ -1,12 +1,14 @@
 // The uprobe programs: they pair each call of the allocator with its return, and count it once.
 #pragma once
 
+#include "bpf/arch/x86_64/registers.bpf.h"
 #include "bpf/blocks.bpf.h"
 #include "bpf/cost.bpf.h"
 #include "bpf/stack.bpf.h"
 
 enum {
     MAX_NESTING_BYTES = 1024,  // how far below an allocator's entry its own nested calls are made
+    MAX_WRAPPER_FRAME_BYTES = 1 << 20,
     THREAD_HINTS = 4096,
 };
 
@@ -24,43 +26,6 @@ static __always_inline void keep_stack_on_thread(void* context, void* programs) 
     if (never) bpf_tail_call(context, programs, 0);
 }
 
-// The verifier allows only constant offsets into the context, and the barrier keeps the compiler from merging them.
-#define REGISTER_CASE(number, name) \
-    case number:                    \
-        value = regs->name;         \
-        barrier_var(value);         \
-        break
-
-static __noinline __u64 read_any_register(const struct pt_regs* regs, __u64 number) {
-    __u64 value = 0;
-    switch (number) {
-        REGISTER_CASE(0, rax);
-        REGISTER_CASE(1, rcx);
-        REGISTER_CASE(2, rdx);
-        REGISTER_CASE(3, rbx);
-        REGISTER_CASE(5, rbp);
-        REGISTER_CASE(6, rsi);
-        REGISTER_CASE(7, rdi);
-        REGISTER_CASE(8, r8);
-        REGISTER_CASE(9, r9);
-        REGISTER_CASE(10, r10);
-        REGISTER_CASE(11, r11);
-        REGISTER_CASE(12, r12);
-        REGISTER_CASE(13, r13);
-        REGISTER_CASE(14, r14);
-        REGISTER_CASE(15, r15);
-        default:
-            break;
-    }
-    return value;
-}
-
-static __always_inline __u64 read_register(const struct pt_regs* regs, __u64 number) {
-    __u64 first_argument = regs->rdi;
-    barrier_var(first_argument);
-    return number == RDI_REGISTER ? first_argument : read_any_register(regs, number);
-}
-
 static __always_inline __u64 read_user_word(__u64 address) {
     __u64 word = 0;
     bpf_probe_read_user(&word, sizeof word, (void*)address);
@@ -73,8 +38,12 @@ static __always_inline bool awaits_return(const struct pending_call* call) {
 
 // Whether `call` is still on the stack. A depth counter would stick: longjmp, an exception, a closed window and an
 // unsampled call all leave without a return that we see.
-static __noinline bool encloses(const struct pending_call* call, __u64 sp) {
-    if (call->sp - sp > MAX_NESTING_BYTES || !(call->return_address || awaits_return(call))) return false;
+static __noinline bool encloses(const struct pending_call* call, __u64 sp, __u64 allocator) {
+    // The further up the stack, the likelier that the return address of a finished call has not been overwritten. So
+    // look far only if we would have seen the call return, or it may be a wrapper around this allocator.
+    const bool far = !call->cookie.leaf && (awaits_return(call) || call->cookie.allocator != allocator);
+    if (call->sp - sp > (far ? MAX_WRAPPER_FRAME_BYTES : MAX_NESTING_BYTES)) return false;
+    if (!call->return_address && !awaits_return(call)) return false;
     const __u64 word = read_user_word(call->sp);
     if (!word) return false;
     const __u64 trampoline = bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
@@ -106,12 +75,12 @@ static __always_inline struct request read_request(const struct pt_regs* regs, c
 static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* slot, struct thread_state* thread,
                                        const struct request* request) {
     const union probe_cookie cookie = request->cookie;
-    const __u64 sp = regs->rsp + (__u64)cookie.stack_words * 8;
+    const __u64 sp = call_position(regs) + (__u64)cookie.stack_words * 8;
     const __u64 size = request->size;
     struct pending_call* call = &thread->outer;
     if (call->window == slot->window) {
         const bool repeats = call->sp == sp && call->cookie.probe == cookie.probe;
-        if (!repeats && encloses(call, sp)) {
+        if (!repeats && encloses(call, sp, cookie.allocator)) {
             // One entry is passing the program's request on to another, perhaps rounded up.
             if (size >= call->size) return false;
             if (awaits_return(call)) call = &thread->inner;
@@ -173,7 +142,7 @@ static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* sl
         begin_stack(thread, time);
         // What was read at the entry comes first: a nested return probe may have replaced it since.
         if (!return_address) return_address = call->return_address ? call->return_address : read_user_word(sp);
-        thread->walk.resume = (struct unwind_cursor){.pc = return_address, .sp = sp + 8, .bp = regs->rbp};
+        thread->walk.resume = caller_cursor(regs, sp, return_address);
         struct block_event event = {
             .header = event_header(EVENT_ALLOCATION, slot->trace, time),
             .address = address,
@@ -198,10 +167,18 @@ static __always_inline void note_free(struct pt_regs* regs, struct trace_slot* s
     charge_since(slot, time, 2);
 }
 
-static __always_inline struct trace_slot* slot_of(union probe_cookie cookie, const struct task_struct* task) {
+static __always_inline struct trace_slot* slot_of(union probe_cookie cookie) {
     const __u32 index = cookie.slot;
-    struct trace_slot* slot = bpf_map_lookup_elem(&trace_slots, &index);
-    return slot && (current_is_traced(slot, task) || slot->calibrating) ? slot : NULL;
+    return bpf_map_lookup_elem(&trace_slots, &index);
+}
+
+// Whether the task works on the traced heap. A vfork child does, and is counted through one link only.
+static __always_inline bool uses_traced_heap(struct trace_slot* slot, union probe_cookie cookie,
+                                             const struct task_struct* task) {
+    const bool borrows = task->vfork_done && task->mm == task->real_parent->mm;
+    if (borrows && cookie.vfork_child != slot->vfork_linked) return false;
+    if (!borrows && cookie.vfork_child) return false;
+    return is_traced(slot, borrows ? task->real_parent : task) || slot->calibrating;
 }
 
 // Returns whether the call's return is needed.
@@ -229,19 +206,22 @@ static __always_inline void note_return(struct pt_regs* regs, struct trace_slot*
 static __always_inline bool handle_entry(struct pt_regs* regs, bool handles_exits) {
     const union probe_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
     const struct task_struct* task = bpf_get_current_task_btf();
-    struct trace_slot* slot = slot_of(cookie, task);
+    struct trace_slot* slot = slot_of(cookie);
     if (!slot) return false;
 
+    // Every hit is charged, also one that is not recorded: after an exec, the old probes still cost the process.
     const __u64 hit = __sync_fetch_and_add(&slot->hits, 1);
+    const bool records = slot->window && uses_traced_heap(slot, cookie, task);
     bool wants_return = false;
-    if (slot->window && cookie.operation == PROBE_FREE) {
+    if (records && cookie.operation == PROBE_FREE) {
         note_free(regs, slot, read_register(regs, cookie.pointer));
-    } else if (slot->window && cookie.operation != PROBE_EXIT) {
+    } else if (records && cookie.operation != PROBE_EXIT) {
         const struct request request = read_request(regs, slot, cookie, hit);
         wants_return = note_request(regs, slot, task->pid, &request);
-    } else if (handles_exits && slot->window) {
-        const __u64 result = cookie.pointer == NO_REGISTER ? regs->rax : read_any_register(regs, cookie.pointer);
-        note_return(regs, slot, task->pid, regs->rsp, 0, result);
+    } else if (handles_exits && records) {
+        const __u64 result =
+            cookie.pointer == NO_REGISTER ? call_result(regs) : read_any_register(regs, cookie.pointer);
+        note_return(regs, slot, task->pid, call_position(regs), 0, result);
     }
     const bool traps_twice = cookie.return_probe && (wants_return || slot->returns_always);
     if (traps_twice) __sync_fetch_and_add(&slot->hits, 1);
@@ -251,8 +231,10 @@ static __always_inline bool handle_entry(struct pt_regs* regs, bool handles_exit
 
 static __always_inline void handle_return(struct pt_regs* regs) {
     const struct task_struct* task = bpf_get_current_task_btf();
-    struct trace_slot* slot = slot_of((union probe_cookie){.bits = bpf_get_attach_cookie(regs)}, task);
-    if (slot) note_return(regs, slot, task->pid, regs->rsp - 8, regs->rip, regs->rax);
+    const union probe_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
+    struct trace_slot* slot = slot_of(cookie);
+    if (!slot || !uses_traced_heap(slot, cookie, task)) return;
+    note_return(regs, slot, task->pid, returned_call_position(regs), instruction_pointer(regs), call_result(regs));
 }
 
 SEC("uprobe")
@@ -274,7 +256,7 @@ SEC("uprobe")
 int on_session(struct pt_regs* regs) {
     keep_stack_on_thread(regs, &no_sessions);
     // The kfunc that tells the two apart has changed its signature between kernels; the instruction pointer has not.
-    if (regs->rip != bpf_get_func_ip(regs)) {
+    if (instruction_pointer(regs) != bpf_get_func_ip(regs)) {
         handle_return(regs);
         return 0;
     }

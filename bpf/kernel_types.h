@@ -15,9 +15,17 @@ enum {
     PAGE_SHIFT = 12,
     HUGE_PAGE_PAGES = 512,
     VM_EXEC = 0x4,
+    VM_HUGETLB = 0x400000,
+    PROT_EXEC = 0x4,
+    MAP_FIXED = 0x10,
+    MAP_ANONYMOUS = 0x20,
+    MAP_DENYWRITE = 0x800,
+    MREMAP_FIXED = 2,
     PF_KTHREAD = 0x200000,
     TASK_NEW = 0x800,
     SIGKILL = 9,
+    SIGCHLD = 17,
+    SIGSTOP = 19,
     ENOENT = 2,
     EEXIST = 17,
     MM_FILEPAGES = 0,
@@ -86,6 +94,7 @@ struct super_block {
 struct inode {
     struct super_block* i_sb;
     unsigned long i_ino;
+    unsigned int i_nlink;
     long long i_size;
     __s64 i_mtime_sec;
     __u32 i_mtime_nsec;
@@ -152,6 +161,10 @@ struct thread_struct {
     unsigned long fsbase;
 };
 
+struct signal_set {
+    unsigned long sig[1];
+};
+
 struct task_struct {
     unsigned int __state;
     unsigned int flags;
@@ -159,7 +172,10 @@ struct task_struct {
     int exit_code;
     int pid;
     int tgid;
+    unsigned int ptrace;
+    unsigned in_execve : 1;
     struct task_struct* real_parent;
+    struct task_struct* parent;  // its ptracer, if it has one
     struct task_struct* group_leader;
     struct pid* thread_pid;
     struct completion* vfork_done;
@@ -167,6 +183,10 @@ struct task_struct {
     __u64 self_exec_id;
     char comm[16];
     struct signal_struct* signal;
+    struct signal_set blocked;
+    unsigned long sas_ss_sp;
+    size_t sas_ss_size;
+    struct uprobe_task* utask;
     struct css_set* cgroups;
     struct thread_struct thread;
 };

@@ -1,10 +1,11 @@
 // Follows program images through fork, exec and exit, and reads the true max RSS of each as it ends.
 #pragma once
 
+#include "bpf/code_changes.bpf.h"
 #include "bpf/task.bpf.h"
 #include "bpf/thread.bpf.h"
 
-enum { MAX_CGROUP_DEPTH = 32 };
+enum { MAX_CGROUP_DEPTH = 32, MAX_ANCESTORS = 16 };
 
 struct exec_event {
     struct image_begin_event begin;
@@ -50,7 +51,11 @@ static __noinline void describe(struct task_struct* task, __u32 flags, struct im
 
 // Returns the id of the new image, or 0 if there is no room or, with BPF_NOEXIST, it has one.
 static __noinline __u32 add_image(struct task_struct* task, __u32 pid, __u32 flags, __u64 update) {
-    const struct image_entry image = {.id = __sync_fetch_and_add(&last_image_id, 1) + 1, .flags = flags};
+    const struct image_entry image = {
+        .id = __sync_fetch_and_add(&last_image_id, 1) + 1,
+        .flags = flags,
+        .exec_count = BPF_CORE_READ(task, self_exec_id),
+    };
     const long error = bpf_map_update_elem(&images, &pid, &image, update);
     if (error) {
         if (error != -EEXIST) __sync_fetch_and_add(&lost_image_events, 1);
@@ -100,6 +105,7 @@ int on_fork(struct bpf_raw_tracepoint_args* context) {
     if (!pid) return 0;
 
     const __u32 parent_pid = visible_pid(parent);
+    inherit_guard(parent_pid, pid);
     const struct image_entry* origin = bpf_map_lookup_elem(&images, &parent_pid);
     const __u32 flags =
         IMAGE_FORKED | (origin && origin->flags & IMAGE_SELECTED ? IMAGE_SELECTED : selection_flag(child));
@@ -126,6 +132,7 @@ int on_exec(struct bpf_raw_tracepoint_args* context) {
     struct task_struct* task = (void*)context->args[0];
     const __u32 pid = visible_pid(task);
     if (!pid) return 0;
+    drop_guard(pid);
 
     const struct image_entry* entry = bpf_map_lookup_elem(&images, &pid);
     const struct image_entry old = entry ? *entry : (struct image_entry){};
@@ -164,6 +171,8 @@ int on_exit(struct bpf_raw_tracepoint_args* context) {
     if (BPF_CORE_READ(task, signal, live.counter)) return 0;
 
     const __u32 pid = visible_pid(task);
+    count_unseen_vfork_child(task);
+    drop_guard(pid);
     const struct image_entry* entry = bpf_map_lookup_elem(&images, &pid);
     if (!entry) return 0;
     const __u32 image = entry->id;
@@ -174,6 +183,7 @@ int on_exit(struct bpf_raw_tracepoint_args* context) {
 
 SEC("raw_tp/sched_prepare_exec")
 int on_prepare_exec(struct bpf_raw_tracepoint_args* context) {
+    count_unseen_vfork_child((void*)context->args[0]);
     send_own_rss(context, (void*)context->args[0], true);
     return 0;
 }
@@ -194,7 +204,35 @@ int on_signal(struct bpf_raw_tracepoint_args* context) {
     return 0;
 }
 
-// Adopts the processes that match and are not yet known, and writes the status of every watched image.
+struct ancestor_search {
+    struct task_struct* task;
+    __u32 image;
+};
+
+static long try_parent(__u32 step, struct ancestor_search* search) {
+    struct task_struct* child = search->task;
+    search->task = BPF_CORE_READ(child, real_parent);
+    const __u32 pid = visible_pid(search->task);
+    const struct image_entry* image = bpf_map_lookup_elem(&images, &pid);
+    if (image && image->flags & IMAGE_SELECTED) search->image = image->id;
+    return !pid || search->image;
+}
+
+// The nearest selected image above the task, or 0.
+static __always_inline __u32 selected_ancestor(struct task_struct* task) {
+    struct ancestor_search search = {.task = task};
+    bpf_loop(MAX_ANCESTORS, try_parent, &search, 0);
+    return search.image;
+}
+
+// The kernel skips a tracepoint program while another run of it is preempted on the same CPU.
+static __always_inline bool exec_was_missed(struct task_struct* task, const struct image_entry* image) {
+    if (!image->id || image->exec_count == (__u32)BPF_CORE_READ(task, self_exec_id)) return false;
+    return !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
+// Adopts the processes that match and are not yet known, and writes the status of every followed image, and of every
+// other process below a selected one.
 SEC("iter/task")
 int scan_tasks(struct bpf_iter__task* context) {
     struct task_struct* typed = context->task;
@@ -207,20 +245,27 @@ int scan_tasks(struct bpf_iter__task* context) {
     struct task_struct* task = NULL;
     bpf_probe_read_kernel(&task, sizeof(void*), &typed);
     const __u32 pid = visible_pid(task);
+    if (!pid) return 0;
+    struct image_status status = {};
     struct image_entry* image = bpf_map_lookup_elem(&images, &pid);
-    if (!image || !(image->flags & IMAGE_SELECTED)) {
-        const __u32 flags = bpf_map_lookup_elem(&selected_pids, &pid) ? IMAGE_SELECTED : selection_flag(task);
+    if (image && exec_was_missed(task, image)) {
+        drop_guard(pid);
+        add_image(task, pid, (image->flags & IMAGE_SELECTED) | IMAGE_ADOPTED, BPF_ANY);
+    } else if (!image || !(image->flags & IMAGE_SELECTED)) {
+        __u32 flags = bpf_map_lookup_elem(&selected_pids, &pid) ? IMAGE_SELECTED : selection_flag(task);
+        if (!flags && (select_descendants || !watch_all)) status.ancestor = selected_ancestor(task);
+        if (status.ancestor && select_descendants) flags = IMAGE_SELECTED;
         if (image) {
             image->flags |= flags;
         } else if (flags || watch_all) {
             add_image(task, pid, flags | IMAGE_ADOPTED, BPF_NOEXIST);
-            image = bpf_map_lookup_elem(&images, &pid);
         }
     }
-    if (!image || !image->id) return 0;
+    image = bpf_map_lookup_elem(&images, &pid);
+    if (image ? !image->id : !status.ancestor) return 0;
 
-    struct image_status status = {.image = image->id};
-    describe(task, image->flags | (leads ? 0 : IMAGE_MAIN_THREAD_GONE), &status.identity);
+    status.image = image ? image->id : 0;
+    describe(task, (image ? image->flags : 0) | (leads ? 0 : IMAGE_MAIN_THREAD_GONE), &status.identity);
     read_rss(BPF_CORE_READ(task, mm), &status.rss);
     bpf_seq_write(context->meta->seq, &status, sizeof status);
     return 0;

@@ -32,8 +32,7 @@ static __always_inline __u64 fault_stack(struct bpf_perf_event_data* context, st
         thread->walk.stack = mix(thread->walk.stack, thread->frames[index]);
         thread->walk.depth++;
     }
-    const struct pt_regs* user = (void*)bpf_task_pt_regs(bpf_get_current_task_btf());
-    thread->walk.resume = (struct unwind_cursor){.pc = user->rip, .sp = user->rsp, .bp = user->rbp, .interrupted = 1};
+    thread->walk.resume = interrupted_cursor(user_registers());
     return finish_stack(context, thread);
 }
 
@@ -47,7 +46,7 @@ int on_page_fault(struct bpf_perf_event_data* context) {
     const __s64 rss = batched_rss_pages(task->mm);
     const bool claims = random_number(slot, slot->faults++) % CLAIM_ONE_IN == 0;
     if (rss == slot->last_rss_pages && !(claims && slot->unclaimed_pages)) return 0;  // RSS moves in batches
-    if (!current_is_traced(slot, task)) return 0;
+    if (!is_traced(slot, task)) return 0;
 
     const __s64 before = __sync_lock_test_and_set(&slot->last_rss_pages, rss);
     const __s64 gain = before >= 0 ? rss - before : 0;

@@ -1,6 +1,7 @@
 // Walks a user stack once, hashing as it goes, and sends its frames only the first time it is seen.
 #pragma once
 
+#include "bpf/arch/x86_64/registers.bpf.h"
 #include "bpf/code.bpf.h"
 #include "bpf/unwind_step.h"
 
@@ -33,7 +34,6 @@ static __always_inline bool read_stack_word(struct stack_memory* memory, __u64 a
 
 struct walk_context {
     struct thread_state* thread;
-    void* program_context;
 };
 
 // Returns whether the walk is over.
@@ -71,17 +71,52 @@ static long walk_frames(__u32 step, struct walk_context* context) {
     return 0;
 }
 
-static long send_stack_piece(__u32 index, struct walk_context* context) {
-    struct thread_state* thread = context->thread;
-    struct stack_memory* memory = &thread->memory;
-    const __u64 first = thread->walk.resume.sp - thread->walk.resume.sp % STACK_PIECE_BYTES;
+// A stretch of stack memory, for user space to finish a deferred walk in.
+struct stack_copy {
+    struct thread_state* thread;
+    void* program_context;
+    __u64 start;
+    __u64 top;  // ignored if below `start`, as on a coroutine's stack
+};
+
+static long send_stack_piece(__u32 index, struct stack_copy* copy) {
+    struct stack_memory* memory = &copy->thread->memory;
+    const __u64 first = copy->start - copy->start % STACK_PIECE_BYTES;
     const __u64 address = first + (__u64)index * STACK_PIECE_BYTES;
-    // The C libraries put a thread's own data just above its stack.
-    const struct task_struct* task = bpf_get_current_task_btf();
-    const __u64 top = task->pid == task->tgid ? task->mm->start_stack : task->thread.fsbase;
-    if ((first <= top && address > top) || !load_stack_piece(memory, address)) return 1;
-    return bpf_perf_event_output(context->program_context, &heap_events, BPF_F_CURRENT_CPU, &memory->piece,
+    if ((first <= copy->top && address > copy->top) || !load_stack_piece(memory, address)) return 1;
+    return bpf_perf_event_output(copy->program_context, &heap_events, BPF_F_CURRENT_CPU, &memory->piece,
                                  sizeof memory->piece + sizeof memory->words) != 0;
+}
+
+struct signal_frame_search {
+    __u64 base;  // of the alternate stack
+    __u64 size;
+    __u64 interrupted_sp;
+};
+
+// The frame of the first handler is near the top of the alternate stack, and records that stack's own base and size.
+static long try_signal_frame(__u32 step, struct signal_frame_search* search) {
+    const __u64 frame = ((search->base + search->size) & ~15ULL) - (__u64)step * 16 - SIGNAL_FRAME_SP;
+    __u64 words[(SIGNAL_FRAME_STACK_SIZE - SIGNAL_FRAME_STACK_BASE) / 8 + 1] = {};
+    bpf_probe_read_user(words, sizeof words, (void*)(frame + SIGNAL_FRAME_STACK_BASE));
+    if (words[0] != search->base || words[sizeof words / 8 - 1] != search->size) return frame <= search->base;
+    bpf_probe_read_user(&search->interrupted_sp, sizeof search->interrupted_sp, (void*)(frame + SIGNAL_FRAME_SP));
+    return 1;
+}
+
+static __always_inline void send_stack_memory(void* program_context, struct thread_state* thread) {
+    const struct task_struct* task = bpf_get_current_task_btf();
+    struct stack_copy copy = {.thread = thread, .program_context = program_context, .start = thread->walk.resume.sp};
+    struct signal_frame_search search = {.base = task->sas_ss_sp, .size = task->sas_ss_size};
+    if (copy.start - search.base < search.size) {
+        copy.top = search.base + search.size;
+        bpf_loop(MAX_STACK_PIECES, send_stack_piece, &copy, 0);
+        bpf_loop(MAX_SIGNAL_FRAME_BYTES / 16, try_signal_frame, &search, 0);
+        copy.start = search.interrupted_sp;
+    }
+    // The C libraries put a thread's own data just above its stack.
+    copy.top = task->pid == task->tgid ? task->mm->start_stack : thread_pointer(task);
+    bpf_loop(MAX_STACK_PIECES, send_stack_piece, &copy, 0);
 }
 
 // Begins a stack. The caller may add kernel frames before it calls finish_stack.
@@ -95,7 +130,7 @@ static __always_inline void begin_stack(struct thread_state* thread, __u64 time)
 // Walks from thread->walk.resume, makes sure that user space hears of the stack, and returns its id.
 static __always_inline __u64 finish_stack(void* program_context, struct thread_state* thread) {
     struct stack_event* walk = &thread->walk;
-    struct walk_context context = {.thread = thread, .program_context = program_context};
+    struct walk_context context = {.thread = thread};
     if (!mappings_unchanged(thread)) thread->verified_regions = 0;
     thread->region.start = thread->region.end = 0;
     thread->memory.valid_from = ~0ULL;
@@ -107,7 +142,7 @@ static __always_inline __u64 finish_stack(void* program_context, struct thread_s
         walk->stack = mix(mix(walk->stack, walk->header.time), walk->resume.sp) | STACK_ID_SINGLE_USE;
         thread->memory.piece.header = event_header(EVENT_STACK_PIECE, thread->trace, walk->header.time);
         thread->memory.piece.stack = walk->stack;
-        bpf_loop(MAX_STACK_PIECES, send_stack_piece, &context, 0);
+        send_stack_memory(program_context, thread);
     } else {
         walk->stack = mix(walk->stack, walk->end) & ~STACK_ID_SINGLE_USE;
     }
@@ -121,10 +156,7 @@ static __always_inline __u64 finish_stack(void* program_context, struct thread_s
         return deferred ? NO_STACK : walk->stack;  // the next allocation here tries again
     }
     if (!deferred) *sent = walk->stack;
-    if (walk->unknown_file) {
-        // The sooner user space opens the file, the likelier that it still can.
-        struct event_header wake = event_header(EVENT_WAKE, thread->trace, walk->header.time);
-        bpf_perf_event_output(program_context, &image_events, BPF_F_CURRENT_CPU, &wake, sizeof wake);
-    }
+    // The sooner user space opens the file, the likelier that it still can.
+    if (walk->unknown_file) wake_user_space(program_context, walk->header.time);
     return walk->stack;
 }

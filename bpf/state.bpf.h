@@ -46,11 +46,14 @@ HASH_MAP(selected_comms, struct comm_key, __u8, MAX_SELECTORS);
 HASH_MAP(selected_cgroups, __u64, __u8, MAX_SELECTORS);
 HASH_MAP(modules, __u64, struct module_entry, MAX_MODULES);
 HASH_MAP(unwind_chunks, struct unwind_chunk_key, struct unwind_chunk, MAX_UNWIND_CHUNKS);
+HASH_MAP(movable_code, __u32, struct movable_code, MAX_TRACES);
+HASH_MAP(code_guards, __u32, struct code_guard, MAX_IMAGES);
 
 // Written by the BPF programs. User space removes only what a dead image or a missed free left behind.
 HASH_MAP(images, __u32, struct image_entry, MAX_IMAGES);
 HASH_MAP(address_spaces, __u64, struct address_space, MAX_IMAGES);
 HASH_MAP(blocks, struct block_key, struct block_entry, 1);  // sized at load
+HASH_MAP(stopped_movers, __u32, struct stopped_mover, MAX_TRACES);
 HASH_MAP(spills, struct spill_key, struct spill_entry, MAX_SPILLED_SITES);
 
 SIZED_MAP(trace_slots, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, sizeof(struct trace_slot), MAX_TRACES);
@@ -58,7 +61,10 @@ SIZED_MAP(trace_slots, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, sizeof(struct trace_s
 // Bytes, since the generated skeleton would spell bool as _Bool, which standard C++ lacks.
 __u8 select_all;
 __u8 select_by_cgroup;
+__u8 select_descendants;
 __u8 watch_all;
+__u8 links_skip_vfork_children;
+__u32 holder_pid;  // of heaptap, while it holds commands with ptrace
 __u32 cpu_count;
 __s64 block_capacity;
 
@@ -69,6 +75,7 @@ __u64 per_cpu_offsets[MAX_CPUS];
 
 __u32 last_image_id;
 __u64 lost_image_events;
+__u64 movers_stopped;
 __s64 blocks_in_use;
 
 static __always_inline __u64 mix(__u64 hash, __u64 word) {
@@ -83,4 +90,10 @@ static __always_inline __u32 random_number(const struct trace_slot* slot, __u64 
 
 static __always_inline struct event_header event_header(enum event_kind kind, __u32 subject, __u64 time) {
     return (struct event_header){.kind = kind, .subject = subject, .time = time};
+}
+
+// Makes user space look at its events and tables now, instead of in its next round.
+static __always_inline void wake_user_space(void* context, __u64 time) {
+    struct event_header wake = event_header(EVENT_WAKE, 0, time);
+    bpf_perf_event_output(context, &image_events, BPF_F_CURRENT_CPU, &wake, sizeof wake);
 }

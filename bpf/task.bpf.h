@@ -21,15 +21,20 @@ static __always_inline __u32 visible_pid(struct task_struct* task) {
     return own_pid_level == 0 ? BPF_CORE_READ(task, tgid) : visible_tid(BPF_CORE_READ(task, group_leader));
 }
 
-// Whether the current task runs the image that `slot` traces. A link outlives an exec, and a perf event follows a
-// vfork child, so the kernel's pid filter alone does not say so.
-static __always_inline bool current_is_traced(struct trace_slot* slot, const struct task_struct* task) {
-    const __u64 program_run = task->self_exec_id << 32 | task->tgid;
-    if (slot->program_run || !slot->image) return slot->program_run == program_run && slot->image;
-    const __u32 pid = visible_pid((void*)bpf_get_current_task());
+static __always_inline __u64 program_run_of(const struct task_struct* task) {
+    return task->self_exec_id << 32 | task->tgid;
+}
+
+// Whether `task` runs the image that `slot` traces. A link outlives an exec, and a perf event follows a vfork child, so
+// the kernel's pid filter alone does not say so.
+static __always_inline bool is_traced(struct trace_slot* slot, const struct task_struct* task) {
+    if (slot->program_run || !slot->image) return slot->program_run == program_run_of(task) && slot->image;
+    struct task_struct* untyped = NULL;
+    bpf_probe_read_kernel(&untyped, sizeof(void*), &task);
+    const __u32 pid = visible_pid(untyped);
     const struct image_entry* image = bpf_map_lookup_elem(&images, &pid);
-    if (!image || image->id != slot->image) return false;
-    slot->program_run = program_run;
+    if (!image || image->id != slot->image || image->exec_count != (__u32)task->self_exec_id) return false;
+    slot->program_run = program_run_of(task);
     return true;
 }
 

@@ -21,14 +21,6 @@ struct pending_call {
     struct block_entry old_block;
 };
 
-// An executable mapping.
-struct code_region {
-    __u64 start;
-    __u64 end;
-    __u64 file_offset;
-    struct module_entry module;
-};
-
 struct stack_memory {
     struct stack_piece_event piece;
     __u64 words[STACK_PIECE_BYTES / 8];

@@ -14,6 +14,14 @@ constexpr double seconds(Duration duration) { return std::chrono::duration<doubl
 constexpr Duration from_seconds(double count) {
     return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(count));
 }
+
+/// Tells the time. Tests override it to simulate one.
+class Clock {
+  public:
+    virtual ~Clock() = default;
+    [[nodiscard]] virtual Instant now() const { return heaptap::now(); }
+};
+
 WallTime to_wall_time(Instant instant);
 /// The first instant from `earliest` on that closely follows a tick of the scheduler. Only then is the CPU time of
 /// another process up to date.

@@ -13,10 +13,9 @@ constexpr std::size_t kMaxKeptUnused = 128;
 
 }  // namespace
 
-FileCache::FileCache(const Programs& programs, std::optional<ReturnProbes> return_probes,
-                     std::vector<std::string> debug_directories)
+FileCache::FileCache(const Programs& programs, bool plans_probes, std::vector<std::string> debug_directories)
     : programs_(programs),
-      return_probes_(return_probes),
+      plans_probes_(plans_probes),
       kernel_names_(std::make_shared<KernelNames>(name_worker_.queue(), memory_)),
       inspector_(FileInspector::kTableLimits, std::move(debug_directories)) {}
 
@@ -29,7 +28,7 @@ std::shared_ptr<LoadedFile> FileCache::load(Pid thread, int root, const Mapping&
         key = FileKey{located.key};
         if (auto known = reuse(*key)) return known;
         if (!located.is_elf) return add(nullptr, {}, key);
-        facts = inspector_.read_file(located.file, mapping.path, root, return_probes_.has_value());
+        facts = inspector_.read_file(located.file, mapping.path, root, plans_probes_);
         // One file under two ids would be probed twice.
         if (facts.failure && !facts.failure->lasting && facts.plan.plans.empty()) key.reset();
     } else {
@@ -64,8 +63,7 @@ std::shared_ptr<Module> FileCache::module_for(const std::string& path, const Fil
 
 std::shared_ptr<LoadedFile> FileCache::add(std::shared_ptr<Module> module, FileFacts facts,
                                            std::optional<FileKey> key) {
-    auto file = std::make_shared<LoadedFile>(programs_, std::move(module), std::move(facts),
-                                             return_probes_.value_or(ReturnProbes::Forbidden), memory_);
+    auto file = std::make_shared<LoadedFile>(programs_, std::move(module), std::move(facts), memory_);
     if (!key) return file;
     const std::scoped_lock lock(mutex_);
     files_[*key] = {file, now()};

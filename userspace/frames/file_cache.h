@@ -11,9 +11,7 @@ namespace heaptap {
 /// Has each file read once, however many processes and containers map it. Thread-safe, and only `load` waits.
 class FileCache {
   public:
-    /// Probes are planned only if `return_probes` is given.
-    FileCache(const Programs& programs, std::optional<ReturnProbes> return_probes,
-              std::vector<std::string> debug_directories);
+    FileCache(const Programs& programs, bool plans_probes, std::vector<std::string> debug_directories);
 
     /// Never null: a file that cannot be read is one with a problem. `root` is the process's root folder, or -1.
     /// Waits 2 s for a file system that does not answer, and then not again until it does; for a parser at work, at
@@ -41,7 +39,7 @@ class FileCache {
     std::shared_ptr<LoadedFile> add(std::shared_ptr<Module> module, FileFacts facts, std::optional<FileKey> key);
 
     const Programs& programs_;
-    std::optional<ReturnProbes> return_probes_;
+    bool plans_probes_;
     FileMemory memory_;
     NameWorker name_worker_;
     std::shared_ptr<NameTable> kernel_names_;

@@ -7,12 +7,11 @@
 namespace heaptap {
 
 LoadedFile::LoadedFile(const Programs& programs, std::shared_ptr<Module> module, FileFacts facts,
-                       ReturnProbes return_probes, const FileMemory& memory)
+                       const FileMemory& memory)
     : programs_(programs),
       module_(std::move(module)),
       handle_(facts.files.file),
       table_memory_(memory.unwind_tables),
-      return_probes_(return_probes),
       plan_(std::move(facts.plan)),
       problem_(std::move(facts.header.refusal)) {
     if (table_memory_.take(facts.unwind_table.size() * sizeof(unwind_row))) {

@@ -14,8 +14,7 @@ namespace heaptap {
 class LoadedFile {
   public:
     /// A null `module` is a file of generated code. The module is open for as long as this lives.
-    LoadedFile(const Programs& programs, std::shared_ptr<Module> module, FileFacts facts, ReturnProbes return_probes,
-               const FileMemory& memory);
+    LoadedFile(const Programs& programs, std::shared_ptr<Module> module, FileFacts facts, const FileMemory& memory);
     LoadedFile(const LoadedFile&) = delete;
     LoadedFile& operator=(const LoadedFile&) = delete;
     ~LoadedFile();
@@ -32,10 +31,6 @@ class LoadedFile {
     [[nodiscard]] const UnwindTable& unwind_table() const { return unwind_table_; }
     /// Every probe lies in an executable segment.
     [[nodiscard]] const FilePlan& plan() const { return plan_; }
-    [[nodiscard]] const std::vector<ProbePlan>& plans() const { return plan_.plans; }
-    [[nodiscard]] const std::vector<Probe>& probes_of(const ProbePlan& plan) const {
-        return plan.choose(return_probes_).probes;
-    }
     /// Why the file could not be read, or not all of it.
     [[nodiscard]] const std::optional<std::string>& problem() const { return problem_; }
 
@@ -48,7 +43,6 @@ class LoadedFile {
     SharedHandle handle_;
     MemoryPool::Share table_memory_;
     UnwindTable unwind_table_;
-    ReturnProbes return_probes_;
     FilePlan plan_;
     std::optional<std::string> problem_;
     std::uint32_t chunks_ = 0;

@@ -1,55 +1,67 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "frames/deferred_walk.h"
 #include "frames/file_cache.h"
-#include "frames/frame_namer.h"
-#include "kernel/event_queue.h"
+#include "frames/image_code.h"
+#include "process/proc.h"
 
 namespace heaptap {
 
-/// The code of one running image: what it has mapped, and so what its stack events mean.
-class ProcessCode {
+/// An ImageCode that follows the kernel's mapping records and /proc.
+class ProcessCode final : public ImageCode {
   public:
-    /// A forked child starts with the mappings of its `parent`; any other image with those in /proc.
-    ProcessCode(FileCache& cache, Pid thread, const ProcessCode* parent, NameSources& names);
+    ProcessCode(FileCache& cache, Proc& proc, Pid thread, NameSources& names);
 
-    void set_live_thread(Pid thread) { thread_ = thread; }
-    void add(const Mapping& mapping);
-    /// Says that mapping records have stopped, or had, so that only /proc can tell what is mapped now.
-    void distrust_map() { map_may_be_stale_ = true; }
-    /// Reads /proc anew, as is needed after mapping records were lost.
-    void reread();
-
-    void add_stack_piece(const Event& event);
-    /// Finishes the walk if it was deferred, and keeps whatever will be needed to name its frames.
-    RawStack read_stack(const Event& event);
-
-    [[nodiscard]] std::vector<std::shared_ptr<LoadedFile>> files() const { return map_.files(); }
-    /// Whether the process has a breakpoint at every probe site of its allocators.
-    [[nodiscard]] bool has_all_breakpoints() const;
-    /// Whether any file was mapped since the last call.
-    bool take_changed() { return std::exchange(changed_, false); }
-    /// Why the mappings could not be read.
-    [[nodiscard]] int error() const { return error_; }
+    [[nodiscard]] std::unique_ptr<ImageCode> fork(Pid child, NameSources& names) const override;
+    void set_live_thread(Pid thread) override { thread_ = thread; }
+    void add(const Mapping& mapping) override;
+    void distrust_map() override { map_may_be_stale_ = true; }
+    std::optional<CodeSizes> refresh() override { return read_proc(Reload::NewMappings); }
+    void add_stack_piece(const Event& event) override;
+    RawStack read_stack(const Event& event) override;
+    void keep_names_for(const RawStack& stack) override { names_.keep_for(stack, cache_); }
+    bool take_changed() override { return std::exchange(changed_, false); }
+    [[nodiscard]] CodeSurvey survey() const override;
 
   private:
+    enum class Reload : std::uint8_t { NewMappings, AllMappings };
+
+    std::optional<CodeSizes> read_proc(Reload reload);
+    std::shared_ptr<LoadedFile> load(const Mapping& mapping);
+    CodeMap::Region region_for(const Mapping& mapping);
+    /// The file's code that the mapping at `index`, which is of no such file, is a copy of.
+    std::optional<CodeMap::Region> find_original(const std::vector<Mapping>& mappings, std::size_t index);
     const CodeMap::Region* find_region(std::uint64_t address);
     /// Returns whether the walk can go on: the file that deferred it is the one that the map has there.
     bool identify(FileKey key, std::uint64_t address);
 
     FileCache& cache_;
+    Proc& proc_;
     Pid thread_;
     Fd root_;
     NameSources& names_;
     CodeMap map_;
     std::map<StackId, StackPieces> pieces_;
-    Instant last_reread_;
+    Instant last_read_;
     bool map_may_be_stale_ = false;
     std::optional<FileKey> last_sought_;
     bool changed_ = true;
-    int error_ = 0;
+    int error_ = 0;  // why the mappings could not be read
+};
+
+class FileLibrary final : public CodeLibrary {
+  public:
+    FileLibrary(FileCache& cache, Proc& proc) : cache_(cache), proc_(proc) {}
+
+    std::unique_ptr<ImageCode> open(Pid thread, NameSources& names) override;
+    void trim(Instant time) override { cache_.trim(time); }
+
+  private:
+    FileCache& cache_;
+    Proc& proc_;
 };
 
 }  // namespace heaptap

@@ -54,7 +54,8 @@ int error_of_link_to_folder(LinkKind kind, int attach_type, Pid pid) {
 ProbeMechanism best_mechanism() {
     const Pid self{getpid()};
     if (error_of_link_to_folder(LinkKind::Multi, kAttachUprobeMulti, self) != EBADF) return ProbeMechanism::PerfEvent;
-    // The fix that made the pid filter match every thread, not one, also began to refuse negative pids.
+    // Commit 46ba0e49b642 ("bpf: fix multi-uprobe PID filtering logic", Linux 6.10) made the pid filter match every
+    // thread, not one. It also began to refuse negative pids.
     if (error_of_link_to_folder(LinkKind::Multi, kAttachUprobeMulti, Pid{-1}) != EINVAL)
         return ProbeMechanism::PerfEvent;
     const bool sessions = error_of_link_to_folder(LinkKind::Session, kAttachUprobeSession, self) == EBADF;
@@ -70,19 +71,30 @@ ProbeMechanism chosen_mechanism() {
     throw UsageError("HEAPTAP_PROBES is '{}'; set it to perf, multi or session", limit);
 }
 
-/// The change that moved this tracepoint ahead of the release of the address space also gave it a third parameter.
-bool exit_tracepoint_sees_memory(const btf* types) {
-    const int id = btf__find_by_name_kind(types, "btf_trace_sched_process_exit", BTF_KIND_TYPEDEF);
-    if (id < 0) return false;
+/// 0 if there is no such tracepoint.
+int tracepoint_arguments(const btf* types, const std::string& name) {
+    const int id = btf__find_by_name_kind(types, ("btf_trace_" + name).c_str(), BTF_KIND_TYPEDEF);
+    if (id < 0) return 0;
     const btf_type* pointer = btf__type_by_id(types, btf__type_by_id(types, id)->type);
-    return btf_vlen(btf__type_by_id(types, pointer->type)) >= 3;
+    return btf_vlen(btf__type_by_id(types, pointer->type)) - 1;  // the first is the probe's own data
 }
 
+bool can_hook_function(const btf* types, const char* name) {
+    const int function = btf__find_by_name_kind(types, name, BTF_KIND_FUNC);
+    return function > 0 && load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, function);
+}
+
+// Commit 3ca55ca225d7 ("exit: move and extend sched_process_exit() tracepoint", Linux 6.16) put the tracepoint before
+// the release of the address space, and gave it a second argument.
 RssHook best_rss_hook(const btf* types) {
-    if (exit_tracepoint_sees_memory(types)) return RssHook::Tracepoints;
-    const int function = btf__find_by_name_kind(types, "exit_mmap", BTF_KIND_FUNC);
-    const bool loads = function > 0 && load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, function);
-    return loads ? RssHook::ExitMmap : RssHook::None;
+    if (tracepoint_arguments(types, "sched_process_exit") >= 2) return RssHook::Tracepoints;
+    return can_hook_function(types, "exit_mmap") ? RssHook::ExitMmap : RssHook::None;
+}
+
+// While the tracepoint had a third argument, the kernel made a cgroup's path for each hit, in every process.
+CodeHook best_code_hook(const btf* types) {
+    const bool cheap = tracepoint_arguments(types, "mmap_lock_start_locking") == 2;
+    return cheap || !can_hook_function(types, "down_write_killable") ? CodeHook::Tracepoint : CodeHook::WriteLock;
 }
 
 }  // namespace
@@ -102,7 +114,8 @@ KernelFeatures detect_features() {
             "and a seccomp profile and lockdown mode that allow bpf()",
             errno_text());
     }
-    return {.probes = chosen_mechanism(), .rss_hook = best_rss_hook(types.get())};
+    return {
+        .probes = chosen_mechanism(), .rss_hook = best_rss_hook(types.get()), .code_hook = best_code_hook(types.get())};
 }
 
 std::vector<std::string> missing_capabilities_for_other_users() {

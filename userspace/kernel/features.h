@@ -19,9 +19,13 @@ enum class ProbeMechanism : std::uint8_t {
 /// Where the counters of a dying address space can still be read.
 enum class RssHook : std::uint8_t { Tracepoints, ExitMmap, None };
 
+/// Where a process is caught before it changes its mappings.
+enum class CodeHook : std::uint8_t { Tracepoint, WriteLock };
+
 struct KernelFeatures {
     ProbeMechanism probes = ProbeMechanism::PerfEvent;
     RssHook rss_hook = RssHook::None;
+    CodeHook code_hook = CodeHook::Tracepoint;
 };
 
 /// What a hit costs the process, with the programs' fast path and without a sample.

@@ -14,18 +14,24 @@ constexpr std::size_t kMaxSitesPerLink = 512;
 
 struct KeeperRequest {
     enum class Action : std::uint8_t {
-        Link,       // comes with the program and the file, and is answered with an errno
-        Unlink,     // closes all links of the trace
+        Link,       // comes with the program and the file, and is answered when it is done
+        Unlink,     // closes all links of the set, also one that is being placed
         Heartbeat,  // promises another request within `patience_ms`; 0 withdraws the promise
     };
 
     Action action = Action::Heartbeat;
     LinkKind kind = LinkKind::Multi;
-    TraceId trace{};
+    LinkSet set{};
+    std::uint32_t serial = 0;
     Pid pid{};
     int patience_ms = 0;
     std::uint32_t site_count = 0;
     std::array<ProbeSite, kMaxSitesPerLink> sites;  // only `site_count` are sent
+};
+
+struct KeeperAnswer {
+    std::uint32_t serial = 0;
+    int error = 0;
 };
 
 }  // namespace heaptap

@@ -7,7 +7,9 @@
 #include <cstring>
 #include <ctime>
 #include <deque>
+#include <future>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <thread>
 
@@ -18,13 +20,14 @@
 namespace heaptap {
 namespace {
 
-/// Closing a link waits for a grace period, and many closings can share one if they wait together.
-class Closers {
+/// Runs jobs side by side. Placing a link can block for seconds, which no closing may wait for; and closing waits for a
+/// grace period, which many closings can share.
+class Workers {
   public:
-    Closers() = default;
-    Closers(const Closers&) = delete;
-    Closers& operator=(const Closers&) = delete;
-    ~Closers() {
+    Workers() = default;
+    Workers(const Workers&) = delete;
+    Workers& operator=(const Workers&) = delete;
+    ~Workers() {
         {
             const std::scoped_lock lock(mutex_);
             finished_ = true;
@@ -32,10 +35,10 @@ class Closers {
         changed_.notify_all();
     }
 
-    /// Closes the descriptors one after the other.
-    void close(std::vector<Fd> descriptors) {
+    template <typename Job>
+    void run(Job job) {
         const std::scoped_lock lock(mutex_);
-        jobs_.push_back(std::move(descriptors));
+        jobs_.emplace_back(std::move(job));
         if (idle_ < jobs_.size() && threads_.size() < kMaxThreads) threads_.emplace_back([this] { work(); });
         changed_.notify_one();
     }
@@ -50,17 +53,18 @@ class Closers {
             changed_.wait(lock, [&] { return finished_ || !jobs_.empty(); });
             idle_--;
             if (jobs_.empty()) return;
-            std::vector<Fd> job = std::move(jobs_.front());
+            std::packaged_task<void()> job = std::move(jobs_.front());
             jobs_.pop_front();
             lock.unlock();
-            for (Fd& descriptor : job) descriptor.reset();
+            job();
+            job = {};
             lock.lock();
         }
     }
 
     std::mutex mutex_;
     std::condition_variable changed_;
-    std::deque<std::vector<Fd>> jobs_;
+    std::deque<std::packaged_task<void()>> jobs_;
     std::size_t idle_ = 0;
     bool finished_ = false;
     std::vector<std::jthread> threads_;  // last, so that they are joined first
@@ -94,12 +98,14 @@ class Keeper {
             if (spoken ? !handle_request() : patience_ms_ != 0) break;
         }
         switch_.arm(0);
-        close(kKeeperSocket);
-        while (!traces_.empty()) unlink(traces_.begin()->first);
+        shutdown(kKeeperSocket, SHUT_RDWR);
+        while (!sets_.empty()) unlink(sets_.begin()->first);
     }
 
   private:
-    struct TraceLinks {
+    struct SetLinks {
+        std::mutex mutex;
+        bool unlinked = false;
         std::vector<Fd> multi;
         // The kernel closes perf events one at a time, and the busiest come first. A probe that waits its turn with
         // its program attached also has its hits counted.
@@ -118,14 +124,14 @@ class Keeper {
         if (const cmsghdr* header = CMSG_FIRSTHDR(&message)) {
             std::memcpy(received.data(), CMSG_DATA(header), header->cmsg_len - CMSG_LEN(0));
         }
-        const Fd program(received[0]);
-        const Fd file(received[1]);
+        Fd program(received[0]);
+        Fd file(received[1]);
         switch (request.action) {
             case KeeperRequest::Action::Link:
-                link(request, {.kind = request.kind, .program = program.get(), .file = file.get(), .pid = request.pid});
+                link(request, std::move(program), std::move(file));
                 break;
             case KeeperRequest::Action::Unlink:
-                unlink(request.trace);
+                unlink(request.set);
                 break;
             case KeeperRequest::Action::Heartbeat:
                 patience_ms_ = request.patience_ms;
@@ -134,33 +140,43 @@ class Keeper {
         return true;
     }
 
-    void link(const KeeperRequest& request, const LinkTarget& target) {
-        // Linking may queue behind closings, which is no stall of ours.
-        constexpr long kLongestLinkMs = 10'000;
-        if (patience_ms_ != 0) switch_.arm(kLongestLinkMs);
-        Links links = link_uprobes(
-            target, std::span(request.sites).first(std::min<std::size_t>(request.site_count, kMaxSitesPerLink)));
-        const bool single = target.kind == LinkKind::PerfEvent || target.kind == LinkKind::PerfEventReturn;
-        TraceLinks& kept = traces_[request.trace];
-        for (Fd& descriptor : links.descriptors) (single ? kept.in_order : kept.multi).push_back(std::move(descriptor));
-        send(kKeeperSocket, &links.error, sizeof links.error, MSG_NOSIGNAL);
+    void link(const KeeperRequest& request, Fd program, Fd file) {
+        std::shared_ptr<SetLinks>& kept = sets_[request.set];
+        if (!kept) kept = std::make_shared<SetLinks>();
+        workers_.run([request, set = kept, program = std::move(program), file = std::move(file)] {
+            Links links = link_uprobes(
+                {.kind = request.kind, .program = program.get(), .file = file.get(), .pid = request.pid},
+                std::span(request.sites).first(std::min<std::size_t>(request.site_count, kMaxSitesPerLink)));
+            if (const std::scoped_lock lock(set->mutex); !set->unlinked) {
+                std::ranges::move(links.descriptors,
+                                  std::back_inserter(is_perf_event(request.kind) ? set->in_order : set->multi));
+            }
+            const KeeperAnswer answer{.serial = request.serial, .error = links.error};
+            send(kKeeperSocket, &answer, sizeof answer, MSG_NOSIGNAL);
+        });
     }
 
-    void unlink(TraceId trace) {
-        auto node = traces_.extract(trace);
+    void unlink(LinkSet id) {
+        const auto node = sets_.extract(id);
         if (!node) return;
-        for (Fd& link : node.mapped().multi) {
-            std::vector<Fd> alone;
-            alone.push_back(std::move(link));
-            closers_.close(std::move(alone));
+        SetLinks& set = *node.mapped();
+        const std::scoped_lock lock(set.mutex);
+        set.unlinked = true;
+        if (set.in_order.empty()) {
+            for (Fd& link : set.multi) workers_.run([link = std::move(link)]() mutable { link.reset(); });
+            return;
         }
-        if (!node.mapped().in_order.empty()) closers_.close(std::move(node.mapped().in_order));
+        // Anchors go before the links that count the hits of their breakpoints.
+        std::ranges::move(set.multi, std::back_inserter(set.in_order));
+        workers_.run([links = std::move(set.in_order)]() mutable {
+            for (Fd& link : links) link.reset();
+        });
     }
 
-    std::map<TraceId, TraceLinks> traces_;
+    std::map<LinkSet, std::shared_ptr<SetLinks>> sets_;
     DeadMansSwitch switch_;
     int patience_ms_ = 0;
-    Closers closers_;
+    Workers workers_;
 };
 
 }  // namespace

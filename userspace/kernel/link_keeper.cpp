@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -47,7 +48,9 @@ LinkKeeper::LinkKeeper() {
 LinkKeeper::~LinkKeeper() {
     socket_.reset();
     kill(raw(pid_), SIGCONT);  // a stopped keeper would never see the socket close
-    TEMP_FAILURE_RETRY(waitpid(raw(pid_), nullptr, 0));
+    const Fd process(abandoned_link_ ? static_cast<int>(syscall(SYS_pidfd_open, raw(pid_), 0)) : -1);
+    if (process && !wait_readable({process.get()}, std::chrono::seconds(1))) kill(raw(pid_), SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(raw(pid_), nullptr, process ? WNOHANG : 0));
 }
 
 bool LinkKeeper::send(const KeeperRequest& request, std::span<const int> descriptors) {
@@ -67,29 +70,42 @@ bool LinkKeeper::send(const KeeperRequest& request, std::span<const int> descrip
     return TEMP_FAILURE_RETRY(sendmsg(socket_.get(), &message, MSG_NOSIGNAL)) > 0;
 }
 
-int LinkKeeper::link(TraceId trace, const LinkTarget& target, std::span<const ProbeSite> sites) {
+int LinkKeeper::link(LinkSet set, const LinkTarget& target, std::span<const ProbeSite> sites) {
     if (sites.size() > kMaxSitesPerLink) return E2BIG;
+    const std::scoped_lock lock(linking_);
     KeeperRequest request{.action = KeeperRequest::Action::Link,
                           .kind = target.kind,
-                          .trace = trace,
+                          .set = set,
+                          .serial = ++serial_,
                           .pid = target.pid,
                           .site_count = static_cast<std::uint32_t>(sites.size())};
     std::copy(sites.begin(), sites.end(), request.sites.begin());
-    int error = EPIPE;
-    if (send(request, std::array{target.program, target.file})) {
-        TEMP_FAILURE_RETRY(recv(socket_.get(), &error, sizeof error, 0));
+    if (wait_readable({cancelled_.fd()}, Duration::zero())) return ECANCELED;
+    if (!send(request, std::array{target.program, target.file})) return EPIPE;
+
+    // The kernel reads the probed file, and takes the mmap lock of every process that maps it.
+    const Instant deadline = now() + std::chrono::seconds(20);
+    while (wait_readable({socket_.get(), cancelled_.fd()}, deadline - now())) {
+        KeeperAnswer answer;
+        const ssize_t size = recv(socket_.get(), &answer, sizeof answer, MSG_DONTWAIT);
+        if (size < 0 && errno == EAGAIN) break;
+        if (size <= 0) return EPIPE;
+        if (answer.serial == request.serial) return answer.error;
     }
-    return error;
+    abandoned_link_ = true;
+    return now() < deadline ? ECANCELED : ETIMEDOUT;
 }
 
-void LinkKeeper::unlink(TraceId trace) { send({.action = KeeperRequest::Action::Unlink, .trace = trace}); }
+void LinkKeeper::unlink(LinkSet set) { send({.action = KeeperRequest::Action::Unlink, .set = set}); }
 
 void LinkKeeper::heartbeat(Duration patience) {
     if (std::exchange(patience_, patience) == Duration::zero() && patience == Duration::zero()) return;
     send({.patience_ms = static_cast<int>(patience / std::chrono::milliseconds(1))});
 }
 
-// The keeper speaks only when asked, so anything readable is the end of the stream.
-bool LinkKeeper::alive() const { return !wait_readable({socket_.get()}, Duration::zero()); }
+bool LinkKeeper::alive() const {
+    pollfd hangup{.fd = socket_.get()};
+    return poll(&hangup, 1, 0) <= 0;
+}
 
 }  // namespace heaptap

@@ -4,11 +4,14 @@
 // kernel timer kills it a little later, which closes the links too.
 #pragma once
 
+#include <atomic>
+#include <mutex>
 #include <span>
 #include <string_view>
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/wakeup.h"
 #include "kernel/uprobe_link.h"
 
 namespace heaptap {
@@ -19,19 +22,21 @@ struct KeeperRequest;
 constexpr std::string_view kLinkKeeperName = "heaptap-keeper";
 int serve_as_link_keeper();
 
-/// Not thread-safe.
+/// Thread-safe, but for `heartbeat`, which is for one thread.
 class LinkKeeper {
   public:
     LinkKeeper();
     LinkKeeper(const LinkKeeper&) = delete;
     LinkKeeper& operator=(const LinkKeeper&) = delete;
-    /// Returns once every probe is gone.
+    /// Returns once every probe is gone, unless the keeper is stuck in placing one.
     ~LinkKeeper();
 
-    /// Returns an errno, or 0.
-    int link(TraceId trace, const LinkTarget& target, std::span<const ProbeSite> sites);
+    /// Returns an errno, or 0. EPIPE says that the keeper is gone.
+    int link(LinkSet set, const LinkTarget& target, std::span<const ProbeSite> sites);
     /// Returns at once; the traps stop shortly after.
-    void unlink(TraceId trace);
+    void unlink(LinkSet set);
+    /// Makes `link` give up, now and from now on.
+    void cancel() { cancelled_.ring(); }
     void heartbeat(Duration patience);
 
     /// If false, every link is gone.
@@ -44,6 +49,10 @@ class LinkKeeper {
     Fd socket_;
     Duration patience_{};
     Pid pid_{};
+    std::mutex linking_;
+    std::uint32_t serial_ = 0;
+    std::atomic<bool> abandoned_link_ = false;
+    Wakeup cancelled_;
 };
 
 }  // namespace heaptap

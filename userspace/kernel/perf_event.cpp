@@ -5,10 +5,13 @@
 
 namespace heaptap {
 
-Fd link_perf_event(perf_event_attr attributes, Pid thread, int program, std::uint64_t cookie) {
+Fd open_perf_event(perf_event_attr attributes, Pid thread) {
     attributes.size = sizeof attributes;
-    const Fd event(
-        static_cast<int>(syscall(SYS_perf_event_open, &attributes, raw(thread), -1, -1, PERF_FLAG_FD_CLOEXEC)));
+    return Fd(static_cast<int>(syscall(SYS_perf_event_open, &attributes, raw(thread), -1, -1, PERF_FLAG_FD_CLOEXEC)));
+}
+
+Fd link_perf_event(perf_event_attr attributes, Pid thread, int program, std::uint64_t cookie) {
+    const Fd event = open_perf_event(attributes, thread);
     if (!event) return {};
     bpf_link_create_opts options{.sz = sizeof options};
     options.perf_event.bpf_cookie = cookie;

@@ -10,6 +10,7 @@
 
 namespace heaptap {
 
+Fd open_perf_event(perf_event_attr attributes, Pid thread);
 /// Opens a perf event on one thread and runs `program` for each occurrence. On failure, errno says why.
 Fd link_perf_event(perf_event_attr attributes, Pid thread, int program, std::uint64_t cookie);
 

@@ -2,13 +2,13 @@
 
 namespace heaptap {
 
-int link_probes(LinkKeeper& keeper, const Programs& programs, TraceId trace, Pid pid, int file,
+int link_probes(LinkKeeper& keeper, const Programs& programs, LinkSet set, Pid pid, int file,
                 std::span<const ProbeSite> sites) {
     int error = 0;
     const auto link = [&](LinkKind kind, std::span<const ProbeSite> some) {
         if (error != 0 || some.empty()) return;
-        error = keeper.link(trace, {.kind = kind, .program = programs.uprobe_program(kind), .file = file, .pid = pid},
-                            some);
+        error =
+            keeper.link(set, {.kind = kind, .program = programs.uprobe_program(kind), .file = file, .pid = pid}, some);
     };
     std::vector<ProbeSite> with_return;
     std::vector<ProbeSite> entry_only;

@@ -9,8 +9,8 @@
 
 namespace heaptap {
 
-/// Returns an errno, or 0. After a failure some links may remain, until the trace is unlinked.
-int link_probes(LinkKeeper& keeper, const Programs& programs, TraceId trace, Pid pid, int file,
+/// Returns an errno, or 0. After a failure some links may remain, until the set is unlinked.
+int link_probes(LinkKeeper& keeper, const Programs& programs, LinkSet set, Pid pid, int file,
                 std::span<const ProbeSite> sites);
 
 }  // namespace heaptap

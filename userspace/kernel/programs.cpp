@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "kernel/perf_event.h"
 
 namespace heaptap {
 namespace {
@@ -26,6 +27,34 @@ std::optional<std::uint32_t> run_once(const bpf_program* program, std::uint64_t 
 
 Table<Pid, image_entry> images_of(const heaptap_bpf& object) {
     return Table<Pid, image_entry>(bpf_map__fd(object.maps.images));
+}
+
+template <typename Key, typename Value>
+Table<Key, Value> table(const bpf_map* map) {
+    return Table<Key, Value>(bpf_map__fd(map));
+}
+
+template <typename Key, typename Value>
+bool put_or_erase(const bpf_map* map, const Key& key, const std::optional<Value>& value) {
+    if (value) return table<Key, Value>(map).put(key, *value);
+    table<Key, Value>(map).erase(key);
+    return true;
+}
+
+template <typename Key, typename Value>
+std::vector<std::pair<Key, Value>> entries_of(const bpf_map* map) {
+    std::vector<std::pair<Key, Value>> entries;
+    table<Key, Value>(map).for_each([&](const Key& key, const Value& value) { entries.emplace_back(key, value); });
+    return entries;
+}
+
+/// How often the kernel skipped a program because another run of it was under way on that CPU. Raw tracepoints can be
+/// preempted from Linux 7.0 (commits a46023d5616e and f7d327654b88), so that happens without any recursion.
+std::uint64_t skipped_runs(const bpf_program* program) {
+    bpf_prog_info info{};
+    std::uint32_t length = sizeof info;
+    if (bpf_program__autoload(program)) bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &length);
+    return info.recursion_misses;
 }
 
 /// `HEAPTAP_TABLE_SIZE=NAME:ENTRIES` is how the tests fill a table.
@@ -87,7 +116,11 @@ void Programs::choose_programs(const ProgramOptions& options) {
     bpf_program__set_autoload(programs.on_page_fault, options.pages);
     bpf_program__set_autoload(programs.on_prepare_exec, features_.rss_hook == RssHook::Tracepoints);
     bpf_program__set_autoload(programs.on_exit_mmap, features_.rss_hook == RssHook::ExitMmap);
+    const bool walks_stacks = options.heap || options.pages;
+    bpf_program__set_autoload(programs.on_mmap_lock, walks_stacks && features_.code_hook == CodeHook::Tracepoint);
+    bpf_program__set_autoload(programs.on_write_lock, walks_stacks && features_.code_hook == CodeHook::WriteLock);
     if (features_.probes == ProbeMechanism::PerfEvent) return;
+    object_->bss->links_skip_vfork_children = 1;
     bpf_program__set_expected_attach_type(programs.on_entry, static_cast<bpf_attach_type>(kAttachUprobeMulti));
     bpf_program__set_expected_attach_type(programs.on_return, static_cast<bpf_attach_type>(kAttachUprobeMulti));
     bpf_program__set_expected_attach_type(programs.on_session, static_cast<bpf_attach_type>(kAttachUprobeSession));
@@ -95,7 +128,7 @@ void Programs::choose_programs(const ProgramOptions& options) {
 
 std::uint32_t Programs::cpu_count() const { return object_->bss->cpu_count; }
 
-std::vector<image_status> Programs::start_following(const Selection& selection) {
+void Programs::start_following(const Selection& selection) {
     for (const Pid pid : selection.pids) add_selector(object_->maps.selected_pids, pid);
     for (const std::uint64_t cgroup : selection.cgroups) add_selector(object_->maps.selected_cgroups, cgroup);
     for (const std::string& comm : selection.comms) {
@@ -105,6 +138,7 @@ std::vector<image_status> Programs::start_following(const Selection& selection) 
     }
     object_->bss->select_all = selection.all;
     object_->bss->select_by_cgroup = !selection.cgroups.empty();
+    object_->bss->select_descendants = selection.descendants;
     object_->bss->watch_all = selection.watch_all;
 
     // Ends before beginnings, so that no image begins whose end could be missed.
@@ -112,6 +146,8 @@ std::vector<image_status> Programs::start_following(const Selection& selection) 
     auto& links = object_->links;
     for (const auto& [program, link] : {std::pair{programs.on_exit_mmap, &links.on_exit_mmap},
                                         {programs.on_prepare_exec, &links.on_prepare_exec},
+                                        {programs.on_mmap_lock, &links.on_mmap_lock},
+                                        {programs.on_write_lock, &links.on_write_lock},
                                         {programs.on_signal, &links.on_signal},
                                         {programs.on_exit, &links.on_exit},
                                         {programs.on_exec, &links.on_exec},
@@ -126,19 +162,18 @@ std::vector<image_status> Programs::start_following(const Selection& selection) 
         features_.rss_hook = RssHook::None;
     }
 
-    std::vector<image_status> statuses = scan();
+    scan();
     // A pid selects the process that has it now, not the next one to get it.
     for (const Pid pid : selection.pids) Table<Pid, std::uint8_t>(bpf_map__fd(object_->maps.selected_pids)).erase(pid);
-    return statuses;
 }
 
-void Programs::select_after_exec(Pid child) const {
+void Programs::select_after_exec(Pid child) {
     if (!images_of(*object_).put(child, {.flags = IMAGE_SELECTED})) {
         throw Error("cannot select process {}: {}", raw(child), errno_text());
     }
 }
 
-std::vector<image_status> Programs::scan() const {
+std::vector<image_status> Programs::scan() {
     const Fd iterator(bpf_iter_create(bpf_link__fd(object_->links.scan_tasks)));
     if (!iterator) throw Error("cannot list processes: {}", errno_text());
     constexpr std::size_t kStep = 256;
@@ -156,16 +191,24 @@ std::vector<image_status> Programs::scan() const {
     return statuses;
 }
 
-bool Programs::runs(Pid pid, ImageId image) const {
+std::optional<ImageId> Programs::image_of(Pid pid) const {
     const auto entry = images_of(*object_).get(pid);
-    return entry && entry->id == raw(image);
+    return entry ? std::optional(ImageId{entry->id}) : std::nullopt;
 }
 
-void Programs::forget_image(Pid pid, ImageId image) const {
-    if (runs(pid, image)) images_of(*object_).erase(pid);
+void Programs::forget_image(Pid pid, ImageId image) {
+    if (image_of(pid) == image) images_of(*object_).erase(pid);
 }
 
-std::uint64_t Programs::lost_image_events() const { return std::atomic_ref(object_->bss->lost_image_events).load(); }
+std::uint64_t Programs::lost_image_events() const {
+    std::uint64_t lost = std::atomic_ref(object_->bss->lost_image_events).load();
+    const auto& programs = object_->progs;
+    for (const bpf_program* program : {programs.on_fork, programs.on_exec, programs.on_exit, programs.on_prepare_exec,
+                                       programs.on_exit_mmap, programs.on_signal}) {
+        lost += skipped_runs(program);
+    }
+    return lost;
+}
 
 Table<FileKey, module_entry> Programs::modules() const {
     return Table<FileKey, module_entry>(bpf_map__fd(object_->maps.modules));
@@ -173,16 +216,62 @@ Table<FileKey, module_entry> Programs::modules() const {
 Table<unwind_chunk_key, unwind_chunk> Programs::unwind_chunks() const {
     return Table<unwind_chunk_key, unwind_chunk>(bpf_map__fd(object_->maps.unwind_chunks));
 }
-Table<block_key, block_entry> Programs::blocks() const {
-    return Table<block_key, block_entry>(bpf_map__fd(object_->maps.blocks));
-}
-Table<spill_key, spill_entry> Programs::spills() const {
-    return Table<spill_key, spill_entry>(bpf_map__fd(object_->maps.spills));
-}
 
-void Programs::erase_block(const block_key& key) const {
+void Programs::erase_block(const block_key& key) {
     if (bpf_map_delete_elem(bpf_map__fd(object_->maps.blocks), &key) == 0)
         std::atomic_ref(object_->bss->blocks_in_use)--;
+}
+
+bool Programs::forget_block(const block_key& key, std::uint64_t born) {
+    const auto entry = table<block_key, block_entry>(object_->maps.blocks).get(key);
+    if (!entry || entry->born != born) return false;
+    erase_block(key);
+    return true;
+}
+
+void Programs::erase_blocks(const std::function<bool(TraceId)>& is_dead) {
+    table<block_key, block_entry>(object_->maps.blocks).for_each([&](const block_key& key, const block_entry&) {
+        if (is_dead(static_cast<TraceId>(key.trace))) erase_block(key);
+    });
+}
+
+std::vector<std::pair<spill_key, spill_entry>> Programs::spills() const {
+    return entries_of<spill_key, spill_entry>(object_->maps.spills);
+}
+
+void Programs::erase_spills(TraceId trace) {
+    for (const auto& [key, totals] : spills()) {
+        if (key.trace == raw(trace)) table<spill_key, spill_entry>(object_->maps.spills).erase(key);
+    }
+}
+
+void Programs::set_movable_code(TraceId trace, const std::optional<movable_code>& code) {
+    put_or_erase(object_->maps.movable_code, trace, code);
+}
+
+bool Programs::set_guard(Pid pid, const std::optional<code_guard>& guard) {
+    return put_or_erase(object_->maps.code_guards, pid, guard);
+}
+
+std::vector<std::pair<Pid, stopped_mover>> Programs::take_stopped_movers() {
+    const std::uint64_t stopped = std::atomic_ref(object_->bss->movers_stopped).load();
+    if (std::exchange(movers_taken_, stopped) == stopped) return {};
+    auto movers = entries_of<Pid, stopped_mover>(object_->maps.stopped_movers);
+    for (const auto& [pid, mover] : movers) table<Pid, stopped_mover>(object_->maps.stopped_movers).erase(pid);
+    return movers;
+}
+
+void Programs::stop_guarding() {
+    for (bpf_link** link : {&object_->links.on_mmap_lock, &object_->links.on_write_lock})
+        bpf_link__destroy(std::exchange(*link, nullptr));
+}
+
+void Programs::report_new_code_to_holder() { object_->bss->holder_pid = getpid(); }
+
+Links Programs::link_page_faults(Pid thread, std::uint32_t slot) const {
+    Links links{.descriptors = heaptap::link_page_faults(thread, bpf_program__fd(object_->progs.on_page_fault), slot)};
+    if (links.descriptors.empty()) links.error = errno;
+    return links;
 }
 
 int Programs::uprobe_program(LinkKind kind) const {
@@ -192,7 +281,6 @@ int Programs::uprobe_program(LinkKind kind) const {
 }
 
 int Programs::file_key_program() const { return bpf_program__fd(object_->progs.identify_file); }
-int Programs::page_fault_program() const { return bpf_program__fd(object_->progs.on_page_fault); }
 int Programs::image_events() const { return bpf_map__fd(object_->maps.image_events); }
 int Programs::heap_events() const { return bpf_map__fd(object_->maps.heap_events); }
 int Programs::alarms() const { return bpf_map__fd(object_->maps.alarms); }

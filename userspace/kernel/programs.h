@@ -10,7 +10,7 @@
 #include "base/fd.h"
 #include "base/ids.h"
 #include "bpf/abi.h"
-#include "kernel/features.h"
+#include "kernel/kernel.h"
 #include "kernel/table.h"
 #include "kernel/uprobe_link.h"
 
@@ -27,58 +27,53 @@ struct ProgramOptions {
     std::uint32_t block_capacity = 1;
 };
 
-struct Selection {
-    std::vector<Pid> pids;
-    std::vector<std::string> comms;
-    std::vector<std::uint64_t> cgroups;
-    bool all = false;
-    bool watch_all = false;  // follow the images of unselected processes too
-};
-
 /// The loaded BPF object, with its tables.
-class Programs {
+class Programs final : public Kernel {
   public:
     Programs(const KernelFeatures& features, const ProgramOptions& options);
     Programs(const Programs&) = delete;
     Programs& operator=(const Programs&) = delete;
-    ~Programs();
+    ~Programs() override;
 
-    [[nodiscard]] const KernelFeatures& features() const { return features_; }
+    [[nodiscard]] const KernelFeatures& features() const override { return features_; }
+    void start_following(const Selection& selection) override;
+    void select_after_exec(Pid child) override;
+    std::vector<image_status> scan() override;
+    [[nodiscard]] std::optional<ImageId> image_of(Pid pid) const override;
+    void forget_image(Pid pid, ImageId image) override;
+    [[nodiscard]] std::uint64_t lost_image_events() const override;
+    [[nodiscard]] std::span<trace_slot> slots() const override { return slots_; }
+    bool forget_block(const block_key& key, std::uint64_t born) override;
+    void erase_blocks(const std::function<bool(TraceId)>& is_dead) override;
+    [[nodiscard]] std::vector<std::pair<spill_key, spill_entry>> spills() const override;
+    void erase_spills(TraceId trace) override;
+    void set_movable_code(TraceId trace, const std::optional<movable_code>& code) override;
+    bool set_guard(Pid pid, const std::optional<code_guard>& guard) override;
+    std::vector<std::pair<Pid, stopped_mover>> take_stopped_movers() override;
+    void stop_guarding() override;
+    void report_new_code_to_holder() override;
+    [[nodiscard]] Links link_page_faults(Pid thread, std::uint32_t slot) const override;
+
     [[nodiscard]] std::uint32_t cpu_count() const;
 
-    /// Attaches to forks, execs and exits, and returns the status of the images that exist already.
-    std::vector<image_status> start_following(const Selection& selection);
-    /// Selects a child of heaptap from its next exec on.
-    void select_after_exec(Pid child) const;
-    /// Adopts newly matching processes, and returns the status of every followed image.
-    [[nodiscard]] std::vector<image_status> scan() const;
-    [[nodiscard]] bool runs(Pid pid, ImageId image) const;
-    /// Removes what is left of an image whose end was missed.
-    void forget_image(Pid pid, ImageId image) const;
-    [[nodiscard]] std::uint64_t lost_image_events() const;
-
-    [[nodiscard]] std::span<trace_slot> slots() const { return slots_; }
     [[nodiscard]] Table<FileKey, module_entry> modules() const;
     [[nodiscard]] Table<unwind_chunk_key, unwind_chunk> unwind_chunks() const;
-    [[nodiscard]] Table<block_key, block_entry> blocks() const;
-    [[nodiscard]] Table<spill_key, spill_entry> spills() const;
-    /// Removes a block that the BPF programs will see no free for.
-    void erase_block(const block_key& key) const;
 
     [[nodiscard]] int uprobe_program(LinkKind kind) const;
     /// For the inspector, which runs it to learn a FileKey.
     [[nodiscard]] int file_key_program() const;
-    [[nodiscard]] int page_fault_program() const;
     [[nodiscard]] int image_events() const;
     [[nodiscard]] int heap_events() const;
     [[nodiscard]] int alarms() const;
 
   private:
     void choose_programs(const ProgramOptions& options);
+    void erase_block(const block_key& key);
 
     KernelFeatures features_;
     std::unique_ptr<heaptap_bpf, void (*)(heaptap_bpf*)> object_;
     std::span<trace_slot> slots_;
+    std::uint64_t movers_taken_ = 0;
 };
 
 }  // namespace heaptap

@@ -84,7 +84,7 @@ void link_own_code(LinkKeeper& keeper, const Programs& programs, Pid pid, std::s
     // With a block on record, a free is looked up, as it is in a traced process.
     slot = {.window = 1, .interval = 1, .calibrating = 1, .alarm_ns = ~0ULL, .round_trip_ns = 1, .blocks = 1};
     const Fd self(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
-    const int error = link_probes(keeper, programs, kSelfTestTrace, pid, self.get(), sites);
+    const int error = link_probes(keeper, programs, kSelfTestLinks, pid, self.get(), sites);
     if (error == EACCES || error == EPERM) {
         throw Error("cannot place a uprobe ({}); this kernel wants CAP_SYS_ADMIN for that", errno_text(error));
     }

@@ -6,9 +6,8 @@
 
 namespace heaptap {
 
-/// The slot and the trace that the experiments use.
-constexpr std::uint32_t kSelfTestSlot = 0;
-constexpr TraceId kSelfTestTrace{0};
+/// The links that the experiments use.
+constexpr LinkSet kSelfTestLinks{0};
 
 /// Whether a return probe kills a process that has a seccomp filter, as it does on some kernels from 6.11 to 6.13.
 /// Sacrifices a child to find out.

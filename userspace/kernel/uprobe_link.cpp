@@ -56,6 +56,7 @@ Fd link_single(const LinkTarget& target, const std::string& path, const ProbeSit
     }
     attributes.uprobe_path = reinterpret_cast<std::uintptr_t>(path.c_str());
     attributes.probe_offset = site.file_offset;
+    if (target.kind == LinkKind::Anchor) return open_perf_event(attributes, target.pid);
     return link_perf_event(attributes, target.pid, target.program, site.cookie);
 }
 
@@ -72,7 +73,7 @@ Links link_uprobes(const LinkTarget& target, std::span<const ProbeSite> sites) {
             links.error = errno;
         }
     };
-    if (target.kind == LinkKind::PerfEvent || target.kind == LinkKind::PerfEventReturn) {
+    if (is_perf_event(target.kind)) {
         for (const ProbeSite& site : sites) {
             if (links.error == 0) keep(link_single(target, path, site));
         }

@@ -14,7 +14,19 @@ namespace heaptap {
 constexpr int kAttachUprobeMulti = 48;
 constexpr int kAttachUprobeSession = 57;
 
-enum class LinkKind : std::uint8_t { PerfEvent, PerfEventReturn, Multi, MultiReturn, Session };
+enum class LinkKind : std::uint8_t {
+    PerfEvent,
+    PerfEventReturn,
+    Anchor,  // a perf event without a program, which only keeps breakpoints in place
+    Multi,
+    MultiReturn,
+    Session,
+};
+
+constexpr bool is_perf_event(LinkKind kind) { return kind <= LinkKind::Anchor; }
+
+/// Links that are closed together. Never reused while heaptap runs.
+enum class LinkSet : std::uint32_t {};
 
 struct ProbeSite {
     std::uint64_t file_offset = 0;

@@ -8,7 +8,7 @@ namespace {
 
 constexpr Duration kYoungAge = std::chrono::seconds(1);
 constexpr Duration kFirstTrendInterval = std::chrono::milliseconds(125);
-constexpr std::size_t kMostRecentSamples = 1 << 18;
+constexpr std::size_t kMaxRecentSamples = 1 << 18;
 
 std::uint64_t whole(double value) { return value > 0 ? std::llround(value) : 0; }
 
@@ -27,6 +27,7 @@ HeapLedger::Account& HeapLedger::account(SiteId site) {
 
 void HeapLedger::advance(Instant time) {
     latest_ = std::max(latest_, time);
+    while (!recent_.empty() && recent_.front().time < time - kMaxCohort) recent_.pop_front();
     while (trend_clock_.due(time)) {
         if (estimate_stale_) reestimate(time);
         for (Account& each : accounts_) each.trend.record(trend_clock_, each.live.bytes);
@@ -63,6 +64,7 @@ void HeapLedger::change_live(Instant time, Account& account, const Amount& chang
 void HeapLedger::record_live(Instant time) {
     const Bytes before = std::exchange(recorded_live_, whole(live_bytes_));
     recent_peak_.note(time, std::max(before, recorded_live_));  // `before` has held until now
+    highest_live_ = std::max(highest_live_, recorded_live_);
     timeline_.set(TimelineRecorder::kLiveBytes, time, recorded_live_);
 }
 
@@ -78,10 +80,7 @@ void HeapLedger::allocate(Instant time, const TrackedBlock& block) {
     account(site).allocated += amount;
     timeline_.add_allocated(time, amount.bytes);
     if (survivors_) {
-        while (!recent_.empty() &&
-               (recent_.front().time < time - kLongestCohort || recent_.size() >= kMostRecentSamples)) {
-            recent_.pop_front();
-        }
+        if (recent_.size() == kMaxRecentSamples) recent_.pop_front();
         recent_.push_back({.time = time, .site = site, .amount = amount});
     }
     // Its free will not be seen. Left out of the live heap, it cannot pass for a leak.
@@ -111,7 +110,9 @@ void HeapLedger::free(Instant time, const TrackedBlock& block) {
     stacks_.release(stack);
 }
 
-void HeapLedger::add_spilled(Instant time, StackId stack, const spill_entry& totals) {
+void HeapLedger::add_spilled(Instant since, Instant time, StackId stack, const spill_entry& totals) {
+    advance(time);
+    trend_clock_.discard_since(since);
     ordered_ = false;
     const auto amount = [](std::uint64_t blocks, std::uint64_t bytes) {
         return Amount{.blocks = static_cast<double>(blocks) / double{BLOCK_COUNT_UNIT},
@@ -120,7 +121,7 @@ void HeapLedger::add_spilled(Instant time, StackId stack, const spill_entry& tot
     Account& owner = account(stacks_.site_of(stack));
     Amount change = amount(totals.allocated_blocks, totals.allocated_bytes);
     owner.allocated += change;
-    timeline_.add_allocated(time, change.bytes);
+    timeline_.spread_allocated(since, time, change.bytes);
     change -= amount(totals.freed_blocks, totals.freed_bytes);
     change_live(time, owner, change, +1);
 }
@@ -156,6 +157,10 @@ void HeapLedger::extend_gap(Instant time, Progress length) {
     }
     timeline_.spread_allocated(std::exchange(gap_known_until_, time), time, bytes);
     survivors_->extend_gap(length, gap_factor_);
+}
+
+std::vector<TrackedBlock> HeapLedger::due_blocks(Survivors::Scope scope) const {
+    return windowed() ? survivors_->due_blocks(scope) : std::vector<TrackedBlock>();
 }
 
 std::vector<TrackedBlock> HeapLedger::inspect(const Inspector& inspector, Survivors::Scope scope) {

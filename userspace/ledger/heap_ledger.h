@@ -14,7 +14,7 @@
 
 namespace heaptap {
 
-/// The stretch at the end of a window whose allocations stand for those of the gap after it.
+/// The cohort is the samples from the last, busy stretch of a window. They are scaled up to cover the gap after it.
 struct WindowEnd {
     Instant cohort_start;
     Progress cohort_length{};
@@ -25,15 +25,15 @@ struct WindowEnd {
 class HeapLedger {
   public:
     /// The furthest that a cohort may reach back from the end of its window.
-    static constexpr Duration kLongestCohort = std::chrono::seconds(2);
+    static constexpr Duration kMaxCohort = std::chrono::seconds(2);
 
     /// Only a ledger that `may_pause` keeps what it needs to carry on after close_window.
     HeapLedger(Instant start, StackTable& stacks, TimelineRecorder& timeline, bool may_pause);
 
     void allocate(Instant time, const TrackedBlock& block);
     void free(Instant time, const TrackedBlock& block);
-    /// Totals of events that did not fit a perf buffer, and so have no order.
-    void add_spilled(Instant time, StackId stack, const spill_entry& totals);
+    /// Totals of events that did not fit a perf buffer, and so are only known to lie between two times.
+    void add_spilled(Instant since, Instant time, StackId stack, const spill_entry& totals);
     /// Lets time pass.
     void advance(Instant time);
     /// Settles the figures, and frees what only further events would need.
@@ -43,12 +43,15 @@ class HeapLedger {
     /// `length` is that of the whole gap so far.
     void extend_gap(Instant time, Progress length);
     void open_window() { survivors_->open_window(); }
+    /// The blocks that `inspect` would ask about.
+    [[nodiscard]] std::vector<TrackedBlock> due_blocks(Survivors::Scope scope) const;
     /// Returns the blocks that were found dead. Does nothing until a window has closed.
     std::vector<TrackedBlock> inspect(const Inspector& inspector, Survivors::Scope scope);
 
     [[nodiscard]] bool windowed() const { return gaps_ > 0; }
     [[nodiscard]] std::size_t tracked_blocks() const { return tracked_blocks_; }
     [[nodiscard]] double live_bytes() const { return live_bytes_; }
+    [[nodiscard]] Bytes highest_live_bytes() const { return highest_live_; }
     /// The most live bytes of the five minutes before `time`. A timeline's intervals grow too long to tell.
     [[nodiscard]] Bytes recent_peak(Instant time) const;
 
@@ -90,6 +93,7 @@ class HeapLedger {
     double peak_bytes_ = 0;
     std::uint64_t peak_number_ = 0;
     Bytes recorded_live_ = 0;
+    Bytes highest_live_ = 0;
     RecentPeak recent_peak_;
     std::size_t tracked_blocks_ = 0;
     bool ordered_ = true;

@@ -1,6 +1,7 @@
 #include "ledger/rss_history.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace heaptap {
 namespace {
@@ -31,12 +32,27 @@ void RssHistory::record(Instant time, const rss_reading& reading) {
     if (latest_ && reading.max > max_) timeline_.note_peak(TimelineRecorder::kRssBytes, time, reading.max);
     timeline_.set(TimelineRecorder::kRssBytes, time, parts.total());
     while (clock_.due(time)) {
-        trend_.record(clock_, static_cast<double>(parts.total()));
+        // Readings that are overdue, as after a stall, lie on the line from the last one.
+        const double way =
+            latest_ && time > latest_time_ ? seconds(clock_.next() - latest_time_) / seconds(time - latest_time_) : 1;
+        const RssParts before = latest_.value_or(parts);
+        trend_.record(clock_, std::lerp(before.total(), parts.total(), way));
+        anonymous_trend_.record(clock_, std::lerp(before.anonymous_bytes, parts.anonymous_bytes, way));
         clock_.tick();
     }
     max_ = std::max<Bytes>(max_, reading.max);
     latest_ = parts;
+    latest_time_ = time;
     if (!baseline_) baseline_ = parts;
+}
+
+std::optional<RssMovement> RssHistory::movement() const {
+    if (!latest_) return std::nullopt;
+    return RssMovement{.anonymous_bytes = latest_->anonymous_bytes,
+                       .anonymous_change = difference(latest_->anonymous_bytes, baseline_->anonymous_bytes),
+                       .shared_change = difference(latest_->shared_bytes, baseline_->shared_bytes),
+                       .anonymous_growth = anonymous_trend_.growth(clock_),
+                       .includes_start_up = baseline_ == RssParts{}};
 }
 
 void RssHistory::describe(Process& process) const {

@@ -9,6 +9,15 @@
 
 namespace heaptap {
 
+/// What the kernel says of a process's memory over a trace, to hold the heap figures against.
+struct RssMovement {
+    Bytes anonymous_bytes = 0;  // now
+    std::int64_t anonymous_change = 0;
+    std::int64_t shared_change = 0;
+    std::optional<double> anonymous_growth;  // per second
+    bool includes_start_up = false;
+};
+
 /// The readings of one image's RSS.
 class RssHistory {
   public:
@@ -22,15 +31,18 @@ class RssHistory {
     void start_empty() { baseline_ = RssParts{}; }
 
     [[nodiscard]] std::optional<double> growth() const { return trend_.growth(clock_); }
+    [[nodiscard]] std::optional<RssMovement> movement() const;
     /// Fills the RSS figures of `process`, whose heap must be in place.
     void describe(Process& process) const;
 
   private:
     TrendClock clock_;
     Trend trend_;
+    Trend anonymous_trend_;
     TimelineRecorder& timeline_;
     std::optional<RssParts> baseline_;
     std::optional<RssParts> latest_;
+    Instant latest_time_;
     Bytes max_ = 0;
 };
 

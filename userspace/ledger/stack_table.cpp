@@ -46,7 +46,7 @@ void StackTable::define(StackId id, RawStack stack) {
 
 SiteId StackTable::site_of(StackId id) {
     if (const auto known = by_id_.find(id); known != by_id_.end()) return known->second;
-    if (raw(id) == NO_STACK || stacks_.size() > limit_) return kStackless;
+    if (raw(id) == NO_STACK || stacks_.size() > limit_ || frozen_) return kStackless;
     const auto site = static_cast<SiteId>(stacks_.size());
     stacks_.emplace_back();
     by_id_.emplace(id, site);

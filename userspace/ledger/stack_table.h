@@ -39,6 +39,8 @@ class StackTable {
     /// Says that no further event will use the id, if it is a single-use one.
     void release(StackId id);
 
+    /// While frozen, new stacks go to kStackless.
+    void set_frozen(bool frozen) { frozen_ = frozen; }
     /// Frees what only further events would need.
     void forget_ids();
 
@@ -47,6 +49,7 @@ class StackTable {
 
   private:
     std::size_t limit_;
+    bool frozen_ = false;
     std::vector<RawStack> stacks_;
     std::unordered_map<StackId, SiteId> by_id_;
     std::unordered_map<std::size_t, SiteId> by_content_;

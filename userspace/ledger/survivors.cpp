@@ -9,11 +9,11 @@ namespace heaptap {
 namespace {
 
 constexpr std::size_t kInspectionsPerRound = 16384;
-constexpr std::uint32_t kMostGapsBetweenInspections = 8;
+constexpr std::uint32_t kMaxGapsBetweenInspections = 8;
 // A block below this chance of being alive is forgotten, or the phantoms of a busy site would pile up.
 constexpr double kNegligibleChance = 0.002;
 // One or two samples may be one-off allocations, which it would be absurd to multiply.
-constexpr int kFewestSamplesToExtrapolate = 3;
+constexpr int kMinSamplesToExtrapolate = 3;
 
 bool shares_a_word(const Fingerprint& before, const Fingerprint& after) {
     for (std::size_t word = 0; word < before.size(); word++) {
@@ -36,7 +36,8 @@ std::size_t Survivors::age_class(const Block& block) const {
 void Survivors::remove(const TrackedBlock& block) {
     const auto found = blocks_.find(block.address);
     if (found == blocks_.end() || found->second.entry.born != block.entry.born) return;
-    // In its first window after a gap, a block may just be sitting on a busy address, which says nothing of the rest.
+    // A free in the first window after a gap may be that of a later block at the same address, so it does not count
+    // towards the rate at which old blocks die.
     const Block& dead = found->second;
     if (gaps_lived(dead) > 1) sites_[dead.site].mortality.at(dead.evidence).frees.at(age_class(dead))++;
     blocks_.erase(found);
@@ -94,7 +95,7 @@ bool Survivors::due(const Block& block) const {
     const auto site = sites_.find(block.site);
     if (site != sites_.end() && site->second.alarmed_at > block.inspected_at) return true;
     // Staggered, so that every round looks at some of a site's old blocks.
-    const std::uint32_t period = std::clamp(gaps_lived(block) / 4, 1U, kMostGapsBetweenInspections);
+    const std::uint32_t period = std::clamp(gaps_lived(block) / 4, 1U, kMaxGapsBetweenInspections);
     const std::uint32_t waited = gaps_ - block.inspected_at;
     return waited >= period || (waited > 0 && (block.entry.born / 1024 + gaps_) % period == 0);
 }
@@ -142,27 +143,28 @@ bool Survivors::judge(Block& block, const Inspection& inspection) {
     return !freed;
 }
 
-std::vector<TrackedBlock> Survivors::inspect(const Inspector& inspector, Scope scope) {
-    std::vector<TrackedBlock> dead;
-    std::size_t remaining = scope == Scope::All ? blocks_.size() : kInspectionsPerRound;
-    // The youngest first: their fingerprint must be taken before they can be replaced.
+std::vector<TrackedBlock> Survivors::due_blocks(Scope scope) const {
+    std::vector<TrackedBlock> chosen;
+    const std::size_t limit = scope == Scope::All ? blocks_.size() : kInspectionsPerRound;
     for (const bool youngest : {true, false}) {
-        for (auto place = blocks_.begin(); place != blocks_.end() && remaining > 0;) {
-            auto& [address, block] = *place;
-            const bool chosen =
-                gaps_lived(block) > 0 && (gaps_lived(block) == 1) == youngest && (scope == Scope::All || due(block));
-            const TrackedBlock tracked{.address = address, .entry = block.entry};
-            if (chosen) remaining--;
-            constexpr std::uint32_t kGapsBeforeGivingUp = 8;
-            const bool hopeless =
-                chosen && gaps_lived(block) > kGapsBeforeGivingUp && survival_chance(block) < kNegligibleChance;
-            if (hopeless || (chosen && !judge(block, inspector(tracked)))) {
-                dead.push_back(tracked);
-                place = blocks_.erase(place);
-            } else {
-                ++place;
-            }
+        for (const auto& [address, block] : blocks_) {
+            if (chosen.size() == limit) return chosen;
+            if (gaps_lived(block) > 0 && (gaps_lived(block) == 1) == youngest && (scope == Scope::All || due(block)))
+                chosen.push_back({.address = address, .entry = block.entry});
         }
+    }
+    return chosen;
+}
+
+std::vector<TrackedBlock> Survivors::inspect(const Inspector& inspector, Scope scope) {
+    constexpr std::uint32_t kGapsBeforeGivingUp = 8;
+    std::vector<TrackedBlock> dead;
+    for (const TrackedBlock& tracked : due_blocks(scope)) {
+        Block& block = blocks_.at(tracked.address);
+        const bool hopeless = gaps_lived(block) > kGapsBeforeGivingUp && survival_chance(block) < kNegligibleChance;
+        if (!hopeless && judge(block, inspector(tracked))) continue;
+        dead.push_back(tracked);
+        blocks_.erase(tracked.address);
     }
     return dead;
 }
@@ -202,8 +204,7 @@ std::unordered_map<SiteId, Survivors::Estimate> Survivors::estimate() const {
 
     std::unordered_map<SiteId, Estimate> estimates;
     for (const auto& [site, tally] : tallies) {
-        const Amount& live =
-            tally.extrapolated_samples >= kFewestSamplesToExtrapolate ? tally.extrapolated : tally.seen;
+        const Amount& live = tally.extrapolated_samples >= kMinSamplesToExtrapolate ? tally.extrapolated : tally.seen;
         estimates[site] = {.live = live, .unknown_bytes = tally.unknown_bytes + tally.extrapolated.bytes - live.bytes};
     }
     return estimates;

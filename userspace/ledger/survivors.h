@@ -42,6 +42,8 @@ class Survivors {
     void open_window() { open_ = true; }
 
     enum class Scope : std::uint8_t { Due, All };
+    /// The youngest first: their fingerprint must be taken before they can be replaced.
+    [[nodiscard]] std::vector<TrackedBlock> due_blocks(Scope scope) const;
     /// Returns the blocks that turned out to be dead, and forgets them.
     std::vector<TrackedBlock> inspect(const Inspector& inspector, Scope scope);
 

@@ -1,6 +1,7 @@
 // Tells steady growth from churn, from spikes and from a cache that has filled.
 #pragma once
 
+#include <bitset>
 #include <optional>
 #include <vector>
 
@@ -17,8 +18,11 @@ class TrendClock {
     TrendClock(Instant start, Duration interval) : next_(start), interval_(interval) {}
 
     [[nodiscard]] bool due(Instant time) const { return time >= next_; }
+    [[nodiscard]] Instant next() const { return next_; }
     /// Call once every Trend has recorded.
     void tick();
+    /// Says that the readings after `time` were taken of stale values. Trends bridge them with a straight line.
+    void discard_since(Instant time);
 
   private:
     friend class Trend;
@@ -27,6 +31,7 @@ class TrendClock {
     Instant next_;
     Duration interval_;
     std::size_t readings_ = 0;
+    std::bitset<kCapacity> discarded_;
 };
 
 class Trend {
@@ -37,6 +42,8 @@ class Trend {
     [[nodiscard]] std::optional<double> growth(const TrendClock& clock) const;
 
   private:
+    [[nodiscard]] std::vector<float> bridged_readings(const TrendClock& clock) const;
+
     std::vector<float> readings_;  // empty while all have been 0, as they are for most sites
 };
 

@@ -81,12 +81,4 @@ MemoryReader::Result ProcessMemory::read(std::uint64_t address, std::span<std::b
     return Result::Read;
 }
 
-bool read_memory(Pid thread, std::uint64_t address, std::span<std::byte> into) {
-    const auto result = ProcessMemory(thread).read(address, into);
-    errno = result == MemoryReader::Result::ProcessGone ? ESRCH
-            : result == MemoryReader::Result::Unmapped  ? EFAULT
-                                                        : EIO;
-    return result == MemoryReader::Result::Read;
-}
-
 }  // namespace heaptap

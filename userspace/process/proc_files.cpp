@@ -43,11 +43,27 @@ std::vector<std::string> split_cmdline(std::string_view text) {
     return words;
 }
 
+std::vector<std::string> parse_cmdline(std::string_view text) {
+    constexpr std::size_t kMaxEmptyArguments = 4;
+    const std::string_view words = text.substr(0, text.find_last_not_of('\0') + 1);
+    const bool is_title = words.find('\0') == std::string_view::npos && words.find(' ') != std::string_view::npos;
+    return split_cmdline(is_title || text.size() - words.size() > kMaxEmptyArguments + 1 ? words : text);
+}
+
 std::optional<std::vector<std::string>> read_cmdline(Pid pid, std::size_t limit) {
-    auto text = read_file_start(proc_path(pid, "cmdline"), limit);
-    if (!text || text->empty()) return std::nullopt;
-    text->erase(text->find_last_not_of('\0') + 1);  // programs that set their title pad it
-    return split_cmdline(*text);
+    const auto text = read_file_start(proc_path(pid, "cmdline"), limit);
+    return text && !text->empty() ? std::optional(parse_cmdline(*text)) : std::nullopt;
+}
+
+std::optional<std::uint64_t> parse_kibibytes(std::string_view text, std::string_view label) {
+    std::optional<std::uint64_t> bytes;
+    for_each_part(text, '\n', [&](std::string_view line) {
+        if (!line.starts_with(label)) return;
+        line.remove_prefix(std::min(line.find_first_not_of(" \t", label.size()), line.size()));
+        std::uint64_t count = 0;
+        if (std::from_chars(line.begin(), line.end(), count).ec == std::errc{}) bytes = count << 10U;
+    });
+    return bytes;
 }
 
 ProcessStatus parse_status(std::string_view text) {
@@ -55,8 +71,10 @@ ProcessStatus parse_status(std::string_view text) {
     for_each_part(text, '\n', [&](std::string_view line) {
         if (line.starts_with("Tgid:")) status.process = Pid{last_number(line)};
         if (line.starts_with("Tgid:") || line.starts_with("NStgid:")) status.inner_pid = last_number(line);
+        if (line.starts_with("PPid:")) status.parent = Pid{last_number(line)};
         if (line.starts_with("Threads:")) status.threads = last_number(line);
         if (line.starts_with("State:\tZ")) status.zombie = true;
+        if (line.starts_with("State:\tT") || line.starts_with("State:\tt")) status.stopped = true;
         if (line.starts_with("VmRSS:")) status.has_memory = true;
     });
     return status;

@@ -29,18 +29,25 @@ void for_each_part(std::string_view text, char separator, Visit visit) {
 }
 
 std::vector<std::string> split_cmdline(std::string_view text);
+/// As split_cmdline, but without the zeros that pad the title which a server has given itself.
+std::vector<std::string> parse_cmdline(std::string_view text);
 std::optional<std::vector<std::string>> read_cmdline(Pid pid, std::size_t limit);
 
 struct ProcessStatus {
-    Pid process{};        // differs from the id asked about if that is a thread's
-    int inner_pid = 0;    // in the process's own pid namespace
-    bool zombie = false;  // of the thread asked about
+    Pid process{};  // differs from the id asked about if that is a thread's
+    Pid parent{};
+    int inner_pid = 0;     // in the process's own pid namespace
+    bool zombie = false;   // of the thread asked about
+    bool stopped = false;  // likewise; by a signal, or for its ptracer
     int threads = 0;
     bool has_memory = false;  // false for kernel threads and zombies
 };
 
 ProcessStatus parse_status(std::string_view text);
 std::optional<ProcessStatus> read_status(Pid pid);
+
+/// The bytes in a line such as `Pss:  120 kB`.
+std::optional<std::uint64_t> parse_kibibytes(std::string_view text, std::string_view label);
 
 std::vector<Pid> list_threads(Pid pid);
 

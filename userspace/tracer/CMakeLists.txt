@@ -1,1 +1,1 @@
-heaptap_library(tracer heaptap_frames)
+heaptap_library(tracer heaptap_sources)

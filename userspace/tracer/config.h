@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/ids.h"
+#include "sources/options.h"
 
 namespace heaptap {
 
@@ -22,18 +23,6 @@ struct Selector {
     [[nodiscard]] bool empty() const { return only_pids() && pids.empty(); }
 };
 
-constexpr double kDefaultBudget = 0.02;
-
-struct TraceOptions {
-    bool heap = true;
-    bool pages = false;
-    bool exact = false;
-    std::optional<std::uint32_t> sample_bytes;  // else the interval starts small and grows with the blocks tracked
-    std::optional<double> budget;               // as a ratio
-    std::optional<std::uint32_t> max_blocks;    // the size of the kernel's table of live blocks
-    std::vector<std::string> debug_directories;
-};
-
 struct TracerConfig {
     Selector selector;
     TraceOptions tracing;
@@ -41,8 +30,9 @@ struct TracerConfig {
     bool on_request = false;  // trace nothing until start_trace asks for it, or auto_trace does
     bool auto_trace = false;  // start tracing any followed process whose RSS keeps growing
     Duration scan_interval = std::chrono::milliseconds(250);  // how often RSS is read and selectors are matched anew
-    std::size_t max_ended = 20'000;  // ended images kept; the oldest go first, and OOM victims last
-    bool hands_over_ended = false;   // an ended image is kept at least until a NewlyEnded snapshot has held it
+    std::size_t max_ended = 20'000;             // ended images kept; the oldest go first, and OOM victims last
+    std::optional<std::uint64_t> memory_limit;  // past this much anonymous memory of its own, no table grows
+    bool hands_over_ended = false;  // an ended image is kept at least until a NewlyEnded snapshot has held it
 };
 
 }  // namespace heaptap

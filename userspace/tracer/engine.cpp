@@ -1,91 +1,39 @@
 #include "tracer/engine.h"
 
-#include <sys/resource.h>
-
 #include "base/error.h"
 #include "process/cgroups.h"
-#include "process/proc_files.h"
-#include "tracer/target_check.h"
+#include "sources/heap/moved_code.h"
 
 namespace heaptap {
 namespace {
 
-using namespace std::chrono_literals;
-
-// The kernel sets aside 16 bytes for each block that the table could hold, and about 100 for each that it does.
-constexpr std::uint32_t kSampledBlocks = 1 << 19;
-constexpr std::uint32_t kExactBlocks = 1 << 21;
-constexpr std::size_t kSampledBufferBytes = 2 << 20;
-constexpr std::size_t kExactBufferBytes = 4 << 20;
-
-constexpr Duration kRoundWhileTracing = 20ms;
-// The allocator of a new program appears with a mapping record, which wakes nobody.
-constexpr Duration kRoundWhileLoading = 1ms;
-constexpr Duration kLoadingTime = 30ms;
-constexpr Duration kLongestLoading = 250ms;
-constexpr Duration kTrimInterval = 250ms;
-constexpr Duration kMappingsFollowedAfterLastTrace = 5s;
-
-// Slower growth than this is under a GiB a day.
-constexpr double kGrowthWorthTracing = 12 << 10;
-constexpr std::size_t kMostAutomaticTraces = 16;
-constexpr Duration kCalmBeforeAutomaticStop = 30min;
-
-std::uint32_t block_capacity(const TraceOptions& options) {
-    if (!options.heap) return 1;
-    return options.max_blocks.value_or(options.exact ? kExactBlocks : kSampledBlocks);
-}
-
-/// Everything that can be refused without the kernel's help is, before anything is loaded.
-KernelFeatures prepare(const TracerConfig& config) {
-    const KernelFeatures features = detect_features();
-    for (const Pid pid : config.selector.pids) check_target(pid, config.tracing.heap || config.tracing.pages);
-    rlimit descriptors{};
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
-        descriptors.rlim_cur = descriptors.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &descriptors);
-    }
-    return features;
-}
-
-std::optional<Governor> make_governor(const Programs& programs, const TraceOptions& options) {
-    return options.heap ? std::optional<Governor>(std::in_place, programs, options.budget) : std::nullopt;
-}
-
-std::optional<ReturnProbes> return_probes(const std::optional<Governor>& governor) {
-    if (!governor) return std::nullopt;
-    return governor->return_probes_are_safe() ? ReturnProbes::Allowed : ReturnProbes::Forbidden;
-}
-
-bool is_heaptap_itself(const Process& process) {
-    const Pid self{getpid()};
-    return process.pid == self || FileInspector::is_opener(process.pid) ||
-           FileInspector::is_opener(process.parent_pid.value_or(Pid{})) ||
-           (process.parent_pid == self && process.cmdline == std::vector{std::string(kLinkKeeperName)});
-}
+constexpr Duration kTidyingInterval = std::chrono::milliseconds(250);
+// To add up PSS the kernel walks the page tables, about 10 ms a GiB, and mmap waits meanwhile.
+constexpr Bytes kMaxRssForPss = Bytes{2} << 30;
+constexpr std::size_t kMaxProcessesForPss = 256;
 
 }  // namespace
 
-Tracer::Engine::Engine(TracerConfig config)
-    : config_(std::move(config)),
-      programs_(prepare(config_), {.heap = config_.tracing.heap,
-                                   .pages = config_.tracing.pages || (config_.tracing.heap && config_.tracing.budget),
-                                   .block_capacity = block_capacity(config_.tracing)}),
-      events_(programs_, config_.tracing.exact && config_.tracing.heap ? kExactBufferBytes : kSampledBufferBytes),
-      governor_(make_governor(programs_, config_.tracing)),
-      files_(programs_, return_probes(governor_), config_.tracing.debug_directories),
-      context_{.options = config_.tracing,
-               .programs = programs_,
-               .files = files_,
-               .governor = governor_ ? &*governor_ : nullptr},
-      images_(config_),
-      traces_(context_, block_capacity(config_.tracing)) {
+Engine::Engine(const TracerConfig& config, const Machine& machine)
+    : config_(config),
+      machine_(machine),
+      context_{config.tracing, machine.kernel, machine.proc, machine.clock, machine.uprobes, machine.governor},
+      traces_(config, context_, machine.library, machine.events),
+      images_(config, machine.kernel, machine.proc, traces_),
+      descendants_(machine.proc, config.scan_interval),
+      router_(images_, traces_) {}
+
+void Engine::start() {
     const Selector& selector = config_.selector;
-    Selection selection{
-        .pids = selector.pids, .comms = selector.comms, .all = selector.all, .watch_all = config_.watch_all};
+    Selection selection{.pids = selector.pids,
+                        .comms = selector.comms,
+                        .all = selector.all,
+                        .descendants = selector.tree,
+                        .watch_all = config_.watch_all};
     for (const std::string& path : selector.cgroups) selection.cgroups.push_back(cgroup_id(path));
-    const auto statuses = programs_.start_following(selection);
-    take_statuses(statuses, now());
+    machine_.kernel.start_following(selection);
+    round(Scan::Now);
+    if (fault_) throw Error("{}", *fault_);
     for (const Pid pid : selector.pids) {
         const auto has_pid = [&](const auto& item) { return item.second.facts.pid == pid; };
         if (std::ranges::none_of(images_.all(), has_pid))
@@ -93,254 +41,141 @@ Tracer::Engine::Engine(TracerConfig config)
     }
 }
 
-void Tracer::Engine::poll(Duration timeout, std::vector<int> wake) {
-    {
-        const std::scoped_lock lock(mutex_);
-        bool events_flow = false;
-        traces_.for_each([&](const Trace& trace) { events_flow |= !trace.paused(); });
-        timeout = std::min({timeout, next_scan_ - now(), events_flow ? kRoundWhileTracing : kForever});
-        if (now() - last_trace_started_ < kLoadingTime) timeout = std::min(timeout, kRoundWhileLoading);
+std::optional<std::vector<image_status>> Engine::scan() {
+    const Instant start = machine_.clock.now();
+    std::optional<std::vector<image_status>> statuses;
+    try {
+        statuses = machine_.kernel.scan();
+        fault_.reset();
+    } catch (const Error& error) {
+        fault_ = error.what();
     }
-    wake.push_back(events_.urgent_fd());
-    if (governor_) wake.push_back(governor_->changes_fd());
-    wait_readable(wake, timeout);
-
-    const std::scoped_lock lock(mutex_);
-    if (now() >= next_scan_) {
-        scan();
-    } else {
-        catch_up();
-    }
-    if (const Instant time = now(); time >= next_trim_) {
-        next_trim_ = time + kTrimInterval;
-        images_.trim(time);
-        files_.trim(time);
-        stop_needless_mapping_records(time);
-    }
-    traces_.sweep_blocks();
-}
-
-// They add a few microseconds to every executable mapping on the host.
-void Tracer::Engine::stop_needless_mapping_records(Instant time) {
-    bool needed = time - last_trace_started_ < (traces_.empty() ? kMappingsFollowedAfterLastTrace : kLongestLoading);
-    traces_.for_each([&](const Trace& trace) { needed |= trace.needs_mapping_records(); });
-    if (needed) return;
-    events_.follow_mappings(false);
-    traces_.for_each([](Trace& trace) { trace.mapping_records_stopped(); });
-}
-
-void Tracer::Engine::catch_up() {
-    const Instant horizon = now();
-    handle_events(horizon);
-    traces_.for_each([&](Trace& trace) { trace.tend(horizon); });
-}
-
-void Tracer::Engine::handle_events(Instant horizon) {
-    const std::vector<Event> events = events_.take(horizon);
-    std::deque<WindowChange> changes = governor_ ? governor_->take_changes(horizon) : std::deque<WindowChange>();
-    const auto handle_changes_until = [&](Instant time) {
-        for (; !changes.empty() && changes.front().time <= time; changes.pop_front()) {
-            if (Trace* trace = traces_.find(changes.front().trace)) trace->heap()->handle(changes.front());
-        }
-    };
-    for (const Event& event : events) {
-        handle_changes_until(to_instant(event.as<event_header>().time));
-        handle(event);
-    }
-    handle_changes_until(horizon);
-    traces_.collect_spills(horizon);
-}
-
-void Tracer::Engine::handle(const Event& event) {
-    const auto header = event.as<event_header>();
-    switch (header.kind) {
-        case EVENT_IMAGE_BEGIN:
-            begin_image(event);
-            break;
-        case EVENT_IMAGE_END:
-            if (Image* image = images_.find(ImageId{header.subject}); image != nullptr && !image->ended) {
-                if (image->traced()) traces_.finish(*image->trace, to_instant(header.time));
-                images_.end(*image, event.as<image_end_event>());
-            }
-            break;
-        case EVENT_IMAGE_RSS:
-            images_.record_rss(event.as<image_rss_event>());
-            break;
-        case kEventMapping:
-            // Once its last RSS is in, an exec is under way, and the mappings are those of the next image.
-            if (Image* image = images_.find_running(static_cast<Pid>(header.subject));
-                image != nullptr && image->traced() && !image->has_final_rss) {
-                image->trace->handle(event);
-            }
-            break;
-        case kEventMappingsLost:
-            traces_.for_each([](Trace& trace) { trace.mappings_were_lost(); });
-            break;
-        default:
-            if (Trace* trace = traces_.find(TraceId{header.subject})) trace->handle(event);
-    }
-}
-
-void Tracer::Engine::begin_image(const Event& event) {
-    const auto record = event.as<image_begin_event>();
-    if (images_.find(ImageId{record.header.subject}) != nullptr) return;  // a scan saw it first
-    if (Image* earlier = images_.find_running(static_cast<Pid>(record.identity.pid)))
-        end_unheard(*earlier, to_instant(record.header.time));
-    Image& image = images_.begin(event);
-    consider(image, image.facts.forked ? images_.find(ImageId{record.predecessor}) : nullptr);
-}
-
-void Tracer::Engine::end_unheard(Image& image, Instant time) {
-    if (image.traced()) {
-        if (HeapTrace* heap = image.trace->heap()) heap->lose_sight(time, "the event of its end was lost");
-        traces_.finish(*image.trace, time);
-    }
-    images_.end_unheard(image, time);
-    programs_.forget_image(image.facts.pid, image.id);
-}
-
-void Tracer::Engine::consider(Image& image, const Image* parent) {
-    image.wants_trace |= image.selected && !config_.on_request && !image.trace_declined;
-    if (!image.wants_trace || image.traced() || stopped_ || !traces_anything() || is_heaptap_itself(image.facts))
-        return;
-    image.found_no_slot = traces_.full();
-    if (image.found_no_slot) return;
-    events_.follow_mappings(true);
-    last_trace_started_ = now();
-    traces_.start(image, parent);
-}
-
-void Tracer::Engine::scan() {
-    const Instant start = now();
-    const auto statuses = programs_.scan();
-    const Instant time = now();
-    take_statuses(statuses, time);
     // On a host with very many threads, scanning stays under about 1% of a CPU.
-    next_scan_ = start + std::clamp<Duration>((time - start) * 100, config_.scan_interval,
-                                              std::max<Duration>(config_.scan_interval, 1s));
+    next_scan_ = start + std::clamp<Duration>((machine_.clock.now() - start) * 100, config_.scan_interval,
+                                              std::max<Duration>(config_.scan_interval, std::chrono::seconds(1)));
+    return statuses;
 }
 
-void Tracer::Engine::take_statuses(const std::vector<image_status>& statuses, Instant time) {
+Duration Engine::round(Scan wanted) {
+    release_movers();
+    const Instant start = machine_.clock.now();
+    const auto statuses = wanted == Scan::Now || start >= next_scan_ ? scan() : std::nullopt;
+    const Instant horizon = machine_.clock.now();
     // An adopted image has no beginning among the events, but may have its end there.
-    for (const image_status& status : statuses) {
-        if ((status.identity.flags & IMAGE_ADOPTED) != 0 && images_.find(static_cast<ImageId>(status.image)) == nullptr)
-            images_.update(time, status);
+    for (const image_status& status : statuses.value_or(std::vector<image_status>())) {
+        if ((status.identity.flags & IMAGE_ADOPTED) != 0) images_.adopt(start, status);
     }
-    handle_events(time);
-    for (const auto& [pid, image] : images_.running()) image->missed_scans++;
-    for (const image_status& status : statuses) {
-        Image* image = images_.update(time, status);
-        if (image == nullptr) continue;
-        if (config_.auto_trace) follow_growth(*image, time);
-        if (image->selected && !image->trace && !image->wants_trace) image->rss.restart_change();
-        consider(*image, nullptr);
-        if (!image->traced()) continue;
-        if ((status.identity.flags & IMAGE_MAIN_THREAD_GONE) != 0 && ++image->scans_without_main_thread > 1) {
-            image->trace->follow_thread(time, static_cast<Pid>(status.identity.live_thread));
-        }
-        if (governor_) governor_->set_growing(image->trace->target().trace, image->rss.growth() > 0);
+    const std::vector<Event> events = machine_.events.take(horizon);
+    router_.route(events,
+                  machine_.governor != nullptr ? machine_.governor->take_changes(horizon) : std::deque<WindowChange>());
+    if (statuses) {
+        images_.update(horizon, *statuses);
+        descendants_.update(horizon, *statuses);
     }
+    release_movers();
+    traces_.tend(horizon);
+    if (horizon >= next_tidying_) tidy(horizon);
 
-    // An image that is merely exiting, however slowly, is still in the kernel's table.
-    std::vector<Image*> vanished;
+    const Instant end = machine_.clock.now();
+    return std::min(next_scan_ - end, traces_.patience(end));
+}
+
+void Engine::release_movers() {
+    for (const auto& [pid, mover] : machine_.kernel.take_stopped_movers()) {
+        // A child that has no trace of its own yet has the guard, and the code, of its parent.
+        Trace* trace = traces_.find(TraceId{mover.trace});
+        release_mover(machine_.proc, pid, static_cast<Pid>(mover.thread),
+                      trace != nullptr ? trace->code().survey() : CodeSurvey{});
+    }
+}
+
+void Engine::tidy(Instant time) {
+    next_tidying_ = time + kTidyingInterval;
+    const bool short_of_memory = config_.memory_limit && machine_.proc.own_anonymous_bytes() > *config_.memory_limit;
+    images_.trim(time, short_of_memory);
+    traces_.tidy(time, short_of_memory);
+    machine_.library.trim(time);
+}
+
+void Engine::read_pss() {
+    if (images_.running().size() > kMaxProcessesForPss) return;
     for (const auto& [pid, image] : images_.running()) {
-        if (image->missed_scans > 2 && (!programs_.runs(pid, image->id) || !read_status(pid)))
-            vanished.push_back(image);
-    }
-    catch_up();
-    for (Image* image : vanished) {
-        if (!image->ended) end_unheard(*image, time);
+        Process figures;
+        image->rss.describe(figures);
+        if (figures.rss_bytes <= kMaxRssForPss) image->facts.pss_bytes = machine_.proc.pss_bytes(image->live_thread);
     }
 }
 
-void Tracer::Engine::follow_growth(Image& image, Instant time) {
-    const bool grows = image.rss.growth() >= kGrowthWorthTracing;
-    if (image.grew_last) {
-        if (grows) image.grew_last = time;
-        if (time - *image.grew_last < kCalmBeforeAutomaticStop) return;
-        image.grew_last.reset();
-        image.wants_trace = false;
-        if (image.traced()) finish_traces({image.trace.get()});
-    } else if (grows && !image.wants_trace && !image.trace_declined) {
-        const auto automatic = [](const auto& item) { return item.second->grew_last.has_value(); };
-        if (std::ranges::count_if(images_.running(), automatic) >= std::ptrdiff_t{kMostAutomaticTraces}) return;
-        image.grew_last = time;
-        image.wants_trace = true;
-        image.rss.restart_change();
-    }
+void Engine::stop() {
+    release_movers();
+    traces_.stop_all();
+    round(Scan::Now);
+    machine_.kernel.stop_guarding();
+    release_movers();
+    read_pss();
 }
 
-void Tracer::Engine::finish_traces(const std::vector<Trace*>& traces) {
-    for (Trace* trace : traces) trace->stop_counting();
-    const Instant time = now();
-    handle_events(time);
-    for (Trace* trace : traces) {
-        if (!trace->running()) continue;  // its image has just ended
-        if (HeapTrace* heap = trace->heap()) heap->inspect_all();
-        traces_.finish(*trace, time);
-    }
-}
-
-void Tracer::Engine::stop() {
-    const std::scoped_lock lock(mutex_);
-    stopped_ = true;
-    std::vector<Trace*> all;
-    traces_.for_each([&](Trace& trace) { all.push_back(&trace); });
-    finish_traces(all);
-}
-
-Image& Tracer::Engine::running_image(Pid pid) {
-    if (images_.find_running(pid) == nullptr) scan();
+Image& Engine::running_image(Pid pid) {
+    if (images_.find_running(pid) == nullptr) round(Scan::Now);
     Image* image = images_.find_running(pid);
-    if (image != nullptr) return *image;
-    check_target(pid, false);
-    throw Error("process {} is not among those that the selectors chose", raw(pid));
+    if (image == nullptr) throw Error("process {} is not among those that the selectors chose", raw(pid));
+    return *image;
 }
 
-void Tracer::Engine::start_trace(Pid pid) {
-    const std::scoped_lock lock(mutex_);
-    if (!traces_anything() || stopped_) throw Error("tracing is off; start heaptap without --no-heap, or with --pages");
-    Image& image = running_image(pid);
-    check_target(pid, true);
-    if (is_heaptap_itself(image.facts)) throw Error("process {} is heaptap itself, which it does not trace", raw(pid));
-    if (!image.traced() && traces_.full())
-        throw Error("{} processes are traced already; stop one first", programs_.slots().size() - 1);
-    if (!image.traced()) image.rss.restart_change();
-    image.wants_trace = true;
-    image.trace_declined = false;
-    image.grew_last.reset();
-    consider(image, nullptr);
-    catch_up();
+void Engine::start_trace(Pid pid) {
+    traces_.request(running_image(pid));
+    round();
 }
 
-void Tracer::Engine::stop_trace(Pid pid) {
-    const std::scoped_lock lock(mutex_);
-    Image& image = running_image(pid);
-    image.wants_trace = false;
-    image.trace_declined = true;
-    image.grew_last.reset();
-    if (image.traced()) finish_traces({image.trace.get()});
+void Engine::stop_trace(Pid pid) {
+    traces_.decline(running_image(pid));
+    round();
 }
 
-void Tracer::Engine::select_after_exec(Pid child) { programs_.select_after_exec(child); }
-
-void Tracer::Engine::prepare_held(Pid pid) {
-    const std::scoped_lock lock(mutex_);
-    catch_up();
-    handle_events(now());  // the opening of its window
-    const Image* image = images_.find_running(pid);
-    if (image != nullptr && image->traced() && image->trace->heap() != nullptr) image->trace->heap()->claim_start();
+void Engine::note_hold(Pid thread) {
+    round();  // the opening of its window
+    const auto status = images_.find_running(thread) != nullptr ? std::nullopt : machine_.proc.status(thread);
+    const Pid pid = status ? status->process : thread;
+    // A vfork child has no image: it works on its parent's heap.
+    const bool borrows = status && machine_.kernel.image_of(pid) == ImageId{0};
+    const Image* image = images_.find_running(borrows ? status->parent : pid);
+    if (image != nullptr && image->traced()) image->trace->handle_hold(pid);
 }
 
-HostFacts Tracer::Engine::host_facts() const {
-    return {.features = programs_.features(),
-            .return_probes_are_safe = governor_->return_probes_are_safe(),
-            .costs = governor_->trap_costs()};
+Process Engine::describe(const Image& image, Instant time, const SnapshotRequest& request, FrameNamer& namer) const {
+    Process process = image.facts;
+    if (request.timelines) process.timeline = image.timeline.finish(image.ended.value_or(time));
+    process.untraced_reason = traces_.why_untraced(image);
+    if (image.trace) image.trace->describe(process, time, request.sites ? &namer : nullptr);
+    image.rss.describe(process);
+    if (!image.ended) process.untraced_descendants = descendants_.below(image.id);
+    if (image.ended && !image.has_final_rss) {
+        process.max_rss_bytes.reset();
+        process.notes.emplace_back(
+            machine_.kernel.features().rss_hook == RssHook::None
+                ? "Its max RSS is unknown: this kernel offers no hook at the end of an address space."
+                : "Its max RSS is unknown: the last reading did not arrive.");
+    }
+    return process;
 }
 
-std::size_t Tracer::Engine::running_images() {
-    const std::scoped_lock lock(mutex_);
-    return images_.running().size();
+Snapshot Engine::describe(const SnapshotRequest& request, FrameNamer& namer) {
+    using Images = SnapshotRequest::Images;
+    const Instant time = machine_.clock.now();
+    Snapshot snapshot{
+        .time = to_wall_time(time), .lost_events = traces_.losses(), .dropped_processes = images_.dropped()};
+    snapshot.lost_events.push_back({"handling_failed", router_.failures()});
+    for (auto& [id, image] : images_.all()) {
+        if (request.pid && image.facts.pid != *request.pid) continue;
+        const bool awaited = config_.hands_over_ended && !image.handed_over;
+        if (request.images == Images::Running && image.ended && !awaited) continue;
+        if (request.images == Images::NewlyEnded) {
+            if (image.handed_over || !ImageTable::settled(image, time) || image.traced()) continue;
+            image.handed_over = true;
+        }
+        snapshot.processes.push_back(describe(image, time, request, namer));
+    }
+    return snapshot;
 }
 
 }  // namespace heaptap

@@ -1,64 +1,65 @@
 #pragma once
 
-#include <mutex>
-#include <optional>
-
-#include "tracer/image_table.h"
-#include "tracer/trace_table.h"
-#include "tracer/tracer.h"
+#include "tracer/descendant_table.h"
+#include "tracer/event_router.h"
+#include "tracer/snapshot_request.h"
 
 namespace heaptap {
 
-/// Joins the kernel's events to the images and their traces. Every public member takes the lock.
-class Tracer::Engine {
-  public:
-    explicit Engine(TracerConfig config);
+/// All that the engine knows of the world. Tests pass fakes.
+struct Machine {
+    Kernel& kernel;
+    EventSource& events;
+    Proc& proc;
+    CodeLibrary& library;
+    const Clock& clock;
+    Uprobes* uprobes = nullptr;  // both null without heap tracing
+    Governor* governor = nullptr;
+};
 
-    void poll(Duration timeout, std::vector<int> wake);
+/// Follows images and traces them, a round at a time. Every call needs the lock that the errands of `proc` release, and
+/// all but `describe` must come from one thread. So a process that stalls an errand holds up no reader.
+class Engine {
+  public:
+    Engine(const TracerConfig& config, const Machine& machine);
+
+    /// Throws Error if a selected process is gone.
+    void start();
+    enum class Scan : std::uint8_t { IfDue, Now };
+    /// Handles everything that has happened up to now, and returns how soon the next round should come.
+    Duration round(Scan scan = Scan::IfDue);
     void stop();
-    /// Its stacks are provisional until `namer` has named them.
-    Snapshot snapshot(const SnapshotRequest& request, FrameNamer& namer);
-    std::size_t running_images();
-    [[nodiscard]] HostFacts host_facts() const;
-    [[nodiscard]] std::optional<std::string> fault() const { return governor_ ? governor_->fault() : std::nullopt; }
+
     void start_trace(Pid pid);
     void stop_trace(Pid pid);
-    void select_after_exec(Pid child);
-    void prepare_held(Pid pid);
+    /// For a thread that is being held still, once the probes that its new code calls for are in place.
+    void note_hold(Pid thread);
+
+    /// Its stacks are provisional until `namer` has named them.
+    Snapshot describe(const SnapshotRequest& request, FrameNamer& namer);
+    [[nodiscard]] std::size_t running_images() const { return images_.running().size(); }
+    /// Why the last scan failed.
+    [[nodiscard]] const std::optional<std::string>& fault() const { return fault_; }
 
   private:
-    /// Handles everything that has happened up to now.
-    void catch_up();
-    void stop_needless_mapping_records(Instant time);
-    void handle_events(Instant horizon);
-    void handle(const Event& event);
-    void begin_image(const Event& event);
-    void scan();
-    void take_statuses(const std::vector<image_status>& statuses, Instant time);
-    void end_unheard(Image& image, Instant time);
-    void follow_growth(Image& image, Instant time);
-    /// Starts a trace if the image should have one.
-    void consider(Image& image, const Image* parent);
-    void finish_traces(const std::vector<Trace*>& traces);
+    std::optional<std::vector<image_status>> scan();
+    void release_movers();
+    void tidy(Instant time);
+    void read_pss();
     Image& running_image(Pid pid);
-    [[nodiscard]] bool traces_anything() const { return config_.tracing.heap || config_.tracing.pages; }
-    [[nodiscard]] std::string why_untraced(const Image& image) const;
     [[nodiscard]] Process describe(const Image& image, Instant time, const SnapshotRequest& request,
                                    FrameNamer& namer) const;
 
-    std::mutex mutex_;
-    TracerConfig config_;
-    Programs programs_;
-    EventQueue events_;
-    std::optional<Governor> governor_;
-    FileCache files_;
-    TraceContext context_;
-    ImageTable images_;
+    const TracerConfig& config_;
+    Machine machine_;
+    SourceContext context_;
     TraceTable traces_;
+    ImageTable images_;
+    DescendantTable descendants_;
+    EventRouter router_;
     Instant next_scan_;
-    Instant next_trim_;
-    Instant last_trace_started_;
-    bool stopped_ = false;
+    Instant next_tidying_;
+    std::optional<std::string> fault_;
 };
 
 }  // namespace heaptap

@@ -11,7 +11,6 @@ namespace heaptap {
 struct Image {
     Image(ImageId image_id, Instant seen, Duration scan_interval)
         : id(image_id),
-          first_seen(seen),
           timeline(seen, std::chrono::milliseconds(10), kTimelineIntervals),
           rss(seen, std::max<Duration>(scan_interval, std::chrono::milliseconds(125)), timeline) {}
 
@@ -20,26 +19,36 @@ struct Image {
 
     ImageId id;
     Process facts;  // whatever no member below provides
-    Instant first_seen;
     std::optional<Instant> ended;
-    Pid live_thread{};
+    Pid live_thread{};  // the main thread, for as long as that runs
     std::uint64_t cgroup = 0;
-    int missed_scans = 0;
-    int scans_without_main_thread = 0;  // the first may have caught an exit or an exec halfway
+    std::uint64_t process_start = 0;
+    bool selected = false;
+    bool is_heaptap = false;  // or one of its helpers
+    std::uint64_t scans = 0;
+    int scans_since_gone = 0;
+    int scans_without_live_thread = 0;
     bool has_final_rss = false;
     bool handed_over = false;
-
-    bool selected = false;
-    bool wants_trace = false;          // which its forks and execs inherit
-    bool found_no_slot = false;        // when it was last to be traced
-    bool trace_declined = false;       // the user stopped it, so no selector or growth starts it again
-    std::optional<Instant> grew_last;  // for a trace that began because its RSS grew
 
     TimelineRecorder timeline;
     RssHistory rss;
     std::unique_ptr<Trace> trace;
+    std::string refusal;  // why it got no trace when it was last to have one
 
     [[nodiscard]] bool traced() const { return trace && trace->running(); }
+};
+
+/// Hears what happens to images. It may not call back into their table.
+class ImageObserver {
+  public:
+    virtual ~ImageObserver() = default;
+
+    /// `origin` is the image that forked or called exec, if that is known.
+    virtual void began(Image& image, const Image* origin) = 0;
+    virtual void scanned(Image& image, Instant time) = 0;
+    virtual void ended(Image& image, bool heard) = 0;
+    virtual void dropped(const Image& image) = 0;
 };
 
 }  // namespace heaptap

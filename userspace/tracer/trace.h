@@ -1,66 +1,54 @@
 #pragma once
 
-#include <map>
-#include <optional>
+#include <memory>
+#include <vector>
 
-#include "tracer/heap_trace.h"
+#include "sources/sample_source.h"
 
 namespace heaptap {
 
-/// The tracing of one image: its heap, its page faults, or both, and the stacks that they share.
+/// The tracing of one image: its sources of samples, and the code and the stacks that they share.
 class Trace {
   public:
     /// `parent` is the running trace that the image was forked from, if any.
-    Trace(const TraceContext& context, const TraceTarget& target, TimelineRecorder& timeline, const Trace* parent);
+    Trace(SourceContext& context, Subject subject, CodeLibrary& library, const Trace* parent);
     Trace(const Trace&) = delete;
     Trace& operator=(const Trace&) = delete;
     ~Trace() = default;
 
-    [[nodiscard]] const TraceTarget& target() const { return target_; }
-    [[nodiscard]] bool running() const { return code_.has_value(); }
-    [[nodiscard]] std::size_t site_count() const { return stacks_.size(); }
-    /// Null without heap tracing.
-    HeapTrace* heap() { return heap_ ? &*heap_ : nullptr; }
+    [[nodiscard]] const Subject& subject() const { return subject_; }
+    [[nodiscard]] bool running() const { return code_ != nullptr; }
+    /// Since when it has counted nothing, and waits to be finished.
+    [[nodiscard]] std::optional<Instant> stopped() const { return stopped_; }
+    [[nodiscard]] bool paused() const;
+    [[nodiscard]] bool needs_mapping_records() const;
 
+    // These are for a running trace only.
+    ImageCode& code() { return *code_; }
     void handle(const Event& event);
-    void mappings_were_lost() { code_->reread(); }
-    /// A trace that sees only windows can do without the records of brief mappings.
-    [[nodiscard]] bool needs_mapping_records() const { return !heap_ || !heap_->windowed(); }
-    /// Whether no event can come before the next window.
-    [[nodiscard]] bool paused() const { return heap_ && heap_->paused() && page_links_.empty(); }
-    void mapping_records_stopped() { code_->distrust_map(); }
-    /// Once a round, after the events up to `time`. Places the probes that new mappings call for.
-    void tend(Instant time);
-    /// The kernel's pid filter follows one thread, and that one has ended.
-    void follow_thread(Instant time, Pid thread);
+    void handle_window(const WindowChange& change);
+    void handle_spill(const Spill& spill);
+    void handle_hold(Pid held);
+    void follow_thread(Pid thread);
+    /// Once a round, after the events up to `time`. While `short_of_memory`, it takes on no new stack.
+    void tend(Instant time, bool short_of_memory);
     void stop_counting();
-    void finish(Instant time);
+    void finish(Instant time, SampleSource::Ending ending);
 
+    /// Without `namer` the figures have no sites.
     void describe(Process& process, Instant time, FrameNamer* namer) const;
 
   private:
-    void link_page_faults();
-    void measure_code_sizes(Instant time);
-    void explain(const std::vector<std::shared_ptr<LoadedFile>>& files);
+    void refresh_code(Instant time);
 
-    const TraceContext& context_;
-    TraceTarget target_;
-    TimelineRecorder& timeline_;
-    StackTable stacks_;
+    SourceContext& context_;
+    Subject subject_;
     NameSources names_;
-    std::optional<ProcessCode> code_;
-    std::optional<HeapTrace> heap_;
-
-    bool tried_pages_ = false;
-    std::vector<Fd> page_links_;
-    std::optional<std::map<SiteId, Bytes>> faulted_;
-    std::uint64_t lost_pages_ = 0;
-
-    bool counting_ = true;
-    bool is_go_ = false;
-    std::string why_no_allocator_;
-    std::vector<std::string> notes_;
-    Instant next_code_measurement_;
+    std::unique_ptr<ImageCode> code_;
+    std::vector<std::unique_ptr<SampleSource>> sources_;
+    std::optional<Instant> stopped_;
+    Instant next_refresh_;
+    bool dropped_stacks_ = false;
 };
 
 }  // namespace heaptap

@@ -1,27 +1,160 @@
 #include "tracer/tracer.h"
 
-#include "tracer/engine.h"
+#include <sys/resource.h>
+#include <random>
+
+#include "budget/governor_threads.h"
+#include "frames/process_code.h"
+#include "kernel/alarms.h"
+#include "kernel/event_queue.h"
+#include "kernel/kept_uprobes.h"
+#include "tracer/engine_thread.h"
+#include "tracer/target_check.h"
 
 namespace heaptap {
+namespace {
 
-Tracer::Tracer(TracerConfig config) : engine_(std::make_unique<Engine>(std::move(config))) {}
-Tracer::~Tracer() = default;
+constexpr std::size_t kSampledBufferBytes = 2 << 20;
+constexpr std::size_t kExactBufferBytes = 4 << 20;
 
-void Tracer::poll(Duration timeout, const std::vector<int>& wake) { engine_->poll(timeout, wake); }
-void Tracer::stop() { engine_->stop(); }
-std::size_t Tracer::running_images() const { return engine_->running_images(); }
-std::optional<std::string> Tracer::fault() const { return engine_->fault(); }
-HostFacts Tracer::host_facts() const { return engine_->host_facts(); }
-void Tracer::start_trace(Pid pid) { engine_->start_trace(pid); }
-void Tracer::stop_trace(Pid pid) { engine_->stop_trace(pid); }
-void Tracer::select_after_exec(Pid child) { engine_->select_after_exec(child); }
-void Tracer::prepare_held(Pid pid) { engine_->prepare_held(pid); }
+/// Everything that can be refused without the kernel's help is, before anything is loaded.
+KernelFeatures prepare(const TracerConfig& config) {
+    const KernelFeatures features = detect_features();
+    for (const Pid pid : config.selector.pids) check_target(pid, config.tracing.heap || config.tracing.pages);
+    rlimit descriptors{};
+    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+        descriptors.rlim_cur = descriptors.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &descriptors);
+    }
+    return features;
+}
+
+std::optional<BudgetLimits> limits_for(const TraceOptions& options, const KernelFeatures& features) {
+    if (!options.budget) return std::nullopt;
+    return budget_limits(*options.budget, features.probes, std::thread::hardware_concurrency());
+}
+
+}  // namespace
+
+/// What only heap tracing needs.
+struct Probing {
+    Probing(const Programs& programs, const TraceOptions& options, const Clock& clock)
+        : uprobes(programs),
+          alarms(programs),
+          governor(uprobes, clock, limits_for(options, programs.features()), std::random_device{}()),
+          threads(governor, alarms.fd(), [this] { alarms.clear(); }) {}
+    Probing(const Probing&) = delete;
+    Probing& operator=(const Probing&) = delete;
+    ~Probing() { uprobes.cancel(); }
+
+    KeptUprobes uprobes;
+    Alarms alarms;
+    Governor governor;
+    GovernorThreads threads;
+};
+
+/// The real machine, and the engine on it.
+struct Tracer::Parts {
+    explicit Parts(TracerConfig wanted)
+        : config(std::move(wanted)),
+          programs(prepare(config), {.heap = config.tracing.heap,
+                                     .pages = config.tracing.may_follow_pages(),
+                                     .block_capacity = config.tracing.block_capacity()}),
+          events(programs, config.tracing.exact && config.tracing.heap ? kExactBufferBytes : kSampledBufferBytes),
+          probing(config.tracing.heap ? std::make_unique<Probing>(programs, config.tracing, clock) : nullptr),
+          files(programs, config.tracing.heap, config.tracing.debug_directories),
+          library(files, proc),
+          engine(config,
+                 {programs, events, proc, library, clock, probing ? &probing->uprobes : nullptr,
+                  probing ? &probing->governor : nullptr},
+                 state) {}
+
+    /// Does a job, places the probes that it has called for, and does the next.
+    void place_between(std::function<void(Engine&)> first, std::function<void(Engine&)> second) {
+        engine.post(std::move(first)).get();
+        if (probing) probing->governor.place_due();
+        engine.post(std::move(second)).get();
+    }
+
+    TracerConfig config;
+    Clock clock;
+    std::mutex state;
+    Errands errands{state};
+    Proc proc{errands};
+    Programs programs;
+    EventQueue events;
+    std::unique_ptr<Probing> probing;
+    FileCache files;
+    FileLibrary library;
+    EngineThread engine;
+};
+
+Tracer::Tracer(TracerConfig config) : parts_(std::make_unique<Parts>(std::move(config))) {
+    const auto round = [](Engine& engine) { engine.round(); };
+    parts_->place_between(round, round);
+}
+
+// A process may have been stopped for moving its code, and must not stay so.
+Tracer::~Tracer() { stop(Duration::zero()); }
+
+void Tracer::poll(Duration timeout, const std::vector<int>& wake) {
+    std::vector<int> descriptors = wake;
+    descriptors.push_back(parts_->engine.changed().fd());
+    wait_readable(descriptors, timeout);
+    parts_->engine.changed().clear();
+}
+
+void Tracer::stop(Duration patience) {
+    std::future<void> stopped = parts_->engine.post([](Engine& engine) { engine.stop(); });
+    if (stopped.wait_for(patience) == std::future_status::ready) return;
+    parts_->errands.cancel();
+    parts_->files.cancel();
+    if (parts_->probing) parts_->probing->uprobes.cancel();
+    stopped.wait();
+}
 
 Snapshot Tracer::snapshot(const SnapshotRequest& request) {
     FrameNamer namer;
-    Snapshot snapshot = engine_->snapshot(request, namer);
+    Snapshot snapshot = parts_->engine.describe(request, namer);
     namer.name(snapshot, request.naming);
     return snapshot;
+}
+
+std::size_t Tracer::running_images() const { return parts_->engine.running_images(); }
+
+std::optional<std::string> Tracer::fault() const {
+    if (auto fault = parts_->engine.fault()) return fault;
+    return parts_->probing ? parts_->probing->governor.fault() : std::nullopt;
+}
+
+HostFacts Tracer::host_facts() const {
+    return {.features = parts_->programs.features(),
+            .return_probes_are_safe = parts_->probing->uprobes.return_probes_are_safe(),
+            .costs = parts_->probing->governor.trap_costs()};
+}
+
+void Tracer::start_trace(Pid pid) {
+    check_target(pid, true);
+    parts_->place_between([pid](Engine& engine) { engine.start_trace(pid); }, [](Engine& engine) { engine.round(); });
+}
+
+void Tracer::stop_trace(Pid pid) {
+    check_target(pid, false);
+    parts_->engine.post([pid](Engine& engine) { engine.stop_trace(pid); }).get();
+}
+
+void Tracer::select_after_exec(Pid child) {
+    parts_->programs.select_after_exec(child);
+    parts_->programs.report_new_code_to_holder();
+}
+
+void Tracer::prepare_held(Pid thread) {
+    try {
+        parts_->place_between([](Engine& engine) { engine.round(); },
+                              [thread](Engine& engine) { engine.note_hold(thread); });
+    } catch (const std::exception&) {
+        // The process must go on all the same. `fault` tells what is wrong, and its trace does not claim the start.
+    }
 }
 
 }  // namespace heaptap

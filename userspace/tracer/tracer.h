@@ -6,25 +6,13 @@
 #include <string_view>
 #include <vector>
 
-#include "frames/frame_namer.h"
+#include "base/wakeup.h"
 #include "kernel/features.h"
 #include "snapshot/snapshot.h"
 #include "tracer/config.h"
+#include "tracer/snapshot_request.h"
 
 namespace heaptap {
-
-struct SnapshotRequest {
-    enum class Images : std::uint8_t {
-        All,
-        Running,     // and the ended ones that no NewlyEnded snapshot has held yet, if the tracer hands them over
-        NewlyEnded,  // each ended image once, with its final figures
-    };
-    Images images = Images::All;
-    std::optional<Pid> pid;  // only the images of this process
-    bool timelines = true;
-    bool sites = true;  // without, totals are filled but `sites` are empty, and no debug data is read
-    NamingOptions naming;
-};
 
 struct HostFacts {
     KernelFeatures features;
@@ -33,8 +21,8 @@ struct HostFacts {
 };
 
 /// Follows processes and traces the selected ones. `run`, `attach`, `maxrss`, `top` and `daemon` are loops around it.
-/// One thread calls poll; every other member may be called from any thread meanwhile.
-/// It starts threads, so block signals first, and see kLinkKeeperName for what it needs from main.
+/// Thread-safe. It works on threads of its own, so block signals first, and see kLinkKeeperName for what it needs from
+/// main.
 class Tracer {
   public:
     /// Returns with the probes of the processes that match now in place, as far as the budget allows. Throws Error.
@@ -44,12 +32,13 @@ class Tracer {
     /// Returns once every probe is gone.
     ~Tracer();
 
-    /// Does one round of work. First waits until there is some, `wake` is readable or `timeout` has passed.
+    /// Waits until an image begins or ends, `wake` is readable or `timeout` has passed.
     void poll(Duration timeout, const std::vector<int>& wake = {});
-    /// Removes all probes for good, and freezes the heap and page figures. RSS is still followed.
-    void stop();
+    /// Removes all probes for good, and freezes the heap and page figures. RSS is still followed. After `patience`, it
+    /// gives up on whatever it is still reading.
+    void stop(Duration patience = kForever);
 
-    /// Names are looked up without holding up poll.
+    /// No traced process can hold up the figures. Names take as long as `request` allows.
     Snapshot snapshot(const SnapshotRequest& request = {});
     [[nodiscard]] std::size_t running_images() const;
     /// Why it cannot trace just now, if it cannot. Never waits.
@@ -64,12 +53,12 @@ class Tracer {
 
     /// Selects a child of heaptap from its next exec on.
     void select_after_exec(Pid child);
-    /// Brings the probes of a process that is being held still up to date, so that it is traced from its start.
-    void prepare_held(Pid pid);
+    /// Brings the probes of a process up to date while one of its threads is being held still.
+    void prepare_held(Pid thread);
 
   private:
-    class Engine;
-    std::unique_ptr<Engine> engine_;
+    struct Parts;
+    std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace heaptap

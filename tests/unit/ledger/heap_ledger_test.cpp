@@ -104,7 +104,7 @@ TEST(HeapLedger, AFreeSubtractsTheWeightThatItsBlockWasBornWith) {
 TEST(HeapLedger, SpilledEventsKeepTheirBytesButCostThePeak) {
     Books books;
     books.allocate(kStart, 2, 100);
-    books.ledger.add_spilled(kStart, StackId{2}, {3ULL * BLOCK_COUNT_UNIT, 900, BLOCK_COUNT_UNIT, 100});
+    books.ledger.add_spilled(kStart, kStart, StackId{2}, {3ULL * BLOCK_COUNT_UNIT, 900, BLOCK_COUNT_UNIT, 100});
     EXPECT_EQ(books.site(2).allocations, 4U);
     EXPECT_EQ(books.site(2).live_bytes, 900U);
     EXPECT_EQ(books.site(2).bytes_at_peak, std::nullopt);

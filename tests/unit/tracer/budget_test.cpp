@@ -1,9 +1,9 @@
-#include "tracer/budget/budget.h"
+#include "budget/budget.h"
 
 #include <gtest/gtest.h>
 
-#include "tracer/budget/prices.h"
-#include "tracer/budget/window_log.h"
+#include "budget/prices.h"
+#include "budget/window_log.h"
 
 namespace heaptap {
 namespace {
@@ -104,9 +104,9 @@ TEST(Budget, AQuietProcessThatTurnsBusyCannotSpendItsQuietHour) {
     host.run(300s);
     process.cost_share = 0.9;
     host.run(1s);
-    EXPECT_LE(process.usage.cost, 3 * 20ms);
-    host.run(19s);
-    EXPECT_LE(share(process, 20s), kRatio);
+    EXPECT_LE(process.usage.cost, 10 * 20ms);
+    host.run(59s);
+    EXPECT_LE(share(process, 60s), kRatio);
 }
 
 TEST(Budget, AProcessOnManyCpusMayPayItsShareOfThem) {

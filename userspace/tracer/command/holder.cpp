@@ -58,6 +58,13 @@ __ptrace_syscall_info syscall_info(Pid pid) {
     return info;
 }
 
+/// Whether the signal is the one by which bpf/sources/code_changes.bpf.h brings a thread here.
+bool has_mapped_code(Pid thread, int signal) {
+    siginfo_t details{};
+    return signal == SIGCHLD && ptrace(PTRACE_GETSIGINFO, raw(thread), nullptr, &details) == 0 &&
+           details.si_code == SI_KERNEL;
+}
+
 bool is_stop_signal(int signal) {
     return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
@@ -121,6 +128,8 @@ void Holder::handle_stop(Pid thread, int status) {
         begin_loading(thread);
     } else if (WSTOPSIG(status) == kSyscallStop) {
         follow_loader(thread);
+    } else if (event == 0 && has_mapped_code(thread, WSTOPSIG(status))) {
+        if (!loading_.contains(thread)) tracer_.prepare_held(thread);
     } else if (event == 0) {
         signal = WSTOPSIG(status);
     }
@@ -144,9 +153,9 @@ void Holder::follow_loader(Pid pid) {
         if (std::exchange(loading.mapping_code, false)) tracer_.prepare_held(pid);
         return;
     }
-    constexpr int kMostSystemCalls = 20'000;  // for a static program that only reads
+    constexpr int kMaxSystemCalls = 20'000;  // for a static program that only reads
     const bool in_loader = loading.start <= info.instruction_pointer && info.instruction_pointer < loading.end;
-    if (in_loader && loaders_make(info.entry.nr) && ++loading.system_calls < kMostSystemCalls) {
+    if (in_loader && loaders_make(info.entry.nr) && ++loading.system_calls < kMaxSystemCalls) {
         loading.mapping_code = info.entry.nr == SYS_mmap && (info.entry.args[2] & PROT_EXEC) != 0;
         return;
     }

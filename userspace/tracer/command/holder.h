@@ -10,8 +10,8 @@
 
 namespace heaptap {
 
-/// Holds heaptap's own descendants still until their probes are in place: after fork, and after exec each time the
-/// loader maps code. It uses ptrace, which the kernel undoes if heaptap dies, and writes nothing into them.
+/// Holds heaptap's own descendants still until their probes are in place: after fork, after exec, and whenever
+/// they map code. It uses ptrace, which the kernel undoes if heaptap dies, and writes nothing into them.
 class Holder {
   public:
     enum class Reach : std::uint8_t { Descendants, FirstProgram };

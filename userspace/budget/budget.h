@@ -29,18 +29,19 @@ class Budget {
   public:
     static constexpr double kTogglesPerSecond = 20;
     static constexpr double kToggleBurst = 64;
-    static constexpr std::size_t kMostOpenWindows = 256;
+    static constexpr std::size_t kMaxOpenWindows = 256;
 
     struct Decision {
-        enum class Action : std::uint8_t { Open, Close, GiveUp };
+        enum class Action : std::uint8_t { Open, Sample, Close, GiveUp };
         TraceId trace{};
         Action action = Action::Open;
     };
 
     Budget(const BudgetLimits& limits, Instant start, std::uint32_t seed);
 
-    /// `cpu_share` is the part of one CPU that the process may use. It starts closed.
-    void add(TraceId trace, Instant time, double cpu_share, const Usage& usage);
+    /// `cpu_share` is the part of one CPU that the process may use. It starts closed. An `exact` trace is told to
+    /// Sample when it runs low, before it is told to Close.
+    void add(TraceId trace, Instant time, double cpu_share, const Usage& usage, bool exact = false);
     void remove(TraceId trace);
     /// Of those that wait, the ones whose memory grows get their turn sooner.
     void set_growing(TraceId trace, bool growing);
@@ -61,11 +62,12 @@ class Budget {
         double balance = 0;
         double income = 0;
         double spending = 0;
-        double tail = 0;
+        double tail = 0;                    // what the process pays between the decision to close and the last trap
         std::optional<double> tail_so_far;  // while the last closing may still be under way
-        double opens_at = 0;
+        double opens_at = 0;                // the balance that the next window needs, in windows
         bool open = false;
         bool busy = false;  // has been closed before
+        bool exact = false;
         bool growing = false;
         Instant closed_since;
         Instant observed;
@@ -74,6 +76,7 @@ class Budget {
 
     [[nodiscard]] double host_income() const;
     [[nodiscard]] static double window_cost(const Account& account);
+    [[nodiscard]] static double reserve(const Account& account);
     [[nodiscard]] bool must_close(const Account& account) const;
     void close(Account& account, Instant time);
     static void learn_tail(Account& account);

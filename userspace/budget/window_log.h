@@ -2,8 +2,8 @@
 
 #include <deque>
 
+#include "budget/budget.h"
 #include "ledger/heap_ledger.h"
-#include "tracer/budget/budget.h"
 
 namespace heaptap {
 

@@ -1,4 +1,4 @@
-#include "tracer/budget/window_log.h"
+#include "budget/window_log.h"
 
 #include <cmath>
 
@@ -20,7 +20,7 @@ void WindowLog::open(Instant time, const Usage& usage) {
 
 void WindowLog::checkpoint(Instant time, const Usage& usage) {
     checkpoints_.push_back({time, usage});
-    while (checkpoints_.front().time < time - HeapLedger::kLongestCohort / 2) checkpoints_.pop_front();
+    while (checkpoints_.front().time < time - HeapLedger::kMaxCohort / 2) checkpoints_.pop_front();
 }
 
 // One cohort's progress is hardly longer than the tick by which CPU time lags, and estimates are divided by it. So its

@@ -1,4 +1,4 @@
-#include "tracer/budget/prices.h"
+#include "budget/prices.h"
 
 #include <algorithm>
 

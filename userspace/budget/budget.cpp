@@ -1,4 +1,4 @@
-#include "tracer/budget/budget.h"
+#include "budget/budget.h"
 
 #include <algorithm>
 
@@ -7,12 +7,13 @@ namespace {
 
 // The price of a hit is measured in a tight loop, and a real process pays more, in cache misses and for each toggle.
 constexpr double kShareSpent = 0.75;
-// A quiet process saves this many windows' worth, so that a short burst does not break its trace.
 constexpr double kWindowsSaved = 2;
-constexpr Duration kLongestClosing = std::chrono::seconds(2);
+// A process that has never run out saves more, so that a burst, such as a reload, does not break its trace.
+constexpr double kSecondsSavedWhileQuiet = 10;
+constexpr Duration kMaxClosingTime = std::chrono::seconds(2);
 // Where closing alone costs more than this many seconds' income, windows are too rare to be of use.
-constexpr double kMostSecondsPerTail = 15;
-constexpr double kSmallestAllowance = 0.0005;
+constexpr double kMaxSecondsPerTail = 15;
+constexpr double kMinAllowance = 0.0005;
 
 }  // namespace
 
@@ -24,10 +25,16 @@ double Budget::host_income() const { return limits_.ratio * kShareSpent * limits
 // A second's income, unless closing would then be most of the window.
 double Budget::window_cost(const Account& account) { return std::max(account.income, 3 * account.tail); }
 
-void Budget::add(TraceId trace, Instant time, double cpu_share, const Usage& usage) {
+// What must be left when the next decision falls. An exact trace keeps some, to find out whether sampling is enough.
+double Budget::reserve(const Account& account) {
+    return account.exact ? std::max(account.tail, window_cost(account) / 8) : account.tail;
+}
+
+void Budget::add(TraceId trace, Instant time, double cpu_share, const Usage& usage, bool exact) {
     Account account{.cpu_share = cpu_share,
                     .income = limits_.ratio * kShareSpent * cpu_share,
                     .tail = seconds(limits_.expected_tail),
+                    .exact = exact,
                     .closed_since = time,
                     .observed = time,
                     .usage = usage};
@@ -56,7 +63,9 @@ void Budget::observe(TraceId trace, Instant time, const Usage& usage) {
     account.cpus_used += weight * (seconds(usage.cpu - account.usage.cpu) / elapsed - account.cpus_used);
     account.income = limits_.ratio * kShareSpent * std::max(account.cpu_share, account.cpus_used);
     account.spending = cost / elapsed;
-    account.balance = std::min(account.balance + account.income * elapsed - cost, kWindowsSaved * window_cost(account));
+    const double savings =
+        std::max(kWindowsSaved * window_cost(account), account.busy ? 0 : kSecondsSavedWhileQuiet * account.income);
+    account.balance = std::min(account.balance + account.income * elapsed - cost, savings);
     host_balance_ -= cost;
     if (account.tail_so_far) *account.tail_so_far += cost;
     account.observed = time;
@@ -84,25 +93,31 @@ void Budget::note_closed(TraceId trace, Instant time) {
 }
 
 bool Budget::must_close(const Account& account) const {
-    if (account.balance <= account.tail + kSmallestAllowance / 2) return true;
+    if (account.balance <= account.tail + kMinAllowance / 2) return true;
     return host_balance_ <= 0 && account.spending > host_income() / static_cast<double>(open_windows_);
 }
 
 std::vector<Budget::Decision> Budget::decide(Instant time) {
     const double elapsed = seconds(time - decided_);
     decided_ = time;
-    host_balance_ = std::min(host_balance_ + host_income() * elapsed, kWindowsSaved * host_income());
+    const double savings = std::max(kWindowsSaved, kSecondsSavedWhileQuiet / limits_.cpus) * host_income();
+    host_balance_ = std::min(host_balance_ + host_income() * elapsed, savings);
     toggles_ = std::min(toggles_ + kTogglesPerSecond * elapsed, kToggleBurst);
 
     std::vector<Decision> decisions;
     for (auto place = accounts_.begin(); place != accounts_.end();) {
         auto& [trace, account] = *place;
+        if (account.open && account.exact &&
+            (account.balance <= reserve(account) + kMinAllowance / 2 || must_close(account))) {
+            account.exact = false;
+            decisions.push_back({trace, Decision::Action::Sample});
+        }
         if (account.open && must_close(account)) {
             close(account, time);
             decisions.push_back({trace, Decision::Action::Close});
         }
-        if (account.tail_so_far && time - account.closed_since > kLongestClosing) learn_tail(account);
-        const bool hopeless = !account.open && account.tail > kMostSecondsPerTail * account.income;
+        if (account.tail_so_far && time - account.closed_since > kMaxClosingTime) learn_tail(account);
+        const bool hopeless = !account.open && account.tail > kMaxSecondsPerTail * account.income;
         if (hopeless) decisions.push_back({trace, Decision::Action::GiveUp});
         place = hopeless ? accounts_.erase(place) : std::next(place);
     }
@@ -126,7 +141,7 @@ void Budget::open_waiting(Instant time, std::vector<Decision>& decisions) {
         Account& account = accounts_.at(trace);
         // A process that has never been busy may well cost nothing.
         const double needed = account.busy ? std::min(window_cost(account), host_income()) : 0;
-        if (toggles_ < 1 || open_windows_ >= kMostOpenWindows || host_balance_ - promised <= needed * 0.7) break;
+        if (toggles_ < 1 || open_windows_ >= kMaxOpenWindows || host_balance_ - promised <= needed * 0.7) break;
         if (account.busy) {
             // Savings made while waiting for the host would only lengthen this window at the others' expense.
             account.balance = std::min(account.balance, std::max(account.opens_at, 1.0) * window_cost(account));
@@ -144,7 +159,7 @@ void Budget::open_waiting(Instant time, std::vector<Decision>& decisions) {
 Duration Budget::allowance(TraceId trace) const {
     const Account& account = accounts_.at(trace);
     const double host_share = host_balance_ / static_cast<double>(std::max<std::size_t>(open_windows_, 1));
-    return from_seconds(std::max(kSmallestAllowance, std::min(account.balance - account.tail, host_share)));
+    return from_seconds(std::max(kMinAllowance, std::min(account.balance - reserve(account), host_share)));
 }
 
 }  // namespace heaptap

@@ -1,0 +1,84 @@
+// Where x86-64 keeps the arguments, results and return addresses of calls and system calls.
+#pragma once
+
+#include "bpf/abi.h"
+#include "bpf/kernel_types.h"
+
+// The verifier allows only constant offsets into the context, and the barrier keeps the compiler from merging them.
+#define REGISTER_CASE(number, name) \
+    case number:                    \
+        value = regs->name;         \
+        barrier_var(value);         \
+        break
+
+static __noinline __u64 read_any_register(const struct pt_regs* regs, __u64 number) {
+    __u64 value = 0;
+    switch (number) {
+        REGISTER_CASE(0, rax);
+        REGISTER_CASE(1, rcx);
+        REGISTER_CASE(2, rdx);
+        REGISTER_CASE(3, rbx);
+        REGISTER_CASE(5, rbp);
+        REGISTER_CASE(6, rsi);
+        REGISTER_CASE(7, rdi);
+        REGISTER_CASE(8, r8);
+        REGISTER_CASE(9, r9);
+        REGISTER_CASE(10, r10);
+        REGISTER_CASE(11, r11);
+        REGISTER_CASE(12, r12);
+        REGISTER_CASE(13, r13);
+        REGISTER_CASE(14, r14);
+        REGISTER_CASE(15, r15);
+        default:
+            break;
+    }
+    return value;
+}
+
+static __always_inline __u64 read_register(const struct pt_regs* regs, __u64 number) {
+    __u64 first_argument = regs->rdi;
+    barrier_var(first_argument);
+    return number == RDI_REGISTER ? first_argument : read_any_register(regs, number);
+}
+
+static __always_inline __u64 instruction_pointer(const struct pt_regs* regs) { return regs->rip; }
+static __always_inline __u64 call_result(const struct pt_regs* regs) { return regs->rax; }
+
+// A call is known by the place of its return address, which is the top of the stack at its entry and at a `ret`.
+static __always_inline __u64 call_position(const struct pt_regs* regs) { return regs->rsp; }
+static __always_inline __u64 returned_call_position(const struct pt_regs* regs) { return regs->rsp - 8; }
+
+// Where the walk of a stack begins, once the call at `position` is over.
+static __always_inline struct unwind_cursor caller_cursor(const struct pt_regs* regs, __u64 position,
+                                                          __u64 return_address) {
+    return (struct unwind_cursor){.pc = return_address, .sp = position + 8, .bp = regs->rbp};
+}
+
+static __always_inline const struct pt_regs* user_registers(void) {
+    return (void*)bpf_task_pt_regs(bpf_get_current_task_btf());
+}
+
+static __always_inline struct unwind_cursor interrupted_cursor(const struct pt_regs* regs) {
+    return (struct unwind_cursor){.pc = regs->rip, .sp = regs->rsp, .bp = regs->rbp, .interrupted = 1};
+}
+
+static __always_inline __u64 thread_pointer(const struct task_struct* task) { return task->thread.fsbase; }
+
+enum { SYSCALL_MMAP = 9, SYSCALL_MPROTECT = 10, SYSCALL_MREMAP = 25, SYSCALL_PKEY_MPROTECT = 329 };
+
+struct system_call {
+    __u64 number;  // -1 outside any
+    __u64 arguments[5];
+};
+
+static __always_inline struct system_call system_call_of(const struct pt_regs* regs) {
+    return (struct system_call){regs->orig_rax, {regs->rdi, regs->rsi, regs->rdx, regs->r10, regs->r8}};
+}
+
+enum {
+    // In the ucontext that the kernel pushes for a handler, at a multiple of 16 below the FPU state.
+    SIGNAL_FRAME_STACK_BASE = 16,
+    SIGNAL_FRAME_STACK_SIZE = 32,
+    SIGNAL_FRAME_SP = 160,
+    MAX_SIGNAL_FRAME_BYTES = 16384,
+};

@@ -1,0 +1,104 @@
+// Catches a traced process in the system calls that give it new code, before it can run any of it.
+//
+// A breakpoint is a byte in the process's own copy of a page. A program that copies its code, to have it on huge pages,
+// copies the breakpoints too, and the kernel kills it with SIGTRAP when it meets one outside the probed file. So it is
+// stopped as the copy takes the original's place, and user space takes the breakpoints out and lets it go on.
+#pragma once
+
+#include "bpf/arch/x86_64/registers.bpf.h"
+#include "bpf/blocks.bpf.h"
+#include "bpf/task.bpf.h"
+
+// The first guarded address within the range, or 0.
+static __always_inline __u64 guarded_address(const struct code_guard* guard, __u64 start, __u64 length) {
+    for (__u32 index = 0; index < MAX_GUARDED_RANGES; index++) {
+        const struct address_range* range = &guard->ranges[index];
+        if (range->start < start + length && start < range->end) return start > range->start ? start : range->start;
+    }
+    return 0;
+}
+
+static long note_if_original(struct task_struct* task, struct vm_area_struct* vma, bool* original) {
+    struct file* file = vma->vm_file;
+    *original = file && !(vma->vm_flags & VM_HUGETLB) && file->f_inode->i_nlink;
+    return 0;
+}
+
+static __always_inline bool maps_file_code(const struct system_call* call) {
+    return call->number == SYSCALL_MMAP && call->arguments[2] & PROT_EXEC && !(call->arguments[3] & MAP_ANONYMOUS);
+}
+
+static __always_inline bool allows_execution(const struct system_call* call) {
+    return (call->number == SYSCALL_MPROTECT || call->number == SYSCALL_PKEY_MPROTECT) &&
+           call->arguments[2] & PROT_EXEC;
+}
+
+static __always_inline bool replaces_guarded_code(const struct code_guard* guard, const struct system_call* call) {
+    const __u64* arguments = call->arguments;
+    if (call->number == SYSCALL_MREMAP)
+        return arguments[3] & MREMAP_FIXED && guarded_address(guard, arguments[4], arguments[2]);
+    const __u64 address = guarded_address(guard, arguments[0], arguments[1]);
+    if (!address) return false;
+    // glibc's loader passes MAP_DENYWRITE: that is a library taking the place of one that was unloaded.
+    if (call->number == SYSCALL_MMAP) return (arguments[3] & (MAP_FIXED | MAP_DENYWRITE)) == MAP_FIXED;
+    bool original = false;
+    bpf_find_vma(bpf_get_current_task_btf(), address, note_if_original, &original, 0);
+    return !original;
+}
+
+// A signal is how a task comes to its ptracer without a stop at every system call. SIGCHLD from the kernel itself
+// occurs nowhere else, and does no harm if heaptap dies before it can take it back.
+static __always_inline void report_to_holder(struct task_struct* task) {
+    if (!holder_pid || !BPF_CORE_READ(task, ptrace) || visible_pid(BPF_CORE_READ(task, parent)) != holder_pid) return;
+    if (!(BPF_CORE_READ(task, blocked.sig[0]) & 1UL << (SIGCHLD - 1))) bpf_send_signal_thread(SIGCHLD);
+}
+
+// Runs before the system call changes anything. Its signals arrive as that call returns.
+static __always_inline void before_mapping_change(void* context) {
+    const struct system_call call = system_call_of(user_registers());
+    if (!maps_file_code(&call) && !allows_execution(&call) && call.number != SYSCALL_MREMAP) return;
+    struct task_struct* task = (void*)bpf_get_current_task();
+    if (maps_file_code(&call)) report_to_holder(task);
+
+    const __u32 pid = visible_pid(task);
+    const struct code_guard* guard = bpf_map_lookup_elem(&code_guards, &pid);
+    if (!guard || !replaces_guarded_code(guard, &call)) return;
+    // A table, not an event: an event can be lost, and the process would then stay stopped.
+    const struct stopped_mover mover = {.thread = visible_tid(task), .trace = guard->trace};
+    if (bpf_map_update_elem(&stopped_movers, &pid, &mover, BPF_ANY)) return;
+    bpf_send_signal(SIGSTOP);
+    __sync_fetch_and_add(&movers_stopped, 1);
+    wake_user_space(context, bpf_ktime_get_ns());
+}
+
+// One of these two is loaded; see CodeHook in kernel/features.h.
+SEC("raw_tp/mmap_lock_start_locking")
+int on_mmap_lock(void* context) {
+    before_mapping_change(context);
+    return 0;
+}
+
+SEC("fentry/down_write_killable")
+int on_write_lock(void* context) {
+    before_mapping_change(context);
+    return 0;
+}
+
+// A child has the breakpoints of its parent.
+static __always_inline void inherit_guard(__u32 parent_pid, __u32 pid) {
+    const struct code_guard* guard = bpf_map_lookup_elem(&code_guards, &parent_pid);
+    if (guard) bpf_map_update_elem(&code_guards, &pid, guard, BPF_ANY);
+}
+
+static __always_inline void drop_guard(__u32 pid) {
+    if (bpf_map_lookup_elem(&code_guards, &pid)) bpf_map_delete_elem(&code_guards, &pid);
+}
+
+// The kernel gives a task its `utask` at its first uprobe. A vfork child that has one has used its parent's heap.
+static __always_inline void count_unseen_vfork_child(struct task_struct* task) {
+    if (!links_skip_vfork_children || !BPF_CORE_READ(task, vfork_done) || !BPF_CORE_READ(task, utask)) return;
+    const __u32 pid = visible_pid(task);
+    const struct code_guard* guard = bpf_map_lookup_elem(&code_guards, &pid);
+    struct trace_slot* slot = guard ? bpf_map_lookup_elem(&trace_slots, &guard->slot) : NULL;
+    if (slot && slot->trace == guard->trace && slot->window && !slot->vfork_linked) count_loss(slot, LOSS_VFORK_CHILD);
+}

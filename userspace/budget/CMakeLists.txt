@@ -1,0 +1,1 @@
+heaptap_library(budget heaptap_kernel heaptap_ledger)

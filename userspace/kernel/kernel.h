@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/ids.h"
+#include "bpf/abi.h"
+#include "kernel/features.h"
+#include "kernel/uprobe_link.h"
+
+namespace heaptap {
+
+/// The one that heaptap times traps in.
+constexpr std::uint32_t kSelfTestSlot = 0;
+
+struct Selection {
+    std::vector<Pid> pids;
+    std::vector<std::string> comms;
+    std::vector<std::uint64_t> cgroups;
+    bool all = false;
+    bool descendants = false;  // those that exist already; later ones are always selected
+    bool watch_all = false;    // follow the images of unselected processes too
+};
+
+/// What the tracer asks of the BPF programs and their tables.
+class Kernel {
+  public:
+    virtual ~Kernel() = default;
+
+    [[nodiscard]] virtual const KernelFeatures& features() const = 0;
+
+    /// Attaches to forks, execs and exits, and adopts the processes that match now.
+    virtual void start_following(const Selection& selection) = 0;
+    /// Selects a child of heaptap from its next exec on.
+    virtual void select_after_exec(Pid child) = 0;
+    /// Adopts newly matching processes, and returns the status of every followed image. Throws Error.
+    virtual std::vector<image_status> scan() = 0;
+    /// ImageId{0} for a vfork child before its exec; nothing for a process that is not followed.
+    [[nodiscard]] virtual std::optional<ImageId> image_of(Pid pid) const = 0;
+    /// Removes what is left of an image whose end was missed.
+    virtual void forget_image(Pid pid, ImageId image) = 0;
+    /// Forks, execs and exits that were not reported.
+    [[nodiscard]] virtual std::uint64_t lost_image_events() const = 0;
+
+    [[nodiscard]] virtual std::span<trace_slot> slots() const = 0;
+    /// Removes a block whose free was missed, unless the address has been given out again. Returns whether it did.
+    virtual bool forget_block(const block_key& key, std::uint64_t born) = 0;
+    virtual void erase_blocks(const std::function<bool(TraceId)>& is_dead) = 0;
+    [[nodiscard]] virtual std::vector<std::pair<spill_key, spill_entry>> spills() const = 0;
+    virtual void erase_spills(TraceId trace) = 0;
+    /// Empty removes the entry, here and below.
+    virtual void set_movable_code(TraceId trace, const std::optional<movable_code>& code) = 0;
+
+    /// False if the table is full.
+    virtual bool set_guard(Pid pid, const std::optional<code_guard>& guard) = 0;
+    /// The processes that were stopped for moving guarded code since the last call. The caller must continue each.
+    virtual std::vector<std::pair<Pid, stopped_mover>> take_stopped_movers() = 0;
+    /// After this, no process is stopped.
+    virtual void stop_guarding() = 0;
+    /// Makes the processes that heaptap holds with ptrace come to it whenever they map code.
+    virtual void report_new_code_to_holder() = 0;
+
+    /// Covers the threads that this one starts, too. It waits for an exec that is under way.
+    [[nodiscard]] virtual Links link_page_faults(Pid thread, std::uint32_t slot) const = 0;
+};
+
+}  // namespace heaptap

@@ -1,0 +1,69 @@
+#include "process/proc.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <climits>
+
+#include "process/cgroups.h"
+
+namespace heaptap {
+
+double Proc::cpu_share(Pid pid) {
+    return ask(pid, [pid] { return heaptap::cpu_share(pid); }).value_or(1);
+}
+
+std::optional<std::vector<std::string>> Proc::cmdline(Pid thread, std::size_t limit) {
+    return ask(thread, [=] { return read_cmdline(thread, limit); }).value_or(std::nullopt);
+}
+
+std::vector<std::string> Proc::environment(Pid thread) {
+    constexpr std::size_t kMaxBytes = 1 << 20;
+    const auto text =
+        ask(thread, [=] { return read_file_start(proc_path(thread, "environ"), kMaxBytes).value_or(""); });
+    return split_cmdline(text.value_or(""));
+}
+
+std::string Proc::link_target(Pid thread, const std::string& path) {
+    const auto read_link = [=] {
+        const open_how how{.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+        const Fd link(static_cast<int>(syscall(SYS_openat2, open_root(thread).get(), path.c_str(), &how, sizeof how)));
+        std::string target(PATH_MAX, '\0');
+        target.resize(std::max<ssize_t>(readlinkat(link.get(), "", target.data(), target.size()), 0));
+        return target;
+    };
+    return ask(thread, read_link).value_or("");
+}
+
+std::optional<Labels> Proc::labels(Pid pid) {
+    const auto read_labels = [pid] {
+        const auto memberships = read_cgroups(pid);
+        return memberships.empty() ? std::nullopt : std::optional(labels_of(memberships));
+    };
+    return ask(pid, read_labels).value_or(std::nullopt);
+}
+
+std::optional<std::uint64_t> Proc::pss_bytes(Pid thread) {
+    const auto text = ask(thread, [=] { return read_file_start(proc_path(thread, "smaps_rollup")).value_or(""); });
+    return parse_kibibytes(text.value_or(""), "Pss:");
+}
+
+std::function<std::unique_ptr<MemoryReader>()> Proc::memory(Pid thread) {
+    return [thread] { return std::make_unique<ProcessMemory>(thread); };
+}
+
+bool Proc::has_spare_descriptors(std::size_t count) {
+    std::vector<Fd> taken;
+    while (taken.size() < count) {
+        if (!taken.emplace_back(eventfd(0, EFD_CLOEXEC))) return false;
+    }
+    return true;
+}
+
+std::uint64_t Proc::own_anonymous_bytes() {
+    return parse_kibibytes(read_file_start("/proc/self/status").value_or(""), "RssAnon:").value_or(0);
+}
+
+}  // namespace heaptap

@@ -1,0 +1,96 @@
+// How the state of a HeapSource becomes the heap of a snapshot.
+#include <numeric>
+
+#include "ledger/blind_spots.h"
+#include "sources/heap/heap_source.h"
+
+namespace heaptap {
+
+std::string HeapSource::why_untraced() const {
+    if (trouble_) return *trouble_;
+    if (active()) {
+        const auto fault = context_.governor->fault();
+        return fault ? "no probe can be placed: " + *fault : "it is waiting for its turn within the host's budget";
+    }
+    if (const auto spots = probes_.blind_spots(); !probes_.any() && !spots.empty())
+        return spots[0].explanation + ' ' + spots[0].next_step;
+    return probes_.any() || why_no_allocator_.empty() ? "it ended before its probes were in place" : why_no_allocator_;
+}
+
+std::vector<std::string> HeapSource::notes() const {
+    std::vector<std::string> notes;
+    if (trouble_) notes.push_back(fmt::format("The heap figures have gaps: {}.", *trouble_));
+    if (counters_.lost[LOSS_BLOCK_TABLE_FULL] != 0)
+        notes.emplace_back(
+            "The table of live blocks was full, so the live figures are too low. Raise --max-blocks, or sample.");
+    if (counters_.lost[LOSS_VFORK_CHILD] != 0)
+        notes.emplace_back("A child from vfork used this heap, which on this kernel only `heaptap run` can follow.");
+    if (runtime_ == kGoRuntime)
+        notes.emplace_back("Only the C heap of this Go program is traced; --pages covers the Go heap too.");
+    return notes;
+}
+
+// All but what is summed over the sites.
+Heap HeapSource::totals(Instant time) const {
+    const Instant end = std::max(ended_.value_or(time), started_ + Duration(1));
+    const Duration length = end - started_;
+    // The allocator that replaces libc's, unless only libc's has been seen to allocate.
+    const AllocatorKind kind =
+        allocators_used_.empty() ? probes_.allocators().rbegin()->first : *allocators_used_.rbegin();
+    const auto allocator = probes_.allocators().find(kind);
+    Heap heap{.allocator = allocator != probes_.allocators().end() ? allocator->second.name : "",
+              .caveats = {.sampled = counters_.interval != 0, .windowed = windowed()},
+              .lost_events = std::accumulate(counters_.lost.begin(), counters_.lost.end(), unplanned_gaps_),
+              .traced_since = to_wall_time(started_),
+              .trace_id = subject_.trace,
+              .traced_seconds = seconds(length),
+              .from_start = from_start_,
+              .coverage_ratio = std::min(1.0, seconds(covered_ + (end - open_since_.value_or(end))) / seconds(length)),
+              .overhead_ratio = seconds(counters_.cost) / seconds(std::max(length, cpu_ - cpu_at_start_)),
+              .budget_ratio = context_.options.budget,
+              .probe_hits = counters_.hits,
+              .recent_peak_bytes = ledger_->recent_peak(end),
+              .blind_spots = probes_.blind_spots()};
+    if (heap.caveats.sampled) heap.sample_bytes = counters_.interval;
+    // A window's live blocks are known by address, which an event that missed the buffer no longer has.
+    if (windowed()) heap.lost_events += counters_.spilled;
+    return heap;
+}
+
+void HeapSource::describe(Process& process, Instant time, const StackOf& stack_of) const {
+    if (!ledger_) {
+        process.untraced_reason = why_untraced();
+        return;
+    }
+    Heap heap = totals(time);
+    for (auto& [id, site] : ledger_->sites(heap.caveats.sampled)) {
+        const stack_end end = subject_.stacks.stack(id).end;
+        if (stack_of) site.stack = stack_of(id);
+        site.stack_end = stack_end_name(end);
+        if (end == STACK_LOST) heap.lost_events += site.allocations;
+        heap.sites.push_back(std::move(site));
+    }
+    sum_sites(heap);
+    ledger_->withhold_unmeasured(heap);
+    if (counters_.spilled == 0 && rounding_.unknown_blocks == 0) {
+        const double share = rounding_.requested > 0 ? static_cast<double>(heap.live_bytes) / rounding_.requested : 1;
+        heap.rounding_bytes = std::llround(std::max(0.0, rounding_.added * share));
+    }
+
+    if (const auto spot = watch_.blind_spot()) heap.blind_spots.push_back(*spot);
+    if (const auto rss = ended_ ? rss_at_end_ : subject_.rss.movement()) {
+        hold_against_rss(heap, process.notes,
+                         {.rss = *rss,
+                          .highest_live_bytes = ledger_->highest_live_bytes(),
+                          .runtime = runtime_,
+                          .follows_pages = context_.options.pages || subject_.heap_gave_up,
+                          .image_ended = process.ended.has_value()});
+    }
+    heap.caveats.incomplete = heap.lost_events != 0 || !heap.blind_spots.empty();
+    if (!stack_of) heap.sites.clear();
+    process.heap = std::move(heap);
+    process.untraced_reason.reset();
+    std::ranges::move(notes(), std::back_inserter(process.notes));
+}
+
+}  // namespace heaptap

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace heaptap {
+
+constexpr double kDefaultBudget = 0.02;
+
+struct TraceOptions {
+    bool heap = true;
+    bool pages = false;
+    bool exact = false;
+    std::optional<std::uint32_t> sample_bytes;  // else every call counts, until that costs too much
+    std::optional<double> budget;               // as a ratio
+    std::optional<std::uint32_t> max_blocks;    // the size of the kernel's table of live blocks
+    std::vector<std::string> debug_directories;
+
+    /// The kernel sets aside 16 bytes for each block that its table could hold, and about 100 for each that it does.
+    [[nodiscard]] std::uint32_t block_capacity() const {
+        return heap ? max_blocks.value_or(exact ? 1 << 21 : 1 << 19) : 1;
+    }
+    /// Page faults stand in for the heap where its probes cannot hold the budget.
+    [[nodiscard]] bool may_follow_pages() const { return pages || (heap && budget); }
+};
+
+}  // namespace heaptap

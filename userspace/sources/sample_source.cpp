@@ -1,0 +1,15 @@
+#include "sources/sample_source.h"
+
+#include "sources/heap/heap_source.h"
+#include "sources/pages/page_source.h"
+
+namespace heaptap {
+
+std::vector<std::unique_ptr<SampleSource>> make_sources(SourceContext& context, Subject& subject) {
+    std::vector<std::unique_ptr<SampleSource>> sources;
+    if (context.options.heap) sources.push_back(std::make_unique<HeapSource>(context, subject));
+    if (context.options.may_follow_pages()) sources.push_back(std::make_unique<PageSource>(context, subject));
+    return sources;
+}
+
+}  // namespace heaptap
