@@ -1,6 +1,6 @@
 # NAME_fuzzer.cpp becomes the program NAME_fuzzer, which starts from the files in the build's seeds/NAME.
 file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
-set(libraries heaptap_probes heaptap_symbols heaptap_report heaptap_process)
+set(libraries heaptap_inspector heaptap_report heaptap_process)
 
 if(NOT HEAPTAP_FUZZ)
     # Compiled with the tests, so that they keep up with the code they call.

@@ -7,3 +7,4 @@ set_property(SOURCE paths.cpp PROPERTY COMPILE_DEFINITIONS HEAPTAP_SOURCE_DIR="$
 target_link_libraries(test_support PUBLIC heaptap_base)
 add_subdirectory(daemon)
 add_subdirectory(tracing)
+add_subdirectory(binary)

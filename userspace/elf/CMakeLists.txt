@@ -1,4 +1,3 @@
-pkg_check_modules(libelf REQUIRED IMPORTED_TARGET libelf zlib)
+pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libdw libelf zlib)
 
-heaptap_library(elf heaptap_base)
-target_link_libraries(heaptap_elf PRIVATE PkgConfig::libelf)
+heaptap_library(elf heaptap_base PkgConfig::elfutils)

@@ -1,13 +1,13 @@
 #include "elf/debug_files.h"
 
 #include <dirent.h>
+#include <elfutils/libdwelf.h>
 #include <zlib.h>
 
 #include <filesystem>
 #include <functional>
 
 #include "base/error.h"
-#include "elf/debug_section.h"
 
 namespace heaptap {
 namespace {
@@ -18,8 +18,7 @@ using Paths = std::vector<std::string>;
 using Predicate = std::function<bool(const ElfFile&)>;
 
 constexpr const char* kDebugFolder = "/usr/lib/debug";
-constexpr std::uint64_t kMaxLinkBytes = 8192;
-constexpr std::uint64_t kMaxChecksummedBytes = 512 * kMebibyte;
+constexpr std::uint64_t kChecksumPieceBytes = 16 * kMebibyte;
 constexpr std::size_t kMaxFolderEntries = 10'000;
 
 File open_elf(const DebugSearch& search, Where where, const std::string& path) {
@@ -54,18 +53,12 @@ std::string folder_of(const ElfFile& file) {
     return folder.empty() ? "." : folder;
 }
 
-ByteBuffer read_link_section(const ElfFile& file, std::string_view name) {
-    const Elf64_Shdr* section = file.section(name);
-    return section == nullptr ? ByteBuffer{} : file.read(section->sh_offset, section->sh_size, kMaxLinkBytes);
-}
-
 bool has_checksum(const ElfFile& file, std::uint32_t expected) {
-    if (file.size() > kMaxChecksummedBytes) return false;
     uLong checksum = 0;
-    for (std::uint64_t offset = 0; offset < file.size(); offset += kMebibyte) {
-        const ByteBuffer chunk = file.read(offset, std::min(kMebibyte, file.size() - offset), kMebibyte);
-        if (chunk.empty()) return false;
-        checksum = crc32_z(checksum, chunk.data(), chunk.size());
+    for (std::uint64_t offset = 0; offset < file.size(); offset += kChecksumPieceBytes) {
+        const ByteSpan piece = file.bytes(offset, std::min(kChecksumPieceBytes, file.size() - offset));
+        checksum = crc32_z(checksum, piece.data(), piece.size());
+        file.release_pages();
     }
     return checksum == expected;
 }
@@ -73,17 +66,15 @@ bool has_checksum(const ElfFile& file, std::uint32_t expected) {
 enum class Detail { Stripped, Symbols, Dwarf };
 
 Detail detail_of(const ElfFile& file) {
-    if (DebugSection::find(file, "info")) return Detail::Dwarf;
+    if (file.debug_section("info") != nullptr) return Detail::Dwarf;
     return file.section(".symtab") != nullptr ? Detail::Symbols : Detail::Stripped;
 }
 
 File find_by_debuglink(const ElfFile& file, const DebugSearch& search) {
-    const ByteBuffer link = read_link_section(file, ".gnu_debuglink");
-    ByteReader reader(link);
-    const std::string name(reader.text());
-    reader.align(4);
-    const auto checksum = reader.read<std::uint32_t>();
-    if (reader.failed() || name.find('/') != std::string::npos) return nullptr;
+    GElf_Word checksum = 0;
+    const char* link = dwelf_elf_gnu_debuglink(file.elf().get(), &checksum);
+    if (link == nullptr || std::strchr(link, '/') != nullptr) return nullptr;
+    const std::string name = link;
 
     const auto matches = [&](const ElfFile& candidate) {
         if (detail_of(candidate) <= detail_of(file)) return false;
@@ -125,8 +116,10 @@ File find_debug_file(const ElfFile& file, const DebugSearch& search) {
 }
 
 File find_shared_debug_file(const ElfFile& file, const DebugSearch& search) {
-    const ByteBuffer link = read_link_section(file, ".gnu_debugaltlink");
-    ByteReader reader(link);
+    // libdw reads this section only once it has decompressed all the others.
+    const Elf64_Shdr* link = file.section(".gnu_debugaltlink");
+    if (link == nullptr) return nullptr;
+    ByteReader reader(file.bytes(link->sh_offset, link->sh_size));
     const std::string name(reader.text());
     const std::string build_id = to_hex(reader.rest());
     if (build_id.empty()) return nullptr;

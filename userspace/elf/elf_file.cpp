@@ -1,5 +1,7 @@
 #include "elf/elf_file.h"
 
+#include <gelf.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -7,28 +9,12 @@
 namespace heaptap {
 namespace {
 
-constexpr std::size_t kMaxSegments = 256;
-constexpr std::size_t kMaxSections = 1024;
-constexpr std::uint64_t kMaxSmallTable = std::uint64_t{64} * 1024;  // notes, section names, the dynamic segment
 constexpr std::size_t kMaxBuildIdBytes = 64;
-
-template <typename Record>
-std::vector<Record> read_records(const ElfFile& file, std::uint64_t offset, std::size_t count) {
-    std::vector<Record> records(count);
-    if (!file.read_into(offset, {reinterpret_cast<std::uint8_t*>(records.data()), count * sizeof(Record)})) return {};
-    return records;
-}
 
 }  // namespace
 
 ElfFile::ElfFile(Fd file, std::string path) : file_(std::move(file)), path_(std::move(path)) {
-    struct stat status {};
-    if (fstat(fd(), &status) != 0) throw Error("cannot read {}: {}", path_, errno_text());
-    if (!S_ISREG(status.st_mode)) throw Error("{} is not a regular file", path_);
-    size_ = static_cast<std::uint64_t>(status.st_size);
-    modified_ = status.st_mtim;
-    if (pread(fd(), &header_, sizeof header_, 0) < 0) throw Error("cannot read {}: {}", path_, errno_text());
-    check_header();
+    map();
     read_segments();
     read_sections();
     for (const Elf64_Phdr& notes : segments_) {
@@ -38,56 +24,59 @@ ElfFile::ElfFile(Fd file, std::string path) : file_(std::move(file)), path_(std:
     is_go_ = is_go_ || section(".go.buildinfo") != nullptr || section(".gopclntab") != nullptr;
 }
 
-void ElfFile::check_header() const {
-    if (std::memcmp(header_.e_ident, ELFMAG, SELFMAG) != 0) throw Error("{} is not an ELF file", path_);
-    if (header_.e_ident[EI_CLASS] == ELFCLASS32) {
-        throw Error("{} is a 32-bit program; heaptap traces only 64-bit x86 programs", path_);
+void ElfFile::map() {
+    struct stat status {};
+    if (fstat(fd(), &status) != 0) throw Error("cannot read {}: {}", path_, errno_text());
+    if (!S_ISREG(status.st_mode)) throw Error("{} is not a regular file", path_);
+    elf_version(EV_CURRENT);
+    elf_.reset(elf_begin(fd(), ELF_C_READ_MMAP, nullptr), elf_end);
+    if (!elf_) throw Error("{} has a damaged ELF header", path_);
+    // Without the descriptor, libelf cannot read a file that it failed to map into the heap instead.
+    elf_cntl(elf_.get(), ELF_C_FDDONE);
+    std::size_t size = 0;
+    const auto* start = reinterpret_cast<const std::uint8_t*>(elf_rawfile(elf_.get(), &size));
+    if (start == nullptr) throw Error("{} cannot be mapped", path_);
+    image_ = {start, size};
+
+    if (size < SELFMAG || std::memcmp(start, ELFMAG, SELFMAG) != 0) throw Error("{} is not an ELF file", path_);
+    if (size > EI_CLASS && image_[EI_CLASS] == ELFCLASS32) {
+        throw Error("{} is a 32-bit program; heaptap traces only 64-bit programs", path_);
     }
-    if (size_ < sizeof header_ || header_.e_ident[EI_CLASS] != ELFCLASS64) {
-        throw Error("{} has a damaged ELF header", path_);
-    }
-    if (header_.e_ident[EI_DATA] != ELFDATA2LSB || header_.e_machine != EM_X86_64) {
-        throw Error("{} is built for another machine (ELF machine {}); heaptap traces only 64-bit x86 programs", path_,
-                    header_.e_machine);
-    }
+    if (elf64_getehdr(elf_.get()) == nullptr) throw Error("{} has a damaged ELF header", path_);
 }
 
 void ElfFile::read_segments() {
-    if (header_.e_phnum == 0) return;  // as in the shared debug files that dwz makes
-    if (header_.e_phentsize == sizeof(Elf64_Phdr) && header_.e_phnum <= kMaxSegments) {
-        segments_ = read_records<Elf64_Phdr>(*this, header_.e_phoff, header_.e_phnum);
-    }
-    if (segments_.empty()) throw Error("{} has damaged program headers, or more than {}", path_, kMaxSegments);
+    if (header().e_phnum == 0) return;  // as in the shared debug files that dwz makes
+    const Elf64_Phdr* first = elf64_getphdr(elf_.get());
+    std::size_t count = 0;
+    if (first == nullptr || elf_getphdrnum(elf_.get(), &count) != 0)
+        throw Error("{} has damaged program headers", path_);
+    segments_ = {first, count};
 }
 
 // A program runs without its section headers, so damage to them is no error.
 void ElfFile::read_sections() {
-    if (header_.e_shentsize != sizeof(Elf64_Shdr) || header_.e_shnum > kMaxSections) return;
-    sections_ = read_records<Elf64_Shdr>(*this, header_.e_shoff, header_.e_shnum);
-    if (header_.e_shstrndx >= sections_.size()) return;
-    const Elf64_Shdr& names = sections_[header_.e_shstrndx];
-    section_names_ = read(names.sh_offset, names.sh_size, kMaxSmallTable);
-}
-
-void ElfFile::read_notes(std::uint64_t offset, std::uint64_t size, std::uint64_t alignment) {
-    const ByteBuffer notes = read(offset, size, kMaxSmallTable);
-    const std::size_t padding = alignment == 8 ? 8 : 4;
-    for (ByteReader reader(notes); !reader.at_end(); reader.align(padding)) {
-        const auto note = reader.read<Elf64_Nhdr>();
-        const std::string_view owner = text_at(reader.take(note.n_namesz), 0);
-        reader.align(padding);
-        const ByteSpan value = reader.take(note.n_descsz);
-        if (owner == "Go") is_go_ = true;
-        if (owner == "GNU" && note.n_type == NT_GNU_BUILD_ID && !value.empty() && value.size() <= kMaxBuildIdBytes) {
-            build_id_ = to_hex(value);
-        }
+    if (elf_getshdrstrndx(elf_.get(), &section_names_) != 0) return;
+    for (GElf_Shdr header{}; gelf_getshdr(elf_getscn(elf_.get(), sections_.size()), &header) != nullptr;) {
+        sections_.push_back(header);
     }
 }
 
-bool ElfFile::changed() const {
-    struct stat status {};
-    return fstat(fd(), &status) != 0 || static_cast<std::uint64_t>(status.st_size) != size_ ||
-           status.st_mtim.tv_sec != modified_.tv_sec || status.st_mtim.tv_nsec != modified_.tv_nsec;
+void ElfFile::read_notes(std::uint64_t offset, std::uint64_t size, std::uint64_t alignment) {
+    Elf_Data* notes = elf_getdata_rawchunk(elf_.get(), static_cast<std::int64_t>(offset), size,
+                                           alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
+    GElf_Nhdr note{};
+    std::size_t owner_at = 0;
+    std::size_t value_at = 0;
+    for (std::size_t next = 0; (next = gelf_getnote(notes, next, &note, &owner_at, &value_at)) != 0;) {
+        const ByteSpan all(static_cast<const std::uint8_t*>(notes->d_buf), notes->d_size);
+        const std::string_view owner = text_at(all.subspan(owner_at, note.n_namesz), 0);
+        if (owner == "Go") is_go_ = true;
+        if (owner == "GNU" && note.n_type == NT_GNU_BUILD_ID && note.n_descsz != 0 &&
+            note.n_descsz <= kMaxBuildIdBytes) {
+            build_id_ = to_hex(all.subspan(value_at, note.n_descsz));
+        }
+    }
 }
 
 std::optional<std::uint64_t> ElfFile::address_of(std::uint64_t file_offset) const {
@@ -116,7 +105,8 @@ const Elf64_Phdr* ElfFile::segment_at(std::uint64_t address, std::uint32_t flags
 const Elf64_Shdr* ElfFile::section(std::string_view name) const {
     for (const Elf64_Shdr& candidate : sections_) {
         if (candidate.sh_type == SHT_NOBITS || candidate.sh_size == 0) continue;
-        if (text_at(section_names_, candidate.sh_name, name.size()) == name) return &candidate;
+        const char* its_name = elf_strptr(elf_.get(), section_names_, candidate.sh_name);
+        if (its_name != nullptr && its_name == name) return &candidate;
     }
     return nullptr;
 }
@@ -129,36 +119,47 @@ const Elf64_Shdr* ElfFile::debug_section(std::string_view suffix) const {
 std::optional<std::uint64_t> ElfFile::dynamic(std::int64_t tag) const {
     const Elf64_Phdr* table = segment(PT_DYNAMIC);
     if (table == nullptr) return std::nullopt;
-    const ByteBuffer entries = read(table->p_offset, table->p_filesz, kMaxSmallTable);
-    for (ByteReader reader(entries);;) {
+    for (ByteReader reader(bytes(table->p_offset, table->p_filesz));;) {
         const auto entry = reader.read<Elf64_Dyn>();
         if (entry.d_tag == DT_NULL) return std::nullopt;
         if (entry.d_tag == tag) return entry.d_un.d_val;
     }
 }
 
-bool ElfFile::read_into(std::uint64_t offset, std::span<std::uint8_t> buffer) const {
-    if (offset > size_ || buffer.size() > size_ - offset) return false;
-    for (std::size_t done = 0; done < buffer.size();) {
-        const ssize_t count =
-            pread(fd(), buffer.data() + done, buffer.size() - done, static_cast<off_t>(offset + done));
-        if (count < 0 && errno == EINTR) continue;
-        if (count <= 0) return false;
-        done += static_cast<std::size_t>(count);
-    }
-    return !changed();
+ByteSpan ElfFile::bytes(std::uint64_t offset, std::uint64_t size) const {
+    return offset <= image_.size() && size <= image_.size() - offset ? image_.subspan(offset, size) : ByteSpan();
 }
 
-ByteBuffer ElfFile::read(std::uint64_t offset, std::uint64_t size, std::uint64_t limit) const {
-    if (size > std::min(limit, size_)) return {};
-    return read_records<std::uint8_t>(*this, offset, size);
-}
-
-ByteBuffer ElfFile::read_loaded(std::uint64_t address, std::uint64_t size) const {
+ByteSpan ElfFile::loaded_bytes(std::uint64_t address, std::uint64_t size) const {
     const Elf64_Phdr* load = segment_at(address);
     if (load == nullptr) return {};
     const std::uint64_t skipped = address - load->p_vaddr;
-    return read(load->p_offset + skipped, std::min(size, load->p_filesz - skipped), size);
+    return bytes(load->p_offset + skipped, std::min(size, load->p_filesz - skipped));
 }
+
+ByteSpan ElfFile::debug_bytes(std::string_view suffix) const {
+    const Elf64_Shdr* header = debug_section(suffix);
+    if (header == nullptr) return {};
+    Elf_Scn* contents = elf_getscn(elf_.get(), header - sections_.data());
+    // Both fail, to no harm, on a section that is not compressed or no longer is.
+    errno = 0;
+    if (section(std::string(".zdebug_").append(suffix)) == header) elf_compress_gnu(contents, 0, 0);
+    elf_compress(contents, 0, 0);
+    if (errno == ENOMEM) throw std::bad_alloc();
+    const Elf_Data* data = elf_getdata(contents, nullptr);
+    if (data == nullptr || data->d_buf == nullptr || data->d_type == ELF_T_CHDR) return {};
+    return {static_cast<const std::uint8_t*>(data->d_buf), data->d_size};
+}
+
+bool ElfFile::read_into(std::uint64_t offset, std::span<std::uint8_t> buffer) const {
+    return std::ranges::copy(bytes(offset, buffer.size()), buffer.begin()).out == buffer.end();
+}
+
+ByteBuffer ElfFile::read_loaded(std::uint64_t address, std::uint64_t size) const {
+    const ByteSpan found = loaded_bytes(address, size);
+    return {found.begin(), found.end()};
+}
+
+void ElfFile::release_pages() const { madvise(const_cast<std::uint8_t*>(image_.data()), image_.size(), MADV_DONTNEED); }
 
 }  // namespace heaptap

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <elf.h>
+#include <libelf.h>
 
 #include <cstdint>
-#include <ctime>
 #include <memory>
 #include <optional>
 #include <span>
@@ -16,26 +15,23 @@
 
 namespace heaptap {
 
-/// An x86-64 ELF file, which any user may have written. It is read, never mapped: truncation would raise SIGBUS.
-/// The const members may be called from several threads at once.
+/// A 64-bit ELF file, mapped by libelf. A user's file belongs in the inspector's parser: truncating it raises SIGBUS,
+/// and its sections may take any memory. Not thread-safe.
 class ElfFile {
   public:
-    /// Throws Error, naming the cause, unless `file` is a regular file in 64-bit x86 ELF. `path` is for messages.
+    /// Throws Error, naming the cause, unless `file` is a regular file in 64-bit ELF. `path` is for messages.
     ElfFile(Fd file, std::string path);
-    ElfFile(const ElfFile&) = delete;
-    ElfFile& operator=(const ElfFile&) = delete;
-    ~ElfFile() = default;
 
     [[nodiscard]] int fd() const { return file_.get(); }
+    /// Keeps every ByteSpan of this file valid.
+    [[nodiscard]] const std::shared_ptr<Elf>& elf() const { return elf_; }
     [[nodiscard]] const std::string& path() const { return path_; }
-    [[nodiscard]] std::uint64_t size() const { return size_; }
+    [[nodiscard]] std::uint64_t size() const { return image_.size(); }
     [[nodiscard]] const std::optional<std::string>& build_id() const { return build_id_; }  // in hex
     [[nodiscard]] std::optional<std::uint64_t> address_of(std::uint64_t file_offset) const;
     [[nodiscard]] bool is_go() const { return is_go_; }
-    /// Whether the file was written to since it was opened. Offsets taken from it are then no longer safe to probe.
-    [[nodiscard]] bool changed() const;
 
-    [[nodiscard]] const Elf64_Ehdr& header() const { return header_; }
+    [[nodiscard]] const Elf64_Ehdr& header() const { return *elf64_getehdr(elf_.get()); }
     [[nodiscard]] std::span<const Elf64_Phdr> segments() const { return segments_; }
     [[nodiscard]] const Elf64_Phdr* segment(std::uint32_t type) const;
     /// The loaded segment whose bytes in the file hold `address`, among those that have all of `flags`.
@@ -48,26 +44,32 @@ class ElfFile {
     /// The value of an entry of the dynamic segment.
     [[nodiscard]] std::optional<std::uint64_t> dynamic(std::int64_t tag) const;
 
-    // Reads yield the bytes that the file had when it was opened, or fail: false, or an empty result.
-    [[nodiscard]] bool read_into(std::uint64_t offset, std::span<std::uint8_t> buffer) const;
-    [[nodiscard]] ByteBuffer read(std::uint64_t offset, std::uint64_t size, std::uint64_t limit) const;
+    /// Empty unless all of them lie in the file.
+    [[nodiscard]] ByteSpan bytes(std::uint64_t offset, std::uint64_t size) const;
     /// Up to `size` bytes at a virtual address: fewer where its segment ends.
+    [[nodiscard]] ByteSpan loaded_bytes(std::uint64_t address, std::uint64_t size) const;
+    /// What a debug section holds, decompressed. Empty if it is absent or damaged. Throws std::bad_alloc.
+    [[nodiscard]] ByteSpan debug_bytes(std::string_view suffix) const;
+    /// Copies of `bytes` and `loaded_bytes`.
+    [[nodiscard]] bool read_into(std::uint64_t offset, std::span<std::uint8_t> buffer) const;
     [[nodiscard]] ByteBuffer read_loaded(std::uint64_t address, std::uint64_t size) const;
 
+    /// Takes the pages read so far out of this process's RSS. They stay in the page cache, and every span stays valid.
+    void release_pages() const;
+
   private:
-    void check_header() const;
+    void map();
     void read_segments();
     void read_sections();
     void read_notes(std::uint64_t offset, std::uint64_t size, std::uint64_t alignment);
 
     Fd file_;
     std::string path_;
-    std::uint64_t size_ = 0;
-    timespec modified_{};
-    Elf64_Ehdr header_{};
-    std::vector<Elf64_Phdr> segments_;
+    std::shared_ptr<Elf> elf_;
+    ByteSpan image_;
+    std::span<const Elf64_Phdr> segments_;
     std::vector<Elf64_Shdr> sections_;
-    ByteBuffer section_names_;
+    std::size_t section_names_ = 0;  // the index of that section
     std::optional<std::string> build_id_;
     bool is_go_ = false;
 };

@@ -3,13 +3,9 @@
 namespace heaptap {
 namespace {
 
-constexpr std::uint64_t kMaxSymbols = 2'000'000;
-constexpr std::uint64_t kMaxStringBytes = 256 * kMebibyte;
-
 // The GNU hash table does not state how many symbols there are: the last one ends the chain that starts last.
 std::uint64_t count_by_gnu_hash(const ElfFile& file, std::uint64_t address) {
-    const ByteBuffer table = file.read_loaded(address, kMaxSymbols * 8);
-    ByteReader reader(table);
+    ByteReader reader(file.loaded_bytes(address, UINT64_MAX));
     const auto buckets = reader.read<std::uint32_t>();
     const auto first_hashed = reader.read<std::uint32_t>();
     const std::uint64_t filter_words = reader.read<std::uint32_t>();
@@ -28,19 +24,19 @@ std::uint64_t count_dynamic_symbols(const ElfFile& file) {
     if (const auto table = file.dynamic(DT_GNU_HASH)) return count_by_gnu_hash(file, *table);
     const auto table = file.dynamic(DT_HASH);
     if (!table) return 0;
-    const ByteBuffer chain_count = file.read_loaded(*table + 4, 4);
-    return ByteReader(chain_count).read<std::uint32_t>();
+    return ByteReader(file.loaded_bytes(*table + 4, 4)).read<std::uint32_t>();
 }
 
 }  // namespace
 
 SymbolTable SymbolTable::read_section(const ElfFile& file, std::uint32_t type) {
     SymbolTable table;
+    table.mapping_ = file.elf();
     for (const Elf64_Shdr& section : file.sections()) {
         if (section.sh_type != type || section.sh_link >= file.sections().size()) continue;
         const Elf64_Shdr& strings = file.sections()[section.sh_link];
-        table.symbols_ = file.read(section.sh_offset, section.sh_size, kMaxSymbols * sizeof(Elf64_Sym));
-        if (table.size() != 0) table.strings_ = file.read(strings.sh_offset, strings.sh_size, kMaxStringBytes);
+        table.symbols_ = file.bytes(section.sh_offset, section.sh_size);
+        table.strings_ = file.bytes(strings.sh_offset, strings.sh_size);
         break;
     }
     return table;
@@ -54,8 +50,8 @@ SymbolTable SymbolTable::read_dynamic(const ElfFile& file) {
     const auto symbols = file.dynamic(DT_SYMTAB);
     const auto strings = file.dynamic(DT_STRTAB);
     if (!symbols || !strings) return table;
-    table.symbols_ = file.read_loaded(*symbols, std::min(count_dynamic_symbols(file), kMaxSymbols) * sizeof(Elf64_Sym));
-    table.strings_ = file.read_loaded(*strings, std::min(file.dynamic(DT_STRSZ).value_or(0), kMaxStringBytes));
+    table.symbols_ = file.loaded_bytes(*symbols, count_dynamic_symbols(file) * sizeof(Elf64_Sym));
+    table.strings_ = file.loaded_bytes(*strings, file.dynamic(DT_STRSZ).value_or(0));
     return table;
 }
 

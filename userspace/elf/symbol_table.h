@@ -9,7 +9,7 @@
 
 namespace heaptap {
 
-/// One of a file's symbol tables, with its strings. Empty if the file has none, or a damaged or oversized one.
+/// One of a file's symbol tables, with its strings. Empty if the file has none, or a damaged one.
 class SymbolTable {
   public:
     /// `.symtab`, which `strip` removes.
@@ -25,8 +25,9 @@ class SymbolTable {
   private:
     static SymbolTable read_section(const ElfFile& file, std::uint32_t type);
 
-    ByteBuffer symbols_;
-    ByteBuffer strings_;
+    std::shared_ptr<Elf> mapping_;
+    ByteSpan symbols_;
+    ByteSpan strings_;
 };
 
 inline bool is_defined_function(const Elf64_Sym& symbol) {

@@ -87,7 +87,7 @@ FilePlan plan_probes(const ElfFile& file, const ElfFile* debug_file) {
     }
     result.hidden_allocators = name_hidden_allocators(found, contents);
     result.settings = read_settings(contents, result.plans);
-    return file.changed() ? FilePlan() : result;
+    return result;
 }
 
 }  // namespace heaptap

@@ -5,7 +5,7 @@
 
 namespace heaptap {
 
-/// A C++ or Rust name as c++filt prints it. Other names stay as they are, as do those that would take too much work.
+/// A C++ or Rust name as c++filt prints it. Other names stay as they are, as do those that would pass 16 KiB.
 std::string demangle(std::string_view symbol);
 
 /// The function from which the compiler derived this one: `f` for `f.constprop.0` or `f.cold`.

@@ -2,13 +2,14 @@
 
 #include <dwarf.h>
 
+#include <utility>
+
 #include "symbols/function_symbols.h"
 
 namespace heaptap {
 namespace {
 
 constexpr int kMaxNesting = 256;
-constexpr std::size_t kMaxRecords = 2'000'000;
 constexpr std::size_t kMaxFrames = 64;
 constexpr int kMaxReferences = 8;
 
@@ -16,13 +17,6 @@ std::uint64_t number_of(Dwarf_Die& entry, unsigned name, std::uint64_t fallback)
     Dwarf_Attribute attribute{};
     Dwarf_Word value = 0;
     return dwarf_formudata(dwarf_attr(&entry, name, &attribute), &value) == 0 ? value : fallback;
-}
-
-std::string_view text_of(Dwarf_Die& entry, unsigned name) {
-    Dwarf_Attribute attribute{};
-    const char* text = dwarf_formstring(dwarf_attr(&entry, name, &attribute));
-    const std::size_t length = text == nullptr ? 0 : strnlen(text, kMaxSymbolLength + 1);
-    return length == 0 || length > kMaxSymbolLength ? std::string_view{} : std::string_view{text, length};
 }
 
 // Moves from an instance of a function towards its declaration.
@@ -36,25 +30,23 @@ bool follow_origin(Dwarf_Die& entry) {
     return dwarf_whatform(&attribute) != DW_FORM_ref_sig8 && dwarf_formref_die(&attribute, &entry) != nullptr;
 }
 
-LineTable read_lines(const DwarfImage& image, Dwarf_Die& unit, AddressRange code) {
-    const ByteSpan lines = image.section("line");
+LineTable read_lines(const DwarfFile& file, Dwarf_Die& unit, AddressRange code) {
+    LineSections sections = file.line_sections();
     const std::uint64_t offset = number_of(unit, DW_AT_stmt_list, UINT64_MAX);
-    if (offset >= lines.size()) return {};
-    return {
-        {lines.subspan(offset), image.section("str"), image.section("line_str")}, text_of(unit, DW_AT_comp_dir), code};
+    if (offset >= sections.lines.size()) return {};
+    sections.lines = sections.lines.subspan(offset);
+    return {sections, file.text_of(unit, DW_AT_comp_dir), code};
 }
 
 }  // namespace
 
-std::vector<AddressRange> live_ranges(Dwarf_Die& entry, AddressRange code, const KeepGoing& keep_going) {
+std::vector<AddressRange> live_ranges(Dwarf_Die& entry, AddressRange code) {
     std::vector<AddressRange> ranges;
     // Without either attribute, libdw would look for them in a split unit.
     if (dwarf_hasattr(&entry, DW_AT_low_pc) == 0 && dwarf_hasattr(&entry, DW_AT_ranges) == 0) return ranges;
     Dwarf_Addr base = 0;
     AddressRange range;
-    for (ptrdiff_t position = 0; ranges.size() < kMaxRecords && keep_going();) {
-        position = dwarf_ranges(&entry, position, &base, &range.start, &range.end);
-        if (position <= 0) break;
+    for (ptrdiff_t position = 0; (position = dwarf_ranges(&entry, position, &base, &range.start, &range.end)) > 0;) {
         if (code.contains(range.start) && range.start < range.end) ranges.push_back(range);
     }
     return ranges;
@@ -62,16 +54,16 @@ std::vector<AddressRange> live_ranges(Dwarf_Die& entry, AddressRange code, const
 
 class DwarfUnit::Walk {
   public:
-    Walk(AddressRange code, const KeepGoing& keep_going) : code_(code), keep_going_(&keep_going) {}
+    Walk(DwarfFile& file, AddressRange code, Dwarf_Off root) : file_(&file), code_(code), last_offset_(root) {}
 
     void visit_children(Dwarf_Die& parent, std::uint32_t scope, int depth) {
         Dwarf_Die entry{};
         if (depth == kMaxNesting || dwarf_child(&parent, &entry) != 0) return;
         do {
-            last_offset_ = dwarf_dieoffset(&entry);
+            const Dwarf_Off before = std::exchange(last_offset_, dwarf_dieoffset(&entry));
+            file_->count_read(last_offset_ - before);
             visit(entry, scope, depth + 1);
-        } while (scope_ranges.size() + name_ranges.size() < kMaxRecords && (*keep_going_)() &&
-                 dwarf_siblingof(&entry, &entry) == 0);
+        } while (dwarf_siblingof(&entry, &entry) == 0);
     }
 
     std::vector<Scope> scopes;
@@ -113,25 +105,24 @@ class DwarfUnit::Walk {
     }
 
     std::uint32_t add_scope(Dwarf_Die& entry, std::uint32_t caller) {
-        const std::vector<AddressRange> ranges = live_ranges(entry, code_, *keep_going_);
-        if (ranges.empty() || scope_ranges.size() + ranges.size() > kMaxRecords) return kNoScope;
+        const std::vector<AddressRange> ranges = live_ranges(entry, code_);
+        if (ranges.empty()) return kNoScope;
         const auto scope = static_cast<std::uint32_t>(scopes.size());
         scopes.push_back({dwarf_dieoffset(&entry), caller});
         for (const AddressRange& range : ranges) scope_ranges.push_back({range, scope});
         return scope;
     }
 
+    DwarfFile* file_;
     AddressRange code_;
-    const KeepGoing* keep_going_;
-    Dwarf_Off last_offset_ = 0;
+    Dwarf_Off last_offset_;
 };
 
-DwarfUnit::DwarfUnit(const DwarfImage& image, Dwarf_Off root, AddressRange code, const KeepGoing& keep_going)
-    : image_(&image) {
+DwarfUnit::DwarfUnit(DwarfFile& file, Dwarf_Off root, AddressRange code) : file_(&file) {
     Dwarf_Die unit{};
-    if (dwarf_offdie(image.dwarf(), root, &unit) == nullptr) return;
-    lines_ = read_lines(image, unit, code);
-    Walk walk(code, keep_going);
+    if (dwarf_offdie(file.dwarf(), root, &unit) == nullptr) return;
+    lines_ = read_lines(file, unit, code);
+    Walk walk(file, code, root);
     walk.visit_children(unit, kNoScope, 0);
     scopes_ = std::move(walk.scopes);
     code_ = NestedRanges<ScopeRange>(std::move(walk.scope_ranges));
@@ -145,7 +136,7 @@ std::vector<DwarfFrame> DwarfUnit::locate(std::uint64_t address) const {
     std::vector<DwarfFrame> frames;
     for (std::uint32_t scope = range == nullptr ? kNoScope : range->scope; scope != kNoScope;) {
         Dwarf_Die entry{};
-        if (dwarf_offdie(image_->dwarf(), scopes_[scope].entry, &entry) == nullptr) break;
+        if (dwarf_offdie(file_->dwarf(), scopes_[scope].entry, &entry) == nullptr) break;
         scope = scopes_[scope].caller;
         if (frames.size() + 1 < kMaxFrames || scope == kNoScope) {
             frame.function = name_of(entry);
@@ -164,19 +155,19 @@ std::string DwarfUnit::name_of(Dwarf_Die function) const {
     for (int followed = 0; followed < kMaxReferences; ++followed) {
         for (const unsigned attribute : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name}) {
             // In C it is an assembler label, such as glibc's `__GI___strdup`.
-            const std::string_view linkage = text_of(function, attribute);
+            const std::string_view linkage = file_->text_of(function, attribute);
             if (linkage.starts_with("_Z") || linkage.starts_with("_R")) return std::string(linkage);
         }
-        if (name.empty()) name = text_of(function, DW_AT_name);
+        if (name.empty()) name = file_->text_of(function, DW_AT_name);
         if (!follow_origin(function)) break;
     }
     // GCC gives no linkage name to what is local to a file, such as a template instantiated with a lambda.
-    if (name.empty() || dwarf_cu_getdwarf(function.cu) != image_->dwarf()) return name;
+    if (name.empty() || dwarf_cu_getdwarf(function.cu) != file_->dwarf()) return name;
     const NameRange* range = names_.innermost(dwarf_dieoffset(&function));
     for (; range != nullptr && name.size() < kMaxSymbolLength; range = names_.around(*range)) {
         Dwarf_Die outer{};
-        if (dwarf_offdie(image_->dwarf(), range->entry, &outer) == nullptr) break;
-        std::string_view part = text_of(outer, DW_AT_name);
+        if (dwarf_offdie(file_->dwarf(), range->entry, &outer) == nullptr) break;
+        std::string_view part = file_->text_of(outer, DW_AT_name);
         if (part.empty()) part = dwarf_tag(&outer) == DW_TAG_namespace ? "(anonymous namespace)" : "{unnamed type}";
         name.insert(0, "::").insert(0, part);
     }

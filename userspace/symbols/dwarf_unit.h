@@ -3,13 +3,12 @@
 #include <elfutils/libdw.h>
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "elf/address_range.h"
-#include "symbols/dwarf_image.h"
+#include "symbols/dwarf_file.h"
 #include "symbols/line_table.h"
 
 namespace heaptap {
@@ -20,17 +19,15 @@ struct DwarfFrame {
     std::uint32_t line = 0;
 };
 
-/// Asked before each step of a walk through DWARF.
-using KeepGoing = std::function<bool()>;
-
 /// The ranges of an entry that begin within `code`: the linker moves those of discarded functions out of it.
-std::vector<AddressRange> live_ranges(Dwarf_Die& entry, AddressRange code, const KeepGoing& keep_going);
+std::vector<AddressRange> live_ranges(Dwarf_Die& entry, AddressRange code);
 
-/// The lines, functions and inlined calls of one compilation unit, indexed in a single walk.
+/// The lines, functions and inlined calls of one compilation unit, indexed in a single walk. libdw's own
+/// `dwarf_getscopes` walks the unit anew for each address.
 class DwarfUnit {
   public:
-    /// `image` must outlive this.
-    DwarfUnit(const DwarfImage& image, Dwarf_Off root, AddressRange code, const KeepGoing& keep_going);
+    /// `file` must outlive this.
+    DwarfUnit(DwarfFile& file, Dwarf_Off root, AddressRange code);
 
     /// Innermost first. Empty if the unit knows nothing about `address`.
     [[nodiscard]] std::vector<DwarfFrame> locate(std::uint64_t address) const;
@@ -56,7 +53,7 @@ class DwarfUnit {
 
     [[nodiscard]] std::string name_of(Dwarf_Die function) const;
 
-    const DwarfImage* image_;
+    const DwarfFile* file_;
     LineTable lines_;
     std::vector<Scope> scopes_;
     NestedRanges<ScopeRange> code_;

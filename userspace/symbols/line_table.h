@@ -1,4 +1,5 @@
-// libdw's line tables take unbounded memory, and mix in the lines of functions that the linker has discarded.
+// libdw's line tables give wrong answers here. They sort all rows by address, which mixes in those of the functions
+// that the linker has discarded and moved to address 0: after `--gc-sections`, `_start` gets a line of one of them.
 #pragma once
 
 #include <cstdint>

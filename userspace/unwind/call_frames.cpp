@@ -1,19 +1,18 @@
 #include "unwind/call_frames.h"
 
 #include <dwarf.h>
+#include <elfutils/libdw.h>
 
 #include <map>
-
-#include "elf/debug_section.h"
 
 namespace heaptap {
 namespace {
 
-constexpr std::uint64_t kMaxSectionBytes = 64 * kMebibyte;
-constexpr std::size_t kMaxCommons = 100'000;
+// A larger file keeps the rules of its first functions, where running out of memory would cost it all of them.
 constexpr std::size_t kMaxDescriptions = 1'000'000;
 constexpr std::uint8_t kValueFormat = 0x0f;  // the rest of an encoding says what the value is relative to
 
+// libdw splits the records, but has no public function that decodes the addresses in them.
 std::uint64_t read_value(ByteReader& reader, std::uint8_t encoding) {
     switch (encoding & kValueFormat) {
         case DW_EH_PE_absptr:
@@ -63,72 +62,62 @@ bool read_augmentation(std::string_view letters, ByteReader data, CommonFrameInf
     return !data.failed();
 }
 
-std::optional<CommonFrameInfo> read_common(ByteReader record) {
-    CommonFrameInfo common;
-    const auto version = record.read<std::uint8_t>();
-    const std::string_view augmentation = record.text();
-    if (version >= 4) record.take(2);  // the sizes of an address and of a segment selector
-    common.code_alignment = record.unsigned_leb();
-    common.data_alignment = record.signed_leb();
-    common.return_register = version == 1 ? record.read<std::uint8_t>() : record.unsigned_leb();
-    if (!augmentation.empty()) {
-        common.has_augmentation_data = true;
-        const ByteReader data(record.take(record.unsigned_leb()));
-        if (augmentation[0] != 'z' || !read_augmentation(augmentation.substr(1), data, common)) return std::nullopt;
-    }
-    common.instructions = record.rest();
-    return record.failed() ? std::nullopt : std::optional(common);
+std::optional<CommonFrameInfo> read_common(const Dwarf_CIE& record) {
+    const std::string_view letters = record.augmentation;
+    CommonFrameInfo common{.instructions = {record.initial_instructions, record.initial_instructions_end},
+                           .code_alignment = record.code_alignment_factor,
+                           .data_alignment = record.data_alignment_factor,
+                           .return_register = record.return_address_register,
+                           .has_augmentation_data = !letters.empty()};
+    if (letters.empty()) return common;
+    const ByteReader data({record.augmentation_data, record.augmentation_data_size});
+    return letters[0] == 'z' && read_augmentation(letters.substr(1), data, common) ? std::optional(common)
+                                                                                   : std::nullopt;
 }
 
 std::optional<AddressRange> locate_eh_frame(const ElfFile& file) {
     if (const Elf64_Shdr* section = file.section(".eh_frame")) {
-        return AddressRange{section->sh_addr, section->sh_addr + std::min(section->sh_size, kMaxSectionBytes)};
+        return AddressRange{section->sh_addr, section->sh_addr + section->sh_size};
     }
     const Elf64_Phdr* index = file.segment(PT_GNU_EH_FRAME);
     if (index == nullptr) return std::nullopt;
-    const ByteBuffer header = file.read_loaded(index->p_vaddr, 16);
-    ByteReader reader(header);
+    ByteReader reader(file.loaded_bytes(index->p_vaddr, index->p_filesz));
     reader.take(1);
     const auto encoding = reader.read<std::uint8_t>();
     reader.take(2);
     const std::uint64_t start = read_address(reader, encoding, index->p_vaddr);
     if (reader.failed()) return std::nullopt;
-    return AddressRange{start, start + kMaxSectionBytes};  // an empty record ends it
+    return AddressRange{start, UINT64_MAX};  // an empty record ends it
 }
 
 }  // namespace
 
-CallFrames::CallFrames(const ElfFile& file) {
+CallFrames::CallFrames(const ElfFile& file) : mapping_(file.elf()) {
     if (const auto range = locate_eh_frame(file)) {
-        eh_frame_ = file.read_loaded(range->start, range->end - range->start);
-        parse(file, eh_frame_, range->start, Format::EhFrame);
+        parse(file, file.loaded_bytes(range->start, range->end - range->start), range->start, Format::EhFrame);
     }
     // Both are read, as a Go program describes its C functions in one and its own in the other.
-    if (const auto section = DebugSection::find(file, "frame"); section && section->size() <= kMaxSectionBytes) {
-        debug_frame_.resize(section->size());
-        if (section->read_into(debug_frame_)) parse(file, debug_frame_, 0, Format::DebugFrame);
-    }
+    parse(file, file.debug_bytes("frame"), 0, Format::DebugFrame);
     sort_by_start(descriptions_);
     const auto overlaps = [](const AddressRange& kept, const AddressRange& next) { return next.start < kept.end; };
     descriptions_.erase(std::unique(descriptions_.begin(), descriptions_.end(), overlaps), descriptions_.end());
 }
 
 void CallFrames::parse(const ElfFile& file, ByteSpan section, std::uint64_t address, Format format) {
-    const std::uint32_t common_mark = format == Format::EhFrame ? 0 : UINT32_MAX;
-    std::map<std::uint64_t, std::uint32_t> common_at;
-    ByteReader reader(section);
-    while (commons_.size() < kMaxCommons && descriptions_.size() < kMaxDescriptions) {
-        const std::uint64_t record_offset = reader.position();
-        const auto length = reader.read<std::uint32_t>();
-        const std::uint64_t body_offset = reader.position();
-        ByteReader record(reader.take(length));
-        const auto link = record.read<std::uint32_t>();
-        if (record.failed()) return;
-        if (link != common_mark) {
-            const auto found = common_at.find(format == Format::EhFrame ? body_offset - link : link);
-            if (found != common_at.end()) add_description(file, record, address + body_offset, found->second);
-        } else if (const auto common = read_common(record)) {
-            common_at.emplace(record_offset, commons_.size());
+    Elf_Data data{.d_buf = const_cast<std::uint8_t*>(section.data()), .d_size = section.size()};
+    std::map<Dwarf_Off, std::uint32_t> common_at;
+    Dwarf_CFI_Entry record{};
+    Dwarf_Off next = 0;
+    for (Dwarf_Off offset = 0; descriptions_.size() < kMaxDescriptions; offset = next) {
+        const auto* identity = static_cast<const unsigned char*>(file.header().e_ident);
+        if (dwarf_next_cfi(identity, &data, format == Format::EhFrame, offset, &next, &record) != 0) return;
+        if (!dwarf_cfi_cie_p(&record)) {
+            const auto found = common_at.find(record.fde.CIE_pointer);
+            if (found == common_at.end()) continue;
+            add_description(file, ByteReader({record.fde.start, record.fde.end}),
+                            address + (record.fde.start - section.data()), found->second);
+        } else if (const auto common = read_common(record.cie)) {
+            common_at.emplace(offset, commons_.size());
             commons_.push_back(*common);
         }
     }

@@ -45,8 +45,7 @@ class CallFrames {
     void parse(const ElfFile& file, ByteSpan section, std::uint64_t address, Format format);
     void add_description(const ElfFile& file, ByteReader record, std::uint64_t address, std::uint32_t common);
 
-    ByteBuffer eh_frame_;
-    ByteBuffer debug_frame_;
+    std::shared_ptr<Elf> mapping_;  // holds the instructions
     std::vector<CommonFrameInfo> commons_;
     std::vector<FrameDescription> descriptions_;
 };

@@ -1,8 +1,4 @@
-# libdw and BCC give second opinions.
-pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf zlib)
-find_library(BCC_LIBRARY bcc REQUIRED)
-
-heaptap_tests(binary unit heaptap_probes heaptap_symbols PkgConfig::libdw ${BCC_LIBRARY})
+heaptap_tests(binary unit test_binary heaptap_probes)
 heaptap_needs_programs(binary_tests
     binary_shop binary_static_glibc binary_static_jemalloc binary_jemalloc_plain_new
     case_usable_sizes build_case_usable_sizes_musl case_inlined_allocator case_inlined_anywhere

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "elf/symbol_table.h"
-#include "files.h"
+#include "support/binary/files.h"
 #include "unwind/unwind_table.h"
 
 namespace heaptap::test {

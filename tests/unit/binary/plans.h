@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "files.h"
 #include "probes/probe_plan.h"
+#include "support/binary/files.h"
 
 namespace heaptap::test {
 

@@ -6,7 +6,7 @@
 
 #include <set>
 
-#include "files.h"
+#include "support/binary/files.h"
 
 namespace heaptap::test {
 namespace {

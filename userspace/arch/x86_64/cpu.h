@@ -8,6 +8,9 @@
 
 namespace heaptap {
 
+constexpr const char* kCpuName = "64-bit x86";
+constexpr std::uint16_t kElfMachine = EM_X86_64;
+
 /// In the order of their encoding, by which the BPF programs know them too.
 enum class Register : std::uint8_t { Rax, Rcx, Rdx, Rbx, Rsp, Rbp, Rsi, Rdi, R8, R9, R10, R11, R12, R13, R14, R15 };
 

@@ -1,5 +1,6 @@
 #include "inspector/helper/parser.h"
 
+#include "arch/cpu.h"
 #include "base/error.h"
 #include "symbols/address_names.h"
 
@@ -9,6 +10,12 @@ namespace {
 constexpr std::uint64_t kMaxCopyBytes = kMebibyte;
 /// Past this, the remaining addresses are left to another question.
 constexpr std::uint64_t kMaxLocationBytes = 16 * kMebibyte;
+
+void check_machine(const ElfFile& file) {
+    if (file.header().e_machine == kElfMachine && file.header().e_ident[EI_DATA] == ELFDATA2LSB) return;
+    throw Error("{} is built for another machine (ELF machine {}); this heaptap traces only {} programs", file.path(),
+                file.header().e_machine, kCpuName);
+}
 
 FileHeader header_of(const ElfFile& file) {
     FileHeader header{.build_id = file.build_id(), .is_go = file.is_go()};
@@ -25,7 +32,9 @@ FileHeader header_of(const ElfFile& file) {
 // Packages replace a file by renaming, which leaves ours intact. It is a developer's own, unstripped build that gets
 // overwritten in place, so only such files are worth the memory.
 ByteBuffer copy_if_small(const ElfFile& file) {
-    return file.section(".symtab") == nullptr ? ByteBuffer() : file.read(0, file.size(), kMaxCopyBytes);
+    if (file.size() > kMaxCopyBytes || file.section(".symtab") == nullptr) return {};
+    const ByteSpan all = file.bytes(0, file.size());
+    return {all.begin(), all.end()};
 }
 
 class Parser {
@@ -90,6 +99,7 @@ class Parser {
         File file;
         try {
             file = take_file(Slot::File);
+            check_machine(*file);
         } catch (const Error& error) {
             answer(FileHeader{.refusal = error.what()});
             return nullptr;

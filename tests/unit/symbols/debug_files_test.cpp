@@ -3,9 +3,8 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
-#include "debug_search.h"
-#include "elf/debug_section.h"
-#include "files.h"
+#include "support/binary/debug_search.h"
+#include "support/binary/files.h"
 
 namespace heaptap::test {
 namespace {
@@ -112,6 +111,19 @@ TEST_F(DebugFiles, FollowDwzIntoItsSharedFile) {
     EXPECT_EQ(innermost(search_in({}, {folder / "elsewhere"})).function, "shop::shelf(int)");
 }
 
+TEST_F(DebugFiles, FollowDwzIntoASharedFileOfStringsAlone) {
+    const std::string function = "static inline __attribute__((always_inline)) int shared_name(void) { return v; }\n";
+    write_text(folder / "a.c", "volatile int v;\n" + function + "int f(void) { return shared_name(); }");
+    write_text(folder / "b.c", "char shared_name;");
+    for (const std::string name : {"a", "b"}) {
+        output_of({"gcc", "-g", "-O2", "-shared", "-fPIC", name + ".c", "-o", name}, folder.path());
+    }
+    output_of({"dwz", "-m", "strings", "a", "b"}, folder.path());
+    ASSERT_EQ(open_elf(folder / "strings")->debug_section("info"), nullptr);
+    const File file = open_elf(folder / "a");
+    EXPECT_EQ(symbolizer_of(file).locate(symbol_named(*file, "f").st_value).frames.front().function, "shared_name");
+}
+
 TEST_F(DebugFiles, ABuildIdAloneLeadsToTheFullestFile) {
     const File found = find_by_build_id(build_id, search_in({}, {folder.path()}));
     ASSERT_NE(found, nullptr);
@@ -121,16 +133,6 @@ TEST_F(DebugFiles, ABuildIdAloneLeadsToTheFullestFile) {
     EXPECT_EQ(location.frames.back().function, "shop::objects()");
     for (const char* other : {"", "a", "00ff", "../../aside"})
         EXPECT_EQ(find_by_build_id(other, search_in({}, {folder.path()})), nullptr);
-}
-
-TEST(DebugSection, RefusesACompressionBomb) {
-    const auto compressed = [](const std::string& size) {
-        return assemble(".section .debug_info; .zero " + size, {"-Wl,--compress-debug-sections=zlib"});
-    };
-    const File small = compressed("100000");
-    ASSERT_LT(small->section(".debug_info")->sh_size, 1000);
-    EXPECT_EQ(DebugSection::find(*small, "info")->size(), 100000);
-    EXPECT_FALSE(DebugSection::find(*compressed("8000000"), "info"));
 }
 
 }  // namespace

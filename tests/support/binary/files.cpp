@@ -1,4 +1,4 @@
-#include "files.h"
+#include "support/binary/files.h"
 
 #include <fcntl.h>
 
@@ -71,6 +71,16 @@ File without_sections(const std::string& path) {
         overwrite(bytes, offsetof(Elf64_Ehdr, e_shoff), Elf64_Off{0});
         overwrite(bytes, offsetof(Elf64_Ehdr, e_shnum), Elf64_Half{0});
     });
+}
+
+std::string doubling_type(int levels) {
+    constexpr std::string_view kDigits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    std::string type = "1AI";
+    for (int level = 0; level < levels; ++level) type += "S_I";
+    type += "iiE";
+    for (int level = 0; level < levels; ++level)
+        type += fmt::format("S{}{}_E", kDigits[level / 36], kDigits[level % 36]);
+    return type;
 }
 
 std::map<std::string, Call> calls_of(const std::string& shop) {

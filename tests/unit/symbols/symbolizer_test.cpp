@@ -8,9 +8,9 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "debug_search.h"
 #include "elf/symbol_table.h"
-#include "files.h"
+#include "support/binary/debug_search.h"
+#include "support/binary/files.h"
 
 namespace heaptap::test {
 namespace {

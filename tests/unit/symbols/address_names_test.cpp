@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <gmock/gmock.h>
 
-#include "files.h"
+#include "support/binary/files.h"
 
 namespace heaptap::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "elf/symbol_table.h"
-#include "files.h"
+#include "support/binary/files.h"
 
 namespace heaptap::test {
 namespace {
@@ -19,7 +19,6 @@ void expect_refusal(std::size_t offset, Value value, const std::string& cause) {
 TEST(ElfFile, NamesWhyItRefusesAFile) {
     expect_refusal(0, '#', "is not an ELF file");
     expect_refusal(EI_CLASS, char{ELFCLASS32}, "is a 32-bit program");
-    expect_refusal(offsetof(Elf64_Ehdr, e_machine), Elf64_Half{EM_AARCH64}, "another machine");
     expect_refusal(offsetof(Elf64_Ehdr, e_phnum), Elf64_Half{60000}, "damaged program headers");
     expect_refusal(offsetof(Elf64_Ehdr, e_phoff), Elf64_Off{UINT64_MAX - 8}, "damaged program headers");
     EXPECT_THAT([] { edited(program_path("binary_shop"), [](std::string& bytes) { bytes.resize(30); }); },
@@ -33,6 +32,16 @@ TEST(ElfFile, ReadsTheBuildIdWithOrWithoutSections) {
     ASSERT_TRUE(build_id);
     EXPECT_THAT(output_of({"readelf", "-n", path}), HasSubstr(" " + *build_id + "\n"));
     EXPECT_EQ(without_sections(path)->build_id(), build_id);
+}
+
+TEST(ElfFile, DamagedSectionHeadersAreNoError) {
+    const std::string path = program_path("binary_shop");
+    for (const std::size_t field :
+         {offsetof(Elf64_Ehdr, e_shoff) + 4, offsetof(Elf64_Ehdr, e_shnum), offsetof(Elf64_Ehdr, e_shstrndx)}) {
+        const File file = edited(path, [&](std::string& bytes) { overwrite(bytes, field, Elf64_Half{60000}); });
+        EXPECT_EQ(file->section(".text"), nullptr);
+        EXPECT_EQ(file->build_id(), open_elf(path)->build_id());
+    }
 }
 
 TEST(ElfFile, TurnsOffsetsIntoAddresses) {
@@ -57,14 +66,13 @@ TEST(ElfFile, FindsEveryDynamicSymbolWithoutSections) {
     }
 }
 
-TEST(ElfFile, ReadsNothingOnceOverwritten) {
-    const TemporaryFolder folder;
-    std::filesystem::copy_file(system_library("libjemalloc.so.2"), folder / "library");
-    const File file = open_elf(folder / "library");
-    EXPECT_EQ(file->read(0, 4, 4).size(), 4);
-    write_text(folder / "library", read_text(system_library("libc.so.6")));
-    EXPECT_TRUE(file->changed());
-    EXPECT_TRUE(file->read(0, 4, 4).empty());
+TEST(ElfFile, DecompressesADebugSectionHoweverOftenItIsAskedFor) {
+    for (const std::string kind : {"none", "zlib", "zlib-gnu"}) {
+        const File file = assemble(".section .debug_str; .fill 5000, 1, 7", {"-Wl,--compress-debug-sections=" + kind});
+        for (int time = 0; time < 2; time++) {
+            EXPECT_TRUE(std::ranges::equal(file->debug_bytes("str"), ByteBuffer(5000, 7))) << kind;
+        }
+    }
 }
 
 }  // namespace

@@ -31,6 +31,9 @@ File without_sections(const std::string& path);
 /// A copy whose bytes `edit` has changed.
 File edited(const std::string& path, const std::function<void(std::string&)>& edit);
 
+/// A mangled C++ type that names the one before it twice, `levels` times over.
+std::string doubling_type(int levels);
+
 template <typename Value>
 void overwrite(std::string& bytes, std::size_t offset, const Value& value) {
     bytes.replace(offset, sizeof value, reinterpret_cast<const char*>(&value), sizeof value);

@@ -1,0 +1,1 @@
+heaptap_tests(elf unit test_binary)
