@@ -1,7 +1,7 @@
 // All programs form one object, since they share their tables.
-#include "bpf/heap.bpf.h"
-#include "bpf/lifecycle.bpf.h"
-#include "bpf/pages.bpf.h"
-#include "bpf/queries.bpf.h"
+#include "bpf/core/lifecycle.bpf.h"
+#include "bpf/core/queries.bpf.h"
+#include "bpf/sources/heap.bpf.h"
+#include "bpf/sources/pages.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

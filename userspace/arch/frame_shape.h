@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "arch/instruction.h"
-#include "bpf/unwind_rule.h"
+#include "bpf/unwind/rule.h"
 
 namespace heaptap {
 

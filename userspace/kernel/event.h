@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "bpf/abi.h"
+#include "bpf/core/abi.h"
 
 namespace heaptap {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/ids.h"
-#include "bpf/abi.h"
+#include "bpf/core/abi.h"
 #include "kernel/features.h"
 #include "kernel/uprobe_link.h"
 

@@ -9,7 +9,7 @@
 
 #include "base/fd.h"
 #include "base/ids.h"
-#include "bpf/abi.h"
+#include "bpf/core/abi.h"
 #include "kernel/kernel.h"
 #include "kernel/table.h"
 #include "kernel/uprobe_link.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "bpf/abi.h"
+#include "bpf/core/abi.h"
 
 namespace heaptap {
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "bpf/abi.h"
+#include "bpf/core/abi.h"
 #include "ledger/timeline_recorder.h"
 #include "ledger/trend.h"
 #include "snapshot/snapshot.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/ids.h"
-#include "bpf/abi.h"
+#include "bpf/core/abi.h"
 
 namespace heaptap {
 

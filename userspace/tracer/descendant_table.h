@@ -3,7 +3,7 @@
 #include <map>
 #include <span>
 
-#include "bpf/abi.h"
+#include "bpf/core/abi.h"
 #include "ledger/trend.h"
 #include "process/proc.h"
 #include "snapshot/snapshot.h"

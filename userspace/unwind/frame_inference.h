@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "bpf/unwind_rule.h"
+#include "bpf/unwind/rule.h"
 #include "elf/address_range.h"
 #include "unwind/call_frames.h"
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "bpf/unwind_rule.h"
+#include "bpf/unwind/rule.h"
 #include "unwind/call_frames.h"
 
 namespace heaptap {

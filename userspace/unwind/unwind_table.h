@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "bpf/unwind_rule.h"
+#include "bpf/unwind/rule.h"
 #include "elf/elf_file.h"
 
 namespace heaptap {

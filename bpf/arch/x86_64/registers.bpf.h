@@ -1,8 +1,8 @@
 // Where x86-64 keeps the arguments, results and return addresses of calls and system calls.
 #pragma once
 
-#include "bpf/abi.h"
-#include "bpf/kernel_types.h"
+#include "bpf/core/abi.h"
+#include "bpf/core/kernel_types.h"
 
 // The verifier allows only constant offsets into the context, and the barrier keeps the compiler from merging them.
 #define REGISTER_CASE(number, name) \

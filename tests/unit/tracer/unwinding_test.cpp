@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "bpf/unwind_step.h"
+#include "bpf/unwind/step.h"
 #include "frames/code_map.h"
 
 struct stack_memory {  // NOLINT(readability-identifier-naming): the name that unwind_step.h asks for

@@ -4,8 +4,8 @@
 // another is never mistaken for it.
 #pragma once
 
-#include "bpf/task.bpf.h"
-#include "bpf/thread.bpf.h"
+#include "bpf/core/task.bpf.h"
+#include "bpf/core/thread.bpf.h"
 
 enum { RULE_CACHE_BITS = 16, MAX_SEARCH_STEPS = 32, SHARED_REGIONS = 64 };
 

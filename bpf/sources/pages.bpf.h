@@ -5,7 +5,7 @@
 // faults that add nothing at nothing; choosing at random keeps a regular pattern of sites from aliasing.
 #pragma once
 
-#include "bpf/stack.bpf.h"
+#include "bpf/unwind/stack.bpf.h"
 
 enum {
     CLAIM_ONE_IN = 64,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bpf/arch/x86_64/registers.bpf.h"
-#include "bpf/code.bpf.h"
-#include "bpf/unwind_step.h"
+#include "bpf/unwind/code.bpf.h"
+#include "bpf/unwind/step.h"
 
 enum { SENT_STACK_BITS = 17, FRAMES_PER_STEP = 3 };
 

@@ -3,7 +3,7 @@
 
 #include <linux/types.h>
 
-#include "bpf/unwind_rule.h"
+#include "bpf/unwind/rule.h"
 
 #ifdef __cplusplus
 #define ASSERT_SIZE(type, size) static_assert(sizeof(struct type) == (size))

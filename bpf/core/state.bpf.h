@@ -1,8 +1,8 @@
 // Every table and global of the BPF programs. User space sets the globals before it attaches anything.
 #pragma once
 
-#include "bpf/abi.h"
-#include "bpf/kernel_types.h"
+#include "bpf/core/abi.h"
+#include "bpf/core/kernel_types.h"
 
 #define HASH_MAP(name, key_type, value_type, capacity) \
     struct {                                           \

@@ -1,7 +1,7 @@
 // The table of live blocks, and the events that tell user space of its changes.
 #pragma once
 
-#include "bpf/state.bpf.h"
+#include "bpf/core/state.bpf.h"
 
 static __always_inline void count_loss(struct trace_slot* slot, enum loss_reason reason) {
     __sync_fetch_and_add(&slot->lost[reason], 1);

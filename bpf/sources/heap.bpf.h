@@ -2,9 +2,9 @@
 #pragma once
 
 #include "bpf/arch/x86_64/registers.bpf.h"
-#include "bpf/blocks.bpf.h"
-#include "bpf/cost.bpf.h"
-#include "bpf/stack.bpf.h"
+#include "bpf/core/cost.bpf.h"
+#include "bpf/sources/blocks.bpf.h"
+#include "bpf/unwind/stack.bpf.h"
 
 enum {
     MAX_NESTING_BYTES = 1024,  // how far below an allocator's entry its own nested calls are made

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "bpf/arch/x86_64/registers.bpf.h"
-#include "bpf/blocks.bpf.h"
-#include "bpf/task.bpf.h"
+#include "bpf/core/task.bpf.h"
+#include "bpf/sources/blocks.bpf.h"
 
 // The first guarded address within the range, or 0.
 static __always_inline __u64 guarded_address(const struct code_guard* guard, __u64 start, __u64 length) {

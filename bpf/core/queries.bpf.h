@@ -1,7 +1,7 @@
 // Programs that heaptap runs on itself, to learn what only the kernel knows.
 #pragma once
 
-#include "bpf/task.bpf.h"
+#include "bpf/core/task.bpf.h"
 
 SIZED_MAP(per_cpu_marker, BPF_MAP_TYPE_PERCPU_ARRAY, 0, sizeof(__u64), 1);
 

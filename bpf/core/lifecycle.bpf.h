@@ -1,9 +1,9 @@
 // Follows program images through fork, exec and exit, and reads the true max RSS of each as it ends.
 #pragma once
 
-#include "bpf/code_changes.bpf.h"
-#include "bpf/task.bpf.h"
-#include "bpf/thread.bpf.h"
+#include "bpf/core/task.bpf.h"
+#include "bpf/core/thread.bpf.h"
+#include "bpf/sources/code_changes.bpf.h"
 
 enum { MAX_CGROUP_DEPTH = 32, MAX_ANCESTORS = 16 };
 

@@ -2,7 +2,7 @@
 // storage can fail spuriously on 6.1.
 #pragma once
 
-#include "bpf/state.bpf.h"
+#include "bpf/core/state.bpf.h"
 
 enum { CACHED_REGIONS = 8 };
 

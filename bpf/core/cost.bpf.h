@@ -1,7 +1,7 @@
 // Adds up the time that probes take from a process, and wakes the governor when its allowance is spent.
 #pragma once
 
-#include "bpf/state.bpf.h"
+#include "bpf/core/state.bpf.h"
 
 enum {
     TIMED_ONE_IN = 16,

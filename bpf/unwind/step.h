@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "bpf/abi.h"
+#include "bpf/core/abi.h"
 
 // Whoever includes this file says where the stack is.
 struct stack_memory;

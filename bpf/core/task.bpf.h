@@ -1,7 +1,7 @@
 // What a task and its address space say about themselves.
 #pragma once
 
-#include "bpf/state.bpf.h"
+#include "bpf/core/state.bpf.h"
 
 static __always_inline struct upid* upid_at(struct pid* pid, __u32 level) {
     return (void*)pid + bpf_core_field_offset(struct pid, numbers) + (__u64)level * bpf_core_type_size(struct upid);
