@@ -10,6 +10,7 @@
 
 #include "allocators/block_judge.h"
 #include "allocators/file_contents.h"
+#include "allocators/heap_layout.h"
 #include "allocators/process_settings.h"
 #include "allocators/signature.h"
 
@@ -68,6 +69,8 @@ struct Allocator {
     std::optional<std::uint64_t> (*rounded_size)(const AllocatorBuild& build, std::uint64_t size) = nullptr;
     /// `path` is the allocator's file, as the process names it. May return null.
     std::unique_ptr<BlockJudge> (*make_judge)(const AllocatorBuild& build, const std::string& path) = nullptr;
+    /// Every heap of this allocator in a process, found without symbols.
+    std::vector<std::unique_ptr<HeapLayout>> (*find_heaps)(MemoryReader& memory) = nullptr;
 };
 
 }  // namespace heaptap

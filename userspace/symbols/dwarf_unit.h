@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "elf/address_range.h"
+#include "base/address_range.h"
 #include "symbols/dwarf_file.h"
 #include "symbols/line_table.h"
 

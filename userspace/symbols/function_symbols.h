@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "elf/address_range.h"
+#include "base/address_range.h"
 #include "elf/symbol_table.h"
 
 namespace heaptap {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "elf/address_range.h"
+#include "base/address_range.h"
 #include "elf/bytes.h"
 
 namespace heaptap {

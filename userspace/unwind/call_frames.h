@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "elf/address_range.h"
+#include "base/address_range.h"
 #include "elf/elf_file.h"
 
 namespace heaptap {

@@ -5,8 +5,8 @@
 
 #include <vector>
 
+#include "base/address_range.h"
 #include "bpf/unwind/rule.h"
-#include "elf/address_range.h"
 #include "unwind/call_frames.h"
 
 namespace heaptap {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "arch/instruction.h"
-#include "elf/address_range.h"
+#include "base/address_range.h"
 #include "elf/elf_file.h"
 #include "elf/symbol_table.h"
 
