@@ -30,7 +30,10 @@ std::optional<Mapping> parse_line(std::string_view line) {
     if (!read_number(take_word(line, ' '), 10, mapping.inode)) return std::nullopt;
     mapping.executable = permissions.find('x') != std::string_view::npos;
     mapping.writable = permissions.find('w') != std::string_view::npos;
+    mapping.readable = permissions.find('r') != std::string_view::npos;
+    mapping.shared = permissions.find('s') != std::string_view::npos;
     mapping.path = without_deleted_mark(line);
+    mapping.deleted = mapping.path.size() != line.size();
     return mapping;
 }
 
@@ -48,6 +51,20 @@ std::vector<Mapping> parse_mappings(std::string_view text) {
         if (auto mapping = parse_line(line)) mappings.push_back(std::move(*mapping));
     });
     return mappings;
+}
+
+std::vector<SizedRange> parse_mapping_sizes(std::string_view text) {
+    std::vector<SizedRange> ranges;
+    for_each_part(text, '\n', [&](std::string_view line) {
+        if (const auto mapping = parse_line(line)) ranges.push_back({.start = mapping->start, .end = mapping->end});
+        if (ranges.empty()) return;
+        MappingSizes& sizes = ranges.back().sizes;
+        sizes.resident_bytes += parse_kibibytes(line, "Rss:").value_or(0);
+        sizes.anonymous_bytes += parse_kibibytes(line, "Anonymous:").value_or(0);
+        sizes.proportional_bytes += parse_kibibytes(line, "Pss:").value_or(0);
+        sizes.swapped_bytes += parse_kibibytes(line, "Swap:").value_or(0);
+    });
+    return ranges;
 }
 
 std::optional<std::vector<Mapping>> read_mappings(Pid thread) {

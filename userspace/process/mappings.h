@@ -18,6 +18,23 @@ struct Mapping {
     std::string path;         // as the process names it
     bool executable = false;
     bool writable = false;
+    bool readable = true;
+    bool shared = false;
+    bool deleted = false;  // its file has no name any more, as with a memfd or shared anonymous memory
+};
+
+/// What smaps says of a mapping.
+struct MappingSizes {
+    std::uint64_t resident_bytes = 0;
+    std::uint64_t anonymous_bytes = 0;     // the resident part that is in no file: also written pages of a private one
+    std::uint64_t proportional_bytes = 0;  // each resident page divided among the processes that map it
+    std::uint64_t swapped_bytes = 0;
+};
+
+struct SizedRange {
+    std::uint64_t start = 0;
+    std::uint64_t end = 0;
+    MappingSizes sizes;
 };
 
 /// Drops the mark that the kernel adds to the name of an unlinked file.
@@ -25,6 +42,8 @@ std::string without_deleted_mark(std::string_view path);
 
 /// Parses the text of /proc/PID/maps, passing over lines that make no sense.
 std::vector<Mapping> parse_mappings(std::string_view text);
+/// Parses the text of /proc/PID/smaps.
+std::vector<SizedRange> parse_mapping_sizes(std::string_view text);
 /// If there are none to be had, errno says why.
 std::optional<std::vector<Mapping>> read_mappings(Pid thread);
 

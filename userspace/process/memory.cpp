@@ -1,84 +1,187 @@
 #include "process/memory.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
-
-#include "process/proc_files.h"
 
 namespace heaptap {
 namespace {
 
-// Of an entry in /proc/PID/pagemap: see Documentation/admin-guide/mm/pagemap.rst.
-constexpr std::uint64_t kPagePresent = 1ULL << 63;
-constexpr std::uint64_t kPageSwapped = 1ULL << 62;
-constexpr std::size_t kMaxRememberedPages = 1 << 16;
+using Result = MemoryReader::Result;
 
-std::uint64_t page_bytes() {
-    static const std::uint64_t bytes = getpagesize();
-    return bytes;
+/// Past this size it pays to ask smaps whether a mapping has any pages: pagemap takes 7 ms for each empty GiB.
+constexpr std::uint64_t kVastBytes = std::uint64_t{4} << 30U;
+
+void add_range(std::vector<AddressRange>& ranges, AddressRange range) {
+    if (!ranges.empty() && ranges.back().end == range.start) {
+        ranges.back().end = range.end;
+    } else {
+        ranges.push_back(range);
+    }
+}
+
+std::span<const Mapping> overlapping(const std::vector<Mapping>& mappings, AddressRange range) {
+    const auto first = std::ranges::upper_bound(mappings, range.start, {}, &Mapping::end);
+    return {first, std::ranges::lower_bound(first, mappings.end(), range.end, {}, &Mapping::start)};
 }
 
 }  // namespace
 
-// process_vm_readv would be quicker, but it pins pages, and pinning gives the process a copy of each that it shared.
-ProcessMemory::ProcessMemory(Pid thread)
-    : thread_(thread),
-      memory_(open(proc_path(thread, "mem").c_str(), O_RDONLY | O_CLOEXEC)),
-      page_map_(open(proc_path(thread, "pagemap").c_str(), O_RDONLY | O_CLOEXEC)) {}
-
-const std::vector<Mapping>& ProcessMemory::mappings() {
-    if (!mappings_) mappings_ = read_mappings(thread_).value_or(std::vector<Mapping>());
-    return *mappings_;
+const Mapping* MemoryReader::mapping_at(std::uint64_t address) {
+    const auto found = overlapping(mappings(), {address, address + 1});
+    return found.empty() ? nullptr : found.data();
 }
 
-ProcessMemory::Page ProcessMemory::look_up(std::uint64_t number) {
-    std::uint64_t entry = 0;
-    const auto read_entry = [&](std::uint64_t index) {
-        return pread(page_map_.get(), &entry, sizeof entry, static_cast<off_t>(index * sizeof entry)) == sizeof entry;
-    };
-    // The map ends where the address space does, and is empty once that is gone.
-    if (!read_entry(number)) return read_entry(0) ? Page::Unmapped : Page::Gone;
-    if ((entry & kPagePresent) != 0) return Page::Resident;
-    if ((entry & kPageSwapped) != 0) return Page::Elsewhere;
-
-    if (mappings().empty()) return Page::Gone;
-    const std::uint64_t address = number * page_bytes();
-    const auto mapping = std::ranges::upper_bound(mappings(), address, {}, &Mapping::end);
-    if (mapping == mappings().end() || mapping->start > address) return Page::Unmapped;
-    return mapping->inode == 0 ? Page::Untouched : Page::Elsewhere;
-}
-
-ProcessMemory::Page ProcessMemory::page(std::uint64_t number) {
-    if (const auto known = pages_.find(number); known != pages_.end()) return known->second;
-    if (pages_.size() == kMaxRememberedPages) pages_.clear();
-    return pages_[number] = look_up(number);
-}
-
-MemoryReader::Result ProcessMemory::read(std::uint64_t address, std::span<std::byte> into) {
-    if (!memory_) return Result::ProcessGone;
+Result MemoryReader::read_resident(std::uint64_t address, std::span<std::byte> into) {
+    if (read(address, into) == Result::Read) return Result::Read;
+    Result worst = Result::Read;
     while (!into.empty()) {
-        const auto part = into.first(std::min<std::uint64_t>(into.size(), page_bytes() - address % page_bytes()));
-        switch (page(address / page_bytes())) {
-            case Page::Resident: {
-                const ssize_t count = pread(memory_.get(), part.data(), part.size(), static_cast<off_t>(address));
-                if (count != std::ssize(part)) return count == 0 ? Result::ProcessGone : Result::Unmapped;
-                break;
-            }
-            case Page::Untouched:
-                std::ranges::fill(part, std::byte{0});
-                break;
-            case Page::Elsewhere:
-                return Result::NotResident;
-            case Page::Unmapped:
-                return Result::Unmapped;
-            case Page::Gone:
-                return Result::ProcessGone;
-        }
+        const auto part =
+            into.first(std::min<std::uint64_t>(into.size(), system_page_bytes() - address % system_page_bytes()));
+        const Result result = read(address, part);
+        if (result != Result::Read) std::ranges::fill(part, std::byte{0});
+        worst = std::max(worst, result);
         address += part.size();
         into = into.subspan(part.size());
     }
-    return Result::Read;
+    return worst;
+}
+
+std::vector<AddressRange> MemoryReader::resident_ranges(AddressRange range) {
+    std::vector<AddressRange> ranges;
+    for (const Mapping& mapping : overlapping(mappings(), range)) {
+        const AddressRange part{std::max(range.start, mapping.start), std::min(range.end, mapping.end)};
+        if (part.start < part.end) add_range(ranges, part);
+    }
+    return ranges;
+}
+
+std::uint64_t MemoryReader::resident_bytes(AddressRange range) {
+    std::uint64_t bytes = 0;
+    for (const AddressRange part : resident_ranges(range)) bytes += part.end - part.start;
+    return bytes;
+}
+
+MappingSizes MemoryReader::sizes(const Mapping& mapping) {
+    const std::uint64_t resident = resident_bytes({mapping.start, mapping.end});
+    const bool anonymous = !mapping.shared && (mapping.inode == 0 || mapping.writable);
+    return {.resident_bytes = resident, .anonymous_bytes = anonymous ? resident : 0, .proportional_bytes = resident};
+}
+
+ProcessMemory::ProcessMemory(std::shared_ptr<ProcessAccess> access)
+    : access_(std::move(access)), page_map_(access_->page_map()) {}
+
+const std::vector<Mapping>& ProcessMemory::mappings() {
+    std::call_once(mappings_read_, [this] { mappings_ = access_->mappings(); });
+    return mappings_;
+}
+
+// Mappings grow, split and merge between the reading of maps and that of smaps. Such a one is shared out by pagemap.
+MappingSizes ProcessMemory::sizes(const Mapping& mapping) {
+    std::call_once(sizes_read_, [this] { sizes_ = access_->sizes(); });
+    auto each = std::ranges::upper_bound(sizes_, mapping.start, {}, &SizedRange::end);
+    if (each != sizes_.end() && each->start == mapping.start && each->end == mapping.end) return each->sizes;
+    MappingSizes sum;
+    for (; each != sizes_.end() && each->start < mapping.end; ++each) {
+        const AddressRange part{std::max(each->start, mapping.start), std::min(each->end, mapping.end)};
+        const std::uint64_t whole = each->sizes.resident_bytes;
+        if (whole == 0) continue;
+        const std::uint64_t resident = std::min(page_map_.present_bytes(part), whole);
+        const auto share = [&](std::uint64_t bytes) {
+            return static_cast<std::uint64_t>(static_cast<double>(bytes) / static_cast<double>(whole) *
+                                              static_cast<double>(resident));
+        };
+        sum.resident_bytes += resident;
+        sum.anonymous_bytes += share(each->sizes.anonymous_bytes);
+        sum.proportional_bytes += share(each->sizes.proportional_bytes);
+        sum.swapped_bytes += share(each->sizes.swapped_bytes);
+    }
+    return sum;
+}
+
+// process_vm_readv would be quicker, but it pins pages, and pinning gives the process a copy of each that it shared.
+Result ProcessMemory::read_present(std::uint64_t address, std::span<std::byte> into) const {
+    const ssize_t count = pread(access_->memory(), into.data(), into.size(), static_cast<off_t>(address));
+    if (count == std::ssize(into)) return Result::Read;
+    std::ranges::fill(into.subspan(std::max<ssize_t>(count, 0)), std::byte{0});
+    return count == 0 ? Result::ProcessGone : Result::Unmapped;
+}
+
+Result ProcessMemory::read_absent(std::uint64_t address, std::span<std::byte> into, Purpose purpose) {
+    std::ranges::fill(into, std::byte{0});
+    if (mappings().empty()) return Result::ProcessGone;
+    const std::uint64_t end = address + into.size();
+    Result worst = Result::Read;
+    std::uint64_t mapped = 0;
+    for (const Mapping& mapping : overlapping(mappings(), {address, end})) {
+        const std::uint64_t start = std::max(address, mapping.start);
+        const auto part = into.subspan(start - address, std::min(end, mapping.end) - start);
+        mapped += part.size();
+        if (mapping.inode == 0) continue;
+        const int file = purpose == Purpose::Exact && !mapping.shared ? access_->program_file(mapping) : -1;
+        const auto offset = static_cast<off_t>(mapping.file_offset + (start - mapping.start));
+        if (file < 0 || pread(file, part.data(), part.size(), offset) <= 0) worst = Result::NotResident;
+    }
+    return mapped < into.size() ? std::max(worst, Result::Unmapped) : worst;
+}
+
+Result ProcessMemory::read_runs(std::uint64_t address, std::span<std::byte> into, Purpose purpose) {
+    const auto fail = [&](Result result) {
+        std::ranges::fill(into, std::byte{0});
+        return result;
+    };
+    if (access_->memory() < 0) return fail(Result::ProcessGone);
+    if (address + into.size() < address) return fail(Result::Unmapped);
+    Result worst = Result::Read;
+    page_map_.for_each_run({address, address + into.size()}, [&](AddressRange run, PageState state) {
+        const auto part = into.subspan(run.start - address, run.end - run.start);
+        if (state == PageState::Present) {
+            worst = std::max(worst, read_present(run.start, part));
+        } else if (state == PageState::Absent) {
+            worst = std::max(worst, read_absent(run.start, part, purpose));
+        } else {
+            std::ranges::fill(part, std::byte{0});
+            worst = std::max(worst, state == PageState::Swapped ? Result::NotResident : Result::ProcessGone);
+        }
+    });
+    return worst;
+}
+
+// A page that was present is taken to be so still, which halves the cost of a small read. One that was not is looked
+// up again: taking new contents for zeros would hide pointers.
+Result ProcessMemory::read(std::uint64_t address, std::span<std::byte> into) {
+    if (into.empty()) return Result::Read;
+    const bool small = into.size() <= 2 * system_page_bytes() && access_->memory() >= 0;
+    if (small && page_map_.present_bytes({address, address + into.size()}) == into.size()) {
+        return read_present(address, into);
+    }
+    return read_runs(address, into, Purpose::Exact);
+}
+
+Result ProcessMemory::read_resident(std::uint64_t address, std::span<std::byte> into) {
+    return read_runs(address, into, Purpose::Bulk);
+}
+
+std::vector<AddressRange> ProcessMemory::resident_ranges(AddressRange range) {
+    std::vector<AddressRange> ranges;
+    const auto add_present = [&](AddressRange part) {
+        page_map_.for_each_run(part, [&](AddressRange run, PageState state) {
+            if (state == PageState::Present) add_range(ranges, run);
+        });
+    };
+    if (range.end <= range.start) return ranges;
+    if (range.end - range.start < kVastBytes) {
+        add_present(range);
+        return ranges;
+    }
+    for (const Mapping& mapping : overlapping(mappings(), range)) {
+        if (sizes(mapping).resident_bytes == 0) continue;
+        add_present({std::max(range.start, mapping.start), std::min(range.end, mapping.end)});
+    }
+    return ranges;
+}
+
+std::uint64_t ProcessMemory::resident_bytes(AddressRange range) {
+    if (range.end <= range.start) return 0;
+    return range.end - range.start < kVastBytes ? page_map_.present_bytes(range) : MemoryReader::resident_bytes(range);
 }
 
 }  // namespace heaptap

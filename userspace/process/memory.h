@@ -2,25 +2,27 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
-
-#include <unordered_map>
 #include <vector>
 
-#include "base/fd.h"
+#include "base/address_range.h"
 #include "base/ids.h"
 #include "process/mappings.h"
+#include "process/page_map.h"
+#include "process/process_access.h"
 
 namespace heaptap {
 
-/// The memory of a process, or a stand-in for it.
+/// The memory of a process, or a stand-in for it. Several threads may use one reader at once.
 class MemoryReader {
   public:
     enum class Result : std::uint8_t {
         Read,
         Unmapped,
-        NotResident,  // swapped out, or part of a file that is not in memory
+        NotResident,  // swapped out, part of a file that is not in memory, or left out of a core
         ProcessGone,  // or it has called exec, or may not be read
     };
 
@@ -29,9 +31,28 @@ class MemoryReader {
     MemoryReader& operator=(const MemoryReader&) = delete;
     virtual ~MemoryReader() = default;
 
-    /// All of `into`, or the reason why not.
+    /// All of `into`, or the reason why not. Private pages that were never touched read as zeros.
     virtual Result read(std::uint64_t address, std::span<std::byte> into) = 0;
+    /// In order of address.
     virtual const std::vector<Mapping>& mappings() = 0;
+
+    /// For bulk: fills all of `into`, with zeros for what cannot be read. Returns `Read` if every byte is true, else
+    /// why one is not. Quickest in pieces of 64 KiB to 1 MiB.
+    virtual Result read_resident(std::uint64_t address, std::span<std::byte> into);
+    /// The parts of `range` that are in memory, in order.
+    virtual std::vector<AddressRange> resident_ranges(AddressRange range);
+    /// Cheap enough to ask of every free block.
+    virtual std::uint64_t resident_bytes(AddressRange range);
+    /// Of one of `mappings()`. Over all of them, the resident bytes add up to RSS.
+    virtual MappingSizes sizes(const Mapping& mapping);
+
+    virtual std::vector<ThreadState> threads() { return {}; }
+    /// Words that the kernel keeps for the process and that may be pointers: the data of epoll's entries.
+    virtual std::vector<std::uint64_t> kernel_words() { return {}; }
+    /// False for a core, where a second look would see the same, and `resident` means present in the file.
+    [[nodiscard]] virtual bool is_live() const { return true; }
+
+    const Mapping* mapping_at(std::uint64_t address);
 
     template <typename Value>
     std::optional<Value> value_at(std::uint64_t address) {
@@ -42,25 +63,35 @@ class MemoryReader {
 };
 
 /// Reads a running process and leaves no trace in it: no page is swapped in, made resident or un-shared. It remembers
-/// which pages are resident and what is mapped, so make a new one for each round of reads.
+/// which pages are resident and what is mapped, so make a new one for each round of reads. It keeps no contents.
 class ProcessMemory final : public MemoryReader {
   public:
-    explicit ProcessMemory(Pid thread);
+    explicit ProcessMemory(Pid thread) : ProcessMemory(std::make_shared<ProcAccess>(thread)) {}
+    explicit ProcessMemory(std::shared_ptr<ProcessAccess> access);
 
+    /// Pages of programs and libraries that are not in memory come from their files, if `access` has those.
     Result read(std::uint64_t address, std::span<std::byte> into) override;
     const std::vector<Mapping>& mappings() override;
+    Result read_resident(std::uint64_t address, std::span<std::byte> into) override;
+    std::vector<AddressRange> resident_ranges(AddressRange range) override;
+    std::uint64_t resident_bytes(AddressRange range) override;
+    MappingSizes sizes(const Mapping& mapping) override;
+    std::vector<ThreadState> threads() override { return access_->threads(); }
+    std::vector<std::uint64_t> kernel_words() override { return access_->kernel_words(); }
 
   private:
-    enum class Page : std::uint8_t { Resident, Untouched, Elsewhere, Unmapped, Gone };
+    enum class Purpose : std::uint8_t { Exact, Bulk };
 
-    Page look_up(std::uint64_t number);
-    Page page(std::uint64_t number);
+    Result read_runs(std::uint64_t address, std::span<std::byte> into, Purpose purpose);
+    Result read_present(std::uint64_t address, std::span<std::byte> into) const;
+    Result read_absent(std::uint64_t address, std::span<std::byte> into, Purpose purpose);
 
-    Pid thread_;
-    Fd memory_;
-    Fd page_map_;
-    std::unordered_map<std::uint64_t, Page> pages_;
-    std::optional<std::vector<Mapping>> mappings_;
+    std::shared_ptr<ProcessAccess> access_;
+    PageMap page_map_;
+    std::once_flag mappings_read_;
+    std::vector<Mapping> mappings_;
+    std::once_flag sizes_read_;
+    std::vector<SizedRange> sizes_;
 };
 
 }  // namespace heaptap

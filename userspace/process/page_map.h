@@ -1,0 +1,50 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <unordered_map>
+
+#include "base/address_range.h"
+
+namespace heaptap {
+
+inline std::uint64_t system_page_bytes() {
+    static const std::uint64_t bytes = getpagesize();
+    return bytes;
+}
+
+enum class PageState : std::uint8_t {
+    Present,
+    Swapped,
+    Absent,  // never touched, left in its file, or not mapped
+    Gone,    // with the whole address space
+};
+
+/// Which pages of a process are in memory, from /proc/PID/pagemap. Thread-safe.
+class PageMap {
+  public:
+    /// The descriptor stays the caller's.
+    explicit PageMap(int file) : file_(file) {}
+
+    /// Asks the kernel, and calls `visit` for each run of like pages, in order. The runs make up exactly `range`.
+    void for_each_run(AddressRange range, const std::function<void(AddressRange, PageState)>& visit) const;
+    /// From what it remembers, where it has seen the neighbourhood before.
+    std::uint64_t present_bytes(AddressRange range);
+
+  private:
+    static constexpr std::uint64_t kGroupPages = 256;
+    static constexpr std::size_t kMaxGroups = 1 << 16;  // 64 GiB of address space in 4 MiB
+    using Group = std::array<std::uint64_t, kGroupPages / 64>;
+
+    const Group& group(std::uint64_t number);
+
+    int file_;
+    std::mutex mutex_;
+    std::unordered_map<std::uint64_t, Group> groups_;
+};
+
+}  // namespace heaptap
