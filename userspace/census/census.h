@@ -1,0 +1,208 @@
+// What a process's memory holds, who holds it, and what is lost: a pure function of a MemoryReader.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address_range.h"
+#include "base/ids.h"
+#include "process/memory.h"
+
+namespace heaptap::census {
+
+constexpr std::size_t kMaxFindings = 256;  // past each of these two, the smallest are summed under kOtherKey
+constexpr std::size_t kMaxGroups = 2048;
+constexpr std::size_t kMaxHolders = 4096;
+constexpr std::size_t kMaxPathSteps = 24;
+constexpr std::size_t kMaxPeeks = 3;
+constexpr std::size_t kMaxPeekBytes = 64;
+constexpr std::uint64_t kDefaultMemoryLimit = std::uint64_t{2} << 30;
+
+/// Names the same group, finding or holder in every look that one Surveyor takes, so that looks can be subtracted.
+enum class Key : std::uint64_t {};
+constexpr Key kOtherKey{0};
+
+enum class Kind : std::uint8_t { Unreachable, Held, Allocator, Mapping, ThreadStacks, Runtime, Shared, Files };
+
+enum class Depth : std::uint8_t {
+    Sizes,  // the allocators' tables only. Its memory does not grow with the number of blocks
+    Types,  // also the first words of each block
+    Graph,  // also every pointer: who holds what, and what is lost
+};
+
+struct Request {
+    Depth depth = Depth::Graph;
+    /// For the tables of blocks and pointers. Past it the look is less deep, and a caveat says so.
+    std::uint64_t memory_limit = kDefaultMemoryLimit;
+    bool peek = false;
+    std::vector<std::uint64_t> witnesses;
+    /// Words that the kernel keeps for the process, such as the data of its epoll entries.
+    std::vector<std::uint64_t> kernel_words;
+    /// The extent of the global variable at an address, if known. Otherwise neighbouring pointers count as one.
+    std::function<std::optional<AddressRange>(std::uint64_t address)> variable_at;
+    /// Called many times a second, on the caller's thread. To cancel, throw from it.
+    std::function<void(std::string_view stage, double share_done)> progress;
+};
+
+struct Amount {
+    std::uint64_t blocks = 0;
+    std::uint64_t bytes = 0;  // as the allocator set them aside
+
+    Amount& operator+=(const Amount& other) {
+        blocks += other.blocks;
+        bytes += other.bytes;
+        return *this;
+    }
+};
+
+/// Resident bytes. Every resident page is in exactly one part.
+struct ResidentParts {
+    std::uint64_t in_use = 0;  // with the allocators' own tables
+    std::uint64_t free = 0;
+    std::uint64_t unreadable_heap = 0;
+    std::uint64_t stacks = 0;
+    std::uint64_t runtime = 0;  // used or free
+    std::uint64_t mappings = 0;
+    std::uint64_t files = 0;  // with the variables of programs and libraries
+    std::uint64_t shared = 0;
+
+    [[nodiscard]] std::uint64_t total() const {
+        return in_use + free + unreadable_heap + stacks + runtime + mappings + files + shared;
+    }
+};
+
+struct FreeShare {
+    std::uint64_t id = 0;  // the arena's number, or the size of the class
+    std::uint64_t resident_bytes = 0;
+};
+
+struct Heap {
+    std::string allocator;
+    bool belongs_to_runtime = false;
+    Amount used;
+    std::uint64_t cached_bytes = 0;  // these three are resident, and add up to what is free
+    std::uint64_t pinned_bytes = 0;
+    std::uint64_t releasable_bytes = 0;
+    std::uint64_t unreadable_bytes = 0;
+    std::uint64_t arenas = 0;
+    std::vector<FreeShare> free_by_arena;  // the largest few, largest first
+    std::vector<FreeShare> free_by_size_class;
+    std::vector<std::string> advice;
+
+    [[nodiscard]] std::uint64_t free_resident_bytes() const { return cached_bytes + pinned_bytes + releasable_bytes; }
+};
+
+/// The blocks of one heap that have one type or, without a type, one size class.
+struct Group {
+    Key key{};
+    std::uint32_t heap = 0;  // an index into Result::heaps
+    std::string type;        // empty if not known, and always at Depth::Sizes
+    std::string label;       // the type, or words such as "208-byte text"
+    Amount amount;
+    /// Free bytes on the pages that these blocks keep resident. 0 at Depth::Sizes.
+    std::uint64_t pinned_bytes = 0;
+};
+
+struct Root {
+    enum class Place : std::uint8_t {
+        Global,
+        Stack,  // or the thread's own variables
+        Mapping,
+        Kernel,
+        UnreadableHeap,
+    };
+    Place place = Place::Global;
+    std::uint64_t address = 0;        // of the word that holds the pointer
+    std::string module;               // the path of a global's file, or the name of a mapping
+    std::uint64_t module_offset = 0;  // of a global's word, from the start of its file's first mapping
+    std::optional<Pid> thread;        // of a stack, if known
+};
+
+/// The blocks that one path from a root leads to. A list or tree of like blocks is one step of a path.
+struct Holder {
+    Key key{};
+    std::optional<std::uint32_t> parent;  // an earlier index into Result::holders
+    std::optional<Root> root;             // if there is no parent. Lost blocks have neither
+    std::string label;
+    Amount own;    // with whatever hangs from it and is too small for an entry
+    Amount total;  // with all that hangs from it
+    Key finding{};
+};
+
+struct Finding {
+    Key key{};
+    Kind kind = Kind::Held;
+    /// Set aside, for blocks; resident, for all else. No byte is in two findings.
+    std::uint64_t bytes = 0;
+    std::uint64_t count = 0;  // of blocks, stacks or mappings
+    /// The type or label of the blocks that matter most in it; else the name of the allocator, file or mapping.
+    std::string type;
+    bool is_type_known = false;  // whether `type` is a class's name
+    std::uint64_t type_count = 0;
+
+    std::optional<Root> root;
+    std::vector<std::string> path;  // the labels of the blocks from the root to those of `type`, inclusive
+    /// The part of `bytes` that no other root of the same rank reaches. Globals outrank mappings, and those stacks.
+    std::uint64_t retained_bytes = 0;
+    /// All of it hangs from one word that may be stale, so it may be lost.
+    bool is_doubtful = false;
+    std::vector<std::string> peeks;  // raw bytes
+};
+
+struct Witness {
+    enum class State : std::uint8_t {
+        BlockStart,
+        InsideBlock,
+        Free,         // in a heap, but in no block in use
+        Unreadable,   // in a part of a heap that could not be read
+        OutsideHeap,  // `finding` says where
+        Unmapped,
+    };
+    State state = State::Unmapped;
+    bool is_resident = false;
+    std::uint64_t block_address = 0;
+    std::uint64_t block_bytes = 0;  // set aside
+    std::optional<Key> group;
+    /// For a block, only at Depth::Graph, and not while it is unsettled.
+    std::optional<Key> finding;
+    std::optional<Key> holder;
+};
+
+struct Result {
+    Depth depth = Depth::Sizes;  // that was reached
+    ResidentParts resident;
+    std::vector<Heap> heaps;  // in the same order in every look. Empty if none could be read
+    /// Allocators that are loaded but whose tables were not found. Their memory is in `resident.unreadable_heap`.
+    std::vector<std::string> unread_allocators;
+    std::optional<Amount> unreachable;  // at Depth::Graph
+    /// Blocks that had no pointer to them, but were new or changing. They are in no finding.
+    Amount unsettled;
+    std::vector<Group> groups;      // largest first
+    std::vector<Finding> findings;  // largest first. Those of blocks only at Depth::Graph
+    std::vector<Holder> holders;
+    std::vector<Witness> witnesses;  // in the order of the request
+    std::vector<std::string> caveats;
+};
+
+/// Takes looks at one program image. It finds the heaps once, and remembers what keeps keys stable.
+class Surveyor {
+  public:
+    Surveyor();
+    Surveyor(const Surveyor&) = delete;
+    Surveyor& operator=(const Surveyor&) = delete;
+    ~Surveyor();
+
+    /// Refreshes `memory` before each pass over it. Throws Error if the process has ended or called exec.
+    Result look(MemoryReader& memory, const Request& request);
+
+  private:
+    struct Knowledge;
+    std::unique_ptr<Knowledge> knowledge_;
+};
+
+}  // namespace heaptap::census
