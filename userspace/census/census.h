@@ -41,8 +41,6 @@ struct Request {
     std::uint64_t memory_limit = kDefaultMemoryLimit;
     bool peek = false;
     std::vector<std::uint64_t> witnesses;
-    /// Words that the kernel keeps for the process, such as the data of its epoll entries.
-    std::vector<std::uint64_t> kernel_words;
     /// The extent of the global variable at an address, if known. Otherwise neighbouring pointers count as one.
     std::function<std::optional<AddressRange>(std::uint64_t address)> variable_at;
     /// Called many times a second, on the caller's thread. To cancel, throw from it.
@@ -189,16 +187,19 @@ struct Result {
     std::vector<std::string> caveats;
 };
 
+/// Gives a reader that remembers nothing of an earlier pass. For a core, it may be the same one each time.
+using OpenMemory = std::function<std::shared_ptr<MemoryReader>()>;
+
 /// Takes looks at one program image. It finds the heaps once, and remembers what keeps keys stable.
 class Surveyor {
   public:
-    Surveyor();
+    explicit Surveyor(OpenMemory open_memory);
     Surveyor(const Surveyor&) = delete;
     Surveyor& operator=(const Surveyor&) = delete;
     ~Surveyor();
 
-    /// Refreshes `memory` before each pass over it. Throws Error if the process has ended or called exec.
-    Result look(MemoryReader& memory, const Request& request);
+    /// Throws Error if the process has ended or called exec.
+    Result look(const Request& request);
 
   private:
     struct Knowledge;
