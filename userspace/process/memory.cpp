@@ -70,17 +70,22 @@ ProcessMemory::ProcessMemory(std::shared_ptr<ProcessAccess> access)
     : access_(std::move(access)), page_map_(access_->page_map()) {}
 
 const std::vector<Mapping>& ProcessMemory::mappings() {
-    std::call_once(mappings_read_, [this] { mappings_ = access_->mappings(); });
-    return mappings_;
+    std::call_once(lists_->mappings_read, [this] { lists_->mappings = access_->mappings(); });
+    return lists_->mappings;
+}
+
+void ProcessMemory::refresh() {
+    lists_ = std::make_unique<Lists>();
+    page_map_.forget();
 }
 
 // Mappings grow, split and merge between the reading of maps and that of smaps. Such a one is shared out by pagemap.
 MappingSizes ProcessMemory::sizes(const Mapping& mapping) {
-    std::call_once(sizes_read_, [this] { sizes_ = access_->sizes(); });
-    auto each = std::ranges::upper_bound(sizes_, mapping.start, {}, &SizedRange::end);
-    if (each != sizes_.end() && each->start == mapping.start && each->end == mapping.end) return each->sizes;
+    std::call_once(lists_->sizes_read, [this] { lists_->sizes = access_->sizes(); });
+    auto each = std::ranges::upper_bound(lists_->sizes, mapping.start, {}, &SizedRange::end);
+    if (each != lists_->sizes.end() && each->start == mapping.start && each->end == mapping.end) return each->sizes;
     MappingSizes sum;
-    for (; each != sizes_.end() && each->start < mapping.end; ++each) {
+    for (; each != lists_->sizes.end() && each->start < mapping.end; ++each) {
         const AddressRange part{std::max(each->start, mapping.start), std::min(each->end, mapping.end)};
         const std::uint64_t whole = each->sizes.resident_bytes;
         if (whole == 0) continue;

@@ -34,6 +34,10 @@ class PageMap {
     void for_each_run(AddressRange range, const std::function<void(AddressRange, PageState)>& visit) const;
     /// From what it remembers, where it has seen the neighbourhood before.
     std::uint64_t present_bytes(AddressRange range);
+    void forget() {
+        const std::scoped_lock lock(mutex_);
+        groups_.clear();
+    }
 
   private:
     static constexpr std::uint64_t kGroupPages = 256;

@@ -9,10 +9,9 @@
 
 #include "base/clock.h"
 #include "base/ids.h"
+#include "snapshot/findings.h"
 
 namespace heaptap {
-
-using Bytes = std::uint64_t;
 
 /// Names come from traced processes: any bytes at all, to be escaped by whoever shows them.
 struct Frame {
@@ -27,8 +26,6 @@ struct Frame {
 
     bool operator==(const Frame&) const = default;
 };
-
-using Stack = std::vector<FrameId>;  // innermost first
 
 struct Site {
     Stack stack;
@@ -205,6 +202,11 @@ struct Process {
     std::optional<Pages> pages;
     std::optional<Timeline> timeline;
     std::vector<Descendant> untraced_descendants;
+
+    std::optional<GrowthVerdict> verdict;  // empty when nothing was watched over time
+    std::vector<Finding> findings;         // growing ones first, by growth; the rest by bytes
+    std::optional<Census> census;
+    std::vector<MemoryPart> resident_by_kind;  // adds up to RSS as the census saw it
 
     bool operator==(const Process&) const = default;
 };

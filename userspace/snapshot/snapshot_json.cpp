@@ -55,20 +55,39 @@ double magnitude(const Site& site) {
 
 double magnitude(const PageSite& site) { return static_cast<double>(site.faulted_bytes); }
 
+double magnitude(const Finding& finding) {
+    double sum = std::abs(finding.growth_bytes_per_second.value_or(0)) + static_cast<double>(finding.bytes) +
+                 static_cast<double>(finding.blocks.value_or(0));
+    for (const BlockGroup& group : finding.groups) {
+        sum += static_cast<double>(group.bytes) + static_cast<double>(group.blocks);
+    }
+    return sum;
+}
+
+const Stack& stack_of(const Finding& finding) {
+    static const Stack kNone;
+    return finding.stack ? *finding.stack : kNone;
+}
+
+const Stack& stack_of(const auto& site) { return site.stack; }
+
 /// Checks that the values of a snapshot agree with each other.
 class Checker {
   public:
     explicit Checker(std::size_t frame_count) : frame_count_(frame_count) {}
 
     void check(Process& process, const std::string& place) {
-        if (process.pages) check_sites(process.pages->sites, place + ".pages");
+        if (process.pages) check_sites(process.pages->sites, place + ".pages.sites");
+        check_sites(process.findings, place + ".findings");
+        for (const MemoryPart& part : process.resident_by_kind) add(part.bytes, place + ".resident_by_kind");
+        if (process.census) check_census(*process.census, place + ".census");
         if (const auto& timeline = process.timeline) {
             const auto intervals = static_cast<double>(std::max<std::size_t>(timeline->points.size(), 1));
             check_range(timeline->interval_seconds, kLongestSeconds / intervals, place + ".timeline.interval_seconds");
         }
         if (!process.heap) return;
         Heap& heap = *process.heap;
-        check_sites(heap.sites, place + ".heap");
+        check_sites(heap.sites, place + ".heap.sites");
         check_range(heap.traced_seconds, kLongestSeconds, place + ".heap.traced_seconds");
         check_range(heap.coverage_ratio, kLargestSum, place + ".heap.coverage_ratio");
         check_range(heap.overhead_ratio, kLargestSum, place + ".heap.overhead_ratio");
@@ -82,6 +101,27 @@ class Checker {
     static void check_range(std::optional<double> value, double largest, const std::string& place) {
         if (value && *value < 0) throw Error("{} is {}, but must not be negative", place, *value);
         if (value > largest) throw Error("{} is {}, which is too large", place, *value);
+    }
+
+    void add(Bytes bytes, const std::string& place) {
+        sum_ += static_cast<double>(bytes);
+        if (sum_ > kLargestSum) throw Error("the figures up to {} are too large to add up", place);
+    }
+
+    void check_census(const Census& census, const std::string& place) {
+        check_range(census.seconds, kLongestSeconds, place + ".seconds");
+        for (const Bytes bytes : {census.used_blocks, census.used_bytes, census.free_resident_bytes,
+                                  census.releasable_bytes, census.unreachable_bytes.value_or(0)}) {
+            add(bytes, place);
+        }
+        for (const BlockGroup& group : census.groups) add(std::max(group.bytes, group.blocks), place);
+        for (std::size_t index = 0; index < census.holders.size(); index++) {
+            const HolderNode& holder = census.holders[index];
+            add(std::max(holder.bytes, holder.blocks), place);
+            if (holder.parent >= index) {
+                throw Error("{}.holders[{}].parent is {}, but must be an earlier index", place, index, *holder.parent);
+            }
+        }
     }
 
     /// Someone who has cut sites out of a file with jq still gets views that agree with each other.
@@ -101,14 +141,14 @@ class Checker {
     template <typename AnySite>
     void check_sites(const std::vector<AnySite>& sites, const std::string& place) {
         for (std::size_t index = 0; index < sites.size(); index++) {
-            const Stack& stack = sites[index].stack;
+            const Stack& stack = stack_of(sites[index]);
             const auto stray = std::ranges::find_if(stack, [this](FrameId id) { return raw(id) >= frame_count_; });
             if (stray != stack.end()) {
-                throw Error("{}.sites[{}].stack[{}] is {}, but there are only {} frames", place, index,
-                            stray - stack.begin(), raw(*stray), frame_count_);
+                throw Error("{}[{}].stack[{}] is {}, but there are only {} frames", place, index, stray - stack.begin(),
+                            raw(*stray), frame_count_);
             }
             sum_ += magnitude(sites[index]);
-            if (sum_ > kLargestSum) throw Error("the figures up to {}.sites[{}] are too large to add up", place, index);
+            if (sum_ > kLargestSum) throw Error("the figures up to {}[{}] are too large to add up", place, index);
         }
     }
 

@@ -13,8 +13,44 @@ namespace heaptap::schema {
 constexpr std::string_view kFormat = "heaptap";
 constexpr std::uint64_t kVersion = 1;
 
-constexpr std::array<std::pair<std::string_view, ProcessState>, 3> kStates{
+template <typename Enum, std::size_t kCount>
+using Names = std::array<std::pair<std::string_view, Enum>, kCount>;
+
+/// For each enum that is written as a word.
+template <typename Enum>
+inline constexpr Names<Enum, 0> kNames{};
+
+template <typename T>
+concept Named = std::is_enum_v<T> && !kNames<T>.empty();
+
+template <>
+inline constexpr Names<ProcessState, 3> kNames<ProcessState>{
     {{"running", ProcessState::Running}, {"exited", ProcessState::Exited}, {"execed", ProcessState::Execed}}};
+template <>
+inline constexpr Names<GrowthVerdict, 3> kNames<GrowthVerdict>{
+    {{"growing", GrowthVerdict::Growing}, {"steady", GrowthVerdict::Steady}, {"undecided", GrowthVerdict::Undecided}}};
+template <>
+inline constexpr Names<MemoryKind, 9> kNames<MemoryKind>{{
+    {"unreachable", MemoryKind::Unreachable},
+    {"held", MemoryKind::Held},
+    {"allocator", MemoryKind::Allocator},
+    {"mapping", MemoryKind::Mapping},
+    {"thread_stacks", MemoryKind::ThreadStacks},
+    {"runtime", MemoryKind::Runtime},
+    {"shared", MemoryKind::Shared},
+    {"files", MemoryKind::Files},
+    {"kernel", MemoryKind::Kernel},
+}};
+
+/// Empty for a value that the enum does not have.
+template <Named Enum>
+constexpr std::string_view name_of(Enum wanted) {
+    for (const auto& [name, value] : kNames<Enum>) {
+        if (value == wanted) return name;
+    }
+    return {};
+}
+
 constexpr std::array<std::pair<std::string_view, bool Caveats::*>, 3> kCaveats{
     {{"sampled", &Caveats::sampled}, {"windowed", &Caveats::windowed}, {"incomplete", &Caveats::incomplete}}};
 
@@ -167,6 +203,69 @@ inline constexpr std::tuple kFields<Descendant>{
 };
 
 template <>
+inline constexpr std::tuple kFields<BlockGroup>{
+    field("type", &BlockGroup::type),
+    field("block_bytes", &BlockGroup::block_bytes),
+    field("shape", &BlockGroup::shape),
+    field("blocks", &BlockGroup::blocks, kRequired),
+    field("bytes", &BlockGroup::bytes, kRequired),
+};
+
+template <>
+inline constexpr std::tuple kFields<Finding>{
+    field("kind", &Finding::kind, kRequired),
+    field("bytes", &Finding::bytes, kRequired),
+    field("blocks", &Finding::blocks),
+    field("growth_bytes_per_second", &Finding::growth_bytes_per_second),
+    field("type", &Finding::type),
+    field("held_by", &Finding::held_by),
+    field("stack", &Finding::stack),
+    field("place", &Finding::place),
+    field("summary", &Finding::summary),
+    field("evidence", &Finding::evidence),
+    field("advice", &Finding::advice),
+    field("groups", &Finding::groups),
+};
+
+template <>
+inline constexpr std::tuple kFields<MemoryPart>{
+    field("kind", &MemoryPart::kind, kRequired),
+    field("bytes", &MemoryPart::bytes, kRequired),
+};
+
+template <>
+inline constexpr std::tuple kFields<CensusHeap>{
+    field("allocator", &CensusHeap::allocator, kRequired),     field("arenas", &CensusHeap::arenas),
+    field("used_blocks", &CensusHeap::used_blocks, kRequired), field("used_bytes", &CensusHeap::used_bytes, kRequired),
+    field("cached_bytes", &CensusHeap::cached_bytes),          field("pinned_bytes", &CensusHeap::pinned_bytes),
+    field("releasable_bytes", &CensusHeap::releasable_bytes),  field("unread_bytes", &CensusHeap::unread_bytes),
+};
+
+template <>
+inline constexpr std::tuple kFields<HolderNode>{
+    field("parent", &HolderNode::parent),
+    field("name", &HolderNode::name, kRequired),
+    field("blocks", &HolderNode::blocks, kRequired),
+    field("bytes", &HolderNode::bytes, kRequired),
+};
+
+template <>
+inline constexpr std::tuple kFields<Census>{
+    field("allocator", &Census::allocator, kRequired),
+    field("caveats", &Census::caveats),
+    field("used_blocks", &Census::used_blocks, kRequired),
+    field("used_bytes", &Census::used_bytes, kRequired),
+    field("unreachable_blocks", &Census::unreachable_blocks),
+    field("unreachable_bytes", &Census::unreachable_bytes),
+    field("free_resident_bytes", &Census::free_resident_bytes, kRequired),
+    field("releasable_bytes", &Census::releasable_bytes, kRequired),
+    field("seconds", &Census::seconds),
+    field("heaps", &Census::heaps),
+    field("groups", &Census::groups),
+    field("holders", &Census::holders),
+};
+
+template <>
 inline constexpr std::tuple kFields<Process>{
     field("pid", &Process::pid, kRequired),
     field("image_id", &Process::image_id),
@@ -196,6 +295,10 @@ inline constexpr std::tuple kFields<Process>{
     field("pages", &Process::pages),
     field("timeline", &Process::timeline),
     field("untraced_descendants", &Process::untraced_descendants),
+    field("verdict", &Process::verdict),
+    field("findings", &Process::findings),
+    field("census", &Process::census),
+    field("resident_by_kind", &Process::resident_by_kind),
 };
 
 template <>

@@ -35,8 +35,7 @@ bool convert(T& target, const Scalar& value) {
 }
 
 template <typename Id>
-requires std::is_enum_v<Id>
-bool convert(Id& target, const Scalar& value) {
+requires(std::is_enum_v<Id> && !Named<Id>) bool convert(Id& target, const Scalar& value) {
     const auto number = integer<std::underlying_type_t<Id>>(value);
     return number && std::cmp_greater_equal(*number, 0) && store(target, {Id{*number}});
 }
@@ -68,9 +67,10 @@ bool convert(WallTime& target, const Scalar& value) {
     return text != nullptr && store(target, parse_timestamp(*text));
 }
 
-bool convert(ProcessState& target, const Scalar& value) {
-    for (const auto& [name, state] : kStates) {
-        if (value == Scalar(name)) return store(target, {state});
+template <Named Enum>
+bool convert(Enum& target, const Scalar& value) {
+    for (const auto& [name, named] : kNames<Enum>) {
+        if (value == Scalar(name)) return store(target, {named});
     }
     return false;
 }
@@ -90,6 +90,8 @@ constexpr std::string_view expected_scalar() {
     if (std::is_same_v<T, std::string>) return "a string";
     if (std::is_same_v<T, WallTime>) return "a time like 2026-03-01T12:10:00.000Z";
     if (std::is_same_v<T, ProcessState>) return "running, exited or execed";
+    if (std::is_same_v<T, GrowthVerdict>) return "growing, steady or undecided";
+    if (std::is_same_v<T, MemoryKind>) return "a kind of memory, such as held or unreachable";
     if (std::is_same_v<T, Caveats>) return "sampled, windowed or incomplete";
     if (sizeof(T) < sizeof(std::uint64_t)) return "a whole number of 32 bits, not negative";
     return std::is_signed_v<T> ? "a whole number" : "a whole number, not negative";

@@ -70,17 +70,17 @@ class SnapshotWriter {
 
     template <typename Id>
     requires std::is_enum_v<Id>
-    void write(Id id) { json_.number(raw(id)); }
+    void write(Id id) {
+        if constexpr (schema::Named<Id>) {
+            json_.string(schema::name_of(id));
+        } else {
+            json_.number(raw(id));
+        }
+    }
 
     void write(bool value) { json_.boolean(value); }
     void write(const std::string& text) { json_.string(text); }
     void write(WallTime time) { json_.string(format_timestamp(time)); }
-
-    void write(ProcessState state) {
-        for (const auto& [name, value] : schema::kStates) {
-            if (value == state) json_.string(name);
-        }
-    }
 
     void write(const Caveats& caveats) {
         json_.begin_array();

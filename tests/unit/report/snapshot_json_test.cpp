@@ -38,7 +38,8 @@ void collect_fields(const Json& value, const std::string& path, std::map<std::st
         collect_fields(item.value(), value.is_array() ? path : path + "." + item.key(), fields);
 }
 
-constexpr std::array kSamples{"tests/samples/format-1.json", "tests/samples/blind-spot.json"};
+constexpr std::array kSamples{"tests/samples/format-1.json", "tests/samples/blind-spot.json",
+                              "tests/samples/findings.json"};
 
 TEST(SnapshotJson, TheSamplesOpenWhole) {
     for (const char* path : kSamples) {

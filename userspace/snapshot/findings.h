@@ -1,0 +1,109 @@
+// What a census or `explain` concludes. As in snapshot.h, members carry the names of the JSON fields. Nothing here may
+// hold an address, or the contents of a block.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/ids.h"
+
+namespace heaptap {
+
+using Bytes = std::uint64_t;
+using Stack = std::vector<FrameId>;  // innermost first
+
+enum class GrowthVerdict : std::uint8_t { Growing, Steady, Undecided };
+
+enum class MemoryKind : std::uint8_t {
+    Unreachable,   // allocated, with no pointer to it left
+    Held,          // allocated, and reachable from a root
+    Allocator,     // freed but resident
+    Mapping,       // mapped privately by the program, outside its allocator
+    ThreadStacks,  // of threads, running or never joined
+    Runtime,       // in a heap that a language runtime manages
+    Shared,        // memfd, tmpfs or System V memory
+    Files,         // mapped from files, or page cache
+    Kernel,        // held by the kernel on the process's behalf
+};
+
+/// Blocks of one type, or failing a type, of one size and shape.
+struct BlockGroup {
+    std::optional<std::string> type;
+    std::optional<Bytes> block_bytes;  // if all have the same size
+    std::optional<std::string> shape;  // of their contents, such as `text`, `zeros` or `pointers`
+    std::uint64_t blocks = 0;
+    Bytes bytes = 0;
+
+    bool operator==(const BlockGroup&) const = default;
+};
+
+/// No byte is in two findings.
+struct Finding {
+    MemoryKind kind = MemoryKind::Held;
+    Bytes bytes = 0;
+    std::optional<std::uint64_t> blocks;
+    std::optional<double> growth_bytes_per_second;
+    std::optional<std::string> type;
+    std::optional<std::vector<std::string>> held_by;  // from the root inwards
+    std::optional<Stack> stack;
+    std::optional<std::string> place;   // which allocator, mapping or file, for kinds that have no holder
+    std::vector<BlockGroup> groups;     // the largest of what it consists of; together at most `bytes`
+    std::string summary;                // one sentence, without a full stop
+    std::vector<std::string> evidence;  // a sentence each
+    std::vector<std::string> advice;    // what to do about it, a sentence each
+
+    bool operator==(const Finding&) const = default;
+};
+
+struct MemoryPart {
+    MemoryKind kind = MemoryKind::Held;
+    Bytes bytes = 0;
+
+    bool operator==(const MemoryPart&) const = default;
+};
+
+/// One allocator's share of a census.
+struct CensusHeap {
+    std::string allocator;
+    std::uint64_t arenas = 0;
+    std::uint64_t used_blocks = 0;
+    Bytes used_bytes = 0;
+    Bytes cached_bytes = 0;  // these three are free and resident
+    Bytes pinned_bytes = 0;
+    Bytes releasable_bytes = 0;
+    Bytes unread_bytes = 0;  // in which blocks could not be told apart
+
+    bool operator==(const CensusHeap&) const = default;
+};
+
+/// A root, or the blocks that one path from it leads to. Together they form the tree of who holds what.
+struct HolderNode {
+    std::optional<std::uint32_t> parent;  // an earlier index into the same list
+    std::string name;
+    std::uint64_t blocks = 0;  // without those of its children
+    Bytes bytes = 0;
+
+    bool operator==(const HolderNode&) const = default;
+};
+
+/// Bytes are those that the allocator set aside, not those requested.
+struct Census {
+    std::string allocator;             // several are joined by `+`
+    std::vector<std::string> caveats;  // a sentence each
+    std::uint64_t used_blocks = 0;
+    Bytes used_bytes = 0;
+    std::optional<std::uint64_t> unreachable_blocks;  // empty without the pointer graph
+    std::optional<Bytes> unreachable_bytes;
+    Bytes free_resident_bytes = 0;
+    Bytes releasable_bytes = 0;
+    std::optional<double> seconds;  // that it took
+    std::vector<CensusHeap> heaps;
+    std::vector<BlockGroup> groups;  // of all blocks in use, largest first
+    std::vector<HolderNode> holders;
+
+    bool operator==(const Census&) const = default;
+};
+
+}  // namespace heaptap
