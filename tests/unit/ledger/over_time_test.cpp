@@ -29,6 +29,17 @@ TEST(Trend, ALeakGrowsAtItsRateHoweverLongTheTrace) {
     }
 }
 
+TEST(Trend, ReadingsOfAStalledTracerAreBridged) {
+    TrendClock clock(kBegin, 125ms);
+    Trend trend;
+    for (Instant time = kBegin; time <= kBegin + 14s; time += 125ms) {
+        const bool stalled = time > kBegin + 3s && time <= kBegin + 13s;
+        for (; clock.due(time); clock.tick()) trend.record(clock, 1000 * (stalled ? 3 : seconds(time - kBegin)));
+        if (time == kBegin + 13s) clock.discard_since(kBegin + 3s);
+    }
+    EXPECT_NEAR(trend.growth(clock).value(), 1000, 10);
+}
+
 TEST(Trend, ALeakInRareStepsGrowsToo) {
     EXPECT_NEAR(growth_of(60, [](double time) { return 5000 * std::floor(time / 5); }).value(), 1000, 150);
 }

@@ -20,14 +20,25 @@ std::string HeapSource::why_untraced() const {
 std::vector<std::string> HeapSource::notes() const {
     std::vector<std::string> notes;
     if (trouble_) notes.push_back(fmt::format("The heap figures have gaps: {}.", *trouble_));
-    if (counters_.lost[LOSS_BLOCK_TABLE_FULL] != 0)
-        notes.emplace_back(
-            "The table of live blocks was full, so the live figures are too low. Raise --max-blocks, or sample.");
-    if (counters_.lost[LOSS_VFORK_CHILD] != 0)
-        notes.emplace_back("A child from vfork used this heap, which on this kernel only `heaptap run` can follow.");
     if (runtime_ == kGoRuntime)
         notes.emplace_back("Only the C heap of this Go program is traced; --pages covers the Go heap too.");
     return notes;
+}
+
+std::vector<BlindSpot> HeapSource::blind_spots() const {
+    std::vector<BlindSpot> spots = probes_.blind_spots();
+    if (counters_.lost[LOSS_BLOCK_TABLE_FULL] != 0) {
+        spots.push_back({.cause = "lost_calls",
+                         .explanation = "The table of live blocks was full, so the live figures are too low.",
+                         .next_step = "Raise --max-blocks, or sample."});
+    }
+    if (counters_.lost[LOSS_VFORK_CHILD] != 0) {
+        spots.push_back({.cause = "lost_calls",
+                         .explanation = "A child from vfork used this heap, and the probes did not follow it.",
+                         .next_step = "Start the program under `heaptap run`, which does."});
+    }
+    if (const auto spot = watch_.blind_spot()) spots.push_back(*spot);
+    return spots;
 }
 
 // All but what is summed over the sites.
@@ -50,7 +61,7 @@ Heap HeapSource::totals(Instant time) const {
               .budget_ratio = context_.options.budget,
               .probe_hits = counters_.hits,
               .recent_peak_bytes = ledger_->recent_peak(end),
-              .blind_spots = probes_.blind_spots()};
+              .blind_spots = blind_spots()};
     if (heap.caveats.sampled) heap.sample_bytes = counters_.interval;
     // A window's live blocks are known by address, which an event that missed the buffer no longer has.
     if (windowed()) heap.lost_events += counters_.spilled;
@@ -77,7 +88,6 @@ void HeapSource::describe(Process& process, Instant time, const StackOf& stack_o
         heap.rounding_bytes = std::llround(std::max(0.0, rounding_.added * share));
     }
 
-    if (const auto spot = watch_.blind_spot()) heap.blind_spots.push_back(*spot);
     if (const auto rss = ended_ ? rss_at_end_ : subject_.rss.movement()) {
         hold_against_rss(heap, process.notes,
                          {.rss = *rss,

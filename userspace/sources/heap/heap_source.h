@@ -58,6 +58,7 @@ class HeapSource final : public SampleSource {
 
     [[nodiscard]] std::string why_untraced() const;
     [[nodiscard]] std::vector<std::string> notes() const;
+    [[nodiscard]] std::vector<BlindSpot> blind_spots() const;
     [[nodiscard]] Heap totals(Instant time) const;
 
     SourceContext& context_;
