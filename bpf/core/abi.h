@@ -3,6 +3,7 @@
 
 #include <linux/types.h>
 
+#include "bpf/arch/frames.h"
 #include "bpf/unwind/rule.h"
 
 #ifdef __cplusplus
@@ -309,11 +310,6 @@ struct trace_slot {
 ASSERT_SIZE(trace_slot, 192);
 
 enum probe_operation { PROBE_ALLOCATE, PROBE_ALLOCATE_INTO, PROBE_REALLOCATE, PROBE_RESIZE, PROBE_FREE, PROBE_EXIT };
-
-enum {
-    NO_REGISTER = 4,  // the number of rsp, which never holds an argument
-    RDI_REGISTER = 7,
-};
 
 // Tells the one uprobe program what the instruction it has fired on means.
 union probe_cookie {

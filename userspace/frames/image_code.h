@@ -26,6 +26,10 @@ struct TextRegion {
     std::uint64_t file_offset = 0;
     std::uint64_t inode = 0;
     bool moved = false;  // what is mapped there now is a copy
+
+    [[nodiscard]] std::optional<std::uint64_t> address_of(std::uint64_t offset) const {
+        return offset - file_offset < end - start ? std::optional(start + offset - file_offset) : std::nullopt;
+    }
 };
 
 struct MappedAllocator {

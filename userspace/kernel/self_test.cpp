@@ -12,38 +12,11 @@
 #include <array>
 #include <atomic>
 
+#include "arch/cpu.h"
+#include "arch/stand_ins.h"
 #include "base/error.h"
 #include "base/wakeup.h"
 #include "kernel/probe_links.h"
-
-// The kernel emulates `push` and must step `test`. Each returns null, so that nothing is recorded.
-asm(R"(
-    .pushsection .text
-    .macro stand_in name, first
-    .type \name, @function
-    .p2align 4
-\name:
-    \first %rbx
-    .ifc \first, push
-    pop %rbx
-    .endif
-    xor %eax, %eax
-    ret
-    .size \name, . - \name
-    .endm
-    stand_in heaptap_emulated_free, push
-    stand_in heaptap_stepped_free, "test %rbx,"
-    stand_in heaptap_emulated_malloc, push
-    stand_in heaptap_filtered_malloc, push
-    .popsection
-)");
-
-extern "C" {
-void* heaptap_emulated_free(std::uint64_t);
-void* heaptap_stepped_free(std::uint64_t);
-void* heaptap_emulated_malloc(std::uint64_t);
-void* heaptap_filtered_malloc(std::uint64_t);
-}
 
 namespace heaptap {
 namespace {
@@ -71,7 +44,7 @@ ProbeSite site_of(StandIn function, probe_operation operation, bool return_probe
     probe_cookie cookie{};
     cookie.slot = kSelfTestSlot;
     cookie.operation = operation;
-    cookie.pointer = cookie.size = RDI_REGISTER;
+    cookie.pointer = cookie.size = raw(register_of(Argument::First));
     cookie.count = NO_REGISTER;
     cookie.return_probe = return_probe ? 1 : 0;
     cookie.emulated = function != heaptap_stepped_free ? 1 : 0;

@@ -86,6 +86,7 @@ void Engine::release_movers() {
         Trace* trace = traces_.find(TraceId{mover.trace});
         release_mover(machine_.proc, pid, static_cast<Pid>(mover.thread),
                       trace != nullptr ? trace->code().survey() : CodeSurvey{});
+        if (trace != nullptr) trace->refresh_code(machine_.clock.now());  // mremap makes no mapping record
     }
 }
 

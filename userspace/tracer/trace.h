@@ -30,6 +30,7 @@ class Trace {
     void handle_spill(const Spill& spill);
     void handle_hold(Pid held);
     void follow_thread(Pid thread);
+    void refresh_code(Instant time);
     /// Once a round, after the events up to `time`. While `short_of_memory`, it takes on no new stack.
     void tend(Instant time, bool short_of_memory);
     void stop_counting();
@@ -39,8 +40,6 @@ class Trace {
     void describe(Process& process, Instant time, FrameNamer* namer) const;
 
   private:
-    void refresh_code(Instant time);
-
     SourceContext& context_;
     Subject subject_;
     NameSources names_;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "puppet.h"
+#include "support/daemon/running_daemon.h"
 
 namespace heaptap::test {
 namespace {
@@ -50,24 +51,25 @@ for line in sys.stdin:
     EXPECT_EQ(python.ask(""), "800");
 }
 
-TEST(Attach, PicksUpLaterMatchesTheirChildrenAndTheirExecs) {
-    const TemporaryFolder folder;
-    const std::string name = fmt::format("late-{}", getpid());
-    std::filesystem::copy(program_path("puppet"), folder / name);
-    Attached attached({"--comm", name, "--exact"});
+bool has_open_window(const RunningDaemon& daemon, std::size_t images) {
+    const std::vector<Process> processes = daemon.snapshot().processes;
+    return processes.size() == images && processes.back().heap;
+}
 
-    Puppet target({folder / name});
-    ASSERT_TRUE(eventually([&] { return target.probed(); }));
+TEST(Attach, PicksUpLaterMatchesTheirChildrenAndTheirExecs) {
+    const UniqueProgram program("puppet");
+    const RunningDaemon daemon({"--comm", program.comm(), "--exact"});
+    Puppet target({program.path()});
+    ASSERT_TRUE(eventually([&] { return has_open_window(daemon, 1); }));
     const Pid child{std::stoi(target.ask("fork_child"))};
     ASSERT_EQ(target.ask("exec_from_thread"), "again");
-    // The first image's probes may linger for a moment, so only the figures show that the last one has its own.
-    ASSERT_TRUE(eventually([&] { return target.probed(); }));
-    sleep(in_guest() ? 5 : 1);
+    ASSERT_TRUE(eventually([&] { return has_open_window(daemon, 3); }));
     target.ask("leak 3 100");
     target.finish();
+    ASSERT_TRUE(eventually(
+        [&] { return daemon.snapshot().processes.at(2).max_rss_bytes && !daemon.snapshot().processes[2].tracing; }));
 
-    const Snapshot snapshot = attached.finish().snapshot;
-    ASSERT_EQ(snapshot.processes.size(), 3U);
+    const Snapshot snapshot = daemon.snapshot();
     EXPECT_EQ(snapshot.processes[1].state, ProcessState::Execed);
     EXPECT_TRUE(snapshot.processes[1].max_rss_bytes);
     EXPECT_EQ(process_holding(snapshot, "leak").pid, child);
@@ -75,20 +77,53 @@ TEST(Attach, PicksUpLaterMatchesTheirChildrenAndTheirExecs) {
     EXPECT_EQ(sum_over(snapshot, "leak").live_bytes, 300U);
 }
 
-TEST(Attach, GoesOnAfterTheMainThreadHasEndedOrSaysThatItCannot) {
-    Puppet target;
-    Attached attached(target, {"--exact"});
+void end_main_thread(Puppet& target) {
     target.ask("end_main_thread");
-    sleep(1);
+    ASSERT_TRUE(eventually([&] { return read_text("/proc/" + target.pid_text() + "/maps").empty(); }));
+}
+
+/// A puppet on a copy of libc, whose breakpoints no other test touches.
+Arguments with_own_libc(const TemporaryFolder& folder) {
+    std::filesystem::copy("/lib/x86_64-linux-gnu/libc.so.6", folder.path());
+    return {"env", "LD_LIBRARY_PATH=" + folder.path(), program_path("puppet")};
+}
+
+TEST(Attach, AdmitsBreakpointsThatAnotherTracerTookAfterTheMainThreadEnded) {
+    const TemporaryFolder folder;
+    const Arguments command = with_own_libc(folder);
+    Puppet target(command);
+    Attached attached(target, {"--exact"});
+    attached.tracer().signal(SIGSTOP);
+    end_main_thread(target);
+    trace({}, joined({"sh", "-c", R"("$@" </dev/null)", "sh"}, command));
+    ASSERT_TRUE(eventually([&] { return !target.probed(); }));
+    attached.tracer().signal(SIGCONT);
+    ASSERT_TRUE(eventually([&] { return target.probed(); }));
+    EXPECT_TRUE(heap_of(attached.stop().snapshot.processes.at(0)).caveats.incomplete);
+}
+
+TEST(Attach, GoesOnAfterTheMainThreadHasEnded) {
+    const TemporaryFolder folder;
+    Puppet target(with_own_libc(folder));
+    const RunningDaemon daemon({"-p", target.pid_text(), "--exact"});
+    end_main_thread(target);
+    ASSERT_TRUE(eventually(
+        [&] { return target.ask("churn 1 10") == "0" && sum_over(daemon.snapshot(), "churn").allocations > 0; }));
+    target.ask("leak 3 100");
+    ASSERT_TRUE(eventually([&] { return sum_over(daemon.snapshot(), "leak").live_bytes == 300; }));
+    const Process process = daemon.snapshot().processes.at(0);
+    EXPECT_EQ(process.state, ProcessState::Running);
+    EXPECT_EQ(heap_of(process).caveats.incomplete, !kernel_has_multi_links());
+}
+
+TEST(Attach, ReachesAProcessWhoseMainThreadEndedBefore) {
+    Puppet target;
+    end_main_thread(target);
+    Attached attached(target, {"--exact"});
     target.ask("leak 3 100");
     const Snapshot snapshot = attached.stop().snapshot;
-    const Process& process = snapshot.processes.at(0);
-    EXPECT_EQ(process.state, ProcessState::Running);
-    if (!heap_of(process).caveats.incomplete) {
-        EXPECT_EQ(sum_over(snapshot, "leak").live_bytes, 300U);
-    } else {
-        EXPECT_THAT(process.notes, testing::Contains(HasSubstr("main thread")));
-    }
+    EXPECT_EQ(sum_over(snapshot, "leak"), (Counts{3, 300, 3, 300}));
+    EXPECT_FALSE(heap_of(snapshot.processes.at(0)).caveats.any());
 }
 
 TEST(Attach, AgreesWithRedisOnWhatItsKeysTake) {
@@ -113,8 +148,11 @@ TEST(Attach, AgreesWithRedisOnWhatItsKeysTake) {
     const Heap& heap = heap_of(snapshot.processes.at(0));
     EXPECT_EQ(heap.allocator, "jemalloc");
     EXPECT_GT(rise, 20e6);
-    EXPECT_NEAR(heap.live_bytes / rise, 1, 0.1);
-    RecordProperty("live_bytes_over_rise", std::to_string(heap.live_bytes / rise));
+    EXPECT_NEAR((heap.live_bytes + heap.rounding_bytes.value()) / rise, 1, 0.01);
+}
+
+bool has_open(const Child& process, const std::string& path) {
+    return run({"ls", "-l", "/proc/" + process.pid_text() + "/fd"}).out.find(path) != std::string::npos;
 }
 
 TEST(Attach, NamesOutliveDlcloseAndTheFilesOnDisk) {
@@ -126,7 +164,7 @@ TEST(Attach, NamesOutliveDlcloseAndTheFilesOnDisk) {
     write_text(folder / "service", "an upgrade");
     Attached attached(target, {"--exact"});
     EXPECT_EQ(target.ask("plugin " + folder / "plugin.so"), "0");
-    sleep(in_guest() ? 5 : 1);
+    ASSERT_TRUE(eventually([&] { return has_open(attached.tracer(), folder / "plugin.so"); }));
     std::filesystem::remove(folder / "plugin.so");
     target.finish();
 

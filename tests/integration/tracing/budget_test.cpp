@@ -11,11 +11,6 @@ namespace {
 
 using testing::HasSubstr;
 
-/// Without them each probe is a perf event, and takes tens of milliseconds to remove.
-bool kernel_has_multi_links() {
-    return read_text("/sys/kernel/btf/vmlinux").find("BPF_TRACE_UPROBE_MULTI") != std::string::npos;
-}
-
 /// What tests/programs/tracing/self_timed.c has measured so far.
 struct Slowness {
     explicit Slowness(Child& target) { std::istringstream(target.ask("")) >> seconds >> slowed_seconds >> spells; }
@@ -25,12 +20,12 @@ struct Slowness {
     int spells = 0;
 };
 
-TEST(BudgetInForce, AQuietProcessIsTracedWithoutABreak) {
+TEST(BudgetInForce, AQuietProcessIsTracedExactly) {
     Puppet target;
     Attached attached(target, {});
     target.ask("leak 5 100000");
     const Snapshot snapshot = attached.stop().snapshot;
-    EXPECT_EQ(heap_of(snapshot.processes.at(0)).caveats, (Caveats{.sampled = true}));
+    EXPECT_EQ(heap_of(snapshot.processes.at(0)).caveats, Caveats{});
     EXPECT_EQ(heap_of(snapshot.processes[0]).coverage_ratio, 1);
     EXPECT_EQ(sum_over(snapshot, "leak").live_bytes, 500'000U);
 }
@@ -93,7 +88,7 @@ TEST(BudgetInForce, AFrozenHeaptapLosesItsProbes) {
         Puppet target;
         Attached attached(target, {});
         ASSERT_TRUE(target.probed());
-        if (keeper_too) kill(keeper_of(attached), SIGSTOP);
+        if (keeper_too) kill(keeper_of(attached.tracer()), SIGSTOP);
         attached.tracer().signal(SIGSTOP);
         EXPECT_TRUE(eventually([&] { return !target.probed(); }));
         attached.tracer().signal(SIGCONT);

@@ -59,10 +59,6 @@ TEST(Faults, AProcessThatFillsTheBlockTableDoesNotBlindAnother) {
     }
 }
 
-std::uint64_t lost_to(const Snapshot& snapshot, std::string_view reason) {
-    return std::ranges::find(snapshot.lost_events, reason, &LostEvents::reason)->count;
-}
-
 TEST(Faults, FullUnwindTablesCostNoFrame) {
     for (const char* setting : {"HEAPTAP_TABLE_SIZE=unwind_chunks:1", "HEAPTAP_TABLE_SIZE=modules:1"}) {
         const Snapshot snapshot = trace_with(setting, {program_path("case_realloc")});
@@ -177,7 +173,7 @@ TEST(Faults, ACommandRunsOnWhenHeaptapIsKilled) {
 TEST(Faults, AKilledKeeperIsReplacedAndTheGapAdmitted) {
     Puppet target;
     Attached attached(target, {"--exact"});
-    const pid_t keeper = keeper_of(attached);
+    const pid_t keeper = keeper_of(attached.tracer());
     kill(keeper, SIGKILL);
     ASSERT_TRUE(
         eventually([&] { return !std::filesystem::exists(fmt::format("/proc/{}", keeper)) && target.probed(); }));

@@ -32,13 +32,22 @@ inline Snapshot trace_with(const std::string& setting, const Arguments& command)
     return load_snapshot(folder / "out");
 }
 
+/// Without them each probe is a perf event, which takes tens of milliseconds to remove, and ends with its thread.
+inline bool kernel_has_multi_links() {
+    return read_text("/sys/kernel/btf/vmlinux").find("BPF_TRACE_UPROBE_MULTI") != std::string::npos;
+}
+
+inline std::uint64_t lost_to(const Snapshot& snapshot, std::string_view reason) {
+    return std::ranges::find(snapshot.lost_events, reason, &LostEvents::reason)->count;
+}
+
 inline std::string children_of(const Child& parent) {
     return read_text("/proc/" + parent.pid_text() + "/task/" + parent.pid_text() + "/children");
 }
 
 /// The process that holds the probes of a running heaptap.
-inline pid_t keeper_of(Attached& attached) {
-    std::istringstream children(children_of(attached.tracer()));
+inline pid_t keeper_of(const Child& tracer) {
+    std::istringstream children(children_of(tracer));
     for (std::string child; children >> child;) {
         if (read_text("/proc/" + child + "/comm") == "heaptap-keeper\n") return std::stoi(child);
     }

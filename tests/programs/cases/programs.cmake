@@ -59,3 +59,10 @@ traced_program(case_lazy_binding ${cases}/lazy_binding.c LINK case_lazy_library 
 set(go_environment ${CMAKE_COMMAND} -E env GOCACHE=${PROJECT_BINARY_DIR}/go-cache GO111MODULE=off)
 program_by_command(case_pure_go ${cases}/pure.go ${go_environment} CGO_ENABLED=0 ${GO} build)
 program_by_command(case_cgo ${cases}/cgo.go ${go_environment} CGO_ENABLED=1 CC=gcc ${GO} build)
+
+traced_program(case_vfork_heap ${cases}/vfork_heap.c)
+traced_program(case_hidden_allocator ${cases}/hidden_allocator.c LINK ${static_jemalloc} -Wl,--exclude-libs,ALL -s)
+foreach(name late_allocator sigaltstack wrapper_large_frame)
+    traced_program(case_${name} ${cases}/${name}.c)
+    traced_program(case_${name}_plugin ${cases}/${name}.c LIBRARY OPTIONS -DPLUGIN)
+endforeach()

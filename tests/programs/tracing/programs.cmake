@@ -1,5 +1,7 @@
 set(tracing ${CMAKE_CURRENT_LIST_DIR})
 traced_program(puppet ${tracing}/puppet.c)
+traced_program(puppet_jemalloc ${tracing}/puppet.c LINK -l:libjemalloc_pic.a m)
+traced_program(text_mover ${tracing}/text_mover.c LIBRARY)
 traced_program(leak_shapes ${tracing}/leak_shapes.c)
 traced_program(self_timed ${tracing}/self_timed.c)
 traced_program(moved_stack ${tracing}/moved_stack.c)

@@ -2,21 +2,28 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cases/case.h"
 
-enum { MIB = 1 << 20, HUGE_PAGE = 2 * MIB, MOST_THREADS = 64 };
+enum { PAGE = 4096, MIB = 1 << 20, HUGE_PAGE = 2 * MIB, MOST_THREADS = 64 };
 static long count, size;
 static char argument[256];
 
 SITE long leak(void) {
     for (long i = 0; i < count; i++) keep(malloc(size));
+    return 0;
+}
+
+SITE long fill(void) {
+    for (long i = 0; i < count; i++) keep(memset(malloc(size), 1, size));
     return 0;
 }
 
@@ -105,6 +112,15 @@ static long plugin(void) {
     return dlclose(library);
 }
 
+extern char _init[], etext[];  // NOLINT(*-reserved-identifier)
+
+// The argument is a function of text_mover.c, which must be preloaded.
+static long move_text(void) {
+    char* start = _init - (size_t)_init % PAGE;
+    int (*move)(char*, size_t) = (int (*)(char*, size_t))dlsym(RTLD_DEFAULT, argument);
+    return move(start, (etext - start + PAGE - 1) / PAGE * PAGE);
+}
+
 // glibc's malloc begins with an instruction that the kernel emulates, so that is where a breakpoint goes.
 static long probed(void) { return *(volatile unsigned char*)dlsym(RTLD_NEXT, "malloc") == 0xcc; }
 
@@ -113,6 +129,13 @@ static long fork_child(void) {
     if (fork() == 0) return getpid();
     wait(NULL);
     _exit(0);
+}
+
+// The child only waits, until its parent ends.
+static long fork_idle(void) {
+    const long child = fork();
+    if (child == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0) pause();
+    return child;
 }
 
 static void* exec_self(void* unused) {
@@ -143,9 +166,24 @@ static long ping(void) { return 0; }
 static const struct {
     const char* name;
     long (*act)(void);
-} verbs[] = {VERB(leak),   VERB(churn),  VERB(spike),      VERB(branches),         VERB(crowd),
-             VERB(busy),   VERB(touch),  VERB(touch_huge), VERB(read_zeros),       VERB(jit),
-             VERB(plugin), VERB(probed), VERB(fork_child), VERB(exec_from_thread), VERB(end_main_thread),
+} verbs[] = {VERB(leak),
+             VERB(churn),
+             VERB(spike),
+             VERB(branches),
+             VERB(crowd),
+             VERB(busy),
+             VERB(touch),
+             VERB(touch_huge),
+             VERB(read_zeros),
+             VERB(jit),
+             VERB(plugin),
+             VERB(probed),
+             VERB(fork_child),
+             VERB(exec_from_thread),
+             VERB(end_main_thread),
+             VERB(move_text),
+             VERB(fill),
+             VERB(fork_idle),
              VERB(ping)};
 
 static void* converse(void* unused) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <elf.h>
+#include <sys/syscall.h>
 
 #include <array>
 #include <cstdint>
@@ -27,6 +28,9 @@ constexpr std::uint8_t kDwarfSecondFramePointer = 3;
 constexpr std::uint64_t kMaxInstructionBytes = 15;
 /// `int3`, which the kernel writes where a uprobe is.
 constexpr std::uint8_t kBreakpoint = 0xcc;
+
+/// System calls that a loader makes here, and that newer CPUs lack.
+constexpr std::array kLoaderCallsOfThisCpu{SYS_open, SYS_stat, SYS_access, SYS_readlink, SYS_poll, SYS_arch_prctl};
 
 /// Whether a relocation of this type stores the address of a symbol in the GOT.
 constexpr bool fills_got_slot(std::uint64_t type) { return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT; }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "arch/cpu.h"
 #include "sources/heap/moved_code.h"
 
 namespace heaptap {
@@ -77,6 +78,10 @@ void HeapProbes::update(const CodeSurvey& code, bool from_start) {
         }
         switch_->add(make_probe_group(allocator.file, plan.kind, set.probes, subject_.slot, probe_count_));
         probe_count_ += set.probes.size();
+        for (const TextRegion& region : allocator.text) {
+            if (const auto address = region.address_of(set.probes.front().file_offset))
+                first_breakpoints_.push_back(*address);
+        }
         allocators_.try_emplace(plan.kind, Allocator{plan.allocator, plan.build, allocator.path});
         if (had_probes && (from_start || context_.clock.now() - first_probed_ > kStartUpTime))
             late_allocator_ = allocator.path;
@@ -108,6 +113,15 @@ void HeapProbes::follow_thread() {
     if (removed_) return;
     switch_->set_thread(subject_.live_thread);
     context_.governor->widen(subject_.trace);
+}
+
+bool HeapProbes::are_in_place() const {
+    const auto look = [open = context_.proc.memory(subject_.live_thread), addresses = first_breakpoints_] {
+        const std::unique_ptr<MemoryReader> memory = open();
+        return std::ranges::all_of(
+            addresses, [&](std::uint64_t address) { return memory->value_at<std::uint8_t>(address) == kBreakpoint; });
+    };
+    return context_.proc.ask(subject_.live_thread, look).value_or(false);
 }
 
 void HeapProbes::remove() {

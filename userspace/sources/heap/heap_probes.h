@@ -32,6 +32,8 @@ class HeapProbes {
 
     [[nodiscard]] bool any() const { return probe_count_ > 0; }
     [[nodiscard]] const std::map<AllocatorKind, Allocator>& allocators() const { return allocators_; }
+    /// By the process's own memory.
+    [[nodiscard]] bool are_in_place() const;
     [[nodiscard]] std::vector<BlindSpot> blind_spots() const;
 
   private:
@@ -45,6 +47,7 @@ class HeapProbes {
     std::set<std::pair<ModuleId, AllocatorKind>> seen_;
     std::map<AllocatorKind, Allocator> allocators_;
     std::uint32_t probe_count_ = 0;
+    std::vector<std::uint64_t> first_breakpoints_;  // the address of one in each allocator
     Instant first_probed_;
     bool removed_ = false;
     std::map<Pid, LinkSet> lent_;

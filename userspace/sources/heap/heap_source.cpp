@@ -43,8 +43,8 @@ void HeapSource::handle_hold(Pid held) {
 
 void HeapSource::handle_thread_change() {
     if (!active()) return;
-    // A multi link has kept its breakpoints meanwhile, unless a window was to open. A perf event ends with its thread.
-    if (context_.kernel.features().probes == ProbeMechanism::PerfEvent || windowed())
+    // A perf event ends with its thread. A multi link keeps its breakpoints until anyone closes another on that file.
+    if (context_.kernel.features().probes == ProbeMechanism::PerfEvent || windowed() || !probes_.are_in_place())
         admit_gap("the thread that its probes followed ended, and they were placed again through another");
     probes_.follow_thread();
 }

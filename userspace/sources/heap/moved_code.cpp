@@ -21,8 +21,8 @@ std::vector<BreakpointSite> sites_of(const MappedAllocator& allocator) {
     for (const ProbeSet* set : {&allocator.plan->with_return_probes, &allocator.plan->without_return_probes}) {
         for (const Probe& probe : set->probes) {
             for (const TextRegion& region : allocator.text) {
-                const std::uint64_t into = probe.file_offset - region.file_offset;
-                if (into < region.end - region.start) sites.push_back({region.start + into, &probe, &region});
+                if (const auto address = region.address_of(probe.file_offset))
+                    sites.push_back({*address, &probe, &region});
             }
         }
     }

@@ -9,6 +9,7 @@
 #include <array>
 #include <future>
 
+#include "arch/cpu.h"
 #include "base/error.h"
 #include "process/mappings.h"
 #include "process/proc_files.h"
@@ -20,36 +21,33 @@ constexpr int kSyscallStop = SIGTRAP | 0x80;
 
 /// musl's loader is also its libc, so the address of a call alone does not show that loading is over.
 bool loaders_make(std::uint64_t system_call) {
-    constexpr std::array kCalls{SYS_read,
-                                SYS_pread64,
-                                SYS_open,
-                                SYS_openat,
-                                SYS_close,
-                                SYS_stat,
-                                SYS_fstat,
-                                SYS_newfstatat,
-                                SYS_lseek,
-                                SYS_mmap,
-                                SYS_mprotect,
-                                SYS_munmap,
-                                SYS_brk,
-                                SYS_access,
-                                SYS_faccessat,
-                                SYS_fcntl,
-                                SYS_readlink,
-                                SYS_readlinkat,
-                                SYS_getcwd,
-                                SYS_uname,
-                                SYS_arch_prctl,
-                                SYS_set_tid_address,
-                                SYS_set_robust_list,
-                                SYS_rseq,
-                                SYS_prlimit64,
-                                SYS_getrandom,
-                                SYS_getpid,
-                                SYS_writev,
-                                SYS_poll};
-    return std::ranges::count(kCalls, static_cast<int>(system_call)) != 0;
+    constexpr std::array kCalls{
+        SYS_read,
+        SYS_pread64,
+        SYS_openat,
+        SYS_close,
+        SYS_fstat,
+        SYS_newfstatat,
+        SYS_lseek,
+        SYS_mmap,
+        SYS_mprotect,
+        SYS_munmap,
+        SYS_brk,
+        SYS_faccessat,
+        SYS_fcntl,
+        SYS_readlinkat,
+        SYS_getcwd,
+        SYS_uname,
+        SYS_set_tid_address,
+        SYS_set_robust_list,
+        SYS_rseq,
+        SYS_prlimit64,
+        SYS_getrandom,
+        SYS_getpid,
+        SYS_writev,
+    };
+    const auto number = static_cast<int>(system_call);
+    return std::ranges::count(kCalls, number) + std::ranges::count(kLoaderCallsOfThisCpu, number) != 0;
 }
 
 __ptrace_syscall_info syscall_info(Pid pid) {

@@ -1,0 +1,69 @@
+// Programs that come by their memory in unusual ways.
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "cases.h"
+
+namespace heaptap::test {
+namespace {
+
+TEST(Unusual, AnAllocatorIsCountedFromItsFirstCallAfterDlopen) {
+    EXPECT_EQ(sum_over(trace_case({"late_allocator"}), "plugin_leaks"), kept(100, 100'000));
+}
+
+TEST(Unusual, AHandlerOnAnAlternateStackKeepsItsCallers) {
+    const Snapshot snapshot = trace_case({"sigaltstack"});
+    EXPECT_EQ(sum_over(snapshot, "plugin_leaks"), kept(100, 100'000));
+    EXPECT_EQ(sites_holding(snapshot, "plugin_leaks").size(), 1U);
+    EXPECT_TRUE(whole_stacks_hold(snapshot, {"plugin_leaks", "handler", "raises", "main"}));
+}
+
+TEST(Unusual, AVforkChildWorksOnItsParentsHeap) {
+    const Snapshot snapshot = trace_case({"vfork_heap"});
+    EXPECT_EQ(sum_over(snapshot, "parent_allocates"), freed(20, 100'000));
+    EXPECT_EQ(sum_over(snapshot, "child_leaks"), kept(20, 20'000));
+    EXPECT_EQ(process_holding(snapshot, "child_leaks").pid, process_holding(snapshot, "parent_allocates").pid);
+}
+
+TEST(Unusual, AWrapperWithALargeFrameCountsOnce) {
+    const Snapshot snapshot = trace_case({"wrapper_large_frame", {.preload = "./case_wrapper_large_frame_plugin.so"}});
+    EXPECT_EQ(sum_over(snapshot, "leaks"), kept(100, 100'000));
+    EXPECT_TRUE(whole_stacks_hold(snapshot, {"leaks", "main"}));
+}
+
+TEST(Unusual, AnAllocatorWithoutSymbolsIsNamedAsABlindSpot) {
+    const Traced traced = trace({}, {program_path("case_hidden_allocator")});
+    const Heap& heap = heap_of(traced.snapshot.processes.at(0));
+    EXPECT_TRUE(heap.caveats.incomplete);
+    ASSERT_EQ(heap.blind_spots.size(), 2U);
+    EXPECT_EQ(heap.blind_spots[0].cause, "unprobed_allocator");
+    EXPECT_EQ(heap.blind_spots[1].cause, "untraced_growth");
+    EXPECT_GT(heap.blind_spots[1].bytes, 50e6);
+    EXPECT_THAT(traced.err, testing::HasSubstr("holds jemalloc"));
+}
+
+/// The depth of each stack in the one profile that jemalloc has written to `folder`.
+std::multiset<std::size_t> profiled_depths(const TemporaryFolder& folder) {
+    std::multiset<std::size_t> depths;
+    std::istringstream profile(read_text(*std::filesystem::directory_iterator(folder.path())));
+    for (std::string line; std::getline(profile, line);) {
+        if (line.starts_with('@')) depths.insert(std::ranges::count(line, ' '));
+    }
+    return depths;
+}
+
+TEST(Unusual, JemallocsOwnProfilerKeepsItsStacks) {
+    const Arguments command{"env", "LD_PRELOAD=libjemalloc.so.2",
+                            "MALLOC_CONF=prof:true,lg_prof_sample:0,prof_final:true",
+                            program_path("case_entry_points")};
+    const TemporaryFolder alone;
+    const TemporaryFolder traced;
+    ASSERT_EQ(run(command, alone.path()).status, 0);
+    EXPECT_EQ(sum_over(trace({}, command, traced.path()).snapshot, "by_calloc"), kept(1, 1000));
+    EXPECT_GT(profiled_depths(alone).size(), 5U);
+    EXPECT_EQ(profiled_depths(traced), profiled_depths(alone));
+}
+
+}  // namespace
+}  // namespace heaptap::test
