@@ -43,6 +43,7 @@ ProcessCode::ProcessCode(FileCache& cache, Proc& proc, Pid thread, NameSources& 
 std::unique_ptr<ImageCode> ProcessCode::fork(Pid child, NameSources& names) const {
     auto code = std::make_unique<ProcessCode>(cache_, proc_, child, names);
     code->map_ = map_;
+    code->vdso_ = vdso_;
     code->map_may_be_stale_ = map_may_be_stale_;
     return code;
 }
@@ -98,6 +99,11 @@ std::optional<CodeSizes> ProcessCode::read_proc(Reload reload) {
     std::vector<Mapping> mappings;
     std::tie(error_, mappings) = proc_.ask(thread_, read).value_or(std::pair(ETIMEDOUT, mappings));
     if (mappings.empty()) return std::nullopt;
+    // In the middle of an exec, before any event tells of it, /proc describes the next image. Its vDSO is elsewhere.
+    if (const auto vdso = std::ranges::find(mappings, "[vdso]", &Mapping::path); vdso != mappings.end()) {
+        if (vdso_.value_or(vdso->start) != vdso->start) return std::nullopt;
+        vdso_ = vdso->start;
+    }
 
     const std::size_t files_before = map_.files().size();
     map_.age();

@@ -44,6 +44,7 @@ class ProcessCode final : public ImageCode {
     Fd root_;
     NameSources& names_;
     CodeMap map_;
+    std::optional<std::uint64_t> vdso_;
     std::map<StackId, StackPieces> pieces_;
     Instant last_read_;
     bool map_may_be_stale_ = false;

@@ -15,4 +15,7 @@ enum {
 // The distance from rsp to the CFA in a PLT entry of 16 bytes, which has pushed a word by its byte `threshold`.
 static inline __u64 plt_frame_bytes(__u64 pc, __s64 threshold) { return (__s64)(pc & 15) >= threshold ? 16 : 8; }
 
-enum { NO_REGISTER = 4 };  // the number of rsp, which never holds an argument
+enum {
+    NO_REGISTER = 4,  // the number of rsp, which never holds an argument
+    RDI_REGISTER = 7,
+};

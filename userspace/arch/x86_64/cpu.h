@@ -30,7 +30,8 @@ constexpr std::uint64_t kMaxInstructionBytes = 15;
 constexpr std::uint8_t kBreakpoint = 0xcc;
 
 /// System calls that a loader makes here, and that newer CPUs lack.
-constexpr std::array kLoaderCallsOfThisCpu{SYS_open, SYS_stat, SYS_access, SYS_readlink, SYS_poll, SYS_arch_prctl};
+constexpr std::array<int, 6> kLoaderCallsOfThisCpu{SYS_open,     SYS_stat, SYS_access,
+                                                   SYS_readlink, SYS_poll, SYS_arch_prctl};
 
 /// Whether a relocation of this type stores the address of a symbol in the GOT.
 constexpr bool fills_got_slot(std::uint64_t type) { return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT; }
