@@ -4,6 +4,7 @@
 asm(R"(
     .pushsection .text
     .macro stand_in name, first
+    .globl \name
     .type \name, @function
     .p2align 4
 \name:
