@@ -67,6 +67,8 @@ struct Allocator {
     bool (*walks_stacks)(const AllocatorBuild& build, const ProcessSettings& settings) = nullptr;
     /// Asked only if the build has a quantum.
     std::optional<std::uint64_t> (*rounded_size)(const AllocatorBuild& build, std::uint64_t size) = nullptr;
+    /// For one without `find_heaps`: whether freeing a block of one of its classes overwrites the first word.
+    bool links_freed_blocks = false;
     /// `path` is the allocator's file, as the process names it. May return null.
     std::unique_ptr<BlockJudge> (*make_judge)(const AllocatorBuild& build, const std::string& path) = nullptr;
     /// Every heap of this allocator in a process, found without symbols.

@@ -8,6 +8,7 @@
 #include "allocators/musl/musl.h"
 #include "allocators/onetbb/onetbb.h"
 #include "allocators/other/other.h"
+#include "allocators/pymalloc/pymalloc.h"
 #include "base/ids.h"
 
 namespace heaptap {
@@ -15,7 +16,8 @@ namespace heaptap {
 const std::vector<Allocator>& known_allocators() {
     static const std::vector<Allocator> allocators = {
         glibc::describe(),           musl::describe(),     jemalloc::describe(), gperftools::describe(),
-        google_tcmalloc::describe(), mimalloc::describe(), onetbb::describe(),   other::describe(),
+        google_tcmalloc::describe(), mimalloc::describe(), onetbb::describe(),   pymalloc::describe(),
+        other::describe(),
     };
     return allocators;
 }

@@ -33,28 +33,11 @@ class WatchedMemory final : public MemoryReader {
     bool missed_a_page_ = false;
 };
 
-}  // namespace
-
-void BlockInspector::add(AllocatorKind kind, const AllocatorBuild& build, const std::string& path) {
-    const auto make_judge = allocator_of(kind).make_judge;
-    if (make_judge != nullptr && !judges_[kind]) judges_[kind] = make_judge(build, path);
-}
-
-Verdict BlockInspector::judge(MemoryReader& memory, AllocatorKind kind, std::uint64_t address, std::uint64_t size) {
-    const std::unique_ptr<BlockJudge>& block_judge = judges_[kind];
-    if (!block_judge) return Verdict::Unknown;
-    WatchedMemory watched(memory);
-    const Verdict verdict = block_judge->judge(watched, address, size);
-    return verdict == Verdict::Freed && watched.missed_a_page() ? Verdict::Unknown : verdict;
-}
-
-Inspection BlockInspector::inspect(MemoryReader& memory, AllocatorKind kind, std::uint64_t address,
-                                   std::uint64_t size) {
-    const Verdict verdict = judge(memory, kind, address, size);
-    // Read last, since a failure here tells a block that was unmapped from a process that has ended.
+/// The contents are read last, since a failure there tells a block that was unmapped from a process that has ended.
+Inspection with_contents(MemoryReader& memory, const BlockInspector::Block& block, Verdict verdict) {
     Words words{};
-    const std::size_t length = std::clamp<std::size_t>(size, sizeof words[0], sizeof words);
-    switch (memory.read(address, std::as_writable_bytes(std::span(words)).first(length))) {
+    const std::size_t length = std::clamp<std::size_t>(block.size, sizeof words[0], sizeof words);
+    switch (memory.read(block.address, std::as_writable_bytes(std::span(words)).first(length))) {
         case MemoryReader::Result::Read:
             return {.verdict = verdict, .fingerprint = fingerprint_of(words)};
         case MemoryReader::Result::Unmapped:
@@ -65,6 +48,89 @@ Inspection BlockInspector::inspect(MemoryReader& memory, AllocatorKind kind, std
             break;
     }
     return {.verdict = Verdict::ProcessGone};
+}
+
+/// A block is freed only if every heap says so.
+std::vector<Verdict> ask_heaps(MemoryReader& memory, const std::vector<std::unique_ptr<HeapLayout>>& heaps,
+                               std::span<const BlockInspector::Block> blocks) {
+    std::vector<std::uint64_t> addresses;
+    for (const BlockInspector::Block& block : blocks) addresses.push_back(block.address);
+    std::vector verdicts(blocks.size(), heaps.empty() ? Verdict::Unknown : Verdict::Freed);
+    for (const auto& heap : heaps) {
+        const std::vector<BlockStatus> statuses = heap->look_up(memory, addresses);
+        for (std::size_t index = 0; index < blocks.size(); index++) {
+            const BlockStatus& status = statuses[index];
+            if (status.state == BlockStatus::State::InUse && status.usable_bytes >= blocks[index].size) {
+                verdicts[index] = Verdict::Allocated;
+            } else if (status.state == BlockStatus::State::Unknown && verdicts[index] == Verdict::Freed) {
+                verdicts[index] = Verdict::Unknown;
+            }
+        }
+    }
+    return verdicts;
+}
+
+}  // namespace
+
+void BlockInspector::add(AllocatorKind kind, const AllocatorBuild& build, const std::string& path) {
+    const Allocator& allocator = allocator_of(kind);
+    Copies& copies = allocators_[kind];
+    if (!copies.paths.insert(path).second) return;
+    copies.calls_until_search = 0;
+    if (allocator.links_freed_blocks) copies.max_listed_bytes = build.max_class_bytes;
+    if (allocator.make_judge != nullptr && !copies.judge) copies.judge = allocator.make_judge(build, path);
+}
+
+std::vector<Verdict> BlockInspector::judge(MemoryReader& memory, const Allocator& allocator, Copies& copies,
+                                           std::span<const Block> blocks) {
+    std::vector<Verdict> verdicts;
+    if (copies.judge) {
+        for (const Block& block : blocks) {
+            WatchedMemory watched(memory);
+            const Verdict verdict = copies.judge->judge(watched, block.address, block.size);
+            verdicts.push_back(verdict == Verdict::Freed && watched.missed_a_page() ? Verdict::Unknown : verdict);
+        }
+        return verdicts;
+    }
+    if (allocator.find_heaps == nullptr) {
+        for (const Block& block : blocks)
+            verdicts.push_back(block.size <= copies.max_listed_bytes ? Verdict::MarksItsFrees : Verdict::Unknown);
+        return verdicts;
+    }
+    // A copy of the allocator may come into use at any time, so the search is never given up.
+    constexpr unsigned kCallsBetweenSearches = 32;
+    if (copies.calls_until_search-- == 0) {
+        auto heaps = allocator.find_heaps(memory);
+        if (heaps.size() >= copies.heaps.size()) copies.heaps = std::move(heaps);
+        copies.calls_until_search = copies.heaps.empty() ? 0 : kCallsBetweenSearches;
+    }
+    return ask_heaps(memory, copies.heaps, blocks);
+}
+
+std::vector<Inspection> BlockInspector::inspect(MemoryReader& memory, std::span<const Block> blocks) {
+    std::vector verdicts(blocks.size(), Verdict::Unknown);
+    for (auto& [kind, copies] : allocators_) {
+        std::vector<Block> its_own;
+        std::vector<std::size_t> indexes;
+        for (std::size_t index = 0; index < blocks.size(); index++) {
+            if (blocks[index].kind != kind) continue;
+            its_own.push_back(blocks[index]);
+            indexes.push_back(index);
+        }
+        if (its_own.empty()) continue;
+        const std::vector<Verdict> found = judge(memory, allocator_of(kind), copies, its_own);
+        for (std::size_t index = 0; index < found.size(); index++) verdicts[indexes[index]] = found[index];
+    }
+    std::vector<Inspection> inspections;
+    for (std::size_t index = 0; index < blocks.size(); index++)
+        inspections.push_back(with_contents(memory, blocks[index], verdicts[index]));
+    return inspections;
+}
+
+Inspection BlockInspector::inspect(MemoryReader& memory, AllocatorKind kind, std::uint64_t address,
+                                   std::uint64_t size) {
+    const Block block{kind, address, size};
+    return inspect(memory, {&block, 1}).front();
 }
 
 }  // namespace heaptap

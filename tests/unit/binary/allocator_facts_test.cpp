@@ -195,10 +195,9 @@ TEST(BlockInspector, DoesNotJudgeAnAllocatorByItsNamesakesRule) {
         "function malloc; nop; ret; end malloc; function free; nop; ret; end free; function __dls3; ret; end __dls3"));
     ASSERT_EQ(old_musl.allocator, "musl");
     EXPECT_EQ(verdict_of(old_musl, memory, 5000, 100), Verdict::Unknown);
-    EXPECT_EQ(verdict_of(only_plan(*open_elf(kMuslLibrary)), memory, 5000, 100), Verdict::Allocated);
     EXPECT_EQ(verdict_of(only_plan(*open_elf(program_path("case_stand_in_google"))), memory, 5000, 100),
               Verdict::Unknown);
-    EXPECT_EQ(verdict_of(plan_of_library("libtcmalloc_minimal.so.4"), memory, 5000, 100), Verdict::MarksItsFrees);
+    EXPECT_EQ(verdict_of(plan_of_library("libtbbmalloc.so.2"), memory, 5000, 100), Verdict::MarksItsFrees);
 }
 
 }  // namespace

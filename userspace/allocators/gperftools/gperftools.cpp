@@ -1,5 +1,6 @@
 #include "allocators/gperftools/gperftools.h"
 
+#include "allocators/gperftools/heap.h"
 #include "allocators/size_classes.h"
 
 namespace heaptap::gperftools {
@@ -63,10 +64,6 @@ std::optional<std::uint64_t> round_size(const AllocatorBuild& build, std::uint64
     return size > build.max_class_bytes ? round_to_pages(size, build.page_bytes) : first_class_for(classes, size);
 }
 
-std::unique_ptr<BlockJudge> make_judge(const AllocatorBuild& /*build*/, const std::string& /*path*/) {
-    return std::make_unique<FreeListJudge>(kMaxClassBytes);
-}
-
 }  // namespace
 
 // In new-mode its malloc runs the new-handler too, but catches what that throws before it meets a return probe.
@@ -89,7 +86,7 @@ Allocator describe() {
             .read_setting = read_setting,
             .walks_stacks = profiles,
             .rounded_size = round_size,
-            .make_judge = make_judge};
+            .find_heaps = find_heaps};
 }
 
 }  // namespace heaptap::gperftools

@@ -1,6 +1,6 @@
 #include "allocators/jemalloc/jemalloc.h"
 
-#include "allocators/jemalloc/extents.h"
+#include "allocators/jemalloc/heap.h"
 #include "allocators/jemalloc/options.h"
 #include "allocators/size_classes.h"
 
@@ -43,10 +43,6 @@ std::optional<std::uint64_t> round_size(const AllocatorBuild& build, std::uint64
     return round_to_quarter_doubling(size, build.quantum);
 }
 
-std::unique_ptr<BlockJudge> make_judge(const AllocatorBuild& /*build*/, const std::string& path) {
-    return std::make_unique<ExtentJudge>(path);
-}
-
 }  // namespace
 
 // Redis added the functions that end in _with_usize to its copy. They do not pass through the others.
@@ -72,7 +68,7 @@ Allocator describe() {
             .options_link = path_of_options_link,
             .walks_stacks = profiles,
             .rounded_size = round_size,
-            .make_judge = make_judge};
+            .find_heaps = find_heaps};
 }
 
 }  // namespace heaptap::jemalloc

@@ -1,5 +1,6 @@
 #include "allocators/mimalloc/mimalloc.h"
 
+#include "allocators/mimalloc/heap.h"
 #include "allocators/size_classes.h"
 
 namespace heaptap::mimalloc {
@@ -58,10 +59,6 @@ std::optional<std::uint64_t> round_size(const AllocatorBuild& build, std::uint64
     return size <= build.max_class_bytes ? std::optional(round_to_quarter_doubling(size, build.quantum)) : std::nullopt;
 }
 
-std::unique_ptr<BlockJudge> make_judge(const AllocatorBuild& /*build*/, const std::string& /*path*/) {
-    return std::make_unique<FreeListJudge>(256 << 10);
-}
-
 }  // namespace
 
 Allocator describe() {
@@ -75,7 +72,7 @@ Allocator describe() {
             .max_small_bytes = 1024,
             .read_build = read_build,
             .rounded_size = round_size,
-            .make_judge = make_judge};
+            .find_heaps = find_heaps};
 }
 
 }  // namespace heaptap::mimalloc

@@ -20,10 +20,6 @@ std::optional<std::uint64_t> round_size(const AllocatorBuild& build, std::uint64
     return round_to_quarter_doubling(size, build.quantum);
 }
 
-std::unique_ptr<BlockJudge> make_judge(const AllocatorBuild& build, const std::string& /*path*/) {
-    return std::make_unique<FreeListJudge>(build.max_class_bytes);
-}
-
 }  // namespace
 
 // The proxy frees and reallocates through the "safer" functions, which also take blocks that are not oneTBB's.
@@ -39,7 +35,7 @@ Allocator describe() {
                              {reallocates(First, Second), {"aligned_realloc"}}},
             .read_build = read_build,
             .rounded_size = round_size,
-            .make_judge = make_judge};
+            .links_freed_blocks = true};
 }
 
 }  // namespace heaptap::onetbb

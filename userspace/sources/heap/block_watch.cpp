@@ -21,14 +21,10 @@ std::unordered_map<std::uint64_t, Inspection> BlockWatch::look_at(const std::vec
         rest = rest.subspan(some.size());
         const auto look = [inspector = inspector_, open = context_.proc.memory(subject_.live_thread),
                            batch = std::vector(some.begin(), some.end())] {
-            const std::unique_ptr<MemoryReader> memory = open();
-            std::vector<Inspection> results;
-            results.reserve(batch.size());
-            for (const TrackedBlock& block : batch) {
-                const auto kind = static_cast<AllocatorKind>(block.entry.allocator);
-                results.push_back(inspector->inspect(*memory, kind, block.address, block.entry.size));
-            }
-            return results;
+            std::vector<BlockInspector::Block> asked;
+            for (const TrackedBlock& block : batch)
+                asked.push_back({static_cast<AllocatorKind>(block.entry.allocator), block.address, block.entry.size});
+            return inspector->inspect(*open(), asked);
         };
         const auto results = context_.proc.ask(subject_.live_thread, look);
         if (!results) {

@@ -1,0 +1,201 @@
+#include <random>
+
+#include "allocators/block_inspector.h"
+#include "known_heap.h"
+
+namespace heaptap::test {
+namespace {
+
+using State = BlockStatus::State;
+
+class Tables : public testing::TestWithParam<HeapBuild> {};
+
+// A secure build of mimalloc keeps the last word of a block, and the rest beyond what was asked for, to itself.
+bool holds_whole_block(const std::vector<AddressRange>& blocks, std::uint64_t address, std::uint64_t usable,
+                       const HeapBuild& build) {
+    const AddressRange* block = find_containing(blocks, address);
+    if (block == nullptr) return false;
+    return build.allocator == "mimalloc" ? block->end >= address + usable
+           : build.allocator == "musl"   ? block->start == address && block->end >= address + usable
+                                         : block->start == address && block->end == address + usable;
+}
+
+TEST_P(Tables, ListEveryBlockInUseAndNoFreedOne) {
+    KnownHeap known(GetParam(), 3000);
+    const auto memory = known.memory();
+    const HeapRecord record(*only_heap(GetParam().allocator, *memory), *memory);
+    EXPECT_TRUE(record.is_orderly);
+    EXPECT_EQ(record.unreadable_ranges.size(), 0);
+    const std::vector<AddressRange> blocks = blocks_of(record);
+    ASSERT_GT(known.used.size(), 5000);
+    EXPECT_EQ(
+        std::ranges::count_if(
+            known.used, [&](auto each) { return !holds_whole_block(blocks, each.first, each.second, GetParam()); }),
+        0);
+    EXPECT_EQ(std::ranges::count_if(known.freed, [&](auto each) { return find_containing(blocks, each) != nullptr; }),
+              0);
+    // The C and C++ libraries have a few of their own.
+    EXPECT_LT(blocks.size(), known.used.size() + 32);
+}
+
+TEST_P(Tables, AnswerForSingleAddresses) {
+    KnownHeap known(GetParam(), 1000);
+    const auto memory = known.memory();
+    const auto heap = only_heap(GetParam().allocator, *memory);
+    EXPECT_THAT(heap->look_up(*memory, known.freed), testing::Each(BlockStatus{State::Free}));
+    std::vector<std::uint64_t> addresses;
+    for (const auto& [address, usable] : known.used) addresses.insert(addresses.begin(), address);
+    const std::vector<BlockStatus> statuses = heap->look_up(*memory, addresses);
+    for (std::size_t index = 0; index < addresses.size(); index++) {
+        ASSERT_EQ(statuses[index].state, State::InUse);
+        ASSERT_GE(statuses[index].usable_bytes, known.used[addresses[index]]);
+    }
+}
+
+TEST_P(Tables, AreNotTakenForThoseOfAnotherAllocator) {
+    KnownHeap known(GetParam(), 200);
+    const auto memory = known.memory();
+    for (const std::string name : {"jemalloc", "tcmalloc", "mimalloc", "musl", "pymalloc"})
+        EXPECT_EQ(allocator_named(name).find_heaps(*memory).size(), name == GetParam().allocator ? 1 : 0) << name;
+}
+
+// Pointers in the tables would keep lost blocks alive. Outside of tables and blocks, only the program has any.
+TEST_P(Tables, HoldAllOfTheAllocatorsPointersToBlocks) {
+    KnownHeap known(GetParam(), 1000);
+    const auto memory = known.memory();
+    const HeapRecord record(*only_heap(GetParam().allocator, *memory), *memory);
+    std::vector<AddressRange> covered = blocks_of(record);
+    covered.insert(covered.end(), record.tables.begin(), record.tables.end());
+    covered.insert(covered.end(), record.free_ranges.begin(), record.free_ranges.end());
+    const NestedRanges<AddressRange> no_roots(covered);
+    std::size_t pointers = 0;
+    for (const Mapping& mapping : memory->mappings()) {
+        if (!mapping.writable) continue;
+        for (const AddressRange range : memory->resident_ranges({mapping.start, mapping.end})) {
+            std::vector<std::uint64_t> words((range.end - range.start) / 8);
+            memory->read_resident(range.start, std::as_writable_bytes(std::span(words)));
+            for (std::size_t index = 0; index < words.size(); index++) {
+                if (words[index] >= known.used.begin()->first && known.used.contains(words[index]))
+                    pointers += no_roots.innermost(range.start + index * 8) == nullptr ? 1 : 0;
+            }
+        }
+    }
+    // One for each block in its array, and some left in the threads' stacks.
+    EXPECT_GE(pointers, known.used.size());
+    EXPECT_LT(pointers, known.used.size() + 40);
+}
+
+TEST_P(Tables, NeverCallABlockFreeWhileAnotherThreadAllocates) {
+    KnownHeap known(GetParam(), 500);
+    known.order("churn");
+    for (int look = 0; look < 5; look++) {
+        const auto memory = known.memory();
+        const HeapRecord record(*only_heap(GetParam().allocator, *memory), *memory);
+        ASSERT_TRUE(record.is_orderly);
+        std::vector<AddressRange> kept = blocks_of(record);
+        kept.insert(kept.end(), record.unreadable_ranges.begin(), record.unreadable_ranges.end());
+        sort_by_start(kept);
+        for (const auto& [address, usable] : known.used) ASSERT_NE(find_containing(kept, address), nullptr);
+    }
+}
+
+TEST_P(Tables, StayOrderlyWhenDamaged) {
+    KnownHeap known(GetParam(), 100);
+    const auto live = known.memory();
+    SavedMemory memory(*live);
+    const auto heap = only_heap(GetParam().allocator, memory);
+    const std::size_t sound_blocks = blocks_of(HeapRecord(*heap, memory)).size();
+    memory.detach();
+    std::mt19937_64 random(1);  // NOLINT(cert-msc51-cpp)
+    const auto any_place = [&] { return memory.places()[random() % memory.places().size()]; };
+    std::size_t changed_walks = 0;
+    for (int round = 0; round < 12; round++) {
+        std::map<std::uint64_t, std::uint64_t> before;
+        for (std::size_t count = 0; count < memory.places().size() / 100; count++) {
+            const std::uint64_t place = any_place();
+            std::uint64_t& word = memory.word(place);
+            before.emplace(place, word);
+            const std::array<std::uint64_t, 5> damage{random(), word ^ 1ULL << random() % 64, any_place(),
+                                                      memory.word(any_place()), place};
+            word = damage.at(random() % damage.size());
+        }
+        const HeapRecord record(*heap, memory);
+        EXPECT_TRUE(record.is_orderly);
+        changed_walks += blocks_of(record).size() != sound_blocks ? 1 : 0;
+        EXPECT_EQ(heap->look_up(memory, known.freed).size(), known.freed.size());
+        if (round % 4 == 0) allocator_named(GetParam().allocator).find_heaps(memory);
+        for (const auto& [place, word] : before) memory.word(place) = word;
+    }
+    EXPECT_GT(changed_walks, 0);
+}
+
+TEST_P(Tables, ThatAreSwappedOutGiveNoVerdict) {
+    KnownHeap known(GetParam(), 100);
+    const auto live = known.memory();
+    SavedMemory memory(*live);
+    const AllocatorKind kind = kind_of(allocator_named(GetParam().allocator));
+    const std::uint64_t address = known.used.begin()->first;
+    const std::uint64_t usable = known.used.begin()->second;
+    BlockInspector inspector;
+    inspector.add(kind, {}, "");
+    // No number of failed searches ends the searching.
+    memory.swapped = {0, UINT64_MAX};
+    for (int count = 0; count < 40; count++)
+        ASSERT_EQ(inspector.inspect(memory, kind, address, usable).verdict, Inspection::Verdict::Unknown);
+    memory.swapped = {};
+    EXPECT_EQ(inspector.inspect(memory, kind, address, usable).verdict, Inspection::Verdict::Allocated);
+    EXPECT_EQ(inspector.inspect(memory, kind, address, usable + (1 << 24)).verdict, Inspection::Verdict::Freed);
+    EXPECT_EQ(inspector.inspect(memory, kind, known.freed.front(), 1).verdict, Inspection::Verdict::Freed);
+
+    const auto heap = only_heap(GetParam().allocator, memory);
+    memory.swapped = {0, UINT64_MAX};
+    EXPECT_EQ(heap->look_up(memory, std::array{address}).front().state, State::Unknown);
+}
+
+INSTANTIATE_TEST_SUITE_P(Of, Tables, testing::ValuesIn(heap_builds()));
+
+class Purge : public Tables {};
+
+TEST_P(Purge, ReturnsWhatTheWalkCalledReleasable) {
+    KnownHeap known(GetParam(), 100);
+    known.order("spike");
+    const auto resident_bytes = [&] {
+        const auto memory = known.memory();
+        std::uint64_t bytes = 0;
+        for (const Mapping& mapping : memory->mappings()) bytes += memory->sizes(mapping).anonymous_bytes;
+        return static_cast<double>(bytes);
+    };
+    const auto memory = known.memory();
+    const auto heap = only_heap(GetParam().allocator, *memory);
+    HeapTotals totals{.used_bytes = 1 << 20};
+    EXPECT_THAT(heap->advice(totals), testing::IsEmpty());
+    for (const HeapRecord::Free& free : HeapRecord(*heap, *memory).free_ranges)
+        totals.releasable_bytes += free.kind == FreeKind::Releasable ? memory->resident_bytes(free) : 0;
+    EXPECT_THAT(heap->advice(totals), testing::ElementsAre(testing::HasSubstr("would return")));
+    const double before = resident_bytes();
+    known.order("purge");
+    const double returned = before - resident_bytes();
+    EXPECT_NEAR(totals.releasable_bytes, returned, returned / 10);
+}
+
+std::vector<HeapBuild> builds_that_purge() {
+    std::vector<HeapBuild> builds = heap_builds();
+    std::erase_if(builds, [](const HeapBuild& build) { return build.allocator == "musl"; });
+    return builds;
+}
+
+INSTANTIATE_TEST_SUITE_P(Of, Purge, testing::ValuesIn(builds_that_purge()));
+
+// With the C library first in the search order, the allocator is loaded and set up, and gets none of the calls.
+TEST(AnAllocator, ThatIsOnlyLoadedHasNoHeap) {
+    for (HeapBuild build : heap_builds()) {
+        if (build.library.empty()) continue;
+        build.library = "libc.so.6 libstdc++.so.6 " + build.library;
+        const KnownHeap known(build, 100);
+        ASSERT_FALSE(known.used.empty());
+        EXPECT_EQ(allocator_named(build.allocator).find_heaps(*known.memory()).size(), 0) << build.label;
+    }
+}
+
+}  // namespace
+}  // namespace heaptap::test

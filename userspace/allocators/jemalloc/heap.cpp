@@ -1,0 +1,88 @@
+#include "allocators/jemalloc/heap.h"
+
+#include <set>
+
+#include "allocators/jemalloc/thread_caches.h"
+#include "base/units.h"
+
+namespace heaptap::jemalloc {
+namespace {
+
+/// Reports the base blocks around `pieces`, which are multiples of their alignment, and the older ones that they list.
+void report_base_blocks(TableReader& reader, const std::set<std::uint64_t>& pieces, SlabWalk& walk) {
+    constexpr std::uint64_t kMaxBytesToHeader = 1 << 30;
+    constexpr std::size_t kMaxBlocks = 1 << 16;
+    std::set<std::uint64_t> seen;
+    std::uint64_t searched = 0;  // no header before this is of use
+    for (const std::uint64_t piece : pieces) {
+        std::optional<BaseBlock> block;
+        for (std::uint64_t start = piece; !block && start > searched && piece - start < kMaxBytesToHeader;
+             start -= kBaseBlockAlignment)
+            block = base_block_at(reader, start);
+        searched = std::max(searched, block ? block->end - kBaseBlockAlignment : piece);
+        for (; block && seen.size() < kMaxBlocks && seen.insert(block->start).second;
+             block = base_block_at(reader, block->older))
+            walk.table(*block);
+    }
+}
+
+class ExtentHeap final : public SlabHeap {
+  public:
+    ExtentHeap(const ExtentMap& map, const std::optional<ThreadList>& threads) : map_(map), threads_(threads) {}
+
+    [[nodiscard]] std::string_view name() const override { return "jemalloc"; }
+
+    [[nodiscard]] std::vector<std::string> advice(const HeapTotals& totals) const override {
+        std::vector<std::string> advice;
+        if (is_worth_advice(totals.releasable_bytes, totals)) {
+            advice.push_back("mallctl(\"arena.4096.purge\") would return " + format_bytes(totals.releasable_bytes) +
+                             ". With MALLOC_CONF=background_thread:true, idle arenas return theirs unasked.");
+        }
+        if (is_worth_advice(totals.cached_bytes, totals)) {
+            advice.push_back("Threads' caches hold " + format_bytes(totals.cached_bytes) + ". MALLOC_CONF=" +
+                             (map_.format == RecordFormat::Edata53 ? "tcache_max:4096" : "tcache:false") +
+                             " would shrink them, at some cost in speed.");
+        }
+        return advice;
+    }
+
+  protected:
+    void list_slabs(TableReader& reader, SlabWalk& walk) override {
+        constexpr std::size_t kMaxPieces = 1 << 16;
+        std::set<std::uint64_t> pieces;
+        map_.tree.list(reader, walk, [&](AddressRange page, std::uint64_t entry) {
+            if (pieces.size() < kMaxPieces) pieces.insert(round_down(map_.record_place(entry), kBaseBlockAlignment));
+            walk.visit(page);
+        });
+        for (const PageTree::Leaf& leaf : map_.tree.leaves(reader))
+            pieces.insert(round_down(leaf.place, kBaseBlockAlignment));
+        report_base_blocks(reader, pieces, walk);
+    }
+
+    Reading read_slab(TableReader& reader, std::uint64_t address, Slab& slab) override {
+        return map_.read(reader, address, slab);
+    }
+
+    Caches read_caches(TableReader& reader) override {
+        return threads_ ? read_thread_caches(reader, *threads_, map_.format) : Caches{};
+    }
+
+  private:
+    ExtentMap map_;
+    std::optional<ThreadList> threads_;
+};
+
+}  // namespace
+
+Heaps find_heaps(MemoryReader& memory) {
+    constexpr std::uint64_t kSmallestRootBytes = 64 << 10;
+    TableReader reader(memory);
+    Heaps heaps;
+    for (const StaticData& data : static_data(memory, kSmallestRootBytes)) {
+        if (const auto map = find_extent_map(reader, data))
+            add_heap(heaps, std::make_unique<ExtentHeap>(*map, find_thread_list(reader, data, *map)), memory);
+    }
+    return heaps;
+}
+
+}  // namespace heaptap::jemalloc

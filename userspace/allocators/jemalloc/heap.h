@@ -1,0 +1,9 @@
+#pragma once
+
+#include "allocators/slabs/slab_heap.h"
+
+namespace heaptap::jemalloc {
+
+Heaps find_heaps(MemoryReader& memory);
+
+}  // namespace heaptap::jemalloc
