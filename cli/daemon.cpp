@@ -19,6 +19,7 @@ namespace heaptap::cli {
 namespace {
 
 constexpr Duration kMaxPoll = std::chrono::seconds(1);
+constexpr Duration kMaxWaitForTracer = std::chrono::seconds(1);
 constexpr Duration kMaxWaitForAnswers = std::chrono::seconds(3);
 
 struct Listeners {
@@ -75,7 +76,7 @@ int serve(const DaemonOptions& options) {
     }
 
     const Instant stopped = now();
-    tracer.stop();
+    tracer.stop(kMaxWaitForTracer);
     if (listeners.control) listeners.control->remove_file();
     const NamingOptions naming = stopped < end ? naming_until(stopped + kMaxNamingForSnapshots) : NamingOptions{};
     if (output) save_snapshot(tracer.snapshot({.naming = naming}), *output);

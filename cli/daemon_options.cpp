@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/snapshot_input.h"
+#include "daemon/memory_bound.h"
 
 namespace heaptap::cli {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 /// A scan takes about 3 ms for a thousand processes. Exits and max RSS do not wait for one, and each request makes its
 /// own.
 constexpr Duration kScanInterval = std::chrono::seconds(2);
-constexpr std::size_t kEndedImagesKept = 256;
+constexpr std::size_t kMaxEndedImages = 256;
 constexpr std::array<std::string_view, 4> kSelectorKeys{"pid", "comm", "cgroup", "all"};
 constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kRivalKeys{
     {{"exact", "budget"}, {"exact", "sample-bytes"}, {"exact", "no-heap"}, {"sample-bytes", "no-heap"}}};
@@ -132,7 +133,8 @@ DaemonOptions DaemonFlags::options() const {
                                      .on_request = selector.empty() || (auto_trace_ && !selector.all),
                                      .auto_trace = auto_trace_,
                                      .scan_interval = kScanInterval,
-                                     .max_ended = kEndedImagesKept,
+                                     .max_ended = kMaxEndedImages,
+                                     .memory_limit = kMaxDaemonTableBytes,
                                      .hands_over_ended = true},
                           .host_names = host_names_,
                           .limits = limits_,

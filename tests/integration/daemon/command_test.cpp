@@ -14,6 +14,16 @@ Outcome run_daemon(const Arguments& options) {
     return run(joined({heaptap_path(), "daemon", "--comm", UniqueProgram().comm(), "-d", "1ms"}, options));
 }
 
+pid_t keeper_of(pid_t daemon) {
+    for (const auto& thread : std::filesystem::directory_iterator(fmt::format("/proc/{}/task", daemon))) {
+        std::istringstream children(read_text(thread.path() / "children"));
+        for (pid_t child = 0; children >> child;) {
+            if (read_text(fmt::format("/proc/{}/comm", child)) == "heaptap-keeper\n") return child;
+        }
+    }
+    throw std::runtime_error("the daemon has no keeper");
+}
+
 TEST(DaemonCommand, SigtermSavesTheSnapshotAndRemovesTheSocket) {
     const TemporaryFolder folder;
     TracedService traced({"--exact", "-o", folder / "last.json"});
@@ -50,6 +60,25 @@ TEST(DaemonCommand, ServesAnIndexAndIsReadByReport) {
         const Outcome outcome = run({heaptap_path(), "report", source, "--format", "folded"});
         EXPECT_THAT(outcome.out, HasSubstr(";remember_session 50\n")) << source << outcome.err;
     }
+}
+
+TEST(DaemonCommand, IsUnhealthyForAsLongAsItCannotReplaceItsKeeper) {
+    using std::filesystem::perms;
+    const TemporaryFolder folder;
+    const std::string copy = folder / "heaptap";
+    std::filesystem::copy_file(heaptap_path(), copy);
+    const UniqueProgram program;
+    Child service({program.path()});
+    RunningDaemon daemon({"--exact", "--comm", program.comm()}, {"sh", "-c", R"(shift; exec "$0" "$@")", copy});
+    daemon.await_probes(service, {});
+    const auto health = [&] { return ask_raw(daemon.address(), request_for("GET", "/healthz")); };
+
+    std::filesystem::permissions(copy, perms::owner_read);
+    kill(keeper_of(daemon.process().pid()), SIGKILL);
+    ASSERT_TRUE(eventually([&] { return health().status == 503; }));
+    EXPECT_THAT(health().body, HasSubstr("cannot trace: cannot start the link keeper"));
+    std::filesystem::permissions(copy, perms::owner_all);
+    EXPECT_TRUE(eventually([&] { return health().status == 200; }));
 }
 
 TEST(DaemonConfig, NamesApartByCommasAreEachSelectedAndOneThatMatchesNothingIsMentioned) {
