@@ -9,7 +9,6 @@ namespace heaptap {
 namespace {
 
 constexpr std::size_t kMaxDemangledLength = std::size_t{16} * 1024;
-constexpr int kDemangleOptions = DMGL_PARAMS | DMGL_ANSI | DMGL_VERBOSE;
 
 // Names refer back to their own parts, so a hundred bytes can stand for terabytes. The parser's limit on CPU time ends
 // such a one.
@@ -22,9 +21,11 @@ void append_output(const char* text, std::size_t length, void* opaque) {
 
 std::string demangle(std::string_view symbol) {
     std::string mangled(symbol);
+    // In Rust's v0 names, the verbose form puts a hash after each crate, as in alloc[3c1c0]::vec. It differs by build.
+    const int options = DMGL_PARAMS | DMGL_ANSI | (symbol.starts_with("_R") ? 0 : DMGL_VERBOSE);
     for (const auto attempt : {rust_demangle_callback, cplus_demangle_v3_callback}) {
         std::string output;
-        const bool understood = attempt(mangled.c_str(), kDemangleOptions, append_output, &output) != 0;
+        const bool understood = attempt(mangled.c_str(), options, append_output, &output) != 0;
         if (understood && output.size() <= kMaxDemangledLength) return output;
     }
     return mangled;

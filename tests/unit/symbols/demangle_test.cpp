@@ -17,8 +17,7 @@ TEST(Demangle, PrintsWhatCxxfiltPrints) {
                          "i",
                          "_Z3foov.cold",
                          "_ZNSt6vectorIiSaIiEE12emplace_backIJiEEERiDpOT_",
-                         "_ZN4core3ptr13drop_in_place17h0123456789abcdefE",
-                         "_RNvCs1234_4shop4take"};
+                         "_ZN4core3ptr13drop_in_place17h0123456789abcdefE"};
     const SymbolTable table = SymbolTable::read_dynamic(*open_elf(system_library("libstdc++.so.6")));
     for (std::size_t index = 1; index < table.size(); ++index) command.emplace_back(table.name(table[index], 1024));
     std::istringstream expected(output_of(command));
@@ -27,6 +26,10 @@ TEST(Demangle, PrintsWhatCxxfiltPrints) {
         std::getline(expected, line);
         ASSERT_EQ(demangle(symbol), line);
     }
+}
+
+TEST(Demangle, LeavesOutTheHashesOfRustCrates) {
+    EXPECT_EQ(demangle("_RNvNtCs1234_5alloc7raw_vec11finish_grow"), "alloc::raw_vec::finish_grow");
 }
 
 TEST(Demangle, LeavesOverlongNamesMangled) {
