@@ -16,7 +16,7 @@ namespace {
 
 namespace http = boost::beast::http;
 
-constexpr Duration kDrainTime = std::chrono::seconds(1);
+constexpr Duration kMaxDrainTime = std::chrono::seconds(1);
 
 /// A target is `/path?query`, or a whole URL when it has come through a proxy.
 std::string path_in(std::string_view target) {
@@ -145,7 +145,7 @@ void HttpConnection::send_rest() {
         response_.reset();
         IoError ignored;
         socket_.shutdown(StreamSocket::shutdown_send, ignored);
-        enter(Stage::Draining, kDrainTime);
+        enter(Stage::Draining, kMaxDrainTime);
         return receive();
     }
     const std::array<asio::const_buffer, 2> rest{asio::buffer(head_) + sent_,

@@ -16,8 +16,8 @@ namespace {
 
 using Endpoint = asio::generic::stream_protocol::endpoint;
 
-constexpr Duration kConnectTimeout = std::chrono::seconds(3);
-constexpr Duration kAnswerTimeout = std::chrono::seconds(30);
+constexpr Duration kMaxConnectTime = std::chrono::seconds(3);
+constexpr Duration kMaxAnswerTime = std::chrono::seconds(30);
 
 std::vector<Endpoint> endpoints_of(const HttpServerAddress& server) {
     if (const auto* path = std::get_if<std::string>(&server)) {
@@ -67,7 +67,7 @@ HttpResponse fetch(const HttpServerAddress& server, const HttpRequest& request, 
     for (const Endpoint& endpoint : endpoints_of(server)) {
         patient.socket().close();
         patient.socket().async_connect(endpoint, patient.on_done());
-        error = patient.finish(kConnectTimeout);
+        error = patient.finish(kMaxConnectTime);
         if (!error) break;
     }
     if (error) throw ConnectError(error.value(), error.message());
@@ -83,14 +83,14 @@ HttpResponse fetch(const HttpServerAddress& server, const HttpRequest& request, 
     http::response_parser<http::string_body> answer;
     answer.body_limit(max_body_bytes);
     // A server that refuses this peer may hang up before the request is written, and has answered all the same.
-    const Instant deadline = now() + kAnswerTimeout;
+    const Instant deadline = now() + kMaxAnswerTime;
     do {
         http::async_read_some(patient.socket(), input, answer, patient.on_done());
         error = patient.finish(deadline - now());
     } while (!error && !answer.is_done());
     if (error) {
         throw Error("no whole answer of at most {} came within {} ({})", format_bytes(max_body_bytes),
-                    format_duration(kAnswerTimeout), error.message());
+                    format_duration(kMaxAnswerTime), error.message());
     }
     return {.status = static_cast<HttpStatus>(answer.get().result_int()), .body = std::move(answer.get().body())};
 }

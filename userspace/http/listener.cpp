@@ -14,7 +14,7 @@
 namespace heaptap {
 namespace {
 
-constexpr int kBacklog = 1024;
+constexpr int kMaxBacklog = 1024;
 /// These bound what the kernel holds for a client. It doubles both.
 constexpr int kSendBufferBytes = 64 << 10;
 constexpr int kReceiveBufferBytes = 8 << 10;
@@ -27,7 +27,7 @@ void set_option(const Fd& socket, int level, int name, int value) {
 
 bool bind_and_listen(const Fd& socket, const void* address, socklen_t size) {
     return socket && bind(socket.get(), static_cast<const sockaddr*>(address), size) == 0 &&
-           listen(socket.get(), kBacklog) == 0;
+           listen(socket.get(), kMaxBacklog) == 0;
 }
 
 std::uint16_t bound_port(const Fd& socket) {

@@ -8,7 +8,7 @@
 namespace heaptap {
 namespace {
 
-constexpr Duration kFreshTime = std::chrono::seconds(1);
+constexpr Duration kMaxAnswerAge = std::chrono::seconds(1);
 constexpr std::size_t kMaxHeldBytes = 2 << 20;
 
 bool is_waiting(const std::shared_ptr<HttpConnection>& connection) {
@@ -56,7 +56,7 @@ void RouteQueue::advance() {
     if (!queued_.empty() && now() >= pacer_.rested()) return start();
     if (queued_.empty() && !latest_) return;
 
-    timer_.expires_at(queued_.empty() ? now() + kFreshTime : pacer_.rested());
+    timer_.expires_at(queued_.empty() ? now() + kMaxAnswerAge : pacer_.rested());
     timer_.async_wait([this](const IoError& cancelled) {
         if (cancelled) return;
         if (queued_.empty() && !job_.valid()) latest_.reset();

@@ -16,7 +16,7 @@ namespace {
 using Stage = HttpConnection::Stage;
 
 /// Few enough that a newcomer gets many turns to speak before later ones push it out.
-constexpr int kAcceptsPerRound = 8;
+constexpr int kMaxAcceptsPerRound = 8;
 constexpr Duration kPauseWithoutDescriptors = std::chrono::milliseconds(100);
 
 /// Asio asks for a protocol, and has no use for it once a socket is open.
@@ -62,7 +62,7 @@ void HttpServer::Loop::await_clients() {
 }
 
 void HttpServer::Loop::accept_some() {
-    for (int count = 0; count < kAcceptsPerRound; count++) {
+    for (int count = 0; count < kMaxAcceptsPerRound; count++) {
         Fd descriptor(accept4(listener_.fd(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
         if (descriptor) {
             admit(std::move(descriptor));

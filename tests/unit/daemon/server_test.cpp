@@ -154,8 +154,11 @@ TEST_F(Server, ClientsThatDoNotReadHoldBoundedMemory) {
         ASSERT_TRUE(eventually([&] { return stalled.back().has_input(); }));
     }
     synchronise();
-    EXPECT_LT(stalled.front().answer().body.size(), kLargeBytes);
     EXPECT_EQ(stalled.back().answer().body.size(), kLargeBytes);
+    stalled.pop_back();
+    // Which of these took a byte last is up to the kernel's buffers.
+    const auto is_cut = [](const HttpClient& client) { return client.answer().body.size() < kLargeBytes; };
+    EXPECT_EQ(std::ranges::count_if(stalled, is_cut), 1);
 }
 
 TEST_F(Server, EveryOneOfManyAtOnceIsAnswered) {
