@@ -21,7 +21,7 @@ Snapshot trace_case(const Case& which) {
         if (!process.heap) continue;
         EXPECT_EQ(process.heap->caveats.sampled, which.sample_bytes.has_value()) << process.comm;
         EXPECT_FALSE(process.heap->caveats.windowed) << process.comm;
-        EXPECT_FALSE(process.heap->caveats.incomplete) << process.comm;
+        EXPECT_FALSE(process.heap->caveats.incomplete) << process.comm << '\n' << traced.err;
         EXPECT_EQ(process.heap->lost_events, 0) << process.comm;
         EXPECT_TRUE(process.heap->from_start) << process.comm;
     }

@@ -1,4 +1,7 @@
 // Programs that a careless return probe would kill, or confuse. trace_case checks that each succeeds.
+#include <set>
+#include <sstream>
+
 #include "cases.h"
 
 namespace heaptap::test {
@@ -28,6 +31,28 @@ TEST(Harmless, CoroutinesRunAndAreCounted) {
     EXPECT_EQ(sum_over(snapshot, "consumer"), kept(100, 20'000));
     EXPECT_EQ(sum_over(snapshot, "between_turns"), kept(100, 30'000));
     EXPECT_TRUE(whole_stacks_hold(snapshot, {"between_turns", "main"}));
+}
+
+/// The number of frames in each stack of the profile that jemalloc leaves in `folder`.
+std::multiset<std::ptrdiff_t> depths_in_profile(const TemporaryFolder& folder) {
+    std::istringstream lines(read_text(std::filesystem::directory_iterator(folder.path())->path()));
+    std::multiset<std::ptrdiff_t> depths;
+    for (std::string line; std::getline(lines, line);) {
+        if (line.starts_with('@')) depths.insert(std::ranges::count(line, ' '));
+    }
+    return depths;
+}
+
+TEST(Harmless, JemallocsOwnProfilerKeepsItsStacks) {
+    const Arguments command{"env", "LD_PRELOAD=libjemalloc.so.2",
+                            "MALLOC_CONF=prof:true,prof_final:true,lg_prof_sample:0",
+                            program_path("case_entry_points")};
+    const TemporaryFolder alone;
+    const TemporaryFolder traced;
+    ASSERT_EQ(run(command, alone.path()).status, 0);
+    EXPECT_EQ(sum_over(trace({}, command, traced.path()).snapshot, "by_calloc"), kept(1, 1000));
+    EXPECT_GT(depths_in_profile(alone).size(), 5);
+    EXPECT_EQ(depths_in_profile(traced), depths_in_profile(alone));
 }
 
 TEST(Harmless, CgoRunsAndIsCounted) {

@@ -131,12 +131,13 @@ TEST(Allocators, FindsAPrefixedJemallocBesideGlibc) {
         output_of({"objcopy", "--redefine-syms=names", system_library("libjemalloc.a"), "prefixed.a"}, folder.path());
         output_of({"gcc", "-static", "main.c", "-Wl,-u," + prefix + "malloc", "prefixed.a", "-lm"}, folder.path());
 
-        const std::vector<ProbePlan> plans = plan_probes(*open_elf(folder / "a.out")).plans;
+        std::vector<ProbePlan> plans = plan_probes(*open_elf(folder / "a.out")).plans;
         ASSERT_EQ(plans.size(), 2);
+        std::ranges::sort(plans, {}, &ProbePlan::kind);
         EXPECT_EQ(plans[0].allocator, "glibc");
         EXPECT_EQ(plans[0].with_return_probes.probes.at(0).symbol, "malloc");
         EXPECT_EQ(plans[1].allocator, "jemalloc");
-        EXPECT_EQ(plans[1].with_return_probes.probes.at(0).symbol, prefix + "malloc");
+        EXPECT_EQ(entry_of({plans[1], plans[1].with_return_probes}, prefix + "malloc").operation, Operation::Allocate);
         EXPECT_EQ(entry_of({plans[1], plans[1].with_return_probes}, prefix + "sdallocx").operation, Operation::Free);
     }
 }
