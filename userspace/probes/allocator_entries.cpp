@@ -49,8 +49,9 @@ void add_entry_names(Names& names, Match match) {
 std::vector<Match> listed_prefixes() {
     std::vector<Match> candidates;
     // Backwards, so that a C library has the last claim to the plain names.
-    for (auto allocator = known_allocators().rbegin(); allocator != known_allocators().rend(); ++allocator) {
-        for (const std::string_view prefix : allocator->prefixes) candidates.push_back({&*allocator, prefix});
+    for (std::size_t index = known_allocators().size(); index-- > 0;) {
+        const Allocator& allocator = known_allocators()[index];
+        for (const std::string_view prefix : allocator.prefixes) candidates.push_back({&allocator, prefix});
     }
     return candidates;
 }

@@ -26,9 +26,10 @@ std::optional<Check> follow_to_call(MachineCode& code, std::uint64_t address, st
     }
     if (step == nullptr || step->flow == Flow::Branch) return std::nullopt;
     Register holder = argument;
-    for (auto earlier = way.rbegin(); earlier != way.rend(); ++earlier) {
-        const auto& copy = (*earlier)->copy;
-        if (((*earlier)->written & bit_of(holder)) == 0) continue;
+    std::ranges::reverse(way);
+    for (const Instruction* earlier : way) {
+        const auto& copy = earlier->copy;
+        if ((earlier->written & bit_of(holder)) == 0) continue;
         if (!copy || copy->added != 0) return Check{step};
         holder = copy->from;
     }
