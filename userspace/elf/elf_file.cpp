@@ -51,7 +51,9 @@ void ElfFile::read_segments() {
     std::size_t count = 0;
     if (first == nullptr || elf_getphdrnum(elf_.get(), &count) != 0)
         throw Error("{} has damaged program headers", path_);
-    segments_ = {first, count};
+    // Copied, because a file may have them at an offset that is not aligned.
+    segments_.resize(count);
+    std::memcpy(segments_.data(), static_cast<const void*>(first), std::span(segments_).size_bytes());
 }
 
 // A program runs without its section headers, so damage to them is no error.

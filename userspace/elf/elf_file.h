@@ -67,7 +67,7 @@ class ElfFile {
     std::string path_;
     std::shared_ptr<Elf> elf_;
     ByteSpan image_;
-    std::span<const Elf64_Phdr> segments_;
+    std::vector<Elf64_Phdr> segments_;
     std::vector<Elf64_Shdr> sections_;
     std::size_t section_names_ = 0;  // the index of that section
     std::optional<std::string> build_id_;

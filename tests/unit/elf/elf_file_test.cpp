@@ -44,6 +44,17 @@ TEST(ElfFile, DamagedSectionHeadersAreNoError) {
     }
 }
 
+TEST(ElfFile, AlignsProgramHeadersThatLieAtAnOddOffset) {
+    const File plain = open_elf(program_path("binary_shop"));
+    const File moved = edited(plain->path(), [&](std::string& bytes) {
+        bytes.resize(bytes.size() | 1U);
+        overwrite(bytes, offsetof(Elf64_Ehdr, e_phoff), Elf64_Off{bytes.size()});
+        bytes += bytes.substr(plain->header().e_phoff, plain->segments().size_bytes());
+    });
+    EXPECT_EQ(reinterpret_cast<std::uintptr_t>(moved->segments().data()) % alignof(Elf64_Phdr), 0);
+    EXPECT_TRUE(std::ranges::equal(std::as_bytes(moved->segments()), std::as_bytes(plain->segments())));
+}
+
 TEST(ElfFile, TurnsOffsetsIntoAddresses) {
     const File file = open_elf(program_path("binary_static_glibc"));
     const Elf64_Shdr& text = *file->section(".text");
