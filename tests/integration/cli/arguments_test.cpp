@@ -28,8 +28,8 @@ TEST(Selectors, SeveralPidsMayComeAsPgrepAndPidofPrintThem) {
     const std::string one = first.pid_text();
     const std::string two = second.pid_text();
     for (const Arguments& command :
-         std::vector<Arguments>{{"attach", "-p", one + " " + two, "--budget", "OFF"},
-                                {"attach", "--pid=0" + one + "\n00" + two + "\n"},
+         std::vector<Arguments>{{"attach", "-p", fmt::format("{} {}", one, two), "--budget", "OFF"},
+                                {"attach", fmt::format("--pid=0{}\n00{}\n", one, two)},
                                 {"attach", one, two},
                                 {"top", "-b", one, two},
                                 {"daemon", "-p", one, two, "--listen", "Off", "--socket", "off"}}) {

@@ -175,13 +175,13 @@ TEST_F(Server, ARebindingPageIsRefusedAndAScraperIsNot) {
     const auto status = [&](std::string_view path, std::string_view headers) {
         return status_of(fmt::format("GET {} HTTP/1.1\r\n{}\r\n\r\n", path, headers));
     };
-    for (const std::string host :
-         {"127.0.0.1:1", "[::1]:1", "LocalHost.", "node7:9742", "a.ns.svc", "Trusted.example:1"})
-        EXPECT_EQ(status("/private", "Accept-Language: en\r\nHost: " + host), 200) << host;
-    for (const std::string host : {"rebind.example", "127.0.0.1.rebind.example", "localhost.rebind.example.:1"}) {
-        EXPECT_EQ(status("/private", "Host: " + host), 403) << host;
-        EXPECT_EQ(status("/small", "User-Agent: Mozilla/5.0\r\nHost: " + host), 403) << host;
-        EXPECT_EQ(status("/small", "Connection: keep-alive\r\nX-Forwarded-For: a\r\nHost: " + host), 403) << host;
+    for (const char* host : {"127.0.0.1:1", "[::1]:1", "LocalHost.", "node7:9742", "a.ns.svc", "Trusted.example:1"})
+        EXPECT_EQ(status("/private", fmt::format("Accept-Language: en\r\nHost: {}", host)), 200) << host;
+    for (const char* host : {"rebind.example", "127.0.0.1.rebind.example", "localhost.rebind.example.:1"}) {
+        EXPECT_EQ(status("/private", fmt::format("Host: {}", host)), 403) << host;
+        EXPECT_EQ(status("/small", fmt::format("User-Agent: Mozilla/5.0\r\nHost: {}", host)), 403) << host;
+        EXPECT_EQ(status("/small", fmt::format("Connection: keep-alive\r\nX-Forwarded-For: a\r\nHost: {}", host)), 403)
+            << host;
     }
     EXPECT_EQ(status("/small", "User-Agent: Prometheus/2.42.0\r\nHost: node7.example:9742"), 200);
     EXPECT_EQ(status("/private", "X-Forwarded-For: 10.0.0.1\r\nHost: node7.example"), 200);
