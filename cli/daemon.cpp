@@ -70,10 +70,7 @@ int serve(const DaemonOptions& options) {
     announce(tracer, options.tracer, listeners);
 
     const Instant end = options.duration ? now() + *options.duration : Instant::max();
-    while (now() < end && !signals.take()) {
-        tracer.poll(std::min(kMaxPoll, end - now()), {signals.fd()});
-        routes.note_alive();
-    }
+    while (now() < end && !signals.take()) tracer.poll(std::min(kMaxPoll, end - now()), {signals.fd()});
 
     const Instant stopped = now();
     tracer.stop(kMaxWaitForTracer);

@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "daemon/naming.h"
 #include "report/pprof.h"
 #include "snapshot/snapshot_json.h"
@@ -12,7 +11,6 @@
 namespace heaptap {
 namespace {
 
-constexpr Duration kMaxSilence = std::chrono::seconds(30);
 constexpr std::string_view kTraces = "/traces/";
 constexpr std::string_view kIndex =
     R"(This is heaptap daemon. Give its address to `heaptap report` or `heaptap top --connect` to see what grows.
@@ -29,6 +27,11 @@ DELETE /traces/PID       stops it
 
 HttpRoute reader(std::string path, std::function<HttpResponse()> read) {
     return {std::move(path), {"GET", "HEAD"}, [read = std::move(read)](const HttpRequest&) { return read(); }};
+}
+
+HttpResponse health(const std::optional<std::string>& fault) {
+    if (!fault) return {.body = "ok\n"};
+    return {.status = HttpStatus::Unavailable, .body = fmt::format("cannot trace: {}\n", printable(*fault))};
 }
 
 }  // namespace
@@ -56,18 +59,11 @@ std::vector<HttpRoute> Routes::readers(bool on_socket) {
     return {
         reader("/", index),
         reader("/metrics", metrics),
-        reader("/healthz", [this] { return health(tracer_.fault(), now() - alive_.load()); }),
+        reader("/healthz", [this] { return health(tracer_.fault()); }),
         reader("/debug/pprof/heap", [this] { return profile(Metric::Live); }),
         reader("/debug/pprof/allocs", [this] { return profile(Metric::Allocated); }),
         whole,
     };
-}
-
-HttpResponse health(const std::optional<std::string>& fault, Duration silence) {
-    if (fault) return {.status = HttpStatus::Unavailable, .body = fmt::format("cannot trace: {}\n", printable(*fault))};
-    if (silence < kMaxSilence) return {.body = "ok\n"};
-    return {.status = HttpStatus::Unavailable,
-            .body = fmt::format("no event has been read for {}; restart the daemon\n", format_duration(silence))};
 }
 
 HttpResponse Routes::profile(Metric metric) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <atomic>
+#include <mutex>
 #include <vector>
 
 #include "analysis/metric.h"
@@ -8,9 +8,6 @@
 #include "http/message.h"
 
 namespace heaptap {
-
-/// What /healthz answers, given the tracer's fault and for how long the thread that reads events has been silent.
-HttpResponse health(const std::optional<std::string>& fault, Duration silence);
 
 /// What the daemon answers. It must outlive the servers that use its routes.
 class Routes {
@@ -22,9 +19,6 @@ class Routes {
     /// For the control socket.
     std::vector<HttpRoute> privileged();
 
-    /// /healthz fails unless the thread that reads events keeps calling this.
-    void note_alive() { alive_ = now(); }
-
   private:
     std::vector<HttpRoute> readers(bool on_socket);
     HttpResponse profile(Metric metric);
@@ -34,7 +28,6 @@ class Routes {
     Tracer& tracer_;
     Collector collector_;
     std::mutex whole_snapshot_;  // one at a time, since each is a copy of all sites
-    std::atomic<Instant> alive_ = now();
 };
 
 }  // namespace heaptap
