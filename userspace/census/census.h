@@ -64,9 +64,9 @@ struct ResidentParts {
     std::uint64_t free = 0;
     std::uint64_t unreadable_heap = 0;
     std::uint64_t stacks = 0;
-    std::uint64_t runtime = 0;  // used or free
-    std::uint64_t mappings = 0;
-    std::uint64_t files = 0;  // with the variables of programs and libraries
+    std::uint64_t runtime = 0;   // used or free
+    std::uint64_t mappings = 0;  // with the zero-filled variables of programs and libraries
+    std::uint64_t files = 0;
     std::uint64_t shared = 0;
 
     [[nodiscard]] std::uint64_t total() const {
@@ -100,7 +100,7 @@ struct Group {
     Key key{};
     std::uint32_t heap = 0;  // an index into Result::heaps
     std::string type;        // empty if not known, and always at Depth::Sizes
-    std::string label;       // the type, or words such as "208-byte text"
+    std::string label;       // the type, or words such as "208-byte blocks"
     Amount amount;
     /// Free bytes on the pages that these blocks keep resident. 0 at Depth::Sizes.
     std::uint64_t pinned_bytes = 0;
@@ -130,6 +130,7 @@ struct Holder {
     Amount own;    // with whatever hangs from it and is too small for an entry
     Amount total;  // with all that hangs from it
     Key finding{};
+    std::optional<std::uint64_t> offset;  // where in a block of the parent one pointer to these lies
 };
 
 struct Finding {
@@ -147,9 +148,12 @@ struct Finding {
     std::vector<std::string> path;  // the labels of the blocks from the root to those of `type`, inclusive
     /// The part of `bytes` that no other root of the same rank reaches. Globals outrank mappings, and those stacks.
     std::uint64_t retained_bytes = 0;
-    /// All of it hangs from one word that may be stale, so it may be lost.
+    /// Held: it hangs from one word that looks stale, so it may be lost. Unreachable: it hangs from one block whose
+    /// address was lately on a stack, so a register, which cannot be read, may still hold it.
     bool is_doubtful = false;
     std::vector<std::string> peeks;  // raw bytes
+    std::optional<std::uint32_t>
+        holder;  // of the blocks of `type`, or the nearest above: an index into Result::holders
 };
 
 struct Witness {
@@ -177,7 +181,7 @@ struct Result {
     std::vector<Heap> heaps;  // in the same order in every look. Empty if none could be read
     /// Allocators that are loaded but whose tables were not found. Their memory is in `resident.unreadable_heap`.
     std::vector<std::string> unread_allocators;
-    std::optional<Amount> unreachable;  // at Depth::Graph
+    std::optional<Amount> unreachable;  // at Depth::Graph, unless memory that might hold pointers is swapped out
     /// Blocks that had no pointer to them, but were new or changing. They are in no finding.
     Amount unsettled;
     std::vector<Group> groups;      // largest first

@@ -194,8 +194,8 @@ std::vector<Arena> read_arenas(MemoryReader& memory, const MainArena& main) {
     do {
         arenas.push_back(read_arena(memory, main, address));
         address = word_at(memory, address + main.bins_offset + kNextArena);
-    } while (address != main.address && arenas.size() < kMaxArenas &&
-             address != arenas[arenas.size() / 2].address && has_empty_last_bin(memory, address + main.bins_offset));
+    } while (address != main.address && arenas.size() < kMaxArenas && address != arenas[arenas.size() / 2].address &&
+             has_empty_last_bin(memory, address + main.bins_offset));
     // A new arena is linked in right after the main one. In order of age, each keeps its number.
     std::reverse(arenas.begin() + 1, arenas.end());
     return arenas;

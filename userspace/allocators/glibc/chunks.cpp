@@ -58,8 +58,6 @@ bool headers_say_in_use(MemoryReader& memory, std::uint64_t address, std::uint64
 
 }  // namespace
 
-std::uint64_t chunk_size(std::uint64_t request) { return std::max(kMinChunk, round_up(request + 8, 16)); }
-
 Inspection::Verdict ChunkJudge::judge(MemoryReader& memory, std::uint64_t address, std::uint64_t size) {
     // The process runs on, and may have been halfway through changing a neighbour.
     constexpr int kLooks = 2;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "allocators/glibc/chunks.h"
+#include "allocators/glibc/layout.h"
 #include "allocators/size_classes.h"
 
 namespace heaptap::glibc {
@@ -33,7 +34,8 @@ Allocator describe() {
             .leaves = {"malloc", "calloc"},
             .read_build = read_build,
             .rounded_size = round_size,
-            .make_judge = make_judge};
+            .make_judge = make_judge,
+            .find_heaps = find_heaps};
 }
 
 }  // namespace heaptap::glibc

@@ -83,7 +83,10 @@ class ArenaWalk {
   public:
     ArenaWalk(MemoryReader& memory, HeapVisitor& visitor, const std::vector<Segment>& segments,
               std::vector<std::uint64_t>& thread_caches)
-        : visitor_(visitor), segments_(segments), thread_caches_(thread_caches), window_(memory),
+        : visitor_(visitor),
+          segments_(segments),
+          thread_caches_(thread_caches),
+          window_(memory),
           lists_(memory, segments) {
         pieces_.reserve(kMaxPieces + 2);
     }

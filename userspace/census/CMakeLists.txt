@@ -1,0 +1,1 @@
+heaptap_library(census heaptap_allocators heaptap_symbols)

@@ -1,0 +1,266 @@
+#include "census/findings.h"
+
+#include <fmt/format.h>
+
+#include <cstring>
+#include <numeric>
+
+#include "census/types.h"
+
+namespace heaptap::census {
+namespace {
+
+constexpr std::uint64_t kFanOut = 32;  // so many blocks for each pointer to them make a container
+
+void add_to_node(Node& node, BlockId id, const Vertex& vertex, std::uint64_t bytes) {
+    // The first three, then ever rarer ones, so that the samples are spread out.
+    if (node.own.blocks < kMaxPeeks) {
+        node.samples[node.own.blocks] = id;
+    } else if (std::has_single_bit(node.own.blocks)) {
+        node.samples[std::bit_width(node.own.blocks) % kMaxPeeks] = id;
+    }
+    node.own += {1, bytes};
+    if (vertex.is_shared) node.shared_bytes += bytes;
+    // Boyer and Moore's majority vote.
+    if (vertex.group == node.group) {
+        node.group_lead += bytes;
+    } else if (node.group_lead >= bytes) {
+        node.group_lead -= bytes;
+    } else {
+        node.group = vertex.group;
+        node.group_lead = bytes - node.group_lead;
+    }
+}
+
+class FindingCutter {
+  public:
+    FindingCutter(const Pass& pass, const MarkedHeap& heap, Result& result)
+        : pass_(pass),
+          heap_(heap),
+          blocks_(heap.inventory.blocks),
+          groups_(heap.inventory.groups),
+          tree_(heap.tree),
+          result_(result),
+          facts_(tree_.size()) {}
+
+    void run(Cuts& cuts) {
+        add_up();
+        if (!cuts) cuts = choose_cuts();
+        divide(*cuts);
+        add_holders();
+        std::vector<NodeId> heads;
+        for (NodeId id = kFirstNode; id < tree_.size(); id++) {
+            if (facts_[id].head == id && facts_[id].kept.blocks != 0) heads.push_back(id);
+        }
+        std::ranges::stable_sort(heads, std::greater(), [&](NodeId id) { return facts_[id].kept.bytes; });
+        for (const NodeId head : heads)
+            result_.findings.push_back(finding_at(head, result_.findings.size() < kMaxFindings));
+        place_witnesses();
+    }
+
+  private:
+    struct Facts {
+        NodeId head = kUnreached;      // of its finding
+        NodeId heaviest = kUnreached;  // of its children in the same finding
+        Amount kept;                   // of its total, in the same finding
+        std::uint64_t shared_bytes = 0;
+        std::uint64_t runtime_bytes = 0;
+        std::optional<std::uint32_t> holder;  // its own entry in the result, or the nearest above
+    };
+
+    void add_up() {
+        for (BlockId id = 0; id < blocks_.count(); id++) {
+            const Vertex& vertex = heap_.graph.vertices[id];
+            const BlockSize& size = blocks_.size(id);
+            add_to_node(tree_[vertex.node], id, vertex, size.stride);
+            if (result_.heaps[size.heap].belongs_to_runtime) tree_[vertex.node].runtime_bytes += size.stride;
+        }
+        result_.unsettled = tree_[kUnsettled].own;
+        result_.unreachable.emplace();
+        for (NodeId id = tree_.size() - 1; id >= kFirstNode; id--) {
+            Node& node = tree_[id];
+            node.total += node.own;
+            tree_[node.parent].total += node.total;
+            if (node.is_lost) *result_.unreachable += node.own;
+        }
+    }
+
+    /// A root is cut where a few blocks lead to two or more large containers.
+    [[nodiscard]] std::set<Key> choose_cuts() const {
+        const std::uint64_t large = std::max<std::uint64_t>(256 << 10, tree_[kUnreached].total.bytes / 50);
+        std::map<NodeId, std::vector<Key>> containers;
+        for (NodeId id = kFirstNode; id < tree_.size(); id++) {
+            const Node& node = tree_[id];
+            if (node.parent == kUnreached || node.is_lost || node.total.bytes < large) continue;
+            const bool has_type = !groups_[node.group].type.empty();
+            const bool is_container = has_type || node.own.blocks * kFanOut <= node.total.blocks ||
+                                      node.entries * kFanOut <= node.total.blocks;
+            if (is_container && tree_[node.parent].own.blocks * kFanOut <= node.total.blocks) {
+                containers[node.parent].push_back(node.key);
+            }
+        }
+        std::set<Key> cuts;
+        for (const auto& [parent, keys] : containers) {
+            if (keys.size() > 1) cuts.insert(keys.begin(), keys.end());
+        }
+        return cuts;
+    }
+
+    void divide(const std::set<Key>& cuts) {
+        for (NodeId id = kFirstNode; id < tree_.size(); id++) {
+            const Node& node = tree_[id];
+            facts_[id].head = node.parent == kUnreached || cuts.contains(node.key) ? id : facts_[node.parent].head;
+        }
+        for (NodeId id = tree_.size() - 1; id >= kFirstNode; id--) {
+            Facts& facts = facts_[id];
+            facts.kept += tree_[id].own;
+            facts.shared_bytes += tree_[id].shared_bytes;
+            facts.runtime_bytes += tree_[id].runtime_bytes;
+            if (facts.head == id) continue;
+            Facts& parent = facts_[tree_[id].parent];
+            parent.kept += facts.kept;
+            parent.shared_bytes += facts.shared_bytes;
+            parent.runtime_bytes += facts.runtime_bytes;
+            if (facts.kept.bytes > facts_[parent.heaviest].kept.bytes) parent.heaviest = id;
+        }
+    }
+
+    /// `below` is the node right under the root through which the word is chosen, or the root's own.
+    [[nodiscard]] std::optional<Root> root_of(NodeId below) const {
+        const Node& node = tree_[below];
+        const auto set = node.root ? node.root : tree_[node.top].root;
+        if (!set) return std::nullopt;
+        Root root = heap_.roots.sets[*set].root;
+        root.address += 8ULL * node.word_index;
+        if (root.place == Root::Place::Global) root.module_offset += 8ULL * node.word_index;
+        return root;
+    }
+
+    [[nodiscard]] std::string first_bytes(BlockId block, std::uint64_t most) const {
+        std::string bytes(std::min(most, blocks_.size(block).usable), '\0');
+        pass_.memory.read_resident(blocks_.start(block), std::as_writable_bytes(std::span(bytes)));
+        return bytes;
+    }
+
+    [[nodiscard]] std::optional<std::uint64_t> offset_in_parent(const Node& node) const {
+        constexpr std::uint64_t kMaxSearchedBytes = 1 << 14;
+        if (node.first_source == kNoBlock) return std::nullopt;
+        const std::string bytes = first_bytes(node.first_source, kMaxSearchedBytes);
+        for (std::size_t at = 0; at + 8 <= bytes.size(); at += 8) {
+            std::uint64_t word = 0;
+            std::memcpy(&word, &bytes[at], sizeof word);
+            if (blocks_.without_tag(word) - blocks_.start(node.first_block) < blocks_.size(node.first_block).usable)
+                return at;
+        }
+        return std::nullopt;
+    }
+
+    void add_holders() {
+        std::vector<NodeId> ids(tree_.size() - kFirstNode);
+        std::iota(ids.begin(), ids.end(), kFirstNode);
+        std::erase_if(ids, [&](NodeId id) { return tree_[id].total.blocks == 0; });
+        // Stable, so that a parent stays before a child with as many bytes.
+        std::ranges::stable_sort(ids, std::greater(), [&](NodeId id) { return tree_[id].total.bytes; });
+        ids.resize(std::min(ids.size(), kMaxHolders));
+        for (const NodeId id : ids) {
+            const Node& node = tree_[id];
+            const bool is_root = node.parent == kUnreached && !node.is_lost;
+            facts_[id].holder = result_.holders.size();
+            result_.holders.push_back({.key = node.key,
+                                       .parent = facts_[node.parent].holder,
+                                       .root = is_root ? root_of(std::max(id, facts_[id].heaviest)) : std::nullopt,
+                                       .label = is_root ? "" : groups_[node.group].label,
+                                       .total = node.total,
+                                       .finding = tree_[facts_[id].head].key,
+                                       .offset = offset_in_parent(node)});
+        }
+        for (NodeId id = kFirstNode; id < tree_.size(); id++) {
+            if (!facts_[id].holder) facts_[id].holder = facts_[tree_[id].parent].holder;
+            if (facts_[id].holder) result_.holders[*facts_[id].holder].own += tree_[id].own;
+        }
+    }
+
+    /// Along the path that most bytes take, the elements of a container are the first blocks that are many.
+    [[nodiscard]] NodeId main_node(NodeId head) const {
+        if (tree_[head].is_lost) return head;
+        std::vector<NodeId> path;
+        for (NodeId id = head; id != kUnreached; id = facts_[id].heaviest) {
+            if (!path.empty() && facts_[id].kept.bytes < facts_[path.back()].kept.bytes / 4) break;
+            if (tree_[id].own.blocks != 0) path.push_back(id);
+        }
+        std::uint64_t most = 0;
+        for (const NodeId id : path) most = std::max(most, tree_[id].own.blocks);
+        if (most < kFanOut) return std::ranges::max(path, {}, [&](NodeId id) { return tree_[id].own.bytes; });
+        std::erase_if(path, [&](NodeId id) { return tree_[id].own.blocks < most / 8; });
+        const auto typed =
+            std::ranges::find_if(path, [&](NodeId id) { return !groups_[tree_[id].group].type.empty(); });
+        return typed != path.end() ? *typed : path.front();
+    }
+
+    void describe_contents(const Node& node, Finding& finding) const {
+        std::set<std::string_view> shapes;
+        for (const BlockId block : std::span(node.samples).first(std::min(kMaxPeeks, node.own.blocks))) {
+            std::string bytes = first_bytes(block, kMaxPeekBytes);
+            shapes.insert(shape_of(bytes, blocks_));
+            if (pass_.request.peek) finding.peeks.push_back(std::move(bytes));
+        }
+        if (finding.is_type_known || shapes.size() != 1 || shapes.begin()->empty()) return;
+        finding.type += fmt::format(" {} {}", *shapes.begin() == "pointers" ? "with" : "of", *shapes.begin());
+    }
+
+    [[nodiscard]] Finding finding_at(NodeId head, bool is_shown) const {
+        constexpr std::uint64_t kManyBlocks = 1000;
+        const Facts& facts = facts_[head];
+        const NodeId main = main_node(head);
+        const GroupFacts& group = groups_[tree_[main].group];
+        Finding finding{.key = tree_[head].key,
+                        .kind = 2 * facts.runtime_bytes > facts.kept.bytes ? Kind::Runtime : Kind::Held,
+                        .bytes = facts.kept.bytes,
+                        .count = facts.kept.blocks,
+                        .type = group.label,
+                        .is_type_known = !group.type.empty(),
+                        .type_count = tree_[main].own.blocks,
+                        .retained_bytes = facts.kept.bytes - facts.shared_bytes,
+                        .holder = facts_[main].holder};
+        if (is_shown) describe_contents(tree_[main], finding);
+        if (tree_[head].is_lost) {
+            finding.kind = Kind::Unreachable;
+            finding.is_doubtful = pass_.memory.is_live() && 2 * tree_[head].doubtful_blocks > facts.kept.blocks;
+            return finding;
+        }
+        finding.root = root_of(tree_[head].top);
+        for (NodeId id = main; tree_[id].parent != kUnreached; id = tree_[id].parent) {
+            const Node& node = tree_[id];
+            finding.path.insert(finding.path.begin(), groups_[node.group].label);
+            finding.root = root_of(id);
+            finding.is_doubtful |= node.is_weak && node.entries == 1 && node.total.blocks >= kManyBlocks;
+        }
+        return finding;
+    }
+
+    void place_witnesses() {
+        for (Witness& witness : result_.witnesses) {
+            const BlockId block = witness.group ? blocks_.find(witness.block_address) : kNoBlock;
+            const NodeId id = block == kNoBlock ? kUnreached : heap_.graph.vertices[block].node;
+            if (id < kFirstNode) continue;
+            witness.finding = tree_[facts_[id].head].key;
+            if (facts_[id].holder) witness.holder = result_.holders[*facts_[id].holder].key;
+        }
+    }
+
+    const Pass& pass_;
+    const MarkedHeap& heap_;
+    const BlockIndex& blocks_;
+    const GroupTable& groups_;
+    HolderTree& tree_;
+    Result& result_;
+    std::vector<Facts> facts_;
+};
+
+}  // namespace
+
+void add_block_findings(const Pass& pass, const MarkedHeap& heap, Cuts& cuts, Result& result) {
+    FindingCutter(pass, heap, result).run(cuts);
+}
+
+}  // namespace heaptap::census

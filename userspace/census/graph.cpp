@@ -1,0 +1,212 @@
+#include "census/graph.h"
+
+#include <atomic>
+#include <future>
+
+#include "census/types.h"
+
+namespace heaptap::census {
+namespace {
+
+constexpr std::uint64_t kWindowBytes = 1 << 17;
+constexpr BlockId kBlocksPerTask = 1 << 12;
+
+struct SharedScan {
+    const Pass& pass;
+    const BlockIndex& blocks;
+    Graph& graph;
+    TypeNames names;
+    std::atomic<bool> wants_edges;
+    std::atomic<bool> is_cancelled = false;
+    std::atomic<BlockId> next_task = 0;
+    std::atomic<std::uint64_t> unread_bytes = 0;
+};
+
+/// One thread's part of the scan.
+class BlockScanner {
+  public:
+    BlockScanner(SharedScan& scan, std::size_t thread)
+        : scan_(scan),
+          blocks_(scan.blocks),
+          vertices_(scan.graph.vertices),
+          list_(scan.graph.lists[thread]),
+          is_caller_(thread == 0),
+          typer_(scan.names) {}
+
+    void run() {
+        for (BlockId first = 0; (first = scan_.next_task.fetch_add(kBlocksPerTask)) < blocks_.count();) {
+            const BlockId end = std::min(blocks_.count(), first + kBlocksPerTask);
+            wants_edges_ = scan_.wants_edges;
+            for (BlockId id = first; id < end && !scan_.is_cancelled;) id = scan_window(id, end);
+            resolve();
+            close_block();
+        }
+    }
+
+  private:
+    struct Candidate {
+        std::uint64_t word;
+        BlockId source;
+        bool is_weak;
+        BlockIndex::Slot slot;
+    };
+    static constexpr std::uint64_t kTypeBytes = 48;
+
+    [[nodiscard]] std::uint64_t wanted_end(BlockId id) const {
+        const std::uint64_t usable = blocks_.size(id).usable;
+        return blocks_.start(id) + (wants_edges_ ? usable : std::min(usable, kTypeBytes));
+    }
+
+    std::span<const std::uint64_t> read(BlockId id, AddressRange range) {
+        constexpr unsigned kReadsPerReport = 32;
+        if (is_caller_ && reads_++ % kReadsPerReport == 0) scan_.pass.report("reading blocks", id, blocks_.count());
+        const std::span words = std::span(window_).first(size_of(range) / 8);
+        if (scan_.pass.memory.read_resident(range.start, std::as_writable_bytes(words)) ==
+            MemoryReader::Result::NotResident) {
+            scan_.unread_bytes += size_of(range) - scan_.pass.memory.resident_bytes(range);
+        }
+        return words;
+    }
+
+    /// Reads as many close neighbours at once as fit. Returns the first block that is left.
+    BlockId scan_window(BlockId first, BlockId limit) {
+        constexpr std::uint64_t kWorthSkipping = 8192;
+        AddressRange range{blocks_.start(first), wanted_end(first)};
+        if (size_of(range) > kWindowBytes) return scan_large(first);
+        BlockId end = first + 1;
+        for (; end < limit && blocks_.start(end) - range.end < kWorthSkipping; end++) {
+            if (wanted_end(end) - range.start > kWindowBytes) break;
+            range.end = wanted_end(end);
+        }
+        const auto words = read(first, range);
+        for (BlockId id = first; id < end; id++) {
+            const std::uint64_t start = blocks_.start(id);
+            store_checksum(id, scan_head(id, words.subspan((start - range.start) / 8, (wanted_end(id) - start) / 8)));
+        }
+        return end;
+    }
+
+    BlockId scan_large(BlockId id) {
+        const std::uint64_t rest = blocks_.start(id) + kWindowBytes;
+        std::uint64_t sum = scan_head(id, read(id, {blocks_.start(id), rest}));
+        std::uint64_t resident_bytes = 0;
+        for (const AddressRange part : scan_.pass.memory.resident_ranges({rest, blocks_.end(id)})) {
+            resident_bytes += size_of(part);
+            for (std::uint64_t at = part.start; at < part.end && !scan_.is_cancelled; at += kWindowBytes) {
+                sum += scan_words(id, read(id, {at, std::min(part.end, at + kWindowBytes)}), false);
+            }
+        }
+        if (const Mapping* mapping = scan_.pass.memory.mapping_at(rest)) {
+            const std::uint64_t swapped = scan_.pass.memory.sizes(*mapping).swapped_bytes;
+            scan_.unread_bytes += std::min(swapped, blocks_.end(id) - rest - resident_bytes);
+        }
+        store_checksum(id, sum);
+        return id + 1;
+    }
+
+    void store_checksum(BlockId id, std::uint64_t sum) { vertices_[id].checksum = sum * 0x9e3779b97f4a7c15 >> 50U; }
+
+    std::uint64_t scan_head(BlockId id, std::span<const std::uint64_t> words) {
+        const Typer::Answer answer = typer_.type_of(words, blocks_.size(id));
+        vertices_[id].group = answer.group;
+        if (!wants_edges_) return 0;
+        if (!answer.collector_word) return scan_words(id, words, false);
+        const std::size_t links = *answer.collector_word;
+        const std::uint64_t sum = scan_words(id, words.first(links), false);
+        scan_words(id, words.subspan(links, 2), true);
+        return sum + scan_words(id, words.subspan(links + 2), false);
+    }
+
+    std::uint64_t scan_words(BlockId id, std::span<const std::uint64_t> words, bool are_weak) {
+        std::uint64_t sum = 0;
+        for (const std::uint64_t word : words) {
+            sum += word;
+            if (blocks_.may_point_in(word) && word != 0) [[unlikely]] {
+                consider(id, word, are_weak);
+            }
+        }
+        return sum;
+    }
+
+    void consider(BlockId id, std::uint64_t word, bool is_weak) {
+        const BlockIndex::Slot slot = blocks_.slot_of(blocks_.without_tag(word));
+        if (slot == nullptr) return;
+        __builtin_prefetch(slot);
+        candidates_[candidate_count_++] = {word, id, is_weak, slot};
+        if (candidate_count_ == candidates_.size()) resolve();
+    }
+
+    void resolve() {
+        const auto candidates = std::span(candidates_).first(std::exchange(candidate_count_, 0));
+        if (!scan_.wants_edges) return;
+        for (const Candidate& each : candidates) blocks_.prefetch_blocks(each.slot);
+        try {
+            for (const Candidate& each : candidates) {
+                const BlockId target = blocks_.find(each.slot, blocks_.without_tag(each.word));
+                if (target == kNoBlock || target == each.source) continue;
+                add_edge(each.source, {edge_to(blocks_, target, each.word).bits | (each.is_weak ? Edge::kWeak : 0)});
+            }
+        } catch (const OverLimit&) {
+            scan_.wants_edges = false;
+        }
+    }
+
+    void add_edge(BlockId source, Edge edge) {
+        if (source != open_block_) {
+            close_block();
+            open_block_ = source;
+            open_first_ = list_.size();
+        } else if (list_.back().bits == edge.bits) {
+            return;
+        }
+        if (list_.size() == Vertex::kSecondList) throw OverLimit();
+        list_.push_back(edge);
+    }
+
+    void close_block() {
+        if (open_block_ == kNoBlock || list_.size() == open_first_) return;
+        list_.back().bits |= Edge::kLast;
+        vertices_[std::exchange(open_block_, kNoBlock)].edges =
+            list_.size() == open_first_ + 1 ? list_.pop_back().bits
+                                            : Vertex::kInList | (is_caller_ ? 0 : Vertex::kSecondList) | open_first_;
+    }
+
+    SharedScan& scan_;
+    const BlockIndex& blocks_;
+    const FlatArray<Vertex>& vertices_;
+    FlatArray<Edge>& list_;
+    bool is_caller_;
+    bool wants_edges_ = false;
+    Typer typer_;
+    std::vector<std::uint64_t> window_ = std::vector<std::uint64_t>(kWindowBytes / 8);
+    unsigned reads_ = 0;
+    std::array<Candidate, 64> candidates_{};
+    std::size_t candidate_count_ = 0;
+    BlockId open_block_ = kNoBlock;
+    std::uint32_t open_first_ = 0;
+};
+
+}  // namespace
+
+void scan_blocks(const Pass& pass, Inventory& inventory, Graph& graph) {
+    graph.vertices = FlatArray<Vertex>(pass.budget, inventory.blocks.count());
+    SharedScan scan{pass, inventory.blocks, graph, {pass.memory, inventory}, pass.request.depth == Depth::Graph};
+    std::future<void> other;
+    if (inventory.blocks.count() > kBlocksPerTask) {
+        other = std::async(std::launch::async, [&] { BlockScanner(scan, 1).run(); });
+    }
+    try {
+        BlockScanner(scan, 0).run();
+        while (other.valid() && other.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+            pass.report("reading blocks", 1, 1);
+        }
+    } catch (...) {
+        scan.is_cancelled = true;
+        throw;
+    }
+    if (other.valid()) other.get();
+    graph.has_edges = scan.wants_edges;
+    graph.unread_bytes = scan.unread_bytes;
+}
+
+}  // namespace heaptap::census

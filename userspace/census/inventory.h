@@ -1,0 +1,47 @@
+// Walks the heaps, and keeps what they report.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "allocators/heap_layout.h"
+#include "census/blocks.h"
+#include "census/groups.h"
+#include "census/pass.h"
+
+namespace heaptap::census {
+
+using Layouts = std::vector<std::unique_ptr<HeapLayout>>;
+
+struct Inventory {
+    explicit Inventory(MemoryBudget& budget) : blocks(budget) {}
+
+    [[nodiscard]] std::uint64_t used_bytes() const {
+        std::uint64_t bytes = 0;
+        for (const Heap& heap : heaps) bytes += heap.used.bytes;
+        return bytes;
+    }
+
+    std::vector<Heap> heaps;
+    GroupTable groups;
+    std::vector<Amount> amounts_by_size;  // for each of blocks.sizes()
+    BlockIndex blocks;
+    bool has_blocks = false;  // or only their sizes
+
+    // Each is sorted, and without overlaps.
+    std::vector<AddressRange> claimed;  // regions and tables
+    std::vector<AddressRange> unreadable;
+    std::uint64_t runtime_resident_bytes = 0;
+    std::set<std::string> reasons;  // why some is unreadable
+
+    /// Those that lie in no heap are still Unmapped.
+    std::vector<Witness> witnesses;
+};
+
+/// The key of the finding that a heap's free memory makes.
+Key free_memory_key(const Inventory& inventory, std::uint32_t heap);
+
+void take_inventory(const Pass& pass, const Layouts& layouts, Inventory& inventory);
+
+}  // namespace heaptap::census

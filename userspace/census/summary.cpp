@@ -1,0 +1,146 @@
+#include "census/summary.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+
+namespace heaptap::census {
+namespace {
+
+/// The free bytes between two blocks that lie on a page of the first, and on a page of the second.
+std::pair<std::uint64_t, std::uint64_t> pinned_between(AddressRange gap, std::uint64_t page_mask) {
+    const std::uint64_t after_first = std::min(size_of(gap), -gap.start & page_mask);
+    return {after_first, std::min(size_of(gap) - after_first, gap.end & page_mask)};
+}
+
+void count_blocks(const Inventory& inventory, const Graph& graph, std::vector<Group>& groups) {
+    const BlockIndex& blocks = inventory.blocks;
+    const std::uint64_t page_mask = system_page_bytes() - 1;
+    std::uint64_t last_end = 0;
+    Group* last = nullptr;
+    for (BlockId id = 0; id < blocks.count(); id++) {
+        Group& group = groups[raw(graph.vertices[id].group)];
+        const std::uint64_t stride = blocks.size(id).stride;
+        group.amount += {1, stride};
+        if (last != nullptr && last_end < blocks.start(id)) {
+            const auto [after_last, before_this] = pinned_between({last_end, blocks.start(id)}, page_mask);
+            if (stride <= page_mask) group.pinned_bytes += before_this;
+            if (blocks.size(id - 1).stride <= page_mask) last->pinned_bytes += after_last;
+        }
+        last = &group;
+        last_end = blocks.start(id) + stride;
+    }
+}
+
+std::vector<Group> list_groups(const Inventory& inventory, const Graph& graph) {
+    std::vector<Group> groups;
+    for (std::size_t id = 0; id < inventory.groups.size(); id++) {
+        const GroupFacts& facts = inventory.groups[static_cast<GroupId>(id)];
+        groups.push_back({facts.key, facts.heap, facts.type, facts.label});
+    }
+    if (inventory.has_blocks) {
+        count_blocks(inventory, graph, groups);
+    } else {
+        for (std::size_t size = 0; size < inventory.amounts_by_size.size(); size++) {
+            groups[raw(inventory.blocks.sizes()[size].group)].amount += inventory.amounts_by_size[size];
+        }
+    }
+    std::erase_if(groups, [](const Group& group) { return group.amount.blocks == 0; });
+    std::ranges::stable_sort(groups, std::greater(), [](const Group& group) { return group.amount.bytes; });
+    if (groups.size() <= kMaxGroups) return groups;
+    Group other{.key = kOtherKey, .label = "other blocks"};
+    for (; groups.size() >= kMaxGroups; groups.pop_back()) {
+        other.amount += groups.back().amount;
+        other.pinned_bytes += groups.back().pinned_bytes;
+    }
+    groups.push_back(other);
+    return groups;
+}
+
+std::vector<Finding> findings_outside_blocks(const Inventory& inventory, const Territory& territory) {
+    std::vector<Finding> findings;
+    for (std::uint32_t index = 0; index < inventory.heaps.size(); index++) {
+        const Heap& heap = inventory.heaps[index];
+        findings.push_back({.key = free_memory_key(inventory, index),
+                            .kind = heap.belongs_to_runtime ? Kind::Runtime : Kind::Allocator,
+                            .bytes = heap.free_resident_bytes(),
+                            .type = heap.allocator});
+    }
+    std::map<Key, std::size_t> positions;
+    for (const Tract& tract : territory.tracts) {
+        if (tract.resident_bytes == 0) continue;
+        const auto [entry, is_new] = positions.try_emplace(tract.finding(), findings.size());
+        if (is_new) findings.push_back({.key = entry->first, .kind = tract.kind, .type = tract.name});
+        findings[entry->second].bytes += tract.resident_bytes;
+        findings[entry->second].count++;
+    }
+    std::erase_if(findings, [](const Finding& finding) { return finding.bytes == 0; });
+    return findings;
+}
+
+std::vector<Witness> list_witnesses(const Pass& pass, const Inventory& inventory, const Territory& territory,
+                                    const Graph& graph) {
+    std::vector<Witness> witnesses = inventory.witnesses;
+    for (std::size_t index = 0; index < witnesses.size(); index++) {
+        const std::uint64_t address = pass.request.witnesses[index];
+        Witness& witness = witnesses[index];
+        witness.is_resident = pass.memory.resident_bytes({address, address + 1}) != 0;
+        if (const BlockId block = inventory.blocks.find(address); block != kNoBlock) {
+            witness.group = inventory.groups[graph.vertices[block].group].key;
+        }
+        if (witness.state != Witness::State::Unmapped) continue;
+        if (const Tract* tract = find_containing(territory.tracts, address)) {
+            witness.state = Witness::State::OutsideHeap;
+            witness.finding = tract->finding();
+        } else if (pass.memory.mapping_at(address) != nullptr) {
+            witness.state = Witness::State::Free;  // an allocator's own table
+        }
+    }
+    return witnesses;
+}
+
+std::vector<std::string> list_caveats(const Inventory& inventory, const Territory& territory) {
+    const auto words = [](std::uint64_t bytes) { return format_bytes(static_cast<double>(bytes)); };
+    std::vector<std::string> caveats;
+    for (const std::string& allocator : territory.unread_allocators) {
+        caveats.push_back(fmt::format("{} is loaded, but its heap cannot be read. It takes up to {}.", allocator,
+                                      words(territory.resident.unreadable_heap)));
+    }
+    for (const Heap& heap : inventory.heaps) {
+        if (heap.unreadable_bytes == 0) continue;
+        caveats.push_back(fmt::format("{} of {}'s heap could not be read: {}.", words(heap.unreadable_bytes),
+                                      heap.allocator, fmt::join(inventory.reasons, "; ")));
+    }
+    return caveats;
+}
+
+}  // namespace
+
+Result summarise(const Pass& pass, const Inventory& inventory, const Territory& territory, const Graph& graph) {
+    return {.depth = inventory.has_blocks ? Depth::Types : Depth::Sizes,
+            .resident = territory.resident,
+            .heaps = inventory.heaps,
+            .unread_allocators = territory.unread_allocators,
+            .groups = list_groups(inventory, graph),
+            .findings = findings_outside_blocks(inventory, territory),
+            .witnesses = list_witnesses(pass, inventory, territory, graph),
+            .caveats = list_caveats(inventory, territory)};
+}
+
+void bound_findings(Result& result) {
+    constexpr std::size_t kKinds = raw(Kind::Files) + 1;
+    std::vector<Finding>& findings = result.findings;
+    std::ranges::stable_sort(findings, std::greater(), &Finding::bytes);
+    if (findings.size() <= kMaxFindings) return;
+    std::map<Kind, Finding> others;
+    for (; findings.size() > kMaxFindings - kKinds; findings.pop_back()) {
+        const Finding& small = findings.back();
+        Finding& other = others.try_emplace(small.kind, Finding{kOtherKey, small.kind, 0, 0, "others"}).first->second;
+        other.bytes += small.bytes;
+        other.count += small.count;
+    }
+    for (const auto& [kind, other] : others) findings.push_back(other);
+    std::ranges::stable_sort(findings, std::greater(), &Finding::bytes);
+}
+
+}  // namespace heaptap::census

@@ -1,0 +1,215 @@
+#include "census/territory.h"
+
+#include <elf.h>
+
+#include <cstring>
+
+#include "census/stacks.h"
+
+namespace heaptap::census {
+namespace {
+
+constexpr std::string_view kAnonymous = "anonymous memory";
+
+std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+/// A program or library as it is loaded, to the end of its zero-filled variables.
+struct Module : AddressRange {
+    std::string path;
+};
+
+std::optional<std::uint64_t> loaded_bytes(MemoryReader& memory, std::uint64_t start) {
+    constexpr std::size_t kMaxSegments = 64;
+    const auto header = memory.value_at<Elf64_Ehdr>(start);
+    if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return std::nullopt;
+    std::vector<Elf64_Phdr> segments(std::min<std::size_t>(header->e_phnum, kMaxSegments));
+    if (memory.read(start + header->e_phoff, std::as_writable_bytes(std::span(segments))) !=
+        MemoryReader::Result::Read) {
+        return std::nullopt;
+    }
+    std::erase_if(segments, [](const Elf64_Phdr& segment) { return segment.p_type != PT_LOAD; });
+    if (segments.empty()) return std::nullopt;
+    const std::uint64_t first = segments.front().p_vaddr - segments.front().p_offset;
+    return round_up(segments.back().p_vaddr + segments.back().p_memsz - first, system_page_bytes());
+}
+
+std::vector<Module> find_modules(MemoryReader& memory) {
+    std::vector<Module> modules;
+    const std::vector<Mapping>& mappings = memory.mappings();
+    for (auto first = mappings.begin(); first != mappings.end();) {
+        const auto after = std::find_if(first + 1, mappings.end(), [&](const Mapping& mapping) {
+            return first->inode == 0 || mapping.file_offset == 0 || mapping.path != first->path;
+        });
+        if (first->inode != 0 && !first->shared && std::any_of(first, after, std::mem_fn(&Mapping::executable))) {
+            const std::uint64_t end = first->start + loaded_bytes(memory, first->start).value_or(0);
+            modules.push_back({{first->start, std::max(end, std::prev(after)->end)}, first->path});
+        }
+        first = after;
+    }
+    return modules;
+}
+
+std::vector<std::string> find_unread_allocators(const std::vector<Module>& modules, const std::vector<Heap>& heaps) {
+    struct Library {
+        std::string_view file, allocator;
+    };
+    static constexpr std::array<Library, 9> kLibraries = {{{"libjemalloc", "jemalloc"},
+                                                           {"libtcmalloc", "gperftools"},
+                                                           {"libmimalloc", "mimalloc"},
+                                                           {"libtbbmalloc_proxy", "oneTBB"},
+                                                           {"libhoard", "Hoard"},
+                                                           {"libsnmalloc", "snmalloc"},
+                                                           {"librpmalloc", "rpmalloc"},
+                                                           {"libhardened_malloc", "hardened_malloc"},
+                                                           {"libasan", "AddressSanitizer"}}};
+    std::vector<std::string> unread;
+    for (const Library& library : kLibraries) {
+        const auto is_it = [&](const Module& module) { return file_name(module.path).starts_with(library.file); };
+        if (std::ranges::any_of(modules, is_it) &&
+            std::ranges::count(heaps, library.allocator, &Heap::allocator) == 0) {
+            unread.emplace_back(library.allocator);
+        }
+    }
+    return unread;
+}
+
+class TerritorySurvey {
+  public:
+    TerritorySurvey(MemoryReader& memory, const Inventory& inventory)
+        : memory_(memory),
+          inventory_(inventory),
+          modules_(find_modules(memory)),
+          territory_{.threads = memory.threads(),
+                     .unread_allocators = find_unread_allocators(modules_, inventory.heaps)},
+          stacks_(memory, territory_.threads) {
+        has_jvm_ =
+            std::ranges::any_of(modules_, [](const Module& each) { return file_name(each.path) == "libjvm.so"; });
+    }
+
+    Territory run() && {
+        std::uint64_t claimed_bytes = 0;
+        for (const Mapping& mapping : memory_.mappings()) claimed_bytes += add_mapping(mapping);
+        ResidentParts& parts = territory_.resident;
+        const auto take = [&](std::uint64_t bytes) {
+            bytes = std::min(bytes, claimed_bytes);
+            claimed_bytes -= bytes;
+            return bytes;
+        };
+        parts.runtime += take(inventory_.runtime_resident_bytes);
+        for (const Heap& heap : inventory_.heaps)
+            parts.free += heap.belongs_to_runtime ? 0 : take(heap.free_resident_bytes());
+        for (const AddressRange range : inventory_.unreadable)
+            parts.unreadable_heap += take(memory_.resident_bytes(range));
+        parts.in_use = claimed_bytes;
+        for (const Tract& tract : territory_.tracts) part_of(tract) += tract.resident_bytes;
+        return std::move(territory_);
+    }
+
+  private:
+    std::uint64_t& part_of(const Tract& tract) {
+        ResidentParts& parts = territory_.resident;
+        if (tract.root && tract.root->place == Root::Place::UnreadableHeap) return parts.unreadable_heap;
+        if (tract.kind == Kind::ThreadStacks) return parts.stacks;
+        if (tract.kind == Kind::Runtime) return parts.runtime;
+        if (tract.kind == Kind::Files) return parts.files;
+        return tract.kind == Kind::Shared ? parts.shared : parts.mappings;
+    }
+
+    /// Returns the resident bytes of it that belong to heaps.
+    std::uint64_t add_mapping(const Mapping& mapping) {
+        const std::size_t first = territory_.tracts.size();
+        const std::vector<AddressRange>& claimed = inventory_.claimed;
+        auto claim = std::ranges::upper_bound(claimed, mapping.start, {}, &AddressRange::end);
+        const bool has_claim = claim != claimed.end() && claim->start < mapping.end;
+        for (std::uint64_t start = mapping.start; start < mapping.end; start = (claim++)->end) {
+            const std::uint64_t end = claim == claimed.end() ? mapping.end : std::min(mapping.end, claim->start);
+            if (start < end) add_tracts(mapping, {start, end});
+            if (claim == claimed.end() || end == mapping.end) break;
+        }
+        // smaps has the true total. pagemap, which can tell the parts, also counts the page of zeros.
+        const MappingSizes sizes = memory_.sizes(mapping);
+        std::uint64_t left = sizes.resident_bytes;
+        for (Tract& tract : std::span(territory_.tracts).subspan(first)) {
+            const bool takes_rest = !has_claim && tract.end == mapping.end;
+            tract.resident_bytes = takes_rest || left == 0 ? left : std::min(left, memory_.resident_bytes(tract));
+            left -= tract.resident_bytes;
+        }
+        if (!has_claim && mapping.writable && !mapping.shared) territory_.swapped_root_bytes += sizes.swapped_bytes;
+        return left;
+    }
+
+    void add(AddressRange range, Kind kind, std::string_view name, std::optional<Root> root) {
+        if (range.start >= range.end) return;
+        if (root) root->address = range.start;
+        territory_.tracts.push_back({range, kind, std::string(name), 0, std::move(root), range.start});
+    }
+
+    void add_tracts(const Mapping& mapping, AddressRange range) {
+        const Module* module = find_containing(modules_, range.start);
+        std::optional<Root> root;
+        if (mapping.writable && module != nullptr) {
+            root = {Root::Place::Global, 0, module->path, range.start - module->start};
+        } else if (mapping.writable) {
+            root = {Root::Place::Mapping, 0, mapping.path};
+        }
+        const std::string_view path = mapping.path;
+        const bool is_memory = path.starts_with("/dev/shm/") || path.starts_with("/memfd:") ||
+                               path.starts_with("/SYSV") || path.starts_with("/dev/zero") ||
+                               path.starts_with("/anon_hugepage");
+        if (mapping.shared && (is_memory || mapping.deleted || mapping.inode == 0)) {
+            return add(range, Kind::Shared, path.starts_with("/dev/zero") ? "anonymous shared memory" : path, root);
+        }
+        if (mapping.inode != 0 && !is_memory) {
+            // Reading a device's memory can have effects.
+            return add(range, Kind::Files, path, mapping.shared || path.starts_with("/dev/") ? std::nullopt : root);
+        }
+        if (path.starts_with("[v")) return add(range, Kind::Files, path, std::nullopt);  // the kernel's own pages
+        if (module != nullptr && mapping.writable) {
+            const std::uint64_t end = std::min(range.end, module->end);
+            add({range.start, end}, Kind::Mapping, "variables of " + std::string(file_name(module->path)), root);
+            range.start = end;
+        }
+        if (range.start < range.end) add_anonymous(mapping, range);
+    }
+
+    void add_anonymous(const Mapping& mapping, AddressRange range) {
+        if (const auto stack = stacks_.at_start_of(mapping, range)) {
+            add({range.start, stack->end}, Kind::ThreadStacks,
+                stack->has_ended ? "stacks of ended threads" : "thread stacks",
+                Root{.place = Root::Place::Stack, .thread = stack->thread});
+            territory_.tracts.back().live_start = stack->live_start;
+            range.start = stack->end;
+        }
+        constexpr AddressRange kGoArenas{0xc0'0000'0000, 0x100'0000'0000};
+        constexpr AddressRange kCompressedJavaHeap{0x8000'0000, 0x8'0000'0000};
+        const bool is_go = kGoArenas.contains(range.start);
+        const bool is_java = has_jvm_ && kCompressedJavaHeap.contains(range.start);
+        const auto has_malloc = [](const Heap& heap) { return !heap.belongs_to_runtime; };
+        const bool is_heap = mapping.path == "[heap]" && std::ranges::none_of(inventory_.heaps, has_malloc);
+        Root root{Root::Place::Mapping, 0, mapping.path.empty() ? std::string(kAnonymous) : mapping.path};
+        if (is_go || is_java) root.module = is_go ? "Go heap" : "Java heap";
+        if (!is_go && !is_java && mapping.writable && (is_heap || !territory_.unread_allocators.empty())) {
+            root.place = Root::Place::UnreadableHeap;
+            root.module = territory_.unread_allocators.empty()
+                              ? "unreadable heap"
+                              : "unreadable heap of " + territory_.unread_allocators[0];
+        }
+        add(range, is_go || is_java ? Kind::Runtime : Kind::Mapping, root.module,
+            mapping.readable ? std::optional(root) : std::nullopt);
+    }
+
+    MemoryReader& memory_;
+    const Inventory& inventory_;
+    std::vector<Module> modules_;
+    Territory territory_;
+    StackFinder stacks_;
+    bool has_jvm_ = false;
+};
+
+}  // namespace
+
+Territory survey_territory(const Pass& pass, const Inventory& inventory) {
+    return TerritorySurvey(pass.memory, inventory).run();
+}
+
+}  // namespace heaptap::census
