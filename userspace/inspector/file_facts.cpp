@@ -43,6 +43,23 @@ bool is_sound(const ProbeSet& set, const FileHeader& header) {
            });
 }
 
+bool has_sound_slow_path(const ProbePlan& plan, ReturnProbes return_probes, const FileHeader& header) {
+    const ProbeSet& set = plan.slow_path(return_probes);
+    return is_sound(set, header) && std::ranges::all_of(set.probes, [&](const Probe& probe) {
+               return (probe.operation == Operation::Allocate || probe.operation == Operation::Exit) &&
+                      (!probe.return_probe || return_probes == ReturnProbes::Allowed) &&
+                      std::ranges::count(plan.choose(return_probes).probes, probe.file_offset, &Probe::file_offset) ==
+                          0;
+           });
+}
+
+bool are_sound(const std::vector<AddressRange>& ranges) {
+    const auto is_empty = [](const AddressRange& range) { return range.start >= range.end; };
+    const auto overlap = [](const AddressRange& first, const AddressRange& next) { return first.end > next.start; };
+    return ranges.size() <= kMaxInnerRanges && std::ranges::none_of(ranges, is_empty) &&
+           std::ranges::adjacent_find(ranges, overlap) == ranges.end();
+}
+
 bool is_sound(const ProbePlan& plan, const FileHeader& header) {
     // The sizes of a build end up as divisors.
     const auto is_step = [](std::uint64_t size) {
@@ -52,7 +69,9 @@ bool is_sound(const ProbePlan& plan, const FileHeader& header) {
            are_short({plan.allocator, plan.build.prefix}) && is_step(plan.build.quantum) &&
            is_step(plan.build.page_bytes) && is_sound(plan.with_return_probes, header) &&
            is_sound(plan.without_return_probes, header) &&
-           std::ranges::none_of(plan.without_return_probes.probes, &Probe::return_probe);
+           std::ranges::none_of(plan.without_return_probes.probes, &Probe::return_probe) &&
+           has_sound_slow_path(plan, ReturnProbes::Allowed, header) &&
+           has_sound_slow_path(plan, ReturnProbes::Forbidden, header) && are_sound(plan.inner_code);
 }
 
 }  // namespace

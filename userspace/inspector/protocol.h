@@ -96,6 +96,7 @@ inline auto fields(Question& it) {
     return std::tie(it.job, it.path, it.build_id, it.plans_probes, it.debug_data, it.debug_directories, it.addresses);
 }
 
+inline auto fields(AddressRange& it) { return std::tie(it.start, it.end); }
 inline auto fields(Segment& it) { return std::tie(it.address, it.file_offset, it.size, it.executable); }
 inline auto fields(FileHeader& it) { return std::tie(it.refusal, it.build_id, it.is_go, it.segments); }
 inline auto fields(SourceFrame& it) { return std::tie(it.function, it.file, it.line); }
@@ -116,8 +117,9 @@ inline auto fields(AllocatorBuild& it) {
     return std::tie(prefix, quantum, page_bytes, max_class_bytes, has_unwinder);
 }
 inline auto fields(ProbePlan& it) {
-    auto& [kind, allocator, build, with_return_probes, without_return_probes] = it;
-    return std::tie(kind, allocator, build, with_return_probes, without_return_probes);
+    auto& [kind, allocator, build, with_return_probes, without_return_probes, slow_with, slow_without, inner_code] = it;
+    return std::tie(kind, allocator, build, with_return_probes, without_return_probes, slow_with, slow_without,
+                    inner_code);
 }
 inline auto fields(FilePlan& it) {
     auto& [plans, hidden_allocators, settings] = it;

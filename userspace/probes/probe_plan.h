@@ -9,11 +9,13 @@
 #include <vector>
 
 #include "allocators/allocators.h"
+#include "base/address_range.h"
 #include "elf/elf_file.h"
 
 namespace heaptap {
 
 constexpr std::size_t kMaxProbesInSet = 512;
+constexpr std::size_t kMaxInnerRanges = 256;
 
 struct Probe {
     std::string symbol;
@@ -48,9 +50,19 @@ struct ProbePlan {
     AllocatorBuild build;   // for rounded_size(), walks_stacks() and BlockInspector
     ProbeSet with_return_probes;
     ProbeSet without_return_probes;  // dearer: each return instruction has a probe
+    // On the functions that allocate when the thread's cache cannot: each probe is an Allocate or an Exit, and its
+    // `size` may be rounded up or missing. No offset is also in the entries' set of that kind. Empty if none was found.
+    ProbeSet slow_path_with_return_probes;
+    ProbeSet slow_path_without_return_probes;
+    /// File offsets of the entries, and of the code from there to the slow path: the frames that a probe on the entry
+    /// would not have seen. In order, and at most kMaxInnerRanges.
+    std::vector<AddressRange> inner_code;
 
     [[nodiscard]] const ProbeSet& choose(ReturnProbes return_probes) const {
         return return_probes == ReturnProbes::Allowed ? with_return_probes : without_return_probes;
+    }
+    [[nodiscard]] const ProbeSet& slow_path(ReturnProbes return_probes) const {
+        return return_probes == ReturnProbes::Allowed ? slow_path_with_return_probes : slow_path_without_return_probes;
     }
 };
 

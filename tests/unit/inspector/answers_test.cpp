@@ -33,6 +33,17 @@ TEST(Answers, AProbeThatCouldDoHarmIsRefused) {
     EXPECT_FALSE(is_sound({.plans = {{.kind = AllocatorKind{200}}}}, code_then_data()));
 }
 
+TEST(Answers, ASlowPathIsCheckedLikeTheEntriesAndSharesNoOffsetWithThem) {
+    const auto accepts = [](ProbePlan plan) { return is_sound({.plans = {std::move(plan)}}, code_then_data()); };
+    const ProbeSet returning{{{.operation = Operation::Allocate, .return_probe = true}}};
+    EXPECT_TRUE(accepts({.slow_path_with_return_probes = returning, .inner_code = {{0, 5}, {5, 9}}}));
+    EXPECT_FALSE(accepts({.slow_path_without_return_probes = returning}));
+    EXPECT_FALSE(accepts({.with_return_probes = returning, .slow_path_with_return_probes = returning}));
+    EXPECT_FALSE(accepts({.slow_path_with_return_probes = {{{.operation = Operation::Free}}}}));
+    EXPECT_FALSE(accepts({.slow_path_with_return_probes = {{{.file_offset = 100, .operation = Operation::Exit}}}}));
+    EXPECT_FALSE(accepts({.inner_code = {{5, 9}, {0, 5}}}));
+}
+
 TEST(Answers, SegmentsMustLieInTheFileAndRowsBeInOrder) {
     EXPECT_TRUE(is_sound(code_then_data(), 150));
     EXPECT_FALSE(is_sound(code_then_data(), 149));
