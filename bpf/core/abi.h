@@ -39,6 +39,7 @@ enum event_kind {
     EVENT_IMAGE_RSS,
     EVENT_ALLOCATION,
     EVENT_FREE,
+    EVENT_SLOW_ALLOCATION,  // a block_event, of a block that is in no table
     EVENT_PAGES,
     EVENT_STACK,
     EVENT_STACK_PIECE,
@@ -274,12 +275,20 @@ enum loss_reason {
     LOSS_REASONS,
 };
 
+// The probes of a trace that are placed and removed together, under one account of the budget.
+enum meter_kind { METER_HEAP, METER_SLOW_PATH, METER_FAULTS, METERS };
+
+struct meter {
+    __u64 cost_ns;   // added up by the BPF programs
+    __u64 alarm_ns;  // wake the governor when cost_ns passes this; the BPF side then raises it for good
+    __u64 window;    // the number of the open window; while 0, hits are charged but not recorded
+};
+
 // One traced image, in memory that user space maps. Probes carry the index of their slot in their cookie.
 struct trace_slot {
     // Written by user space.
     __u32 trace;  // an image that is traced a second time starts afresh under a new one
     __u32 image;
-    __u32 window;  // the number of the open window; while 0, hits are charged but not recorded
     __u32 interval;
     __u32 emulated_ns;  // the price of a hit
     __u32 stepped_ns;
@@ -287,15 +296,19 @@ struct trace_slot {
     __u32 returns_always;  // a return trap is taken even when the program declines it
     __u32 calibrating;     // the probes are on heaptap's own stand-ins for malloc and free
     __u32 seed;
-    __u64 alarm_ns;       // wake the governor when cost_ns passes this; the BPF side then raises it for good
     __u32 round_trip_ns;  // from a malloc's entry to its return, when the prices were measured; 0 to time none
     __u32 vfork_linked;   // its vfork children get links of their own
+    __u32 aim_from;       // every call is sampled whose size is at least this,
+    __u32 aim_below;      // and below this
+    __u32 padding[3];
 
     // Written by the BPF programs, from the second cache line on, since every hit reads the first.
     __u64 program_run;  // cached `self_exec_id << 32 | tgid` of the image; 0 until the first hit
     __u64 hits;
-    __u64 cost_ns;
     __s64 blocks;
+    __s32 surcharge;  // how much dearer than its price a trap is in this process, in 1/SURCHARGE_UNIT
+    __u32 last_round_trip_ns;
+    struct meter meters[METERS];
     __u64 spilled;
     __u64 spilled_sites;
     __u64 lost[LOSS_REASONS];
@@ -303,11 +316,8 @@ struct trace_slot {
     __u64 faults;  // not atomic; it only seeds random numbers
     __s64 last_rss_pages;
     __s64 unclaimed_pages;
-    __s32 surcharge;  // how much dearer than its price a trap is in this process, in 1/SURCHARGE_UNIT
-    __u32 last_round_trip_ns;
-    __u64 end_padding;
 };
-ASSERT_SIZE(trace_slot, 192);
+ASSERT_SIZE(trace_slot, 256);
 
 enum probe_operation { PROBE_ALLOCATE, PROBE_ALLOCATE_INTO, PROBE_REALLOCATE, PROBE_RESIZE, PROBE_FREE, PROBE_EXIT };
 
@@ -315,8 +325,9 @@ enum probe_operation { PROBE_ALLOCATE, PROBE_ALLOCATE_INTO, PROBE_REALLOCATE, PR
 union probe_cookie {
     __u64 bits;
     struct {
-        __u64 slot : 16;
-        __u64 probe : 16;  // distinct among the probes of an image
+        __u64 slot : 15;
+        __u64 slow_path : 1;  // the probe is inside the allocator, past its thread caches
+        __u64 probe : 16;     // distinct among the probes of an image
         __u64 operation : 3;
         __u64 allocator : 5;
         __u64 pointer : 4;

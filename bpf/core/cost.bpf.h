@@ -5,19 +5,29 @@
 
 enum {
     TIMED_ONE_IN = 16,
-    LONGEST_UNPREEMPTED_NS = 250000,
-    LARGEST_QUICK_BLOCK = 1024,
+    MAX_UNPREEMPTED_NS = 250000,
+    MAX_QUICK_BLOCK_BYTES = 1024,
     SURCHARGE_UNIT = 1024,
     SURCHARGE_STEP = SURCHARGE_UNIT / 64,
-    LOWEST_SURCHARGE = -SURCHARGE_UNIT * 3 / 8,
-    HIGHEST_SURCHARGE = SURCHARGE_UNIT * 5 / 8,
+    MIN_SURCHARGE = -SURCHARGE_UNIT * 3 / 8,
+    MAX_SURCHARGE = SURCHARGE_UNIT * 5 / 8,
 };
 
-static __always_inline void charge(struct trace_slot* slot, __u64 nanoseconds) {
-    if (__sync_fetch_and_add(&slot->cost_ns, nanoseconds) < slot->alarm_ns) return;
-    slot->alarm_ns = ~0ULL;
-    __u32 trace = slot->trace;
-    bpf_ringbuf_output(&alarms, &trace, sizeof trace, BPF_RB_FORCE_WAKEUP);
+static __always_inline struct meter* meter_of(struct trace_slot* slot, union probe_cookie cookie) {
+    return cookie.slow_path ? &slot->meters[METER_SLOW_PATH] : &slot->meters[METER_HEAP];
+}
+
+static __always_inline void charge(struct meter* meter, __u64 nanoseconds) {
+    if (__sync_fetch_and_add(&meter->cost_ns, nanoseconds) < meter->alarm_ns) return;
+    meter->alarm_ns = ~0ULL;
+    __u32 nothing = 0;
+    bpf_ringbuf_output(&alarms, &nothing, sizeof nothing, BPF_RB_FORCE_WAKEUP);
+}
+
+// What has taken longer was preempted, which is no cost of the probes.
+static __always_inline __u64 time_since(__u64 start) {
+    const __u64 elapsed = bpf_ktime_get_ns() - start;
+    return elapsed < MAX_UNPREEMPTED_NS ? elapsed : MAX_UNPREEMPTED_NS;
 }
 
 // Exact mode has no budget to hold, so it reads the clock for only some of its events.
@@ -26,8 +36,7 @@ static __always_inline void charge_since(struct trace_slot* slot, __u64 start, _
         if (random_number(slot, start) % TIMED_ONE_IN) return;
         factor *= TIMED_ONE_IN;
     }
-    const __u64 elapsed = bpf_ktime_get_ns() - start;
-    charge(slot, factor * (elapsed < LONGEST_UNPREEMPTED_NS ? elapsed : LONGEST_UNPREEMPTED_NS));
+    charge(&slot->meters[METER_HEAP], factor * time_since(start));
 }
 
 static __always_inline __u64 with_surcharge(const struct trace_slot* slot, __u64 nanoseconds) {
@@ -36,12 +45,13 @@ static __always_inline __u64 with_surcharge(const struct trace_slot* slot, __u64
 
 static __always_inline void charge_traps(struct trace_slot* slot, union probe_cookie cookie, bool with_return) {
     const __u64 entry = cookie.emulated ? slot->emulated_ns : slot->stepped_ns;
-    charge(slot, with_surcharge(slot, entry + (with_return ? slot->return_ns : 0)));
+    charge(meter_of(slot, cookie), with_surcharge(slot, entry + (with_return ? slot->return_ns : 0)));
 }
 
 // Whether the way from this call's entry to its return is one trap, and next to nothing else.
 static __always_inline bool worth_timing(const struct trace_slot* slot, union probe_cookie cookie, __u64 size) {
-    return slot->round_trip_ns && cookie.return_probe && cookie.emulated && cookie.leaf && size <= LARGEST_QUICK_BLOCK;
+    return slot->round_trip_ns && cookie.return_probe && cookie.emulated && cookie.leaf &&
+           size <= MAX_QUICK_BLOCK_BYTES;
 }
 
 // A trap costs a third more or less from one CPU and moment to the next, so prices that were measured elsewhere follow
@@ -50,5 +60,5 @@ static __always_inline void note_round_trip(struct trace_slot* slot, __u64 nanos
     slot->last_round_trip_ns = nanoseconds;
     const bool dearer = nanoseconds > with_surcharge(slot, slot->round_trip_ns);
     const __s32 surcharge = slot->surcharge + (dearer ? SURCHARGE_STEP : -SURCHARGE_STEP);
-    if (surcharge >= LOWEST_SURCHARGE && surcharge <= HIGHEST_SURCHARGE) slot->surcharge = surcharge;
+    if (surcharge >= MIN_SURCHARGE && surcharge <= MAX_SURCHARGE) slot->surcharge = surcharge;
 }

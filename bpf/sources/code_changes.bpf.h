@@ -100,5 +100,6 @@ static __always_inline void count_unseen_vfork_child(struct task_struct* task) {
     const __u32 pid = visible_pid(task);
     const struct code_guard* guard = bpf_map_lookup_elem(&code_guards, &pid);
     struct trace_slot* slot = guard ? bpf_map_lookup_elem(&trace_slots, &guard->slot) : NULL;
-    if (slot && slot->trace == guard->trace && slot->window && !slot->vfork_linked) count_loss(slot, LOSS_VFORK_CHILD);
+    if (slot && slot->trace == guard->trace && slot->meters[METER_HEAP].window && !slot->vfork_linked)
+        count_loss(slot, LOSS_VFORK_CHILD);
 }

@@ -32,6 +32,8 @@ static __always_inline __u64 read_user_word(__u64 address) {
     return word;
 }
 
+static __always_inline __u32 heap_window(const struct trace_slot* slot) { return slot->meters[METER_HEAP].window; }
+
 static __always_inline bool awaits_return(const struct pending_call* call) {
     return call->sampled || call->holds_old_block;
 }
@@ -78,7 +80,7 @@ static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* 
     const __u64 sp = call_position(regs) + (__u64)cookie.stack_words * 8;
     const __u64 size = request->size;
     struct pending_call* call = &thread->outer;
-    if (call->window == slot->window) {
+    if (call->window == heap_window(slot)) {
         const bool repeats = call->sp == sp && call->cookie.probe == cookie.probe;
         if (!repeats && encloses(call, sp, cookie.allocator)) {
             // One entry is passing the program's request on to another, perhaps rounded up.
@@ -92,7 +94,7 @@ static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* 
     call->cookie = cookie;
     call->sp = sp;
     call->size = size;
-    call->window = slot->window;
+    call->window = heap_window(slot);
     call->interval = request->interval;
     call->sampled = request->sampled;
     // By the time of an exit probe, another tracer's return probe may have replaced it.
@@ -122,7 +124,7 @@ static __always_inline __u64 new_block(const struct pending_call* call, __u64 re
 static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* slot, struct thread_state* thread,
                                      __u64 sp, __u64 return_address, __u64 result) {
     struct pending_call* call = thread->inner.sp == sp && thread->outer.sp != sp ? &thread->inner : &thread->outer;
-    if (call->sp != sp || call->window != slot->window) return;
+    if (call->sp != sp || call->window != heap_window(slot)) return;
     // A call with a return probe may pass a `ret` that is probed for another entry's sake.
     if (!return_address && call->cookie.return_probe) return;
     call->sp = 0;
@@ -211,7 +213,7 @@ static __always_inline bool handle_entry(struct pt_regs* regs, bool handles_exit
 
     // Every hit is charged, also one that is not recorded: after an exec, the old probes still cost the process.
     const __u64 hit = __sync_fetch_and_add(&slot->hits, 1);
-    const bool records = slot->window && uses_traced_heap(slot, cookie, task);
+    const bool records = heap_window(slot) && uses_traced_heap(slot, cookie, task);
     bool wants_return = false;
     if (records && cookie.operation == PROBE_FREE) {
         note_free(regs, slot, read_register(regs, cookie.pointer));

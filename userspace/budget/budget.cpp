@@ -15,6 +15,12 @@ constexpr Duration kMaxClosingTime = std::chrono::seconds(2);
 constexpr double kMaxSecondsPerTail = 15;
 constexpr double kMinAllowance = 0.0005;
 
+/// The part of a process's budget that a switch may spend. The heap's gets whatever the others leave.
+double share_of(SwitchId id) {
+    constexpr std::array<double, METERS> kShares{1, 0.35, 0.25};
+    return kShareSpent * kShares.at(id.meter);
+}
+
 }  // namespace
 
 Budget::Budget(const BudgetLimits& limits, Instant start, std::uint32_t seed)
@@ -30,43 +36,45 @@ double Budget::reserve(const Account& account) {
     return account.exact ? std::max(account.tail, window_cost(account) / 8) : account.tail;
 }
 
-void Budget::add(TraceId trace, Instant time, double cpu_share, const Usage& usage, bool exact) {
+void Budget::add(SwitchId id, Instant time, double cpu_share, const Usage& usage, bool exact) {
     Account account{.cpu_share = cpu_share,
-                    .income = limits_.ratio * kShareSpent * cpu_share,
+                    .income = limits_.ratio * share_of(id) * cpu_share,
                     .tail = seconds(limits_.expected_tail),
                     .exact = exact,
                     .closed_since = time,
                     .observed = time,
                     .usage = usage};
     account.balance = window_cost(account) / 2;
-    accounts_.emplace(trace, account);
+    accounts_.emplace(id, account);
 }
 
-void Budget::remove(TraceId trace) {
-    const auto node = accounts_.extract(trace);
+void Budget::remove(SwitchId id) {
+    const auto node = accounts_.extract(id);
     if (!node || !node.mapped().open) return;
     open_windows_--;
     toggles_ -= limits_.toggles_per_close;
 }
 
-void Budget::set_growing(TraceId trace, bool growing) {
-    if (const auto found = accounts_.find(trace); found != accounts_.end()) found->second.growing = growing;
+void Budget::set_growing(SwitchId id, bool growing) {
+    if (const auto found = accounts_.find(id); found != accounts_.end()) found->second.growing = growing;
 }
 
-void Budget::observe(TraceId trace, Instant time, const Usage& usage) {
-    Account& account = accounts_.at(trace);
+void Budget::observe(SwitchId id, Instant time, const Usage& usage) {
+    Account& account = accounts_.at(id);
     const double elapsed = seconds(time - account.observed);
     if (elapsed <= 0) return;
     const double cost = seconds(usage.cost - account.usage.cost);
     // CPU time comes in ticks, so the larger of the two is taken on average, not interval by interval.
     const double weight = std::min(1.0, elapsed);
     account.cpus_used += weight * (seconds(usage.cpu - account.usage.cpu) / elapsed - account.cpus_used);
-    account.income = limits_.ratio * kShareSpent * std::max(account.cpu_share, account.cpus_used);
+    account.income = limits_.ratio * share_of(id) * std::max(account.cpu_share, account.cpus_used);
     account.spending = cost / elapsed;
     const double savings =
         std::max(kWindowsSaved * window_cost(account), account.busy ? 0 : kSecondsSavedWhileQuiet * account.income);
     account.balance = std::min(account.balance + account.income * elapsed - cost, savings);
     host_balance_ -= cost;
+    if (const auto heap = accounts_.find({id.trace}); id.meter != METER_HEAP && heap != accounts_.end())
+        heap->second.balance -= cost;
     if (account.tail_so_far) *account.tail_so_far += cost;
     account.observed = time;
     account.usage = usage;
@@ -88,8 +96,8 @@ void Budget::learn_tail(Account& account) {
     account.tail_so_far.reset();
 }
 
-void Budget::note_closed(TraceId trace, Instant time) {
-    if (Account& account = accounts_.at(trace); account.open) close(account, time);
+void Budget::note_closed(SwitchId id, Instant time) {
+    if (Account& account = accounts_.at(id); account.open) close(account, time);
 }
 
 bool Budget::must_close(const Account& account) const {
@@ -106,19 +114,19 @@ std::vector<Budget::Decision> Budget::decide(Instant time) {
 
     std::vector<Decision> decisions;
     for (auto place = accounts_.begin(); place != accounts_.end();) {
-        auto& [trace, account] = *place;
+        auto& [id, account] = *place;
         if (account.open && account.exact &&
             (account.balance <= reserve(account) + kMinAllowance / 2 || must_close(account))) {
             account.exact = false;
-            decisions.push_back({trace, Decision::Action::Sample});
+            decisions.push_back({id, Decision::Action::Sample});
         }
         if (account.open && must_close(account)) {
             close(account, time);
-            decisions.push_back({trace, Decision::Action::Close});
+            decisions.push_back({id, Decision::Action::Close});
         }
         if (account.tail_so_far && time - account.closed_since > kMaxClosingTime) learn_tail(account);
         const bool hopeless = !account.open && account.tail > kMaxSecondsPerTail * account.income;
-        if (hopeless) decisions.push_back({trace, Decision::Action::GiveUp});
+        if (hopeless) decisions.push_back({id, Decision::Action::GiveUp});
         place = hopeless ? accounts_.erase(place) : std::next(place);
     }
     open_waiting(time, decisions);
@@ -126,19 +134,19 @@ std::vector<Budget::Decision> Budget::decide(Instant time) {
 }
 
 void Budget::open_waiting(Instant time, std::vector<Decision>& decisions) {
-    std::vector<std::pair<double, TraceId>> waiting;
+    std::vector<std::pair<double, SwitchId>> waiting;
     double promised = 0;  // to the busy processes that are open
-    for (const auto& [trace, account] : accounts_) {
+    for (const auto& [id, account] : accounts_) {
         if (account.open) {
             if (account.spending > account.income) promised += std::max(0.0, account.balance);
         } else if (account.balance >= account.opens_at * window_cost(account)) {
             constexpr double kFavour = 8;
-            waiting.emplace_back((seconds(time - account.closed_since) + 1) * (account.growing ? kFavour : 1), trace);
+            waiting.emplace_back((seconds(time - account.closed_since) + 1) * (account.growing ? kFavour : 1), id);
         }
     }
     std::sort(waiting.begin(), waiting.end(), std::greater());
-    for (const auto& [claim, trace] : waiting) {
-        Account& account = accounts_.at(trace);
+    for (const auto& [claim, id] : waiting) {
+        Account& account = accounts_.at(id);
         // A process that has never been busy may well cost nothing.
         const double needed = account.busy ? std::min(window_cost(account), host_income()) : 0;
         if (toggles_ < 1 || open_windows_ >= kMaxOpenWindows || host_balance_ - promised <= needed * 0.7) break;
@@ -152,12 +160,12 @@ void Budget::open_waiting(Instant time, std::vector<Decision>& decisions) {
         account.spending = 0;
         open_windows_++;
         toggles_--;
-        decisions.push_back({trace, Decision::Action::Open});
+        decisions.push_back({id, Decision::Action::Open});
     }
 }
 
-Duration Budget::allowance(TraceId trace) const {
-    const Account& account = accounts_.at(trace);
+Duration Budget::allowance(SwitchId id) const {
+    const Account& account = accounts_.at(id);
     const double host_share = host_balance_ / static_cast<double>(std::max<std::size_t>(open_windows_, 1));
     return from_seconds(std::max(kMinAllowance, std::min(account.balance - reserve(account), host_share)));
 }

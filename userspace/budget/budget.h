@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "base/ids.h"
+#include "budget/switch_id.h"
 
 namespace heaptap {
 
@@ -33,7 +33,7 @@ class Budget {
 
     struct Decision {
         enum class Action : std::uint8_t { Open, Sample, Close, GiveUp };
-        TraceId trace{};
+        SwitchId id{};
         Action action = Action::Open;
     };
 
@@ -41,18 +41,18 @@ class Budget {
 
     /// `cpu_share` is the part of one CPU that the process may use. It starts closed. An `exact` trace is told to
     /// Sample when it runs low, before it is told to Close.
-    void add(TraceId trace, Instant time, double cpu_share, const Usage& usage, bool exact = false);
-    void remove(TraceId trace);
+    void add(SwitchId id, Instant time, double cpu_share, const Usage& usage, bool exact = false);
+    void remove(SwitchId id);
     /// Of those that wait, the ones whose memory grows get their turn sooner.
-    void set_growing(TraceId trace, bool growing);
-    void observe(TraceId trace, Instant time, const Usage& usage);
+    void set_growing(SwitchId id, bool growing);
+    void observe(SwitchId id, Instant time, const Usage& usage);
     /// For a window that has closed without a decision.
-    void note_closed(TraceId trace, Instant time);
+    void note_closed(SwitchId id, Instant time);
 
     /// The caller must carry the decisions out. A trace that is given up is closed, and forgotten.
     std::vector<Decision> decide(Instant time);
     /// How much more an open trace may cost before `decide` must be asked again.
-    [[nodiscard]] Duration allowance(TraceId trace) const;
+    [[nodiscard]] Duration allowance(SwitchId id) const;
 
   private:
     // Amounts are in seconds, and rates in seconds per second.
@@ -83,7 +83,7 @@ class Budget {
     void open_waiting(Instant time, std::vector<Decision>& decisions);
 
     BudgetLimits limits_;
-    std::map<TraceId, Account> accounts_;
+    std::map<SwitchId, Account> accounts_;
     std::size_t open_windows_ = 0;
     double host_balance_;
     double toggles_ = kToggleBurst;

@@ -50,11 +50,14 @@ void Governor::announce(WindowChange change) {
     if (change.kind != Kind::GapGrew) changed_.ring();
 }
 
-void Governor::set_prices(Entry& entry) const {
-    HitPrices prices{.costs = prices_.current(), .shares_functions = open_windows_ > 1};
+void Governor::set_prices(SwitchId id, Entry& entry) const {
+    const auto shares_functions = [&](const auto& other) {
+        return other.first.meter == id.meter && other.first != id && other.second.state != State::Closed;
+    };
+    const auto others = std::ranges::count_if(entries_, shares_functions);
+    HitPrices prices{.costs = prices_.current(), .shares_functions = others > 0};
     const bool times_round_trips = budget_ && prices.costs.round_trip > Duration::zero();
-    for (const auto part : TrapCosts::kParts)
-        prices.costs.*part += kCostPerOtherLink * (std::max<std::size_t>(open_windows_, 1) - 1);
+    for (const auto part : TrapCosts::kParts) prices.costs.*part += kCostPerOtherLink * others;
     if (!times_round_trips) prices.costs.round_trip = {};
     entry.probes->set_prices(prices);
 }
@@ -64,10 +67,10 @@ Duration Governor::step() {
     const Uprobes::Health health = uprobes_.check();
     std::unique_lock lock(mutex_);
     fault_ = health.fault;
-    for (auto& [trace, entry] : entries_) {
+    for (auto& [id, entry] : entries_) {
         if (!health.probes_lost || entry.state == State::Closed) continue;
-        close(trace, entry, Kind::Dropped);
-        if (budget_) budget_->note_closed(trace, clock_.now());
+        close(id, entry, Kind::Dropped);
+        if (budget_) budget_->note_closed(id, clock_.now());
     }
     const bool pausing = budget_ && observe();
     decide();
@@ -90,16 +93,16 @@ Duration Governor::step() {
 // Returns whether any trace is between two windows.
 bool Governor::observe() {
     bool pausing = false;
-    for (auto& [trace, entry] : entries_) {
+    for (auto& [id, entry] : entries_) {
         entry.usage = entry.probes->usage();
         const Instant time = clock_.now();
-        budget_->observe(trace, time, entry.usage);
+        budget_->observe(id, time, entry.usage);
         if (entry.state == State::Open) entry.log.checkpoint(time, entry.usage);
         if (entry.state == State::Open || entry.windows == 0) continue;
         pausing = true;
         if (time - entry.gap_reported < kGapReportInterval) continue;
         entry.gap_reported = time;
-        announce({.trace = trace, .kind = Kind::GapGrew, .gap = entry.log.gap_length(entry.usage)});
+        announce({.id = id, .kind = Kind::GapGrew, .gap = entry.log.gap_length(entry.usage)});
     }
     return pausing;
 }
@@ -108,34 +111,34 @@ void Governor::decide() {
     using Action = Budget::Decision::Action;
     if (fault_) return;
     if (!budget_) {
-        for (auto& [trace, entry] : entries_) {
-            if (entry.state == State::Closed) begin_opening(trace, entry);
+        for (auto& [id, entry] : entries_) {
+            if (entry.state == State::Closed) begin_opening(id, entry);
         }
         return;
     }
-    for (const auto& [trace, action] : budget_->decide(clock_.now())) {
-        Entry& entry = entries_.at(trace);
-        if (action == Action::Open) begin_opening(trace, entry);
+    for (const auto& [id, action] : budget_->decide(clock_.now())) {
+        Entry& entry = entries_.at(id);
+        if (action == Action::Open) begin_opening(id, entry);
         if (action == Action::Sample) entry.probes->start_sampling();
-        if (action == Action::Close) close(trace, entry, Kind::Closed);
+        if (action == Action::Close) close(id, entry, Kind::Closed);
         if (action == Action::GiveUp) {
-            announce({.trace = trace, .kind = Kind::GaveUp});
-            forget(trace);
+            announce({.id = id, .kind = Kind::GaveUp});
+            forget(id);
         }
     }
-    for (auto& [trace, entry] : entries_) {
+    for (auto& [id, entry] : entries_) {
         if (entry.state == State::Closed) continue;
-        set_prices(entry);
-        entry.probes->set_alarm(entry.usage.cost + budget_->allowance(trace));
+        set_prices(id, entry);
+        entry.probes->set_alarm(entry.usage.cost + budget_->allowance(id));
     }
 }
 
-void Governor::begin_opening(TraceId trace, Entry& entry) {
+void Governor::begin_opening(SwitchId id, Entry& entry) {
     entry.state = State::Opening;
     entry.openings++;
     open_windows_++;
-    set_prices(entry);
-    to_place_.push_back(trace);
+    set_prices(id, entry);
+    to_place_.push_back(id);
     placing_due_.ring();
 }
 
@@ -143,39 +146,38 @@ void Governor::place_due() {
     const std::scoped_lock turn(placing_);
     placing_due_.clear();
     std::unique_lock lock(mutex_);
-    for (const TraceId trace : std::exchange(to_place_, {})) {
-        const auto found = entries_.find(trace);
+    for (const SwitchId id : std::exchange(to_place_, {})) {
+        const auto found = entries_.find(id);
         if (found == entries_.end() || found->second.state == State::Closed) continue;
         const std::shared_ptr<Switch> probes = found->second.probes;
         const std::uint32_t opening = found->second.openings;
         lock.unlock();
         const int error = probes->place();
         lock.lock();
-        finish_placing(trace, opening, *probes, error);
+        finish_placing(id, opening, *probes, error);
     }
 }
 
-void Governor::finish_placing(TraceId trace, std::uint32_t opening, Switch& probes, int error) {
-    const auto found = entries_.find(trace);
+void Governor::finish_placing(SwitchId id, std::uint32_t opening, Switch& probes, int error) {
+    const auto found = entries_.find(id);
     if (found == entries_.end() || found->second.state == State::Closed) return probes.remove();
     Entry& entry = found->second;
     if (entry.openings != opening) return;  // the later opening is in the queue
     if (error == EPIPE) return step_due_.ring();
     if (error != 0) {
-        announce({.trace = trace, .kind = Kind::Failed, .error = error});
-        return forget(trace);
+        announce({.id = id, .kind = Kind::Failed, .error = error});
+        return forget(id);
     }
     if (std::exchange(entry.state, State::Open) == State::Open) return;
     entry.usage = probes.usage();
-    announce({.trace = trace,
-              .kind = Kind::Opened,
-              .gap = entry.windows == 0 ? Progress{} : entry.log.gap_length(entry.usage)});
+    announce(
+        {.id = id, .kind = Kind::Opened, .gap = entry.windows == 0 ? Progress{} : entry.log.gap_length(entry.usage)});
     entry.log.open(changes_.back().time, entry.usage);
     // Only now that every probe is in place, or an allocation could be seen and its free missed.
     probes.set_window(++entry.windows);
 }
 
-void Governor::close(TraceId trace, Entry& entry, Kind kind) {
+void Governor::close(SwitchId id, Entry& entry, Kind kind) {
     entry.probes->set_window(0);
     entry.usage = entry.probes->usage();
     const Instant time = clock_.now();
@@ -183,54 +185,57 @@ void Governor::close(TraceId trace, Entry& entry, Kind kind) {
     open_windows_--;
     if (std::exchange(entry.state, State::Closed) != State::Open) return;
     entry.gap_reported = time;
-    announce({.trace = trace, .kind = kind, .end = entry.log.close(time, entry.usage)});
+    announce({.id = id, .kind = kind, .end = entry.log.close(time, entry.usage)});
 }
 
-void Governor::forget(TraceId trace) {
-    const auto node = entries_.extract(trace);
+void Governor::forget(SwitchId id) {
+    const auto node = entries_.extract(id);
     if (!node) return;
     node.mapped().probes->set_window(0);
     node.mapped().probes->remove();
     if (node.mapped().state != State::Closed) open_windows_--;
-    if (budget_) budget_->remove(trace);
+    if (budget_) budget_->remove(id);
 }
 
-void Governor::add(TraceId trace, std::shared_ptr<Switch> probes, const Terms& terms) {
+void Governor::add(SwitchId id, std::shared_ptr<Switch> probes, const Terms& terms) {
     const std::scoped_lock lock(mutex_);
-    if (budget_) budget_->add(trace, clock_.now(), terms.cpu_share, probes->usage(), terms.exact);
-    entries_.emplace(trace, Entry{.probes = std::move(probes)});
+    if (budget_) budget_->add(id, clock_.now(), terms.cpu_share, probes->usage(), terms.exact);
+    entries_.emplace(id, Entry{.probes = std::move(probes)});
     if (budget_) observe();
     decide();
     step_due_.ring();
 }
 
-void Governor::widen(TraceId trace) {
+void Governor::widen(SwitchId id) {
     const std::scoped_lock lock(mutex_);
-    to_place_.push_back(trace);
+    to_place_.push_back(id);
     placing_due_.ring();
 }
 
 void Governor::note_fork(TraceId parent, std::optional<TraceId> child) {
     const std::scoped_lock lock(mutex_);
-    const auto has_probes = [&](TraceId trace) {
-        return entries_.contains(trace) && entries_.at(trace).state != State::Closed;
-    };
-    if (!budget_ || !has_probes(parent) || (child && has_probes(*child))) return;
-    close(parent, entries_.at(parent), Kind::Closed);
-    budget_->note_closed(parent, clock_.now());
+    for (const meter_kind meter : {METER_HEAP, METER_SLOW_PATH}) {
+        const auto has_probes = [&](TraceId trace) {
+            const auto found = entries_.find({trace, meter});
+            return found != entries_.end() && found->second.state != State::Closed;
+        };
+        if (!budget_ || !has_probes(parent) || (child && has_probes(*child))) continue;
+        close({parent, meter}, entries_.at({parent, meter}), Kind::Closed);
+        budget_->note_closed({parent, meter}, clock_.now());
+    }
 }
 
-void Governor::remove(TraceId trace) {
+void Governor::remove(SwitchId id) {
     const std::scoped_lock lock(mutex_);
     // What a short-lived process cost since the last step still counts against the host.
-    if (const auto found = entries_.find(trace); budget_ && found != entries_.end())
-        budget_->observe(trace, clock_.now(), found->second.probes->usage());
-    forget(trace);
+    if (const auto found = entries_.find(id); budget_ && found != entries_.end())
+        budget_->observe(id, clock_.now(), found->second.probes->usage());
+    forget(id);
 }
 
 void Governor::set_growing(TraceId trace, bool growing) {
     const std::scoped_lock lock(mutex_);
-    if (budget_) budget_->set_growing(trace, growing);
+    if (budget_) budget_->set_growing({trace}, growing);
 }
 
 std::deque<WindowChange> Governor::take_changes(Instant horizon) {

@@ -31,10 +31,10 @@ class Governor {
         bool exact = false;    // until that costs too much
     };
     /// Its first window opens as soon as the budget allows.
-    void add(TraceId trace, std::shared_ptr<Switch> probes, const Terms& terms);
+    void add(SwitchId id, std::shared_ptr<Switch> probes, const Terms& terms);
     /// Says that its switch has more probes to place.
-    void widen(TraceId trace);
-    void remove(TraceId trace);
+    void widen(SwitchId id);
+    void remove(SwitchId id);
     void set_growing(TraceId trace, bool growing);
     /// A forked child traps on its parent's breakpoints, uncharged, until either has had a window closed. So this
     /// closes the parent's, unless the child has one.
@@ -70,11 +70,11 @@ class Governor {
 
     bool observe();
     void decide();
-    void set_prices(Entry& entry) const;
-    void begin_opening(TraceId trace, Entry& entry);
-    void finish_placing(TraceId trace, std::uint32_t opening, Switch& probes, int error);
-    void close(TraceId trace, Entry& entry, WindowChange::Kind kind);
-    void forget(TraceId trace);
+    void set_prices(SwitchId id, Entry& entry) const;
+    void begin_opening(SwitchId id, Entry& entry);
+    void finish_placing(SwitchId id, std::uint32_t opening, Switch& probes, int error);
+    void close(SwitchId id, Entry& entry, WindowChange::Kind kind);
+    void forget(SwitchId id);
     void announce(WindowChange change);
 
     Uprobes& uprobes_;
@@ -85,9 +85,9 @@ class Governor {
     Instant calibrated_;
     std::optional<Budget> budget_;
     std::optional<std::string> fault_;
-    std::map<TraceId, Entry> entries_;
+    std::map<SwitchId, Entry> entries_;
     std::size_t open_windows_ = 0;  // and opening ones
-    std::deque<TraceId> to_place_;
+    std::deque<SwitchId> to_place_;
     std::deque<WindowChange> changes_;
     Wakeup changed_;
     Wakeup step_due_;

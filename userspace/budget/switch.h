@@ -25,10 +25,10 @@ class Switch {
     virtual void remove() = 0;
     /// Hits are recorded while the window is not 0. They are charged in any case.
     virtual void set_window(std::uint32_t number) = 0;
-    virtual void start_sampling() = 0;
+    virtual void start_sampling() {}
 
     virtual Usage usage() = 0;
-    virtual void set_prices(const HitPrices& prices) = 0;
+    virtual void set_prices(const HitPrices& /*prices*/) {}
     /// Wakes the governor when the cost in `usage` passes this.
     virtual void set_alarm(Duration cost) = 0;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/ids.h"
+#include "budget/switch_id.h"
 #include "ledger/heap_ledger.h"
 
 namespace heaptap {
@@ -14,7 +14,7 @@ struct WindowChange {
         GaveUp,   // this kernel cannot hold the budget
         Failed,
     };
-    TraceId trace{};
+    SwitchId id{};
     Instant time;
     Kind kind = Kind::Opened;
     WindowEnd end;   // of Closed

@@ -55,7 +55,8 @@ ProbeSite site_of(StandIn function, probe_operation operation, bool return_probe
 void link_own_code(LinkKeeper& keeper, const Programs& programs, Pid pid, std::span<const ProbeSite> sites) {
     trace_slot& slot = programs.slots()[kSelfTestSlot];
     // With a block on record, a free is looked up, as it is in a traced process.
-    slot = {.window = 1, .interval = 1, .calibrating = 1, .alarm_ns = ~0ULL, .round_trip_ns = 1, .blocks = 1};
+    slot = {.interval = 1, .calibrating = 1, .round_trip_ns = 1, .blocks = 1};
+    slot.meters[METER_HEAP] = {.alarm_ns = ~0ULL, .window = 1};
     const Fd self(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
     const int error = link_probes(keeper, programs, kSelfTestLinks, pid, self.get(), sites);
     if (error == EACCES || error == EPERM) {

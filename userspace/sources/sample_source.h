@@ -9,6 +9,7 @@
 #include "frames/image_code.h"
 #include "kernel/kernel.h"
 #include "ledger/rss_history.h"
+#include "ledger/witness.h"
 #include "process/proc.h"
 #include "sources/options.h"
 
@@ -38,6 +39,7 @@ struct Subject {
     TimelineRecorder& timeline;
     const RssHistory& rss;
     bool heap_gave_up = false;  // so page faults stand in for it
+    bool explained = false;     // someone asks why it grows, so every source should gather witnesses
 };
 
 /// Events that did not fit a perf buffer, as running totals. The new ones lie between two times.
@@ -69,6 +71,10 @@ class SampleSource {
     virtual void handle_thread_change() {}
     /// Once a round, after the events up to `time`.
     virtual void tend(Instant time) = 0;
+
+    /// Adds those of its samples that may still be there, at most kMaxWitnesses.
+    virtual void list_witnesses(std::vector<Witness>& /*witnesses*/) const {}
+    static constexpr std::size_t kMaxWitnesses = 32768;
 
     /// No event is made after this. Those before must still be handled, and then `finish` called.
     virtual void stop_counting() {}

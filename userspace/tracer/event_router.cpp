@@ -5,7 +5,7 @@ namespace heaptap {
 void EventRouter::route(std::span<const Event> events, std::deque<WindowChange> changes) {
     const auto route_changes_until = [&](Instant time) {
         for (; !changes.empty() && changes.front().time <= time; changes.pop_front()) {
-            if (Trace* trace = traces_.find(changes.front().trace)) trace->handle_window(changes.front());
+            if (Trace* trace = traces_.find(changes.front().id.trace)) trace->handle_window(changes.front());
         }
     };
     for (const Event& event : events) {

@@ -28,11 +28,12 @@ Trace::Trace(SourceContext& context, Subject subject, CodeLibrary& library, cons
       subject_(std::move(subject)),
       code_(parent != nullptr ? parent->code_->fork(subject_.pid, names_) : library.open(subject_.live_thread, names_)),
       next_refresh_(context.clock.now()) {
-    context.kernel.slots()[subject_.slot] = {.trace = raw(subject_.trace),
-                                             .image = raw(subject_.image),
-                                             .seed = std::random_device{}(),
-                                             .alarm_ns = ~0ULL,
-                                             .last_rss_pages = -1};
+    trace_slot& slot = context.kernel.slots()[subject_.slot];
+    slot = {.trace = raw(subject_.trace),
+            .image = raw(subject_.image),
+            .seed = std::random_device{}(),
+            .last_rss_pages = -1};
+    for (meter& each : slot.meters) each.alarm_ns = ~0ULL;
     subject_.timeline.enlarge(kTracedTimelineIntervals);
     sources_ = make_sources(context, subject_);
     if (parent != nullptr) next_refresh_ += kRefreshAfterMapping;

@@ -33,7 +33,7 @@ class Host {
         : budget_(limits, time_, 1) {}
 
     Simulated& add(const Simulated& process, double cpu_share = 1) {
-        const auto trace = static_cast<TraceId>(processes_.size());
+        const SwitchId trace{static_cast<TraceId>(processes_.size())};
         budget_.add(trace, time_, cpu_share, {});
         return processes_[trace] = process;
     }
@@ -52,7 +52,7 @@ class Host {
         }
     }
 
-    [[nodiscard]] const std::map<TraceId, Simulated>& processes() const { return processes_; }
+    [[nodiscard]] const std::map<SwitchId, Simulated>& processes() const { return processes_; }
     Budget& budget() { return budget_; }
 
   private:
@@ -76,7 +76,7 @@ class Host {
 
     Instant time_{1h};
     Budget budget_;
-    std::map<TraceId, Simulated> processes_;
+    std::map<SwitchId, Simulated> processes_;
 };
 
 double share(const Simulated& process, Duration length) { return seconds(process.usage.cost) / seconds(length); }
@@ -128,18 +128,18 @@ TEST(Budget, AQuotaBelowOneCpuShrinksTheBudget) {
 TEST(Budget, TwoHundredBusyProcessesShareTheHostsCapsAndAllGetATurn) {
     Host host({.ratio = kRatio, .cpus = 8, .expected_tail = 1ms});
     for (int count = 0; count < 200; count++) host.add({.cost_share = 0.5, .cpus = 0.04});
-    host.budget().set_growing(TraceId{7}, true);
+    host.budget().set_growing({TraceId{7}}, true);
     host.run(60s);
     double total = 0;
     int openings = 0;
     for (const auto& [trace, process] : host.processes()) {
         total += share(process, 60s);
         openings += process.openings;
-        EXPECT_GT(process.openings, 0) << raw(trace);
+        EXPECT_GT(process.openings, 0) << raw(trace.trace);
     }
     EXPECT_LE(total, 8 * kRatio);
     EXPECT_LE(2 * openings, Budget::kToggleBurst * 2 + Budget::kTogglesPerSecond * 60);
-    EXPECT_GT(host.processes().at(TraceId{7}).openings, 2 * openings / 200);
+    EXPECT_GT(host.processes().at({TraceId{7}}).openings, 2 * openings / 200);
 }
 
 TEST(Budget, SlowClosingMakesWindowsRarer) {

@@ -95,8 +95,8 @@ bool FakeKernel::run(Duration step) {
         const Duration trapped = from_seconds(seconds(step) * slowdown / (1 + slowdown));
         each.trapped += trapped;
         for (const std::uint32_t index : slots) {
-            const std::atomic_ref alarm(slots_.at(index).alarm_ns);
-            if ((std::atomic_ref(slots_.at(index).cost_ns) += trapped.count()) < alarm) continue;
+            const std::atomic_ref alarm(slots_.at(index).meters[METER_HEAP].alarm_ns);
+            if ((std::atomic_ref(slots_.at(index).meters[METER_HEAP].cost_ns) += trapped.count()) < alarm) continue;
             alarm = ~0ULL;
             alarmed = true;
         }

@@ -17,7 +17,7 @@ constexpr const char* kTryPages = "Trace again with --pages, which shows the cod
 }  // namespace
 
 HeapProbes::HeapProbes(SourceContext& context, const Subject& subject)
-    : context_(context), subject_(subject), switch_(std::make_shared<ProbeSwitch>(context, subject)) {}
+    : context_(context), subject_(subject), switch_(std::make_shared<ProbeSwitch>(context, subject, METER_HEAP)) {}
 
 void HeapProbes::note_unprobed(const std::string& explanation, const std::string& next_step) {
     const BlindSpot spot{.cause = "unprobed_allocator", .explanation = explanation, .next_step = next_step};
@@ -88,10 +88,11 @@ void HeapProbes::update(const CodeSurvey& code, bool from_start) {
     }
 
     if (probe_count_ == count_before) return;
-    if (had_probes) return context_.governor->widen(subject_.trace);
+    if (had_probes) return context_.governor->widen({subject_.trace});
     first_probed_ = context_.clock.now();
     const double cpu_share = context_.options.budget ? context_.proc.cpu_share(subject_.pid) : 1;
-    context_.governor->add(subject_.trace, switch_, {.cpu_share = cpu_share, .exact = !context_.options.sample_bytes});
+    context_.governor->add({subject_.trace}, switch_,
+                           {.cpu_share = cpu_share, .exact = !context_.options.sample_bytes});
 }
 
 void HeapProbes::lend_to(Pid vfork_child) {
@@ -112,7 +113,7 @@ void HeapProbes::tend() {
 void HeapProbes::follow_thread() {
     if (removed_) return;
     switch_->set_thread(subject_.live_thread);
-    context_.governor->widen(subject_.trace);
+    context_.governor->widen({subject_.trace});
 }
 
 bool HeapProbes::are_in_place() const {
@@ -126,7 +127,7 @@ bool HeapProbes::are_in_place() const {
 
 void HeapProbes::remove() {
     if (std::exchange(removed_, true)) return;
-    context_.governor->remove(subject_.trace);
+    context_.governor->remove({subject_.trace});
     tend();
     if (context_.kernel.image_of(subject_.pid) == subject_.image) context_.kernel.set_guard(subject_.pid, std::nullopt);
     switch_.reset();

@@ -115,7 +115,7 @@ void HeapSource::close_window(const WindowChange& change) {
 
 void HeapSource::handle_window(const WindowChange& change) {
     using Kind = WindowChange::Kind;
-    if (ended_) return;
+    if (ended_ || change.id.meter != METER_HEAP) return;
     switch (change.kind) {
         case Kind::Opened:
             return open_window(change);
@@ -160,7 +160,8 @@ void HeapSource::read_counters() {
         counters_.lost.at(reason) = std::atomic_ref(slot_.lost[reason]);
     counters_.hits = std::atomic_ref(slot_.hits);
     counters_.spilled = std::atomic_ref(slot_.spilled);
-    counters_.cost = Duration(std::atomic_ref(slot_.cost_ns).load());
+    counters_.cost = {};
+    for (meter& each : slot_.meters) counters_.cost += Duration(std::atomic_ref(each.cost_ns).load());
     counters_.interval = std::atomic_ref(slot_.interval);
     cpu_ = std::max(cpu_, context_.proc.cpu_time(subject_.pid).value_or(cpu_));
 }

@@ -38,11 +38,12 @@ ProbeGroup make_probe_group(const ProbedFile& file, AllocatorKind kind, const st
     return group;
 }
 
-ProbeSwitch::ProbeSwitch(const SourceContext& context, const Subject& subject)
-    : uprobes_(*context.uprobes),
-      proc_(context.proc),
+ProbeSwitch::ProbeSwitch(const SourceContext& context, const Subject& subject, meter_kind kind)
+    : MeteredSwitch(context, subject, kind),
+      uprobes_(*context.uprobes),
       slot_(context.kernel.slots()[subject.slot]),
       pid_(subject.pid),
+      kind_(kind),
       sessions_(context.kernel.features().probes == ProbeMechanism::Session),
       thread_(subject.live_thread) {}
 
@@ -70,7 +71,7 @@ int ProbeSwitch::place() {
         int error = ETXTBSY;
         if (!group.file.changed())
             error = linked ? uprobes_.follow_thread(set, target, group.sites) : uprobes_.link(set, target, group.sites);
-        std::atomic_ref(slot_.cost_ns) += (kCostPerProbePlaced * group.sites.size()).count();
+        charge(kCostPerProbePlaced * group.sites.size());
         lock.lock();
         if (!placed_ || placed_->set != set) {
             uprobes_.unlink(set);  // `remove` may have come before the link
@@ -109,20 +110,13 @@ LinkSet ProbeSwitch::lend_to(Pid child) {
 }
 
 void ProbeSwitch::set_window(std::uint32_t number) {
-    if (number != 0) slot_.surcharge = 0;
-    std::atomic_ref(slot_.window) = number;
+    if (number != 0 && kind_ == METER_HEAP) slot_.surcharge = 0;
+    MeteredSwitch::set_window(number);
 }
 
 void ProbeSwitch::start_sampling() {
     std::uint32_t exact = 0;
     std::atomic_ref(slot_.interval).compare_exchange_strong(exact, kFirstSamplingInterval);
-}
-
-Usage ProbeSwitch::usage() {
-    const std::scoped_lock lock(mutex_);
-    const Duration cost(std::atomic_ref(slot_.cost_ns).load());
-    cpu_ = std::max(cpu_, proc_.cpu_time(pid_).value_or(cpu_));
-    return {.cost = cost, .cpu = cpu_};
 }
 
 void ProbeSwitch::set_prices(const HitPrices& prices) {
@@ -133,7 +127,5 @@ void ProbeSwitch::set_prices(const HitPrices& prices) {
     // Another process's session on the same function asks for the return trap whenever its filter does not match.
     slot_.returns_always = !sessions_ || prices.shares_functions ? 1 : 0;
 }
-
-void ProbeSwitch::set_alarm(Duration cost) { std::atomic_ref(slot_.alarm_ns) = cost.count(); }
 
 }  // namespace heaptap

@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "budget/switch.h"
-#include "sources/sample_source.h"
+#include "sources/metered_switch.h"
 
 namespace heaptap {
 
@@ -21,9 +21,9 @@ ProbeGroup make_probe_group(const ProbedFile& file, AllocatorKind kind, const st
 constexpr std::uint32_t kFirstSamplingInterval = 1024;
 
 /// The uprobes of one image. Thread-safe.
-class ProbeSwitch final : public Switch {
+class ProbeSwitch final : public MeteredSwitch {
   public:
-    ProbeSwitch(const SourceContext& context, const Subject& subject);
+    ProbeSwitch(const SourceContext& context, const Subject& subject, meter_kind kind);
 
     /// Both take effect at the next `place`.
     void add(ProbeGroup group);
@@ -35,9 +35,7 @@ class ProbeSwitch final : public Switch {
     void remove() override;
     void set_window(std::uint32_t number) override;
     void start_sampling() override;
-    Usage usage() override;
     void set_prices(const HitPrices& prices) override;
-    void set_alarm(Duration cost) override;
 
   private:
     /// The links of one window.
@@ -47,16 +45,15 @@ class ProbeSwitch final : public Switch {
     };
 
     Uprobes& uprobes_;
-    const Proc& proc_;
     trace_slot& slot_;
     Pid pid_;
+    meter_kind kind_;
     bool sessions_;
 
     std::mutex mutex_;  // never held while a link is made
     Pid thread_;
     std::vector<ProbeGroup> groups_;
     std::optional<Placed> placed_;
-    Duration cpu_{};
 };
 
 }  // namespace heaptap
