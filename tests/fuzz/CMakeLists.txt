@@ -1,6 +1,8 @@
 # NAME_fuzzer.cpp becomes the program NAME_fuzzer, which starts from the files in the build's seeds/NAME.
 file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
-set(libraries heaptap_inspector heaptap_report heaptap_process)
+set(libraries heaptap_allocators heaptap_inspector heaptap_report heaptap_process)
+include_directories(${PROJECT_SOURCE_DIR}/tests)
+set_property(SOURCE heap_tables_fuzzer.cpp PROPERTY COMPILE_DEFINITIONS HEAPTAP_SEEDS="${CMAKE_CURRENT_BINARY_DIR}/seeds")
 
 if(NOT HEAPTAP_FUZZ)
     # Compiled with the tests, so that they keep up with the code they call.
@@ -24,3 +26,5 @@ foreach(source IN LISTS sources)
     target_link_libraries(${name} PRIVATE ${libraries})
     add_dependencies(${name} fuzzer_seeds)
 endforeach()
+target_sources(heap_tables_fuzzer PRIVATE ../support/child.cpp ../support/paths.cpp)
+target_compile_definitions(heap_tables_fuzzer PRIVATE HEAPTAP_SOURCE_DIR="" HEAPTAP_BUILD_DIR="" HEAPTAP_PROGRAMS_BUILD="")
