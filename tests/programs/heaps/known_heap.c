@@ -12,6 +12,7 @@
 
 // NOLINTBEGIN(readability-identifier-naming)
 __attribute__((weak)) int mallctl(const char* name, void* old, size_t* old_size, void* next, size_t next_size);
+__attribute__((weak)) void dallocx(void* block, int flags);
 __attribute__((weak)) void MallocExtension_ReleaseFreeMemory(void);
 __attribute__((weak)) void mi_collect(bool force);
 // NOLINTEND(readability-identifier-naming)
@@ -72,6 +73,15 @@ static void spike(void) {
     for (size_t index = 1; index < SPIKE_BLOCKS; index++) free(large[index]);
 }
 
+// Frees a block into a cache of jemalloc's that belongs to no thread.
+static void use_explicit_cache(void) {
+    unsigned cache = 0;
+    size_t size = sizeof cache;
+    mallctl("tcache.create", &cache, &size, NULL, 0);
+    dallocx(blocks[0][4], (int)(cache + 2) << 8);
+    printf("%zu\n", (size_t)blocks[0][4]);
+}
+
 static void purge(void) {
     if (mallctl) mallctl("arena.4096.purge", NULL, NULL, NULL, 0);
     if (MallocExtension_ReleaseFreeMemory) MallocExtension_ReleaseFreeMemory();
@@ -101,6 +111,7 @@ int main(int argc, char** argv) {
     char command[16] = "";
     do {
         if (strcmp(command, "churn\n") == 0) pthread_create(&threads[0], NULL, churn, NULL);
+        if (strcmp(command, "cache\n") == 0) use_explicit_cache();
         if (strcmp(command, "spike\n") == 0) spike();
         if (strcmp(command, "purge\n") == 0) purge();
         puts("ready");

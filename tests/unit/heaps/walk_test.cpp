@@ -186,6 +186,16 @@ std::vector<HeapBuild> builds_that_purge() {
 
 INSTANTIATE_TEST_SUITE_P(Of, Purge, testing::ValuesIn(builds_that_purge()));
 
+TEST(Jemalloc, CachesThatBelongToNoThreadHoldFreeBlocks) {
+    KnownHeap known(heap_builds().front(), 100);
+    const std::size_t before = known.child.out().size();
+    known.order("cache");
+    const std::uint64_t address = std::stoull(known.child.out().substr(before));
+    ASSERT_TRUE(known.used.contains(address));
+    const auto memory = known.memory();
+    EXPECT_EQ(only_heap("jemalloc", *memory)->look_up(*memory, std::array{address}).front().state, State::Free);
+}
+
 // With the C library first in the search order, the allocator is loaded and set up, and gets none of the calls.
 TEST(AnAllocator, ThatIsOnlyLoadedHasNoHeap) {
     for (HeapBuild build : heap_builds()) {

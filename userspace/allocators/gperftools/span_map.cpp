@@ -117,6 +117,7 @@ Reading SpanMap::read(TableReader& reader, std::uint64_t address, Slab& slab) co
     const std::uint64_t size = span->size_class == 0 ? bytes : class_sizes[span->size_class];
     if (!slab.cut(range.start, size, bytes / size, Slot::Used)) return Reading::Torn;
     if (span->size_class == 0) return Reading::Sound;
+    slab.prefetch(reader, slab.slots.size() - span->objects_out);
     const auto free = slab.mark_list(span->free_objects, Slot::Free,
                                      [&](std::uint64_t node) { return reader.get<std::uint64_t>(node); });
     return free && *free + span->objects_out == slab.slots.size() ? Reading::Sound : Reading::Torn;

@@ -21,6 +21,7 @@ Reading read_blocks(TableReader& reader, const Page& page, Slab& slab) {
     if (page.used > page.capacity || page.capacity > page.reserved ||
         !slab.cut(page.start, page.block_bytes, page.capacity, Slot::Used))
         return Reading::Torn;
+    slab.prefetch(reader, page.capacity - page.used);
     const auto next = [&](std::uint64_t node) { return next_block(reader, node, page.keys, page.record); };
     const auto free = slab.mark_list(page.free, Slot::Free, next);
     const auto local = slab.mark_list(page.local_free, Slot::Free, next);

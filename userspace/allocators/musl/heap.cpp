@@ -70,7 +70,19 @@ class GroupHeap final : public SlabHeap {
         }
         std::ranges::sort(groups);
         groups.erase(std::unique(groups.begin(), groups.end()), groups.end());
-        for (const std::uint64_t group : groups) walk.visit({group, group + kUnitBytes});
+        constexpr std::uint64_t kMaxPrefetchBytes = 256 << 10;
+        auto prefetched = groups.begin();
+        for (auto group = groups.begin(); group != groups.end(); ++group) {
+            // Every slot's header is read, so small groups in a row are best read together.
+            if (group >= prefetched) {
+                prefetched = group + 1;
+                while (prefetched != groups.end() && *prefetched - prefetched[-1] <= 2 * kPageBytes &&
+                       *prefetched - *group < kMaxPrefetchBytes)
+                    ++prefetched;
+                reader.prefetch({round_down(*group, kPageBytes) + kPageBytes, prefetched[-1] + kPageBytes});
+            }
+            walk.visit({*group, *group + kUnitBytes});
+        }
     }
 
     Reading read_slab(TableReader& reader, std::uint64_t group, Slab& slab) override {

@@ -54,8 +54,9 @@ AddressRange cut_pools(const std::optional<ArenaRecord>& arena, std::uint64_t po
 
 class PoolHeap final : public SlabHeap {
   public:
-    /// `array_slot` holds the address of the array, which moves as it grows.
-    PoolHeap(std::uint64_t array_slot, std::uint64_t pool_bytes) : array_slot_(array_slot), pool_bytes_(pool_bytes) {}
+    /// `slots` are the words of static data that pointed at the array of arenas, which moves as it grows.
+    PoolHeap(std::vector<std::uint64_t> slots, std::uint64_t pool_bytes)
+        : slots_(std::move(slots)), pool_bytes_(pool_bytes) {}
 
     [[nodiscard]] std::string_view name() const override { return "pymalloc"; }
     [[nodiscard]] bool belongs_to_runtime() const override { return true; }
@@ -76,7 +77,7 @@ class PoolHeap final : public SlabHeap {
         const std::uint64_t start = round_down(address, pool_bytes_);
         const auto pool = reader.get<PoolHeader>(start);
         if (!pool) return Reading::Absent;
-        if (!cut_pools(arena_record(reader, reader.word(array_slot_), pool->arena), pool_bytes_).contains(start))
+        if (!cut_pools(arena_record(reader, arena_array(reader), pool->arena), pool_bytes_).contains(start))
             return Reading::Stale;
         slab.range = {start, start + pool_bytes_};
         if (pool->used == 0) return Reading::Sound;
@@ -91,10 +92,19 @@ class PoolHeap final : public SlabHeap {
     }
 
   private:
+    /// All slots but one are heads of lists, which move on to later records or to none.
+    std::uint64_t arena_array(TableReader& reader) const {
+        std::uint64_t lowest = UINT64_MAX;
+        for (const std::uint64_t slot : slots_) {
+            if (const std::uint64_t record = reader.word(slot); record != 0) lowest = std::min(lowest, record);
+        }
+        return lowest;
+    }
+
     /// The array starts with 16 records and doubles. Its length is kept nowhere that could be found by shape, so go on
     /// while most records of the last doubling are arenas that know their index, or are linked within the array.
     std::vector<AddressRange> read_arenas(TableReader& reader) const {
-        const std::uint64_t array = reader.word(array_slot_);
+        const std::uint64_t array = arena_array(reader);
         std::vector<AddressRange> arenas;
         for (std::uint64_t first = 0, end = 16; end <= kMaxArenas; first = end, end *= 2) {
             std::uint64_t sound = 0;
@@ -116,7 +126,7 @@ class PoolHeap final : public SlabHeap {
         return arenas;
     }
 
-    std::uint64_t array_slot_;
+    std::vector<std::uint64_t> slots_;
     std::uint64_t pool_bytes_;
 };
 
@@ -143,7 +153,6 @@ Heaps find_heaps(MemoryReader& memory) {
         const auto known = any_pool(reader, data);
         if (!known) continue;
         const std::uint64_t pool_bytes = known->second.pool_bytes();
-        // Lists of arenas point into the array too. The array's own pointer comes first, and stays put.
         std::vector<std::uint64_t> slots;
         data.scan(reader, [&](std::uint64_t place, std::uint64_t array) {
             if (is_pointer(array, 16) && !data.contains(array) && reader.is_anonymous(array) &&
@@ -151,7 +160,7 @@ Heaps find_heaps(MemoryReader& memory) {
                 slots.push_back(place);
             return slots.size() < 8;
         });
-        if (!slots.empty()) add_heap(heaps, std::make_unique<PoolHeap>(slots.front(), pool_bytes), memory);
+        if (!slots.empty()) add_heap(heaps, std::make_unique<PoolHeap>(std::move(slots), pool_bytes), memory);
     }
     return heaps;
 }

@@ -50,8 +50,10 @@ bool Slab::cut(std::uint64_t first_slot, std::uint64_t slot_bytes, std::uint64_t
     return true;
 }
 
-Slot* Slab::slot_at(std::uint64_t address) {
-    return address - first < slots.size() * stride ? &slots[(address - first) / stride] : nullptr;
+void Slab::prefetch(TableReader& reader, std::uint64_t free_count) const {
+    const std::uint64_t bytes = slots.size() * stride;
+    if (bytes > TableReader::kPageBytes && free_count >= 2 * bytes / TableReader::kPageBytes && stride <= 1024)
+        reader.prefetch({first, first + bytes});
 }
 
 Caches SlabHeap::sorted_caches(TableReader& reader) {

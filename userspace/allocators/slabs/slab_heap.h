@@ -40,7 +40,11 @@ struct Slab {
     /// False if they do not fit in `range`.
     bool cut(std::uint64_t first_slot, std::uint64_t slot_bytes, std::uint64_t count, Slot state);
     /// The slot that holds `address`, or null.
-    Slot* slot_at(std::uint64_t address);
+    Slot* slot_at(std::uint64_t address) {
+        return address - first < slots.size() * stride ? &slots[(address - first) / stride] : nullptr;
+    }
+    /// Before following lists of `free_count` slots: if most pages will be read, one read is quicker.
+    void prefetch(TableReader& reader, std::uint64_t free_count) const;
 
     /// Gives `state` to the used slots on a list, and counts them. Nothing if the list leaves them, or loops.
     template <typename Next>

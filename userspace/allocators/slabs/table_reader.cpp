@@ -5,8 +5,7 @@
 namespace heaptap {
 namespace {
 
-constexpr std::size_t kCachedTablePages = 2048;
-constexpr std::uint64_t kStepsOfSystemCall = 64;
+constexpr std::uint64_t kStepsOfLoadingPage = 64;
 
 // The densest sound heap has a free block, and so a step, in every 8 bytes.
 std::uint64_t steps_for(MemoryReader& memory) {
@@ -24,30 +23,31 @@ std::uint64_t steps_for(MemoryReader& memory) {
 TableReader::TableReader(MemoryReader& memory) : TableReader(memory, steps_for(memory)) {}
 
 TableReader::TableReader(MemoryReader& memory, std::uint64_t max_steps)
-    : memory_(&memory), steps_left_(max_steps), tags_(kCachedTablePages), pages_(new PageWords[kCachedTablePages]) {}
+    : memory_(&memory), steps_left_(max_steps), tags_(kCachedPages), pages_(new PageWords[kCachedPages]) {}
 
-bool TableReader::spend(std::uint64_t steps) {
-    steps_left_ -= std::min(steps, steps_left_);
-    blind_reads_ += exhausted() ? 1 : 0;
-    return !exhausted();
-}
-
-const std::byte* TableReader::page(std::uint64_t number) {
-    if (!spend(1)) return nullptr;
-    // Folded, since tables are often aligned to large powers of two.
-    const std::size_t slot = (number + (number >> 11) * 613) % kCachedTablePages;
-    const auto bytes = std::as_writable_bytes(std::span(pages_[slot]));
-    Tag& tag = tags_[slot];
-    if (tag.number == number && tag.generation == generation_) return bytes.data();
-    tag = {};
-    if (!spend(kStepsOfSystemCall)) return nullptr;
-    const MemoryReader::Result result = memory_->read(number * kPageBytes, bytes);
+bool TableReader::load(std::uint64_t first, std::size_t count) {
+    const auto tags = std::span(tags_).subspan(slot_of(first), count);
+    std::ranges::fill(tags, Tag{});
+    if (!spend(count * kStepsOfLoadingPage)) return false;
+    const MemoryReader::Result result =
+        memory_->read(first * kPageBytes, std::as_writable_bytes(std::span(&pages_[slot_of(first)], count)));
     if (result != MemoryReader::Result::Read) {
         blind_reads_ += result != MemoryReader::Result::Unmapped ? 1 : 0;
-        return nullptr;
+        return false;
     }
-    tag = {number, generation_};
-    return bytes.data();
+    for (Tag& tag : tags) tag = {first++, generation_};
+    return true;
+}
+
+void TableReader::prefetch(AddressRange range) {
+    constexpr std::uint64_t kMaxPages = 128;
+    const std::uint64_t first = range.start / kPageBytes;
+    if (range.end <= range.start || is_cached(first)) return;
+    const std::uint64_t count = std::min({(range.end - 1) / kPageBytes + 1 - first, kMaxPages,
+                                          kCachedPages - slot_of(first), kCachedPages - first % kCachedPages});
+    const std::uint64_t blind_reads = blind_reads_;
+    load(first, count);
+    blind_reads_ = blind_reads;
 }
 
 bool TableReader::read(std::uint64_t address, std::span<std::byte> into) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
@@ -60,10 +61,16 @@ class TableReader {
         }
     }
 
+    /// Reads `range` in one go, unless its first page is in the cache. It is only a hint, and may read less.
+    void prefetch(AddressRange range);
     /// Later reads see the process as it is then.
     void forget() { generation_++; }
     /// Counts work that reads nothing. False once the bound is reached.
-    bool spend(std::uint64_t steps);
+    bool spend(std::uint64_t steps) {
+        steps_left_ -= std::min(steps, steps_left_);
+        blind_reads_ += exhausted() ? 1 : 0;
+        return !exhausted();
+    }
     [[nodiscard]] bool exhausted() const { return steps_left_ == 0; }
     /// How many reads failed although the memory may well exist. While this stays the same, a failure means "unmapped".
     [[nodiscard]] std::uint64_t blind_reads() const { return blind_reads_; }
@@ -78,7 +85,20 @@ class TableReader {
         std::uint64_t generation = 0;
     };
 
-    const std::byte* page(std::uint64_t number);
+    static constexpr std::size_t kCachedPages = 2048;
+
+    /// Folded, since tables are often aligned to large powers of two.
+    static std::size_t slot_of(std::uint64_t number) { return (number + number / kCachedPages * 613) % kCachedPages; }
+    [[nodiscard]] bool is_cached(std::uint64_t number) const {
+        const Tag& tag = tags_[slot_of(number)];
+        return tag.number == number && tag.generation == generation_;
+    }
+    const std::byte* page(std::uint64_t number) {
+        if (!spend(1) || (!is_cached(number) && !load(number, 1))) return nullptr;
+        return reinterpret_cast<const std::byte*>(&pages_[slot_of(number)]);
+    }
+    /// Their slots must be in a row.
+    bool load(std::uint64_t first, std::size_t count);
 
     MemoryReader* memory_;
     std::uint64_t steps_left_;
