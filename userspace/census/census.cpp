@@ -24,6 +24,13 @@ void require_alive(MemoryReader& memory) {
     }
 }
 
+/// A block is lost only if every pass finds it unreached and unchanged. Returns false if another pass would help: a
+/// pointer that moved was missed, and much with it; or so few suspects are left that they may be alike by chance.
+bool settle(Marker& marker, const Suspects& earlier, std::uint64_t used_bytes) {
+    const std::uint64_t unsettled_bytes = marker.mark_unsettled(earlier);
+    return unsettled_bytes <= used_bytes / 20 && (marker.unreached() == 0 || marker.unreached() >= earlier.size() / 2);
+}
+
 }  // namespace
 
 struct Surveyor::Knowledge {
@@ -67,16 +74,13 @@ std::optional<Result> Surveyor::Knowledge::take_pass(const Pass& pass, std::opti
     try {
         find_roots(pass, inventory, territory, guessed_variables, roots);
         Marker marker(pass, inventory.blocks, graph, tree);
-        const bool is_all_held = marker.mark_held(roots);
-        if (!is_all_held && unread_bytes != 0) {
-            // Any of them may be held from what could not be read.
-            marker.mark_unsettled(Suspects(pass.budget));
-        } else if (!is_all_held && pass.memory.is_live()) {
-            // A pointer that moves while the process is read can be missed, and with it all that hangs from it.
-            const bool is_settled =
-                suspects && (marker.mark_unsettled(*suspects) <= inventory.used_bytes() / 20 || is_last);
+        marker.mark_held(roots);
+        if (marker.unreached() != 0 && unread_bytes != 0) {
+            marker.mark_unsettled(Suspects(pass.budget));  // any of them may be held from what could not be read
+        } else if (marker.unreached() != 0 && pass.memory.is_live()) {
+            const bool is_settled = suspects && settle(marker, *suspects, inventory.used_bytes());
             suspects.reset();
-            if (!is_settled) {
+            if (!is_settled && !is_last) {
                 suspects = marker.suspects();
                 return std::nullopt;
             }

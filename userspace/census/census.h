@@ -95,7 +95,7 @@ struct Heap {
     [[nodiscard]] std::uint64_t free_resident_bytes() const { return cached_bytes + pinned_bytes + releasable_bytes; }
 };
 
-/// The blocks of one heap that have one type or, without a type, one size class.
+/// The blocks of one heap that have one type or, without a type, one size class. The key depends on nothing else.
 struct Group {
     Key key{};
     std::uint32_t heap = 0;  // an index into Result::heaps
@@ -104,6 +104,7 @@ struct Group {
     Amount amount;
     /// Free bytes on the pages that these blocks keep resident. 0 at Depth::Sizes.
     std::uint64_t pinned_bytes = 0;
+    std::uint64_t block_bytes = 0;  // the size of its class or, above 1 KiB, the least. 0 for a type
 };
 
 struct Root {
@@ -141,8 +142,8 @@ struct Finding {
     std::uint64_t count = 0;  // of blocks, stacks or mappings
     /// The type or label of the blocks that matter most in it; else the name of the allocator, file or mapping.
     std::string type;
-    bool is_type_known = false;  // whether `type` is a class's name
-    std::uint64_t type_count = 0;
+    bool is_type_known = false;    // whether `type` is a class's name
+    std::uint64_t type_count = 0;  // of thread stacks: how many belong to threads that have ended
 
     std::optional<Root> root;
     std::vector<std::string> path;  // the labels of the blocks from the root to those of `type`, inclusive

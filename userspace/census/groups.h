@@ -19,6 +19,7 @@ struct GroupFacts {
     std::uint32_t heap = 0;
     std::string type;
     std::string label;
+    std::uint64_t block_bytes = 0;
 };
 
 class GroupTable {

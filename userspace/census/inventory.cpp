@@ -90,7 +90,7 @@ class HeapRecorder final : public HeapVisitor {
         unreadable_bytes_ += size_of(range);
         if (inventory_.reasons.size() < kMaxReasons) inventory_.reasons.emplace(reason);
         for_witnesses_in(range, [](std::uint64_t /*address*/, Witness& witness) {
-            witness = {.state = Witness::State::Unreadable};
+            witness = {.state = Witness::State::Unreadable, .finding = kUnreadableKey};
         });
     }
 

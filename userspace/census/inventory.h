@@ -39,6 +39,8 @@ struct Inventory {
     std::vector<Witness> witnesses;
 };
 
+constexpr Key kUnreadableKey = key_of(Kind::Mapping, "unreadable parts of the heap");
+
 /// The key of the finding that a heap's free memory makes.
 Key free_memory_key(const Inventory& inventory, std::uint32_t heap);
 

@@ -149,7 +149,7 @@ void Marker::spread_sharing() {
     shared_.release();
 }
 
-bool Marker::mark_held(const Roots& roots) {
+void Marker::mark_held(const Roots& roots) {
     // Of two roots that are equally near, a container has more pointers than a cursor does.
     std::vector<std::uint32_t> sets(roots.sets.size());
     std::iota(sets.begin(), sets.end(), 0);
@@ -168,16 +168,13 @@ bool Marker::mark_held(const Roots& roots) {
     with_weak_edges_.release();
     queue_.release();
     are_all_edges_strong_ = true;
-    return reached_ == blocks_.count();
 }
 
 Suspects Marker::suspects() const {
     Suspects suspects(pass_.budget);
-    suspects.reserve(blocks_.count() - reached_);
+    suspects.reserve(unreached());
     for (BlockId id = 0; id < blocks_.count(); id++) {
-        if (vertices_[id].node == kUnreached || vertices_[id].node == kUnsettled) {
-            suspects.push_back(suspect_of(blocks_.start(id), vertices_[id]));
-        }
+        if (vertices_[id].node == kUnreached) suspects.push_back(suspect_of(blocks_.start(id), vertices_[id]));
     }
     return suspects;
 }
@@ -242,7 +239,7 @@ void Marker::take_strays(const Roots& roots) {
 
 void Marker::mark_lost(const Roots& roots) {
     spread_sharing();
-    if (reached_ == blocks_.count()) return;
+    if (unreached() == 0) return;
     std::vector<NodeId> tops(UINT16_MAX + 1, kUnreached);
     for (FlatArray<BlockId> heads = heads_of_lost(); !heads.empty();) {
         const BlockId head = heads.pop_back();

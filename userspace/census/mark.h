@@ -14,8 +14,8 @@ class Marker {
   public:
     Marker(const Pass& pass, const BlockIndex& blocks, Graph& graph, HolderTree& tree);
 
-    /// Returns whether it reached every block.
-    bool mark_held(const Roots& roots);
+    void mark_held(const Roots& roots);
+    [[nodiscard]] BlockId unreached() const { return blocks_.count() - reached_; }
     [[nodiscard]] Suspects suspects() const;
     /// Takes out of suspicion the blocks that are not among `earlier`, and all they point to. Returns their bytes.
     std::uint64_t mark_unsettled(const Suspects& earlier);

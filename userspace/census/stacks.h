@@ -8,9 +8,8 @@
 
 namespace heaptap::census {
 
-struct Stack {
+struct Stack : AddressRange {
     std::uint64_t live_start = 0;
-    std::uint64_t end = 0;
     std::optional<Pid> thread;
     bool has_ended = false;
 };
@@ -19,12 +18,14 @@ class StackFinder {
   public:
     StackFinder(MemoryReader& memory, const std::vector<ThreadState>& threads);
 
-    /// `range` is a part of `mapping`, which the kernel may have merged with what lies above the stack.
-    std::optional<Stack> at_start_of(const Mapping& mapping, AddressRange range);
+    /// In order of address. `range` is a part of `mapping`, in which the kernel may have merged stacks with other
+    /// memory, and with each other if their guards are no mappings, as from glibc 2.42 on Linux 6.13.
+    std::vector<Stack> find(const Mapping& mapping, AddressRange range);
 
   private:
-    std::optional<std::uint64_t> descriptor_below(std::uint64_t end);
-    std::optional<Stack> of_pthread(AddressRange range);
+    /// The stack that ends at `end`, if one does.
+    std::optional<Stack> ending_at(std::uint64_t end, AddressRange range);
+    void find_live_part(Stack& stack) const;
 
     MemoryReader& memory_;
     const std::vector<ThreadState>& threads_;

@@ -36,7 +36,7 @@ std::vector<Group> list_groups(const Inventory& inventory, const Graph& graph) {
     std::vector<Group> groups;
     for (std::size_t id = 0; id < inventory.groups.size(); id++) {
         const GroupFacts& facts = inventory.groups[static_cast<GroupId>(id)];
-        groups.push_back({facts.key, facts.heap, facts.type, facts.label});
+        groups.push_back({facts.key, facts.heap, facts.type, facts.label, {}, 0, facts.block_bytes});
     }
     if (inventory.has_blocks) {
         count_blocks(inventory, graph, groups);
@@ -57,7 +57,8 @@ std::vector<Group> list_groups(const Inventory& inventory, const Graph& graph) {
     return groups;
 }
 
-std::vector<Finding> findings_outside_blocks(const Inventory& inventory, const Territory& territory) {
+std::vector<Finding> findings_outside_blocks(MemoryReader& memory, const Inventory& inventory,
+                                             const Territory& territory) {
     std::vector<Finding> findings;
     for (std::uint32_t index = 0; index < inventory.heaps.size(); index++) {
         const Heap& heap = inventory.heaps[index];
@@ -66,6 +67,8 @@ std::vector<Finding> findings_outside_blocks(const Inventory& inventory, const T
                             .bytes = heap.free_resident_bytes(),
                             .type = heap.allocator});
     }
+    findings.push_back({.key = kUnreadableKey, .kind = Kind::Mapping, .type = "unreadable parts of the heap"});
+    for (const AddressRange range : inventory.unreadable) findings.back().bytes += memory.resident_bytes(range);
     std::map<Key, std::size_t> positions;
     for (const Tract& tract : territory.tracts) {
         if (tract.resident_bytes == 0) continue;
@@ -73,6 +76,7 @@ std::vector<Finding> findings_outside_blocks(const Inventory& inventory, const T
         if (is_new) findings.push_back({.key = entry->first, .kind = tract.kind, .type = tract.name});
         findings[entry->second].bytes += tract.resident_bytes;
         findings[entry->second].count++;
+        findings[entry->second].type_count += tract.has_ended ? 1 : 0;
     }
     std::erase_if(findings, [](const Finding& finding) { return finding.bytes == 0; });
     return findings;
@@ -122,7 +126,7 @@ Result summarise(const Pass& pass, const Inventory& inventory, const Territory& 
             .heaps = inventory.heaps,
             .unread_allocators = territory.unread_allocators,
             .groups = list_groups(inventory, graph),
-            .findings = findings_outside_blocks(inventory, territory),
+            .findings = findings_outside_blocks(pass.memory, inventory, territory),
             .witnesses = list_witnesses(pass, inventory, territory, graph),
             .caveats = list_caveats(inventory, territory)};
 }

@@ -147,7 +147,9 @@ class TerritorySurvey {
     void add_tracts(const Mapping& mapping, AddressRange range) {
         const Module* module = find_containing(modules_, range.start);
         std::optional<Root> root;
-        if (mapping.writable && module != nullptr) {
+        // Some variables are made read-only once they are set.
+        const bool was_written = !mapping.executable && memory_.sizes(mapping).anonymous_bytes != 0;
+        if ((mapping.writable || was_written) && module != nullptr) {
             root = {Root::Place::Global, 0, module->path, range.start - module->start};
         } else if (mapping.writable) {
             root = {Root::Place::Mapping, 0, mapping.path};
@@ -173,13 +175,17 @@ class TerritorySurvey {
     }
 
     void add_anonymous(const Mapping& mapping, AddressRange range) {
-        if (const auto stack = stacks_.at_start_of(mapping, range)) {
-            add({range.start, stack->end}, Kind::ThreadStacks,
-                stack->has_ended ? "stacks of ended threads" : "thread stacks",
-                Root{.place = Root::Place::Stack, .thread = stack->thread});
-            territory_.tracts.back().live_start = stack->live_start;
-            range.start = stack->end;
+        for (const Stack& stack : stacks_.find(mapping, range)) {
+            add_plain(mapping, {range.start, stack.start});
+            add(stack, Kind::ThreadStacks, "thread stacks", Root{.place = Root::Place::Stack, .thread = stack.thread});
+            territory_.tracts.back().live_start = stack.live_start;
+            territory_.tracts.back().has_ended = stack.has_ended;
+            range.start = stack.end;
         }
+        add_plain(mapping, range);
+    }
+
+    void add_plain(const Mapping& mapping, AddressRange range) {
         constexpr AddressRange kGoArenas{0xc0'0000'0000, 0x100'0000'0000};
         constexpr AddressRange kCompressedJavaHeap{0x8000'0000, 0x8'0000'0000};
         const bool is_go = kGoArenas.contains(range.start);

@@ -15,6 +15,7 @@ struct Tract : AddressRange {
     /// How it holds blocks, if it can. `address` and `module_offset` are those of its start.
     std::optional<Root> root;
     std::uint64_t live_start = 0;  // a stack is dead below this
+    bool has_ended = false;        // a stack's thread
 
     [[nodiscard]] Key finding() const { return key_of(kind, name); }
 };

@@ -53,8 +53,9 @@ std::optional<std::size_t> offset_of_mapped_count(std::span<const std::uint64_t>
         if (words[at] != 8) continue;
         if (words[at + 2] >> 32U == kDefaultMostMapped) return (at + 2) * kWord;
         // From 2.35, three fields on huge pages lie between; later, a fourth.
-        if (words[at + 5] << 32U >> 32U == kDefaultMostMapped) return (at + 4) * kWord + 4;
-        if (words[at + 5] >> 32U == kDefaultMostMapped) return (at + 5) * kWord;
+        for (const std::size_t later : {at + 5, at + 6}) {
+            if (static_cast<std::uint32_t>(words[later]) == kDefaultMostMapped) return later * kWord - 4;
+        }
     }
     return std::nullopt;
 }
@@ -139,6 +140,16 @@ std::optional<AddressRange> contiguous_range(MemoryReader& memory, const MainAre
     return std::nullopt;
 }
 
+/// A static program takes its thread's variables from brk before malloc first does.
+std::uint64_t first_chunk_of_brk(ChunkWindow& window, const MainArena& main, AddressRange range) {
+    constexpr std::uint64_t kMaxSkippedBytes = 1 << 16;
+    for (std::uint64_t at = range.start; at < std::min(range.end, range.start + kMaxSkippedBytes); at += kHeader) {
+        if (!window.header(at).has(Header::kPreviousInUse)) continue;
+        if (end_of_chain(window, {at, range.end}, main.address + main.top_offset()) == range.end) return at;
+    }
+    return range.start;
+}
+
 /// Once brk has failed, the main arena maps its memory piece by piece, and keeps no list of the pieces.
 void add_scattered(MemoryReader& memory, const MainArena& main, const Arena& arena, std::vector<Segment>& segments) {
     const std::uint64_t page = system_page_bytes();
@@ -147,8 +158,9 @@ void add_scattered(MemoryReader& memory, const MainArena& main, const Arena& are
     for (const AddressRange range : anonymous_ranges(memory, segments)) {
         const Mapping* mapping = memory.mapping_at(range.start);
         if (mapping != nullptr && mapping->path == "[heap]") {
-            segments.push_back(main_segment(main, range));
-            found_bytes += range.end - range.start;
+            const Segment segment = main_segment(main, {first_chunk_of_brk(window, main, range), range.end});
+            segments.push_back(segment);
+            found_bytes += segment.end - segment.start;
             continue;
         }
         std::uint64_t at = range.start;

@@ -60,7 +60,7 @@ std::optional<CacheLists::Link> CacheLists::link_at(const List& list, std::uint6
     return size >= list.min_size && size <= list.max_size ? std::optional(Link{chunk, words->back()}) : std::nullopt;
 }
 
-bool CacheLists::follow_once(const List& list, std::vector<std::uint64_t>& chunks) {
+bool CacheLists::follow_once(const List& list, bool is_masked, std::vector<std::uint64_t>& chunks) {
     constexpr unsigned kMaskShift = 12;
     const std::uint64_t head = memory_.value_at<std::uint64_t>(list.head_field).value_or(0);
     if (head == 0) return true;
@@ -71,12 +71,12 @@ bool CacheLists::follow_once(const List& list, std::vector<std::uint64_t>& chunk
         if (length > 0 && chunks[first + length / 2] == link->chunk) return false;
         if (length == list.max_length || chunks.size() == kMaxListedChunks) return false;
         chunks.push_back(link->chunk);
-        const std::uint64_t stored = link->next;
-        const std::uint64_t unmasked = stored ^ ((link->chunk + kHeader) >> kMaskShift);
-        if (unmasked == 0) are_links_masked_ = true;
-        if (unmasked == 0 || (stored == 0 && !are_links_masked_)) return true;
-        link = are_links_masked_ ? std::nullopt : link_at(list, stored);
-        if (!link) link = link_at(list, unmasked);
+        const std::uint64_t next = link->next ^ (is_masked ? (link->chunk + kHeader) >> kMaskShift : 0);
+        if (next == 0) {
+            are_links_masked_ |= is_masked;
+            return true;
+        }
+        link = link_at(list, next);
     }
     return false;
 }
@@ -85,11 +85,14 @@ bool CacheLists::follow_once(const List& list, std::vector<std::uint64_t>& chunk
 bool CacheLists::follow(const List& list, std::vector<std::uint64_t>& chunks) {
     constexpr int kMaxTries = 8;
     const std::size_t first = chunks.size();
-    for (int tries = 1; !follow_once(list, chunks); tries++) {
-        if (tries == kMaxTries || chunks.size() == kMaxListedChunks) return false;
+    std::vector<std::uint64_t> longest;
+    for (int tries = 0; tries < kMaxTries && longest.size() + first < kMaxListedChunks; tries++) {
+        if (follow_once(list, are_links_masked_ || tries % 2 == 0, chunks)) return true;
+        if (chunks.size() - first > longest.size()) longest.assign(chunks.begin() + first, chunks.end());
         chunks.resize(first);
     }
-    return true;
+    chunks.insert(chunks.end(), longest.begin(), longest.end());
+    return false;
 }
 
 void CacheLists::add_fast_bins(const MainArena& main, const Arena& arena, std::vector<std::uint64_t>& chunks) {

@@ -36,12 +36,12 @@ class CacheLists {
 
     std::optional<Link> link_at(const List& list, std::uint64_t pointer);
     /// Returns whether it came to the list's end.
-    bool follow_once(const List& list, std::vector<std::uint64_t>& chunks);
+    bool follow_once(const List& list, bool is_masked, std::vector<std::uint64_t>& chunks);
     bool follow(const List& list, std::vector<std::uint64_t>& chunks);
 
     MemoryReader& memory_;
     const std::vector<Segment>& segments_;
-    bool are_links_masked_ = false;  // as from 2.32; known once a masked link has been seen
+    bool are_links_masked_ = false;  // as from 2.32; known once a list has ended in a masked null
 };
 
 }  // namespace heaptap::glibc

@@ -1,0 +1,174 @@
+// What is lost and who holds the rest, in a stripped program whose blocks are known.
+#include <csignal>
+
+#include "base/error.h"
+#include "subject.h"
+
+namespace heaptap::census {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr std::uint64_t kMany = 10'000;
+
+test::Arguments holders(const std::string& shape) { return {test::program_path("holders"), shape}; }
+
+TEST(Holders, LostBlocksComeByTypeWithWhatHangsFromThem) {
+    const Result result = Subject(holders("lost")).look({.peek = true});
+    const Finding& sessions = finding_of(result, Kind::Unreachable, "shop::Session");
+    EXPECT_EQ(sessions.type_count, kMany);
+    EXPECT_EQ(sessions.bytes, kMany * (48 + 208));
+    EXPECT_EQ(sessions.peeks.size(), kMaxPeeks);
+    const Finding& rings = finding_of(result, Kind::Unreachable, "shop::Ring");
+    EXPECT_EQ(rings.bytes, 100 * (2 * 48 + 112));
+    EXPECT_EQ(result.unreachable.value().bytes, sessions.bytes + rings.bytes);
+}
+
+TEST(Holders, EachUsedByteIsInOneFindingAndOneHolder) {
+    const Result result = Subject(holders("lost")).look();
+    std::uint64_t found = 0;
+    std::uint64_t held = 0;
+    for (const Finding& each : result.findings) {
+        found += each.kind == Kind::Held || each.kind == Kind::Unreachable ? each.bytes : 0;
+        EXPECT_THAT(each.peeks, ElementsAre());
+    }
+    for (const Holder& each : result.holders) held += each.own.bytes;
+    EXPECT_EQ(found, result.heaps.at(0).used.bytes);
+    EXPECT_EQ(held, found);
+}
+
+TEST(Holders, InteriorTaggedMappedAndKernelPointersHold) {
+    const Result result = Subject(holders("hidden")).look();
+    EXPECT_EQ(result.unreachable.value().blocks, 0);
+    EXPECT_EQ(std::ranges::count_if(result.findings,
+                                    [](const Finding& each) {
+                                        return each.root && each.root->place == Root::Place::Kernel &&
+                                               each.bytes == 1008;
+                                    }),
+              1);
+}
+
+TEST(Holders, AWordOnTheStackHoldsAListByItsHead) {
+    Subject subject(holders("local"));
+    const Result result = subject.look();
+    const Finding& list = finding_of(result, Kind::Held, "shop::Link");
+    EXPECT_EQ(list.count, kMany);
+    EXPECT_THAT(list.path, ElementsAre("shop::Link"));
+    EXPECT_EQ(list.root.value().thread, Pid{subject.pid()});
+}
+
+TEST(Holders, AStrayWordDoesNotHoldHalfOfALostList) {
+    EXPECT_EQ(finding_of(Subject(holders("stray")).look(), Kind::Unreachable, "shop::Link").count, kMany);
+}
+
+TEST(Holders, ARootRetainsOnlyWhatNoOtherReaches) {
+    const Result alone = Subject(holders("plain")).look();
+    const Finding& all = finding_of(alone, Kind::Held, "shop::Order");
+    EXPECT_EQ(all.retained_bytes, all.bytes);
+    EXPECT_THAT(all.root.value().module, HasSubstr("holders"));
+    EXPECT_EQ(finding_of(Subject(holders("shared")).look(), Kind::Held, "shop::Order").retained_bytes, all.bytes - 48);
+}
+
+TEST(Holders, ACursorTakesNothingButItsOwnNodeFromATree) {
+    const Result result = Subject(holders("tree")).look();
+    const Finding& tree = finding_of(result, Kind::Held, "48-byte blocks with pointers");
+    EXPECT_GE(tree.count, kMany - 1);
+    EXPECT_THAT(tree.path, ElementsAre("48-byte blocks"));
+}
+
+TEST(Holders, TwoContainersBehindOneRootAreTwoFindings) {
+    const Result result = Subject(holders("shop")).look();
+    const Finding& links = finding_of(result, Kind::Held, "shop::Link");
+    EXPECT_EQ(links.count, kMany);
+    EXPECT_EQ(std::ranges::count(result.findings, "shop::Order", &Finding::type), 2);
+}
+
+TEST(Holders, KeysOutlastTheDoublingOfATable) {
+    Subject subject(holders("plain"));
+    const Result before = subject.look();
+    const std::uint64_t order = std::stoull(subject.ask("grow"));
+    const Result after = subject.look({.witnesses = {order, order + 8, 8}});
+    const Finding& orders = finding_of(after, Kind::Held, "shop::Order");
+    EXPECT_EQ(orders.key, finding_of(before, Kind::Held, "shop::Order").key);
+    EXPECT_EQ(orders.count, 2 * kMany + 1);
+    EXPECT_EQ(after.witnesses[0].state, Witness::State::BlockStart);
+    EXPECT_EQ(after.witnesses[0].finding, orders.key);
+    EXPECT_EQ(after.witnesses[0].group, before.groups.at(0).key);
+    EXPECT_EQ(after.witnesses[1].state, Witness::State::InsideBlock);
+    EXPECT_EQ(after.witnesses[1].block_address, order);
+    EXPECT_EQ(after.witnesses[2].state, Witness::State::Unmapped);
+}
+
+TEST(Holders, AQuickLookGivesGroupsAndWitnesses) {
+    Subject subject(holders("plain"));
+    const Request request{.depth = Depth::Sizes, .witnesses = {std::stoull(subject.ask("grow"))}};
+    const Result result = subject.look(request);
+    EXPECT_EQ(result.groups.at(0).block_bytes, 48);
+    EXPECT_EQ(result.groups.at(0).amount.blocks, 2 * kMany);
+    EXPECT_EQ(result.witnesses[0].group, result.groups.at(0).key);
+    EXPECT_FALSE(result.unreachable);
+    EXPECT_EQ(subject.look({.depth = Depth::Types}).groups.at(0).type, "shop::Order");
+}
+
+TEST(Holders, StacksOfEndedThreadsAreCounted) {
+    Subject subject(holders("unjoined"));
+    ASSERT_TRUE(test::eventually([&] { return subject.bytes("status", "Threads") == 1024; }));
+    const Result result = subject.look();
+    EXPECT_EQ(finding_of(result, Kind::ThreadStacks, "").count, 6);
+    EXPECT_EQ(finding_of(result, Kind::ThreadStacks, "").type_count, 5);
+    EXPECT_EQ(result.unreachable.value().blocks, 0);
+}
+
+TEST(Holders, EveryMemoryLimitKeepsTheTotalsAndSaysWhatIsLeftOut) {
+    Subject subject(holders("lost"));
+    const Result whole = subject.look();
+    std::set<Depth> depths;
+    for (std::uint64_t limit = 0; !depths.contains(Depth::Graph); limit += 128 << 10) {
+        const Result result = subject.look({.memory_limit = limit});
+        depths.insert(result.depth);
+        EXPECT_EQ(result.heaps.at(0).used.bytes, whole.heaps.at(0).used.bytes);
+        EXPECT_EQ(result.unreachable.has_value(), result.depth == Depth::Graph);
+        if (result.depth != Depth::Graph) {
+            EXPECT_THAT(result.caveats, Contains(HasSubstr("memory limit")));
+        }
+    }
+    EXPECT_EQ(depths.size(), 3);
+}
+
+TEST(Holders, ThrowingFromProgressCancelsAtAnyStage) {
+    Subject subject(holders("lost"));
+    for (const std::string_view wanted :
+         {"walking the heap", "reading blocks", "reading roots", "sorting lost blocks"}) {
+        const auto progress = [&](std::string_view stage, double /*share*/) {
+            if (stage == wanted) throw std::out_of_range("cancelled");
+        };
+        EXPECT_THROW(subject.look({.progress = progress}), std::out_of_range) << wanted;
+    }
+}
+
+TEST(Holders, AProcessThatEndsMeanwhileIsAnError) {
+    Subject subject(holders("lost"));
+    const auto end_it = [&](std::string_view /*stage*/, double /*share*/) {
+        if (subject.running()) subject.signal(SIGKILL);
+        test::eventually([&] { return !subject.running(); });
+    };
+    EXPECT_THROW(subject.look({.progress = end_it}), Error);
+}
+
+TEST(Holders, PythonObjectsGoByTheirClass) {
+    Subject subject({"/usr/bin/python3", "-c",
+                     "import sys\nclass Visit: pass\nlog = [Visit() for _ in range(50000)]\n"
+                     "print('ready', flush=True)\nsys.stdin.read()"});
+    const Result result = subject.look();
+    const Finding& visits = finding_of(result, Kind::Runtime, "Visit");
+    EXPECT_GE(visits.type_count, 49'900);  // stale words have a shorter path to a few
+    EXPECT_EQ(std::ranges::find(result.groups, "Visit", &Group::type)->amount.blocks, 50'000);
+    EXPECT_THAT(visits.path, Contains("list"));
+    EXPECT_EQ(result.heaps.size(), 2);
+    EXPECT_EQ(result.resident.total(), subject.bytes("smaps_rollup", "Rss"));
+}
+
+}  // namespace
+}  // namespace heaptap::census
