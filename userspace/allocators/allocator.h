@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "allocators/block_judge.h"
+#include "allocators/call_graph.h"
 #include "allocators/file_contents.h"
 #include "allocators/heap_layout.h"
 #include "allocators/process_settings.h"
@@ -58,6 +59,8 @@ struct Allocator {
     /// Functions of programs that count as entries if malloc has been inlined into them.
     std::vector<EntryPoints> wrappers;
 
+    /// Only those that are certain.
+    std::vector<SlowPathFunction> (*find_slow_paths)(CallGraph& code) = nullptr;
     /// Fills in all but the prefix.
     AllocatorBuild (*read_build)(const FileContents& file) = nullptr;
     /// A setting that `file` compiles in, for ProcessSettings. It is asked of every file.

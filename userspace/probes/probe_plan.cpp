@@ -3,6 +3,7 @@
 #include "probes/allocator_entries.h"
 #include "probes/inlined_entries.h"
 #include "probes/planner.h"
+#include "probes/slow_path_plan.h"
 
 namespace heaptap {
 namespace {
@@ -32,9 +33,12 @@ std::vector<ProbePlan> plan_entries(const ElfFile& file, MachineCode& code, cons
     std::erase_if(plans, [](const ProbePlan& plan) {
         return plan.with_return_probes.probes.empty() && plan.with_return_probes.left_out.empty();
     });
+    plan_slow_paths(file, code, contents, found, plans);
     for (ProbePlan& plan : plans) {
-        if (!read_code_at_probes(file, plan.with_return_probes)) return {};
-        if (!read_code_at_probes(file, plan.without_return_probes)) return {};
+        for (ProbeSet* set : {&plan.with_return_probes, &plan.without_return_probes, &plan.slow_path_with_return_probes,
+                              &plan.slow_path_without_return_probes}) {
+            if (!read_code_at_probes(file, *set)) return {};
+        }
     }
     return plans;
 }

@@ -52,6 +52,8 @@ struct ProbePlan {
     ProbeSet without_return_probes;  // dearer: each return instruction has a probe
     // On the functions that allocate when the thread's cache cannot: each probe is an Allocate or an Exit, and its
     // `size` may be rounded up or missing. No offset is also in the entries' set of that kind. Empty if none was found.
+    // So an Exit may be on the instruction before a return. There `stack_growth` counts, and the caller's frame pointer
+    // may not be back in its register, as it is at the Allocate.
     ProbeSet slow_path_with_return_probes;
     ProbeSet slow_path_without_return_probes;
     /// File offsets of the entries, and of the code from there to the slow path: the frames that a probe on the entry

@@ -4,6 +4,7 @@
 
 #include "allocators/glibc/chunks.h"
 #include "allocators/glibc/layout.h"
+#include "allocators/glibc/slow_paths.h"
 #include "allocators/size_classes.h"
 
 namespace heaptap::glibc {
@@ -32,6 +33,7 @@ Allocator describe() {
             .markers = {"__libc_mallopt"},  // not __libc_malloc, which other allocators define to replace it
             .strings = "free(): invalid pointer|corrupted double-linked list|realloc(): invalid next size|",
             .leaves = {"malloc", "calloc"},
+            .find_slow_paths = find_slow_paths,
             .read_build = read_build,
             .rounded_size = round_size,
             .make_judge = make_judge,

@@ -1,6 +1,7 @@
 #include "allocators/gperftools/gperftools.h"
 
 #include "allocators/gperftools/heap.h"
+#include "allocators/gperftools/slow_paths.h"
 #include "allocators/size_classes.h"
 
 namespace heaptap::gperftools {
@@ -82,6 +83,7 @@ Allocator describe() {
                                "deletearray_nothrow", "delete_aligned", "deletearray_aligned", "delete_sized_aligned",
                                "deletearray_sized_aligned", "delete_aligned_nothrow", "deletearray_aligned_nothrow"}}},
             .leaves = {"malloc", "calloc"},
+            .find_slow_paths = find_slow_paths,
             .read_build = read_build,
             .read_setting = read_setting,
             .walks_stacks = profiles,

@@ -2,6 +2,7 @@
 
 #include "allocators/jemalloc/heap.h"
 #include "allocators/jemalloc/options.h"
+#include "allocators/jemalloc/slow_paths.h"
 #include "allocators/size_classes.h"
 
 namespace heaptap::jemalloc {
@@ -63,6 +64,7 @@ Allocator describe() {
             .may_be_inlined = true,
             .wrappers = {{allocates(First),
                           {"zmalloc", "zmalloc_usable", "ztrymalloc", "ztrymalloc_usable", "valkey_malloc"}}},
+            .find_slow_paths = find_slow_paths,
             .read_build = read_build,
             .read_setting = read_compiled_options,
             .options_link = path_of_options_link,

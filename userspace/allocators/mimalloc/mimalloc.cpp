@@ -1,6 +1,7 @@
 #include "allocators/mimalloc/mimalloc.h"
 
 #include "allocators/mimalloc/heap.h"
+#include "allocators/mimalloc/slow_paths.h"
 #include "allocators/size_classes.h"
 
 namespace heaptap::mimalloc {
@@ -70,6 +71,7 @@ Allocator describe() {
             .replacements = replaced_entry_points(),
             .leaves = {"malloc", "calloc", "zalloc", "malloc_small", "heap_malloc", "theap_malloc"},
             .max_small_bytes = 1024,
+            .find_slow_paths = find_slow_paths,
             .read_build = read_build,
             .rounded_size = round_size,
             .find_heaps = find_heaps};

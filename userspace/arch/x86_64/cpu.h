@@ -18,6 +18,9 @@ enum class Register : std::uint8_t { Rax, Rcx, Rdx, Rbx, Rsp, Rbp, Rsi, Rdi, R8,
 constexpr Register kStackPointer = Register::Rsp;
 constexpr Register kFramePointer = Register::Rbp;
 constexpr std::array kArgumentRegisters = {Register::Rdi, Register::Rsi, Register::Rdx, Register::Rcx};
+constexpr Register kResultRegister = Register::Rax;
+/// A bit for each register that a callee may overwrite: rax, rcx, rdx, rsi, rdi and r8 to r11.
+constexpr std::uint32_t kCallClobbers = 0x0fc7;
 
 // DWARF's numbers for registers.
 constexpr std::uint8_t kDwarfFramePointer = 6;
