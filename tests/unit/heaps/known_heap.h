@@ -57,7 +57,7 @@ struct KnownHeap {
         return std::make_unique<ProcessMemory>(static_cast<Pid>(child.pid()));
     }
 
-    void order(const std::string& command) {
+    void order(const std::string& command) const {
         const std::size_t before = child.out().size();
         child.send(command + "\n");
         ASSERT_TRUE(eventually([&] { return child.out().size() > before; }));

@@ -28,7 +28,7 @@ void report_base_blocks(TableReader& reader, const std::set<std::uint64_t>& piec
 
 class ExtentHeap final : public SlabHeap {
   public:
-    ExtentHeap(const ExtentMap& map, const std::optional<ThreadList>& threads) : map_(map), threads_(threads) {}
+    ExtentHeap(const ExtentMap& map, std::optional<ThreadList> threads) : map_(map), threads_(std::move(threads)) {}
 
     [[nodiscard]] std::string_view name() const override { return "jemalloc"; }
 
