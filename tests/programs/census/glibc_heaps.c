@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <gnu/libc-version.h>
 #include <malloc.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -93,6 +94,16 @@ static void* churn(void* slots) {
     return NULL;
 }
 
+// Keeps the top chunk moving.
+static void grow_until_asked(void) {
+    puts("ready");
+    for (int i = 0; i < 4000000 && (i % 1000 != 0 || poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) == 0); i++) {
+        void** block = malloc(24);
+        *block = kept[0];
+        kept[0] = block;
+    }
+}
+
 static void make(const char* shape) {
     keep(filled(100));
     if (strcmp(shape, "threads") == 0) start_threads(outgrow_heap);
@@ -106,7 +117,8 @@ static void make(const char* shape) {
     }
     mix(NULL);
     if (strcmp(shape, "overrun") == 0) memset(kept[250], 'z', malloc_usable_size(kept[250]) + 8);
-    if (strcmp(shape, "busy") == 0) pthread_create(&(pthread_t){0}, NULL, churn, kept + MAX_BLOCKS / 2);
+    if (strcmp(shape, "growing") == 0) grow_until_asked();
+ if (strcmp(shape, "busy") == 0) pthread_create(&(pthread_t){0}, NULL, churn, kept + MAX_BLOCKS / 2);
 }
 
 static long anonymous_bytes(void) {

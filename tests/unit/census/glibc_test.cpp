@@ -84,6 +84,15 @@ TEST_P(Glibc, CallsNothingLostWhileTheHeapChanges) {
     }
 }
 
+TEST_P(Glibc, ReadsAHeapWhoseTopNeverRests) {
+    const Subject subject(command("growing"));
+    Surveyor surveyor([&] { return std::make_shared<ProcessMemory>(Pid{subject.pid()}); });
+    const std::uint64_t before = subject.bytes("status", "RssAnon");
+    const Heap heap = surveyor.look({.depth = Depth::Sizes}).heaps.at(0);
+    EXPECT_LT(heap.unreadable_bytes, 1 << 20);
+    EXPECT_GT(heap.used.bytes + (2 << 20), before);
+}
+
 INSTANTIATE_TEST_SUITE_P(Linked, Glibc, testing::Values("glibc_heaps", "glibc_heaps_static"),
                          [](const auto& each) { return each.index == 0 ? "shared" : "static"; });
 

@@ -125,12 +125,23 @@ Segment main_segment(const MainArena& main, AddressRange range) {
     return {range, round_up(range.start, kHeader), range.end, ArenaId{0}, main.address + main.top_offset()};
 }
 
-/// It ends with the top chunk and is system_mem long. Those are read at different moments, so ask until two agree.
+/// mp_.sbrk_base follows four counts and two totals; in 2.17, three.
+std::uint64_t sbrk_base(MemoryReader& memory, const MainArena& main) {
+    if (!main.mapped_count_address) return 0;
+    const std::uint64_t field = round_up(*main.mapped_count_address + 16, kWord) + 2 * kWord;
+    const std::uint64_t base = word_at(memory, field);
+    return base != 0 ? base : word_at(memory, field + kWord);
+}
+
+/// It starts at sbrk_base, is system_mem long and ends with the top chunk. The top moves with every new chunk, so if
+/// the start must be worked out from it, ask until two answers agree.
 std::optional<AddressRange> contiguous_range(MemoryReader& memory, const MainArena& main) {
     constexpr int kMaxTries = 64;
     std::optional<std::uint64_t> last_start;
     for (int tries = 0; tries < kMaxTries; tries++) {
         const Arena arena = read_arena(memory, main, main.address);
+        const std::uint64_t base = sbrk_base(memory, main);
+        if (arena.top - base < arena.system_bytes && memory.mapping_at(base) != nullptr) return AddressRange{base, base + arena.system_bytes};
         const std::uint64_t end = arena.top + (word_at(memory, arena.top + kWord) & ~Header::kFlags);
         const std::uint64_t start = end - arena.system_bytes;
         if (start > arena.top || end < arena.top || end % system_page_bytes() != 0) continue;
@@ -145,7 +156,7 @@ std::uint64_t first_chunk_of_brk(ChunkWindow& window, const MainArena& main, Add
     constexpr std::uint64_t kMaxSkippedBytes = 1 << 16;
     for (std::uint64_t at = range.start; at < std::min(range.end, range.start + kMaxSkippedBytes); at += kHeader) {
         if (!window.header(at).has(Header::kPreviousInUse)) continue;
-        if (end_of_chain(window, {at, range.end}, main.address + main.top_offset()) == range.end) return at;
+        if (end_of_chain(window, {at, range.end}, main.address + main.top_offset())) return at;
     }
     return range.start;
 }

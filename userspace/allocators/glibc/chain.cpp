@@ -52,8 +52,9 @@ class ChainReader {
         if (header.is_plausible() && header.size() == left) return add(address, segment_.end, State::Top);
         // The segment has grown or shrunk since it was measured.
         const std::uint64_t top = window_.memory().value_at<std::uint64_t>(segment_.top_field).value_or(0);
-        const bool has_grown = header.is_plausible() && header.size() > left && address + header.size() <= top &&
-                               top - segment_.start < 2 * (segment_.reserved_end - segment_.start);
+        const bool has_grown = header.is_plausible() && header.size() > left &&
+ (address + header.size() <= top ? top - segment_.start < 2 * (segment_.reserved_end - segment_.start)
+   : (address + header.size()) % system_page_bytes() == 0);
         if (address == top || has_grown) return add(address, segment_.end, State::Top);
         if (header.is_fence()) {
             // What follows is the program's own, if it called sbrk itself.
@@ -137,16 +138,19 @@ std::uint64_t read_pieces(ChunkWindow& window, const Segment& segment, std::uint
 
 std::optional<std::uint64_t> end_of_chain(ChunkWindow& window, AddressRange range, std::uint64_t top_field) {
     const std::uint64_t page = system_page_bytes();
-    for (std::uint64_t address = range.start; address < range.end;) {
+    constexpr std::uint64_t kChunksAsProof = 32;
+    std::uint64_t address = range.start;
+    std::uint64_t count = 0;
+    for (; address < range.end; count++) {
         const Header header = window.header(address);
         const std::uint64_t end = address + (header.is_fence() ? 2 * kHeader : header.size());
         if (end > range.end || end <= address) break;
-        if (header.is_fence()) return end % page == 0 ? std::optional(end) : std::nullopt;
+        if (header.is_fence() && end % page == 0) return end;
         if (!header.is_plausible() || header.has(Header::kOtherArena)) break;
         if (end % page == 0 && window.memory().value_at<std::uint64_t>(top_field) == address) return end;
         address = end;
     }
-    return std::nullopt;
+    return count < kChunksAsProof ? std::nullopt : std::optional(std::min(range.end, round_up(address, page)));
 }
 
 }  // namespace heaptap::glibc

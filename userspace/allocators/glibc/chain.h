@@ -63,7 +63,7 @@ class Piece {
 std::uint64_t read_pieces(ChunkWindow& window, const Segment& segment, std::uint64_t address,
                           std::vector<Piece>& pieces, std::size_t max_pieces);
 
-/// Where the chunks from the start of `range` end in a fence or the top chunk, if they do.
+/// Where the chunks from the start of `range` end: in a fence or the top chunk, or where a long chain breaks.
 std::optional<std::uint64_t> end_of_chain(ChunkWindow& window, AddressRange range, std::uint64_t top_field);
 
 }  // namespace heaptap::glibc
