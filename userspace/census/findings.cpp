@@ -197,13 +197,29 @@ class FindingCutter {
         return typed != path.end() ? *typed : path.front();
     }
 
-    void describe_contents(const Node& node, Finding& finding) const {
+    /// An object's own bytes are mostly pointers, so all peeks but one go to what hangs from it, if that is more.
+    void peek_below(NodeId main, Finding& finding) const {
+        NodeId most = main;
+        for (NodeId id = main; id != kUnreached; id = facts_[id].heaviest) {
+            if (tree_[id].own.bytes > tree_[most].own.bytes) most = id;
+        }
+        if (most == main) return;
+        finding.peeks.resize(1);
+        for (const BlockId block :
+             std::span(tree_[most].samples).first(std::min(kMaxPeeks - 1, tree_[most].own.blocks))) {
+            finding.peeks.push_back(first_bytes(block, kMaxPeekBytes));
+        }
+    }
+
+    void describe_contents(NodeId main, Finding& finding) const {
+        const Node& node = tree_[main];
         std::set<std::string_view> shapes;
         for (const BlockId block : std::span(node.samples).first(std::min(kMaxPeeks, node.own.blocks))) {
             std::string bytes = first_bytes(block, kMaxPeekBytes);
             shapes.insert(shape_of(bytes, blocks_));
             if (pass_.request.peek) finding.peeks.push_back(std::move(bytes));
         }
+        if (pass_.request.peek) peek_below(main, finding);
         if (finding.is_type_known || shapes.size() != 1 || shapes.begin()->empty()) return;
         finding.type += fmt::format(" {} {}", *shapes.begin() == "pointers" ? "with" : "of", *shapes.begin());
     }
@@ -222,7 +238,7 @@ class FindingCutter {
                         .type_count = tree_[main].own.blocks,
                         .retained_bytes = facts.kept.bytes - facts.shared_bytes,
                         .holder = facts_[main].holder};
-        if (is_shown) describe_contents(tree_[main], finding);
+        if (is_shown) describe_contents(main, finding);
         if (tree_[head].is_lost) {
             finding.kind = Kind::Unreachable;
             finding.is_doubtful = pass_.memory.is_live() && 2 * tree_[head].doubtful_blocks > facts.kept.blocks;

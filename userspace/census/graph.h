@@ -63,7 +63,11 @@ struct Graph {
     void for_each_edge(const Vertex& vertex, const Visit& visit) const {
         if (vertex.edges == 0) return;
         if ((vertex.edges & Vertex::kInList) == 0) return visit(Edge{vertex.edges});
-        for (const Edge* edge = list_of(vertex);; edge++) {
+        constexpr std::ptrdiff_t kAhead = 24;  // in a table, whose blocks lie anywhere
+        const Edge* first = list_of(vertex);
+        const Edge* end = lists[(vertex.edges & Vertex::kSecondList) != 0 ? 1 : 0].end();
+        for (const Edge* edge = first;; edge++) {
+            if (edge - first > 4 && end - edge > kAhead) __builtin_prefetch(&vertices[edge[kAhead].target()]);
             visit(*edge);
             if ((edge->bits & Edge::kLast) != 0) return;
         }

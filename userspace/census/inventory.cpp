@@ -62,8 +62,7 @@ class HeapRecorder final : public HeapVisitor {
         const std::uint64_t bytes = run.count * run.stride;
         if (run.usable_bytes == 0 || (run.address | run.stride | run.usable_bytes | bytes) >= kMaxAddress) return;
         const std::uint32_t size = size_index(run);
-        inventory_.amounts_by_size[size] += {run.count, bytes};
-        used_ += {run.count, bytes};
+        inventory_.counts_by_size[size] += run.count;
         if (!witnesses_.empty()) note_witnesses(run, size);
         if (inventory_.has_blocks) add_blocks(run, size);
         advance(bytes);
@@ -106,10 +105,12 @@ class HeapRecorder final : public HeapVisitor {
         std::vector<FreeShare> by_class;
         for (const std::uint64_t bytes : totals_.free_bytes_by_arena) by_arena.push_back({by_arena.size(), bytes});
         for (const auto& [size, bytes] : free_by_class_) by_class.push_back({size, bytes});
-        totals_.used_bytes = used_.bytes;
+        Amount used;
+        for (const auto& [size, index] : sizes_) used += inventory_.amount_of_size(index);
+        totals_.used_bytes = used.bytes;
         inventory_.heaps.push_back({.allocator = std::string(layout.name()),
                                     .belongs_to_runtime = layout.belongs_to_runtime(),
-                                    .used = used_,
+                                    .used = used,
                                     .cached_bytes = totals_.cached_bytes,
                                     .pinned_bytes = totals_.pinned_bytes,
                                     .releasable_bytes = totals_.releasable_bytes,
@@ -129,15 +130,18 @@ class HeapRecorder final : public HeapVisitor {
 
     std::uint32_t size_index(const BlockRun& run) {
         KnownSize& recent = recent_sizes_[run.stride / 8 % recent_sizes_.size()];
-        if (recent.stride == run.stride && recent.usable == run.usable_bytes) return recent.index;
+        if (recent.stride != run.stride || recent.usable != run.usable_bytes) recall_size(run, recent);
+        return recent.index;
+    }
+
+    [[gnu::noinline]] void recall_size(const BlockRun& run, KnownSize& recent) {
         const auto [entry, is_new] = sizes_.try_emplace({run.stride, run.usable_bytes});
         if (is_new) {
             const GroupId group = inventory_.groups.of_size(heap_, run.stride);
             entry->second = inventory_.blocks.add_size({run.usable_bytes, run.stride, heap_, group});
-            inventory_.amounts_by_size.emplace_back();
+            inventory_.counts_by_size.push_back(0);
         }
         recent = {run.stride, run.usable_bytes, entry->second};
-        return recent.index;
     }
 
     void add_blocks(const BlockRun& run, std::uint32_t size) {
@@ -185,7 +189,6 @@ class HeapRecorder final : public HeapVisitor {
     std::uint32_t heap_;
     std::vector<AddressRange> regions_;
     std::size_t arena_ = 0;
-    Amount used_;
     HeapTotals totals_{.free_bytes_by_arena = {0}};
     std::uint64_t unreadable_bytes_ = 0;
     std::unordered_map<std::uint64_t, std::uint64_t> free_by_class_;

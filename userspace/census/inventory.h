@@ -23,9 +23,13 @@ struct Inventory {
         return bytes;
     }
 
+    [[nodiscard]] Amount amount_of_size(std::size_t index) const {
+        return {counts_by_size[index], counts_by_size[index] * blocks.sizes()[index].stride};
+    }
+
     std::vector<Heap> heaps;
     GroupTable groups;
-    std::vector<Amount> amounts_by_size;  // for each of blocks.sizes()
+    std::vector<std::uint64_t> counts_by_size;  // for each of blocks.sizes()
     BlockIndex blocks;
     bool has_blocks = false;  // or only their sizes
 

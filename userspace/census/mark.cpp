@@ -84,23 +84,38 @@ inline void Marker::expand(BlockId block) {
 }
 
 // In three stages, each of which needs what the one before has fetched.
-inline void Marker::prefetch_ahead(std::size_t position) const {
+inline void Marker::prefetch_ahead(const FlatArray<BlockId>& queue, std::size_t position) const {
     constexpr std::size_t kStage = 8;
-    if (position + 3 * kStage >= queue_.size()) return;
-    __builtin_prefetch(&vertices_[queue_[position + 3 * kStage]]);
-    if (const Vertex& vertex = vertices_[queue_[position + 2 * kStage]]; (vertex.edges & Vertex::kInList) != 0) {
+    constexpr std::size_t kMaxEdges = 4;
+    if (position + 3 * kStage >= queue.size()) return;
+    __builtin_prefetch(&vertices_[queue[position + 3 * kStage]]);
+    if (const Vertex& vertex = vertices_[queue[position + 2 * kStage]]; (vertex.edges & Vertex::kInList) != 0) {
         __builtin_prefetch(graph_.list_of(vertex));
     }
-    graph_.for_each_edge(vertices_[queue_[position + kStage]],
-                         [&](Edge edge) { __builtin_prefetch(&vertices_[edge.target()]); });
+    const Vertex& vertex = vertices_[queue[position + kStage]];
+    if ((vertex.edges & Vertex::kInList) == 0) return __builtin_prefetch(&vertices_[Edge{vertex.edges}.target()]);
+    const Edge* edges = graph_.list_of(vertex);
+    for (std::size_t each = 0; each < kMaxEdges; each++) {
+        __builtin_prefetch(&vertices_[edges[each].target()]);
+        if ((edges[each].bits & Edge::kLast) != 0) break;
+    }
 }
 
+// Blocks that hang from one node are taken together, so that the cache misses of their chains overlap.
 void Marker::drain() {
-    for (std::size_t position = 0; position < queue_.size(); position++) {
-        prefetch_ahead(position);
-        for (BlockId block = queue_[position];; block = alike_.pop_back()) {
+    constexpr std::size_t kMaxTogether = 1 << 12;
+    for (std::size_t position = 0; position < queue_.size();) {
+        const NodeId parent = tree_[vertices_[queue_[position]].node].parent;
+        do {
+            prefetch_ahead(queue_, position);
+            expand(queue_[position++]);
+        } while (position < queue_.size() && alike_.size() < kMaxTogether &&
+                 tree_[vertices_[queue_[position]].node].parent == parent);
+        for (std::size_t next = 0; next < alike_.size();) {
+            prefetch_ahead(alike_, next);
+            const BlockId block = alike_[next++];
+            if (next == alike_.size()) alike_.truncate(next = 0);
             expand(block);
-            if (alike_.empty()) break;
         }
     }
     queue_.truncate(0);

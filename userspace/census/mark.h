@@ -33,7 +33,7 @@ class Marker {
     void spread_sharing();
     FlatArray<BlockId> heads_of_lost();
     void take_strays(const Roots& roots);
-    void prefetch_ahead(std::size_t position) const;
+    void prefetch_ahead(const FlatArray<BlockId>& queue, std::size_t position) const;
 
     const Pass& pass_;
     const BlockIndex& blocks_;

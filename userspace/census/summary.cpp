@@ -41,8 +41,8 @@ std::vector<Group> list_groups(const Inventory& inventory, const Graph& graph) {
     if (inventory.has_blocks) {
         count_blocks(inventory, graph, groups);
     } else {
-        for (std::size_t size = 0; size < inventory.amounts_by_size.size(); size++) {
-            groups[raw(inventory.blocks.sizes()[size].group)].amount += inventory.amounts_by_size[size];
+        for (std::size_t size = 0; size < inventory.counts_by_size.size(); size++) {
+            groups[raw(inventory.blocks.sizes()[size].group)].amount += inventory.amount_of_size(size);
         }
     }
     std::erase_if(groups, [](const Group& group) { return group.amount.blocks == 0; });

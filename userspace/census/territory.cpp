@@ -54,7 +54,7 @@ std::vector<std::string> find_unread_allocators(const std::vector<Module>& modul
         std::string_view file, allocator;
     };
     static constexpr std::array<Library, 9> kLibraries = {{{"libjemalloc", "jemalloc"},
-                                                           {"libtcmalloc", "gperftools"},
+                                                           {"libtcmalloc", "tcmalloc"},
                                                            {"libmimalloc", "mimalloc"},
                                                            {"libtbbmalloc_proxy", "oneTBB"},
                                                            {"libhoard", "Hoard"},

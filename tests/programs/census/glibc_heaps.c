@@ -118,7 +118,7 @@ static void make(const char* shape) {
     mix(NULL);
     if (strcmp(shape, "overrun") == 0) memset(kept[250], 'z', malloc_usable_size(kept[250]) + 8);
     if (strcmp(shape, "growing") == 0) grow_until_asked();
- if (strcmp(shape, "busy") == 0) pthread_create(&(pthread_t){0}, NULL, churn, kept + MAX_BLOCKS / 2);
+    if (strcmp(shape, "busy") == 0) pthread_create(&(pthread_t){0}, NULL, churn, kept + MAX_BLOCKS / 2);
 }
 
 static long anonymous_bytes(void) {

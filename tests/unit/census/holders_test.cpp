@@ -20,7 +20,7 @@ TEST(Holders, LostBlocksComeByTypeWithWhatHangsFromThem) {
     const Finding& sessions = finding_of(result, Kind::Unreachable, "shop::Session");
     EXPECT_EQ(sessions.type_count, kMany);
     EXPECT_EQ(sessions.bytes, kMany * (48 + 208));
-    EXPECT_EQ(sessions.peeks.size(), kMaxPeeks);
+    EXPECT_THAT(sessions.peeks, Contains(std::string(kMaxPeekBytes, 'c')));
     const Finding& rings = finding_of(result, Kind::Unreachable, "shop::Ring");
     EXPECT_EQ(rings.bytes, 100 * (2 * 48 + 112));
     EXPECT_EQ(result.unreachable.value().bytes, sessions.bytes + rings.bytes);
@@ -155,6 +155,24 @@ TEST(Holders, AProcessThatEndsMeanwhileIsAnError) {
         test::eventually([&] { return !subject.running(); });
     };
     EXPECT_THROW(subject.look({.progress = end_it}), Error);
+}
+
+TEST(Holders, OtherAllocatorsGiveTheSameFindings) {
+    for (const std::string library : {"libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"}) {
+        SCOPED_TRACE(library);
+        const Result result =
+            Subject({"/usr/bin/env", "LD_PRELOAD=" + library, test::program_path("holders"), "lost"}).look();
+        EXPECT_THAT(result.unread_allocators, ElementsAre());
+        EXPECT_NEAR(finding_of(result, Kind::Unreachable, "shop::Session").type_count, kMany, kMany / 100.0);
+        EXPECT_NEAR(finding_of(result, Kind::Held, "shop::Order").type_count, kMany, kMany / 100.0);
+    }
+}
+
+TEST(Holders, AnAllocatorThatCannotBeReadIsNamedWithItsSize) {
+    const Result result =
+        Subject({"/usr/bin/env", "LD_PRELOAD=libtbbmalloc_proxy.so.2", test::program_path("holders"), "lost"}).look();
+    EXPECT_THAT(result.unread_allocators, ElementsAre("oneTBB"));
+    EXPECT_GT(finding_of(result, Kind::Mapping, "unreadable heap of oneTBB").bytes, kMany * 256);
 }
 
 TEST(Holders, PythonObjectsGoByTheirClass) {

@@ -141,7 +141,8 @@ std::optional<AddressRange> contiguous_range(MemoryReader& memory, const MainAre
     for (int tries = 0; tries < kMaxTries; tries++) {
         const Arena arena = read_arena(memory, main, main.address);
         const std::uint64_t base = sbrk_base(memory, main);
-        if (arena.top - base < arena.system_bytes && memory.mapping_at(base) != nullptr) return AddressRange{base, base + arena.system_bytes};
+        if (arena.top - base < arena.system_bytes && memory.mapping_at(base) != nullptr)
+            return AddressRange{base, base + arena.system_bytes};
         const std::uint64_t end = arena.top + (word_at(memory, arena.top + kWord) & ~Header::kFlags);
         const std::uint64_t start = end - arena.system_bytes;
         if (start > arena.top || end < arena.top || end % system_page_bytes() != 0) continue;

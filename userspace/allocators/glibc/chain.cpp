@@ -52,9 +52,10 @@ class ChainReader {
         if (header.is_plausible() && header.size() == left) return add(address, segment_.end, State::Top);
         // The segment has grown or shrunk since it was measured.
         const std::uint64_t top = window_.memory().value_at<std::uint64_t>(segment_.top_field).value_or(0);
-        const bool has_grown = header.is_plausible() && header.size() > left &&
- (address + header.size() <= top ? top - segment_.start < 2 * (segment_.reserved_end - segment_.start)
-   : (address + header.size()) % system_page_bytes() == 0);
+        const bool has_grown =
+            header.is_plausible() && header.size() > left &&
+            (address + header.size() <= top ? top - segment_.start < 2 * (segment_.reserved_end - segment_.start)
+                                            : (address + header.size()) % system_page_bytes() == 0);
         if (address == top || has_grown) return add(address, segment_.end, State::Top);
         if (header.is_fence()) {
             // What follows is the program's own, if it called sbrk itself.

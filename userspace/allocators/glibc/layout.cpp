@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <future>
 #include <numeric>
 
 #include "allocators/glibc/caches.h"
@@ -78,7 +79,7 @@ class PieceReporter {
 };
 
 /// One walk of the arenas. A thread's cache is a chunk like any other, and may come after the chunks that it holds, so
-/// pieces are gathered before they are reported.
+/// pieces are gathered in batches. A second thread gathers the next while one is reported.
 class ArenaWalk {
   public:
     ArenaWalk(MemoryReader& memory, HeapVisitor& visitor, const std::vector<Segment>& segments,
@@ -87,26 +88,26 @@ class ArenaWalk {
           segments_(segments),
           thread_caches_(thread_caches),
           window_(memory),
-          lists_(memory, segments) {
-        pieces_.reserve(kMaxPieces + 2);
-    }
+          lists_(memory, segments) {}
 
     void run(const MainArena& main, const std::vector<Arena>& arenas) {
         for (const Arena& arena : arenas) lists_.add_fast_bins(main, arena, fast_chunks_);
         std::ranges::sort(fast_chunks_);
+        // Most caches are the first chunk of an arena.
         for (const Segment& segment : segments_) {
-            for (std::uint64_t address = segment.first_chunk; address < segment.end;) {
-                const std::size_t first = pieces_.size();
-                const std::uint64_t end = read_pieces(window_, segment, address, pieces_, kMaxPieces);
-                stretches_.push_back({&segment, std::exchange(address, end), first, pieces_.size()});
-                if (pieces_.size() >= kMaxPieces) report_gathered();
-            }
+            if (segment.arena != ArenaId{0}) thread_caches_.push_back(segment.first_chunk);
         }
-        report_gathered();
+        Batch next;
+        for (gather(batch_); next_segment_ < segments_.size(); std::swap(batch_, next)) {
+            auto gathering = std::async(std::launch::async, [&] { gather(next); });
+            report_batch();
+            gathering.get();
+        }
+        report_batch();
     }
 
   private:
-    static constexpr std::size_t kMaxPieces = 1 << 21;
+    static constexpr std::size_t kMaxPieces = 1 << 18;
 
     struct Stretch {
         const Segment* segment;
@@ -114,16 +115,36 @@ class ArenaWalk {
         std::size_t first_piece;
         std::size_t end_piece;
     };
+    struct alignas(128) Batch {
+        std::vector<Piece> pieces;
+        std::vector<Stretch> stretches;
+    };
+
+    void gather(Batch& batch) {
+        batch.pieces.clear();
+        batch.stretches.clear();
+        while (next_segment_ < segments_.size() && batch.pieces.size() < kMaxPieces) {
+            const Segment& segment = segments_[next_segment_];
+            const std::uint64_t start = std::max(next_chunk_, segment.first_chunk);
+            const std::size_t first = batch.pieces.size();
+            next_chunk_ = read_pieces(window_, segment, start, batch.pieces, kMaxPieces);
+            batch.stretches.push_back({&segment, start, first, batch.pieces.size()});
+            if (next_chunk_ < segment.end) continue;
+            next_segment_++;
+            next_chunk_ = 0;
+        }
+    }
 
     [[nodiscard]] std::span<const Piece> pieces_of(const Stretch& stretch) const {
-        return std::span(pieces_).subspan(stretch.first_piece, stretch.end_piece - stretch.first_piece);
+        return std::span(batch_.pieces).subspan(stretch.first_piece, stretch.end_piece - stretch.first_piece);
     }
 
     std::vector<std::uint64_t> read_thread_caches() {
         std::vector<std::uint64_t> chunks;
         std::ranges::sort(thread_caches_);
+        thread_caches_.erase(std::unique(thread_caches_.begin(), thread_caches_.end()), thread_caches_.end());
         std::vector<std::uint64_t> found;
-        for (const Stretch& stretch : stretches_) {
+        for (const Stretch& stretch : batch_.stretches) {
             std::uint64_t address = stretch.address;
             for (const Piece piece : pieces_of(stretch)) {
                 if (is_size_of_thread_cache(piece.size()) && piece.state() == Piece::State::Used &&
@@ -139,9 +160,9 @@ class ArenaWalk {
         return chunks;
     }
 
-    void report_gathered() {
+    void report_batch() {
         const std::vector<std::uint64_t> cached_chunks = read_thread_caches();
-        for (const Stretch& stretch : stretches_) {
+        for (const Stretch& stretch : batch_.stretches) {
             const Segment& segment = *stretch.segment;
             if (stretch.address == segment.first_chunk) {
                 visitor_.region(segment, segment.arena);
@@ -150,8 +171,6 @@ class ArenaWalk {
             }
             report(stretch, cached_chunks);
         }
-        stretches_.clear();
-        pieces_.clear();
     }
 
     void report(const Stretch& stretch, const std::vector<std::uint64_t>& cached_chunks) {
@@ -186,8 +205,9 @@ class ArenaWalk {
     ChunkWindow window_;
     CacheLists lists_;
     std::vector<std::uint64_t> fast_chunks_;
-    std::vector<Piece> pieces_;
-    std::vector<Stretch> stretches_;
+    Batch batch_;
+    std::size_t next_segment_ = 0;
+    std::uint64_t next_chunk_ = 0;
 };
 
 class GlibcLayout final : public HeapLayout {
