@@ -92,6 +92,7 @@ TEST_P(Tables, NeverCallABlockFreeWhileAnotherThreadAllocates) {
         const auto memory = known.memory();
         const HeapRecord record(*only_heap(GetParam().allocator, *memory), *memory);
         ASSERT_TRUE(record.is_orderly);
+        for (const AddressRange& range : record.unreadable_ranges) ASSERT_LT(range.end - range.start, 1 << 26);
         std::vector<AddressRange> kept = blocks_of(record);
         kept.insert(kept.end(), record.unreadable_ranges.begin(), record.unreadable_ranges.end());
         sort_by_start(kept);

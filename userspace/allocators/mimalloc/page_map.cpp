@@ -31,22 +31,25 @@ struct Provenance : AddressRange {
     std::uint64_t arena = 0;  // 0 if it was mapped by itself
 };
 
-/// The record ends with where its memory came from: an arena, a first slice and a count, or else an address and a size.
+/// The record ends with where its memory came from: an arena, a first slice and a count, or else an address and a size;
+/// then which kind that is. Two links to other records can pass for an address and a size, so arenas are tried first.
 std::optional<Provenance> provenance_of(TableReader& reader, std::uint64_t record, std::uint64_t start) {
-    constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 42;
+    constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 40;
+    constexpr std::uint64_t kMaxKind = 15;
+    std::optional<Provenance> by_itself;
     for (std::uint64_t offset = 80; offset <= 128; offset += 8) {
-        const std::uint64_t base = reader.word(record + offset);
-        if (!is_pointer(base, TableReader::kPageBytes)) continue;
-        const std::uint64_t size = reader.word(record + offset + 8);
+        const auto [base, size, kind] =
+            reader.get<std::array<std::uint64_t, 3>>(record + offset).value_or(std::array<std::uint64_t, 3>{});
+        if (!is_pointer(base, TableReader::kPageBytes) || (kind & UINT32_MAX) - 1 >= kMaxKind) continue;
         const std::uint64_t first = base + (size & UINT32_MAX) * kSliceBytes;
         const Provenance in_arena{{first, first + (size >> 32) * kSliceBytes}, base};
         if (base % kSliceBytes == 0 && in_arena.contains(start) && start - first <= 2 * kSliceBytes) return in_arena;
-        const Provenance by_itself{{base, base + size}};
-        if (size % TableReader::kPageBytes == 0 && size < kMaxBytes && by_itself.contains(record) &&
-            by_itself.contains(start))
-            return by_itself;
+        const AddressRange mapped{base, base + size};
+        if (size % TableReader::kPageBytes == 0 && size < kMaxBytes && mapped.contains(record) &&
+            mapped.contains(start))
+            by_itself = Provenance{mapped};
     }
-    return std::nullopt;
+    return by_itself;
 }
 
 /// Keys are random in all 64 bits, unlike the pointers and small fields that other builds have there.
