@@ -63,6 +63,13 @@ std::uint64_t cgroup_id(const std::string& path) {
     return status.st_ino;
 }
 
+std::string unified_path(const std::string& path) {
+    cgroup_id(path);
+    const std::filesystem::path relative =
+        is_unified(path) ? std::filesystem::relative(path, unified_root()) : std::filesystem::path(path);
+    return (std::filesystem::path("/") / relative).lexically_normal();
+}
+
 std::optional<double> parse_cpu_quota(std::string_view text) {
     double quota = 0;
     double period = 0;

@@ -21,6 +21,8 @@ std::vector<CgroupMembership> read_cgroups(Pid pid);
 
 /// The kernel's id of a cgroup, given as a folder or as /proc/PID/cgroup prints it. Throws Error.
 std::uint64_t cgroup_id(const std::string& path);
+/// Such a cgroup as /proc/PID/cgroup prints it. Throws Error.
+std::string unified_path(const std::string& path);
 
 /// CPUs' worth of time in the text of `cpu.max`, or nothing if there is no limit.
 std::optional<double> parse_cpu_quota(std::string_view text);

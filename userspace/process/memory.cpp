@@ -7,7 +7,8 @@ namespace {
 
 using Result = MemoryReader::Result;
 
-/// Past this size it pays to ask smaps whether a mapping has any pages: pagemap takes 7 ms for each empty GiB.
+/// Past this size it pays to ask smaps whether a mapping has any pages: before Linux 6.7, pagemap takes 7 ms for each
+/// empty GiB.
 constexpr std::uint64_t kVastBytes = std::uint64_t{4} << 30U;
 
 void add_range(std::vector<AddressRange>& ranges, AddressRange range) {
@@ -70,26 +71,23 @@ ProcessMemory::ProcessMemory(std::shared_ptr<ProcessAccess> access)
     : access_(std::move(access)), page_map_(access_->page_map()) {}
 
 const std::vector<Mapping>& ProcessMemory::mappings() {
-    std::call_once(lists_->mappings_read, [this] { lists_->mappings = access_->mappings(); });
-    return lists_->mappings;
-}
-
-void ProcessMemory::refresh() {
-    lists_ = std::make_unique<Lists>();
-    page_map_.forget();
+    std::call_once(mappings_read_, [this] { mappings_ = access_->mappings(); });
+    return mappings_;
 }
 
 // Mappings grow, split and merge between the reading of maps and that of smaps. Such a one is shared out by pagemap.
 MappingSizes ProcessMemory::sizes(const Mapping& mapping) {
-    std::call_once(lists_->sizes_read, [this] { lists_->sizes = access_->sizes(); });
-    auto each = std::ranges::upper_bound(lists_->sizes, mapping.start, {}, &SizedRange::end);
-    if (each != lists_->sizes.end() && each->start == mapping.start && each->end == mapping.end) return each->sizes;
+    std::call_once(sizes_read_, [this] { sizes_ = access_->sizes(); });
+    auto each = std::ranges::upper_bound(sizes_, mapping.start, {}, &SizedRange::end);
+    if (each != sizes_.end() && each->start == mapping.start && each->end == mapping.end) return each->sizes;
     MappingSizes sum;
-    for (; each != lists_->sizes.end() && each->start < mapping.end; ++each) {
+    for (; each != sizes_.end() && each->start < mapping.end; ++each) {
         const AddressRange part{std::max(each->start, mapping.start), std::min(each->end, mapping.end)};
         const std::uint64_t whole = each->sizes.resident_bytes;
         if (whole == 0) continue;
-        const std::uint64_t resident = std::min(page_map_.present_bytes(part), whole);
+        std::uint64_t present = 0;
+        page_map_.for_each_present(part, [&](AddressRange run) { present += run.end - run.start; });
+        const std::uint64_t resident = std::min(present, whole);
         const auto share = [&](std::uint64_t bytes) {
             return static_cast<std::uint64_t>(static_cast<double>(bytes) / static_cast<double>(whole) *
                                               static_cast<double>(resident));
@@ -168,9 +166,7 @@ Result ProcessMemory::read_resident(std::uint64_t address, std::span<std::byte> 
 std::vector<AddressRange> ProcessMemory::resident_ranges(AddressRange range) {
     std::vector<AddressRange> ranges;
     const auto add_present = [&](AddressRange part) {
-        page_map_.for_each_run(part, [&](AddressRange run, PageState state) {
-            if (state == PageState::Present) add_range(ranges, run);
-        });
+        page_map_.for_each_present(part, [&](AddressRange run) { add_range(ranges, run); });
     };
     if (range.end <= range.start) return ranges;
     if (range.end - range.start < kVastBytes) {

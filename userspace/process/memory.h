@@ -36,9 +36,6 @@ class MemoryReader {
     /// In order of address.
     virtual const std::vector<Mapping>& mappings() = 0;
 
-    /// Forgets what is mapped and resident. No other thread may be reading, and references to mappings become invalid.
-    virtual void refresh() {}
-
     /// For bulk: fills all of `into`, with zeros for what cannot be read. Returns `Read` if every byte is true, else
     /// why one is not. Quickest in pieces of 64 KiB to 1 MiB.
     virtual Result read_resident(std::uint64_t address, std::span<std::byte> into);
@@ -66,7 +63,7 @@ class MemoryReader {
 };
 
 /// Reads a running process and leaves no trace in it: no page is swapped in, made resident or un-shared. It remembers
-/// which pages are resident and what is mapped, so refresh it for each round of reads. It keeps no contents.
+/// which pages are resident and what is mapped, so make a new one for each round of reads. It keeps no contents.
 class ProcessMemory final : public MemoryReader {
   public:
     explicit ProcessMemory(Pid thread) : ProcessMemory(std::make_shared<ProcAccess>(thread)) {}
@@ -75,7 +72,6 @@ class ProcessMemory final : public MemoryReader {
     /// Pages of programs and libraries that are not in memory come from their files, if `access` has those.
     Result read(std::uint64_t address, std::span<std::byte> into) override;
     const std::vector<Mapping>& mappings() override;
-    void refresh() override;
     Result read_resident(std::uint64_t address, std::span<std::byte> into) override;
     std::vector<AddressRange> resident_ranges(AddressRange range) override;
     std::uint64_t resident_bytes(AddressRange range) override;
@@ -86,20 +82,16 @@ class ProcessMemory final : public MemoryReader {
   private:
     enum class Purpose : std::uint8_t { Exact, Bulk };
 
-    struct Lists {
-        std::once_flag mappings_read;
-        std::vector<Mapping> mappings;
-        std::once_flag sizes_read;
-        std::vector<SizedRange> sizes;
-    };
-
     Result read_runs(std::uint64_t address, std::span<std::byte> into, Purpose purpose);
     Result read_present(std::uint64_t address, std::span<std::byte> into) const;
     Result read_absent(std::uint64_t address, std::span<std::byte> into, Purpose purpose);
 
     std::shared_ptr<ProcessAccess> access_;
     PageMap page_map_;
-    std::unique_ptr<Lists> lists_ = std::make_unique<Lists>();
+    std::once_flag mappings_read_;
+    std::vector<Mapping> mappings_;
+    std::once_flag sizes_read_;
+    std::vector<SizedRange> sizes_;
 };
 
 }  // namespace heaptap

@@ -1,5 +1,7 @@
 #include "process/page_map.h"
 
+#include <sys/ioctl.h>
+
 #include <algorithm>
 #include <span>
 #include <utility>
@@ -23,7 +25,48 @@ std::size_t read_entries(int file, std::uint64_t first_page, std::span<std::uint
     return std::max<ssize_t>(pread(file, entries.data(), entries.size_bytes(), offset), 0) / sizeof entries[0];
 }
 
+// `pm_scan_arg` and `page_region` of <linux/fs.h>.
+struct ScanArguments {
+    std::uint64_t size = sizeof(ScanArguments);
+    std::uint64_t flags = 0;
+    std::uint64_t start = 0;
+    std::uint64_t end = 0;
+    std::uint64_t walk_end = 0;
+    void* regions = nullptr;
+    std::uint64_t max_regions = 0;
+    std::uint64_t max_pages = 1 << 16;  // the kernel holds the process's mmap lock for that many
+    std::uint64_t inverted = 0;
+    std::uint64_t required = 1 << 3;  // PAGE_IS_PRESENT
+    std::uint64_t any_of = 0;
+    std::uint64_t returned = 1 << 3;
+};
+
+struct ScannedRegion {
+    std::uint64_t start;
+    std::uint64_t end;
+    std::uint64_t categories;
+};
+
 }  // namespace
+
+void PageMap::for_each_present(AddressRange range, const std::function<void(AddressRange)>& visit) const {
+    std::array<ScannedRegion, 256> regions{};
+    while (range.start < range.end) {
+        ScanArguments scan{.start = range.start - range.start % system_page_bytes(),
+                           .end = range.end,
+                           .regions = regions.data(),
+                           .max_regions = regions.size()};
+        const int count = ioctl(file_, kScanPageMap, &scan);
+        if (count < 0 || scan.walk_end <= range.start) break;
+        for (const ScannedRegion& region : std::span(regions).first(count)) {
+            visit({std::max(region.start, range.start), std::min(region.end, range.end)});
+        }
+        range.start = std::max(scan.walk_end, count == 0 ? 0 : regions.at(count - 1).end);
+    }
+    for_each_run(range, [&](AddressRange run, PageState state) {
+        if (state == PageState::Present) visit(run);
+    });
+}
 
 void PageMap::for_each_run(AddressRange range, const std::function<void(AddressRange, PageState)>& visit) const {
     if (range.end <= range.start) return;

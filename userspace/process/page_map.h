@@ -17,6 +17,9 @@ inline std::uint64_t system_page_bytes() {
     return bytes;
 }
 
+/// The PAGEMAP_SCAN ioctl of Linux 6.7 (commit 52526ca7fdb9), which older headers lack.
+constexpr unsigned long kScanPageMap = 0xc0606610;
+
 enum class PageState : std::uint8_t {
     Present,
     Swapped,
@@ -32,12 +35,10 @@ class PageMap {
 
     /// Asks the kernel, and calls `visit` for each run of like pages, in order. The runs make up exactly `range`.
     void for_each_run(AddressRange range, const std::function<void(AddressRange, PageState)>& visit) const;
+    /// Visits the present runs only. Where the kernel can, it skips empty address space at no cost.
+    void for_each_present(AddressRange range, const std::function<void(AddressRange)>& visit) const;
     /// From what it remembers, where it has seen the neighbourhood before.
     std::uint64_t present_bytes(AddressRange range);
-    void forget() {
-        const std::scoped_lock lock(mutex_);
-        groups_.clear();
-    }
 
   private:
     static constexpr std::uint64_t kGroupPages = 256;

@@ -22,6 +22,11 @@ constexpr Register kResultRegister = Register::Rax;
 /// A bit for each register that a callee may overwrite: rax, rcx, rdx, rsi, rdi and r8 to r11.
 constexpr std::uint32_t kCallClobbers = 0x0fc7;
 
+// Places among a thread's registers in a core file: those of `user_regs_struct`.
+constexpr std::size_t kCoreFramePointer = 4;
+constexpr std::size_t kCoreInstructionPointer = 16;
+constexpr std::size_t kCoreStackPointer = 19;
+
 // DWARF's numbers for registers.
 constexpr std::uint8_t kDwarfFramePointer = 6;
 constexpr std::uint8_t kDwarfStackPointer = 7;
