@@ -15,6 +15,7 @@ target_link_libraries(heaptap PRIVATE
     heaptap_inspector
     heaptap_daemon
     heaptap_report
+    heaptap_survey
     heaptap_tracer
     heaptap_top
 )

@@ -76,7 +76,7 @@ Command add_diff(CLI::App& app) {
     CLI::App* command = app.add_subcommand("diff", "Show what grew between two snapshots, also across rebuilds");
     command->add_option("OLD", request->old_file, "The earlier snapshot")->type_name("")->required();
     command->add_option("NEW", request->new_file, "The later snapshot")->type_name("")->required();
-    command->add_option("--metric", request->metric, "What to compare (default: live, or maxrss if there is no heap)")
+    command->add_option("--metric", request->metric, "What to compare (default: live; of censuses, used; else maxrss)")
         ->transform(one_of({kDiffMetricNames.begin(), kDiffMetricNames.end()}));
     command
         ->add_option("--fail-over", request->fail_over, "Exit with 3 if it rose by more than this, such as 1M or 10%")

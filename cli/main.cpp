@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "cli/arguments.h"
 #include "cli/attach.h"
+#include "cli/census.h"
 #include "cli/command.h"
 #include "cli/daemon.h"
 #include "cli/diff.h"
@@ -16,6 +17,7 @@
 #include "cli/top.h"
 #include "inspector/file_inspector.h"
 #include "kernel/link_keeper.h"
+#include "survey/census_client.h"
 
 namespace heaptap::cli {
 namespace {
@@ -46,7 +48,7 @@ int dispatch(int argc, char** argv) {
     app.set_version_flag("--version", "heaptap " HEAPTAP_VERSION);
     app.require_subcommand(1);
     const std::vector<Command> commands{
-        add_run(app),    add_attach(app), add_maxrss(app), add_top(app),
+        add_census(app), add_run(app),    add_attach(app), add_maxrss(app), add_top(app),
         add_daemon(app), add_report(app), add_diff(app),   add_doctor(app),
     };
 
@@ -83,5 +85,6 @@ int dispatch(int argc, char** argv) {
 int main(int argc, char** argv) {
     if (argc == 1 && argv[0] == heaptap::kLinkKeeperName) return heaptap::serve_as_link_keeper();
     if (argc == 1 && argv[0] == heaptap::kInspectorName) return heaptap::serve_as_inspector();
+    if (argc == 1 && argv[0] == heaptap::survey::kHelperName) return heaptap::survey::serve_as_census_helper();
     return heaptap::cli::dispatch(argc, argv);
 }

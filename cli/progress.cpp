@@ -19,14 +19,19 @@ Progress::~Progress() {
 }
 
 void Progress::show(std::string_view module, std::size_t done, std::size_t total) {
-    // The first address of a module is the slow one, so each new module is announced before it is read.
-    if (!on_terminal_ || (module == module_ && now() < next_)) return;
-    module_ = module;
+    constexpr std::size_t kMaxNameBytes = 40;
+    if (!on_terminal_) return;
+    show_stage("reading names from " + printable(module.substr(module.rfind('/') + 1).substr(0, kMaxNameBytes)),
+               static_cast<double>(done) / static_cast<double>(total));
+}
+
+void Progress::show_stage(std::string_view stage, double share_done) {
+    // A stage may start with its slow part, as a module does, so each new one is announced at once.
+    if (!on_terminal_ || (stage == stage_ && now() < next_)) return;
+    stage_ = stage;
     next_ = now() + std::chrono::milliseconds(100);
     shown_ = true;
-    constexpr std::size_t kMaxNameBytes = 40;
-    const std::string name = printable(module.substr(module.rfind('/') + 1).substr(0, kMaxNameBytes));
-    std::fputs(fmt::format("{}heaptap: reading names from {} ({}%)", kWipeLine, name, 100 * done / total).c_str(),
+    std::fputs(fmt::format("{}heaptap: {} ({}%)", kWipeLine, stage, static_cast<int>(100 * share_done)).c_str(),
                stderr);
 }
 

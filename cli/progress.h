@@ -7,7 +7,7 @@
 
 namespace heaptap::cli {
 
-/// A line on standard error that shows how far the reading of debug data has come. It appears only on a terminal,
+/// A line on standard error that shows how far slow work has come. It appears only on a terminal,
 /// and is wiped at the end of the scope.
 class Progress {
   public:
@@ -17,12 +17,14 @@ class Progress {
     ~Progress();
 
     void show(std::string_view module, std::size_t done, std::size_t total);
+    /// `stage` must be printable.
+    void show_stage(std::string_view stage, double share_done);
 
   private:
     bool on_terminal_;
     bool shown_ = false;
     Instant next_;
-    std::string module_;
+    std::string stage_;
 };
 
 }  // namespace heaptap::cli

@@ -8,6 +8,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/arguments.h"
+#include "cli/command.h"
+#include "tracer/target_check.h"
 
 namespace heaptap::cli {
 namespace {
@@ -20,10 +22,15 @@ std::string_view hint_for_name(std::string_view name) {
     return "the name must be exactly what `ps -o comm` prints";
 }
 
+std::string no_such_name(std::string_view name) {
+    return fmt::format("no process is called '{}'; {}", printable(name), hint_for_name(name));
+}
+
+void check_has_memory(Pid pid) { check_target(pid, false); }
+
 }  // namespace
 
-void SelectorFlags::add_to(CLI::App& command) {
-    const std::string group = "Selectors (a union; later children are included)";
+void SelectorFlags::add_to(CLI::App& command, const std::string& group) {
     add_pid_option(command, pids_, "Processes by id")->group(group);
     command.add_option("--comm", selector_.comms, "Processes of exactly this name, of which the kernel keeps 15 bytes")
         ->type_name("NAME")
@@ -33,12 +40,20 @@ void SelectorFlags::add_to(CLI::App& command) {
         ->type_name("PATH")
         ->allow_extra_args(false)
         ->group(group);
+    command.add_option("--unit", units_, "Processes of this systemd unit")
+        ->type_name("NAME")
+        ->allow_extra_args(false)
+        ->group(group);
+    command.add_option("--container", containers_, "Processes of this container, by name or id")
+        ->type_name("NAME")
+        ->allow_extra_args(false)
+        ->group(group);
     command.add_flag("--all", selector_.all, "Every process")->group(group);
     command.add_flag("--tree", selector_.tree, "Also the descendants that the selected processes have already")
         ->group(group);
 }
 
-Selector SelectorFlags::selector(const std::vector<std::string>& bare_words) const {
+Selector SelectorFlags::without_labels(const std::vector<std::string>& bare_words) const {
     Selector selector = selector_;
     std::vector<std::string> pids = pids_;
     for (const std::string& word : bare_words) (looks_like_pids(word) ? pids : selector.comms).push_back(word);
@@ -50,6 +65,51 @@ Selector SelectorFlags::selector(const std::vector<std::string>& bare_words) con
         if (cgroup.empty()) throw UsageError("--cgroup is empty; give a path such as /system.slice/redis.service");
     }
     return selector;
+}
+
+std::vector<CgroupMembership> SelectorFlags::labelled_cgroups(bool unified_only) const {
+    std::vector<CgroupMembership> all;
+    if (units_.empty() && containers_.empty()) return all;
+    const ProcessList list;
+    const auto add = [&](std::vector<CgroupMembership> found, const char* noun, const std::string& name,
+                         const char* lister) {
+        if (name.empty()) throw UsageError("--{} is empty; give a name as `{}` prints it", noun, lister);
+        if (found.empty())
+            throw Error("no process runs in the {} '{}'; `{}` lists the names", noun, printable(name), lister);
+        std::erase_if(found, [&](const CgroupMembership& each) { return unified_only && !each.controllers.empty(); });
+        if (found.empty()) {
+            throw Error(
+                "the {} '{}' has no cgroup in the unified (v2) hierarchy; select its first process with --pid and "
+                "--tree",
+                noun, printable(name));
+        }
+        all.insert(all.end(), found.begin(), found.end());
+    };
+    for (const std::string& name : units_) add(list.cgroups_of_unit(name), "unit", name, "systemctl list-units");
+    for (const std::string& name : containers_) add(list.cgroups_of_container(name), "container", name, "docker ps");
+    return all;
+}
+
+Selector SelectorFlags::selector(const std::vector<std::string>& bare_words) const {
+    Selector selector = without_labels(bare_words);
+    for (const CgroupMembership& cgroup : labelled_cgroups(true)) selector.cgroups.push_back(cgroup.path);
+    return selector;
+}
+
+std::vector<Pid> SelectorFlags::processes(const std::vector<std::string>& bare_words) const {
+    const Selector selector = without_labels(bare_words);
+    std::ranges::for_each(selector.pids, check_has_memory);
+    ProcessQuery query{selector.pids, selector.comms, labelled_cgroups(false), selector.all, selector.tree};
+    for (const std::string& path : selector.cgroups) query.cgroups.push_back({.path = unified_path(path)});
+    const ProcessList list;
+    std::vector<Pid> pids = list.select(query);
+    for (const std::string& name : selector.comms) {
+        if (!list.select({.comms = {name}}).empty()) continue;
+        if (pids.empty()) throw Error("{}", no_such_name(name));
+        mention(no_such_name(name));
+    }
+    if (pids.empty()) throw Error("no running process matches");
+    return pids;
 }
 
 void check_tree_has_root(const Selector& selector) {
@@ -64,7 +124,7 @@ std::vector<std::string> unmatched_selectors(const Selector& selector, const std
         if (name.find(',') != std::string::npos &&
             std::ranges::count(selector.comms, name.substr(0, name.find(','))) > 0)
             continue;
-        clauses.push_back(fmt::format("no process is called '{}'; {}", printable(name), hint_for_name(name)));
+        clauses.push_back(no_such_name(name));
     }
     if (followed.empty() && !selector.cgroups.empty())
         clauses.push_back(

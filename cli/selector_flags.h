@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "process/selection.h"
 #include "snapshot/snapshot.h"
 #include "tracer/config.h"
 
@@ -13,11 +14,23 @@ namespace heaptap::cli {
 /// Must outlive the parsing of `command`.
 class SelectorFlags {
   public:
-    void add_to(CLI::App& command);
-    /// Each of `bare_words` is pids or a name. Throws UsageError.
+    void add_to(CLI::App& command, const std::string& group = "Selectors (a union; later children are included)");
+    [[nodiscard]] bool empty() const {
+        return pids_.empty() && units_.empty() && containers_.empty() && selector_.empty();
+    }
+    /// Each of `bare_words` is pids or a name. Units and containers become their cgroups, and must be running. Throws
+    /// Error.
     [[nodiscard]] Selector selector(const std::vector<std::string>& bare_words = {}) const;
+    /// The processes that match now, largest first. Throws Error if there are none.
+    [[nodiscard]] std::vector<Pid> processes(const std::vector<std::string>& bare_words) const;
 
   private:
+    [[nodiscard]] Selector without_labels(const std::vector<std::string>& bare_words) const;
+    /// Of the units and containers, in every hierarchy or only the unified one.
+    [[nodiscard]] std::vector<CgroupMembership> labelled_cgroups(bool unified_only) const;
+
+    std::vector<std::string> units_;
+    std::vector<std::string> containers_;
     std::vector<std::string> pids_;
     Selector selector_;
 };

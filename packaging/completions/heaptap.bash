@@ -41,14 +41,14 @@ _heaptap() {
     --user) _heaptap_offer -u ;;
     --cgroup) word=${word:-/sys/fs/cgroup/} _heaptap_offer_paths -d ;;
     --debug-dir) _heaptap_offer_paths -d ;;
-    -o | --output | --config | --socket | --connect) _heaptap_offer_paths -f ;;
+    -o | --output | --config | --socket | --connect | --core | --exe) _heaptap_offer_paths -f ;;
     --format | --metric) _heaptap_offer -W "$(sed -n "/^  $option /{s/.*{//;s/}.*//;s/,/ /g;p}" <<<"$help")" ;;
     *)
         if [[ $option =~ ^-[a-z-]+$ ]] && grep -qE -- "^  (-.,)?$option(,[a-z-]+)? [A-Z]" <<<"$help"; then
             return # a value that cannot be guessed
         elif [[ $word != -* && $command =~ ^(report|diff|top)$ ]]; then
             _heaptap_offer_paths -f
-        elif [[ $word != -* && $command == attach ]]; then
+        elif [[ $word != -* && $command =~ ^(attach|census)$ ]]; then
             _heaptap_offer_names
         else
             _heaptap_offer -W "$(awk '{ gsub(",", " ", $1); print $1 }' <<<"$help")"

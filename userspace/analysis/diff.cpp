@@ -8,6 +8,7 @@
 
 #include "analysis/callers.h"
 #include "analysis/frame_names.h"
+#include "analysis/holder_sites.h"
 
 namespace heaptap {
 namespace {
@@ -27,6 +28,7 @@ constexpr std::array<NotableRise, 4> kNotableRises{{{DiffMetric::Peak, 0.01, 1 <
 
 std::optional<std::uint64_t> compared_figure(const Process& process, DiffMetric metric) {
     if (metric == DiffMetric::MaxRss) return process.max_rss_bytes;
+    if (metric == DiffMetric::Used) return process.census ? std::optional(process.census->used_bytes) : std::nullopt;
     if (!process.heap) return std::nullopt;
     if (metric == DiffMetric::Peak) return process.heap->peak_bytes;
     if (metric == DiffMetric::Allocated) return process.heap->allocated_bytes;
@@ -98,10 +100,16 @@ ComparedPrograms group_by_program(const Diff& diff, const ProcessFilter& filter)
 const Process* missing_figure(const std::array<ProgramImages, 2>& program, std::size_t side, DiffMetric metric) {
     const ProgramImages& images = program.at(side);
     for (const Process* process : images.unmeasured) {
-        const bool was_tried = metric == DiffMetric::MaxRss || process->heap;
+        const bool was_tried = !is_traced(metric) || process->heap;
         if (was_tried || images.measured.size() < program.at(1 - side).measured.size()) return process;
     }
     return nullptr;
+}
+
+bool misses_blocks(const Census& census) {
+    Bytes unread = 0;
+    for (const CensusHeap& heap : census.heaps) unread += heap.unread_bytes;
+    return unread > census.used_bytes / 100;
 }
 
 void take_program(Diff& diff, std::array<ProgramImages, 2>& program) {
@@ -122,7 +130,8 @@ void take_program(Diff& diff, std::array<ProgramImages, 2>& program) {
         ProgramImages& images = program.at(index);
         side.untraced.insert(side.untraced.end(), images.unmeasured.begin(), images.unmeasured.end());
         for (const Process* process : images.measured) {
-            if (diff.metric == DiffMetric::MaxRss) break;
+            if (diff.metric == DiffMetric::Used && misses_blocks(*process->census)) side.incomplete.push_back(process);
+            if (!is_traced(diff.metric)) continue;
             side.caveats.sampled |= process->heap->caveats.sampled;
             side.caveats.windowed |= process->heap->caveats.windowed;
             if (process->heap->caveats.incomplete || !process->heap->blind_spots.empty())
@@ -149,6 +158,36 @@ class RowMaker {
 
     void add_programs(const DiffSide& side, std::uint64_t FigureChange::*column) {
         for (const Process* process : side.compared) row(process->comm).change.*column += *process->max_rss_bytes;
+    }
+
+    void add_groups(const DiffSide& side, std::uint64_t FigureChange::*column) {
+        for (const Process* process : side.compared) {
+            for (const BlockGroup& group : process->census->groups) row(group.label).change.*column += group.bytes;
+        }
+    }
+
+    /// Names, for each group, the root under which it changed most.
+    void place_groups() {
+        std::map<std::pair<std::string_view, std::string_view>, std::int64_t> changes;  // by group and root
+        for (const std::size_t index : {0, 1}) {
+            for (const Process* process : diff_.sides.at(index).compared) {
+                std::vector<std::string_view> roots;
+                for (const HolderNode& node : process->census->holders) {
+                    roots.push_back(node.parent ? roots.at(*node.parent) : std::string_view(node.name));
+                    changes[{node.name, roots.back()}] += static_cast<std::int64_t>(node.bytes) * (index == 0 ? -1 : 1);
+                }
+            }
+        }
+        for (DiffRow& each : diff_.rows) {
+            const int sign = each.change.rise() < 0 ? -1 : 1;
+            std::int64_t most = std::abs(each.change.rise()) / 4;
+            for (auto entry = changes.lower_bound({each.name, ""});
+                 entry != changes.end() && entry->first.first == each.name; ++entry) {
+                if (entry->second * sign <= most) continue;
+                most = entry->second * sign;
+                each.place = entry->first.second;
+            }
+        }
     }
 
     void add_callers(const DiffSide& side, std::uint64_t FigureChange::*column, const DiffOptions& options) {
@@ -200,6 +239,7 @@ DiffMetric default_diff_metric(const Snapshot& before, const Snapshot& after) {
         return std::ranges::none_of(snapshot.processes,
                                     [](const Process& process) { return process.heap.has_value(); });
     };
+    if (has_only_censuses(before) && has_only_censuses(after)) return DiffMetric::Used;
     return only_rss(before) && only_rss(after) ? DiffMetric::MaxRss : DiffMetric::Live;
 }
 
@@ -223,9 +263,12 @@ Diff diff_snapshots(const Snapshot& before, const Snapshot& after, const DiffOpt
     for (const std::size_t index : {0, 1}) {
         DiffSide& side = diff.sides.at(index);
         const auto column = index == 0 ? &FigureChange::before : &FigureChange::after;
-        diff.metric == DiffMetric::MaxRss ? rows.add_programs(side, column) : rows.add_callers(side, column, options);
+        if (is_traced(diff.metric)) rows.add_callers(side, column, options);
+        if (diff.metric == DiffMetric::MaxRss) rows.add_programs(side, column);
+        if (diff.metric == DiffMetric::Used) rows.add_groups(side, column);
         side.failed = failed_processes(*side.snapshot, options.filter);
     }
+    if (diff.metric == DiffMetric::Used) rows.place_groups();
     std::erase_if(diff.rows, [](const DiffRow& row) { return row.change.rise() == 0; });
     std::ranges::stable_sort(diff.rows, std::greater(), [](const DiffRow& row) { return row.change.rise(); });
 

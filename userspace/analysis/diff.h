@@ -12,10 +12,13 @@
 
 namespace heaptap {
 
-enum class DiffMetric : std::uint8_t { Live, Peak, Allocated, Allocations, MaxRss };
+enum class DiffMetric : std::uint8_t { Live, Peak, Allocated, Allocations, MaxRss, Used };
 
 /// As `diff --metric` spells them, in the order of the enumeration.
-constexpr std::array<std::string_view, 5> kDiffMetricNames{"live", "peak", "allocated", "allocations", "maxrss"};
+constexpr std::array<std::string_view, 6> kDiffMetricNames{"live",        "peak",   "allocated",
+                                                           "allocations", "maxrss", "used"};
+/// Whether it is a figure of a traced heap. `Used` is a census's.
+constexpr bool is_traced(DiffMetric metric) { return metric < DiffMetric::MaxRss; }
 
 /// Picks processes out of a snapshot: those that match a pid, if any is given, and a name, if any is given.
 struct ProcessFilter {
@@ -29,7 +32,7 @@ struct ProcessFilter {
 bool has_comm(const Process& process, std::string_view name);
 
 struct DiffOptions {
-    std::optional<DiffMetric> metric;  // by default live bytes, or max RSS if neither snapshot holds a heap
+    std::optional<DiffMetric> metric;  // by default live bytes; without a traced heap, a census's, or else max RSS
     ProcessFilter filter;
     std::vector<std::string> skip_frames;
 };
@@ -43,7 +46,7 @@ struct FigureChange {
     [[nodiscard]] std::int64_t rise() const { return static_cast<std::int64_t>(after - before); }
 };
 
-/// A caller, or for max RSS a program.
+/// A caller; for max RSS a program; of a census, a group of blocks, whose place is the root that holds most of it.
 struct DiffRow {
     std::string name;   // raw
     std::string place;  // raw; of a caller's largest site, in the newer snapshot if it is there

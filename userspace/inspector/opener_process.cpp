@@ -27,7 +27,7 @@ OpenerPids& opener_pids() {
     return *pids;
 }
 
-Pid spawn_opener(int socket, int status_file) {
+Pid spawn_opener(std::string name, int socket, int status_file) {
     // Above the numbers that the two are to have, or moving the first could close the second.
     const Fd moved_status_file(fcntl(status_file, F_DUPFD_CLOEXEC, kOpenerStatusFile + 1));
     if (!moved_status_file) throw Error("{}", errno_text());
@@ -48,7 +48,6 @@ Pid spawn_opener(int socket, int status_file) {
     posix_spawnattr_setsigdefault(&attributes, &all_signals);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-    std::string name(kInspectorName);
     const std::array<char*, 2> arguments{name.data(), nullptr};
     pid_t pid = 0;
     const int error = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, arguments.data(), environ);
@@ -60,12 +59,12 @@ Pid spawn_opener(int socket, int status_file) {
 
 }  // namespace
 
-OpenerProcess::OpenerProcess() : status_file_(memfd_create("opener status", MFD_CLOEXEC)) {
+OpenerProcess::OpenerProcess(std::string_view name) : status_file_(memfd_create("opener status", MFD_CLOEXEC)) {
     Fd far_end;
     if (status_file_) std::tie(socket_, far_end) = make_socket_pair();
     if (!socket_) throw Error("{}", errno_text());
     const std::scoped_lock lock(opener_pids().mutex);
-    pid_ = spawn_opener(far_end.get(), status_file_.get());
+    pid_ = spawn_opener(std::string(name), far_end.get(), status_file_.get());
     far_end.reset();
     // A thread that waits for any child may reap this one, after which its pid could be another's.
     pidfd_.reset(static_cast<int>(syscall(SYS_pidfd_open, raw(pid_), 0)));

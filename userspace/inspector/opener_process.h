@@ -10,8 +10,8 @@ namespace heaptap {
 /// heaptap's side of one opener. Nothing here waits for that process, which a file system may hold even past SIGKILL.
 class OpenerProcess {
   public:
-    /// Throws Error if it cannot be started.
-    OpenerProcess();
+    /// Starts the heaptap binary under `name`. Throws Error if it cannot be started.
+    explicit OpenerProcess(std::string_view name = kInspectorName);
     OpenerProcess(const OpenerProcess&) = delete;
     OpenerProcess& operator=(const OpenerProcess&) = delete;
     ~OpenerProcess();

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/findings_text.h"
 #include "report/wording.h"
 
 namespace heaptap {
@@ -21,7 +22,7 @@ std::string first_and_more(const std::vector<const Process*>& processes) {
 }
 
 std::string why_no_figure(const Process& process, const DiffSide& side, DiffMetric metric) {
-    if (metric == DiffMetric::MaxRss || process.heap) {
+    if (!is_traced(metric) || process.heap) {
         return fmt::format("the {} of {} is unknown in the {} snapshot{}", diff_metric_title(metric),
                            process_title(process), side.name,
                            metric == DiffMetric::Peak ? fmt::format(", as {}", why_unmeasured(Metric::Peak)) : "");
@@ -72,11 +73,29 @@ void add_limits_of_heaps(std::vector<std::string>& remarks, const DiffSide& side
         add(fmt::format("a further ~{} may have been freed while probes were paused", size_text(unknown_fate)));
 }
 
+/// What changed in two censuses, other than the blocks in use.
+void add_other_kinds(std::vector<std::string>& remarks, const Diff& diff) {
+    constexpr std::int64_t kNotableBytes = 1 << 20;
+    std::map<MemoryKind, FigureChange> changes;
+    for (const std::size_t index : {0, 1}) {
+        for (const Process* process : diff.sides.at(index).compared) {
+            for (const MemoryPart& part : process->resident_by_kind) {
+                (index == 0 ? changes[part.kind].before : changes[part.kind].after) += part.bytes;
+            }
+        }
+    }
+    for (const auto& [kind, change] : changes) {
+        if (kind == MemoryKind::Held || std::abs(change.rise()) < kNotableBytes) continue;
+        remarks.push_back(fmt::format("Of RSS, \"{}\" went from {} to {}.", kind_text(kind), size_text(change.before),
+                                      size_text(change.after)));
+    }
+}
+
 }  // namespace
 
 std::string_view diff_metric_title(DiffMetric metric) {
-    constexpr std::array<std::string_view, kDiffMetricNames.size()> kTitles{"live heap", "heap peak", "bytes allocated",
-                                                                            "allocations", "max RSS"};
+    constexpr std::array<std::string_view, kDiffMetricNames.size()> kTitles{
+        "live heap", "heap peak", "bytes allocated", "allocations", "max RSS", "heap in use"};
     return kTitles.at(raw(metric));
 }
 
@@ -103,7 +122,8 @@ std::vector<std::string> why_incomplete(const Diff& diff) {
     for (const DiffSide& side : diff.sides) {
         for (const Process* process : side.incomplete) {
             clauses.push_back(fmt::format("the heap figures of {} in the {} snapshot are incomplete{}",
-                                          process_title(*process), side.name, what_is_missed(*process->heap)));
+                                          process_title(*process), side.name,
+                                          is_traced(diff.metric) ? what_is_missed(*process->heap) : ""));
         }
         // A daemon always forgets old processes. A finished run that did has lost a part of its work.
         const bool finished = std::ranges::count(side.snapshot->processes, ProcessState::Running, &Process::state) == 0;
@@ -120,6 +140,7 @@ std::vector<std::string> diff_remarks(const Diff& diff) {
     for (const DiffSide& side : diff.sides) add_failures(remarks, side);
     add_some(remarks, "Left out of both sides", why_left_out(diff));
     add_some(remarks, "Not all was seen", why_incomplete(diff));
+    if (diff.metric == DiffMetric::Used) add_other_kinds(remarks, diff);
     for (const OtherRise& other : diff.other_rises) {
         remarks.push_back(fmt::format("The {} rose from {} to {}; compare that with --metric {}.",
                                       diff_metric_title(other.metric),
@@ -128,7 +149,7 @@ std::vector<std::string> diff_remarks(const Diff& diff) {
                                       kDiffMetricNames.at(raw(other.metric))));
     }
     for (const DiffSide& side : diff.sides) {
-        if (diff.metric != DiffMetric::MaxRss) add_limits_of_heaps(remarks, side, diff.metric);
+        if (is_traced(diff.metric)) add_limits_of_heaps(remarks, side, diff.metric);
         for (const LostEvents& lost : side.snapshot->lost_events) {
             if (lost.count == 0) continue;
             remarks.push_back(fmt::format("The {} trace lost {}: {}.", side.name, counted(lost.count, "event"),

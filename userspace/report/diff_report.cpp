@@ -18,7 +18,10 @@ namespace {
 
 constexpr std::size_t kChangedNameWidth = 60;
 
-std::string_view row_noun(const Diff& diff) { return diff.metric == DiffMetric::MaxRss ? "program" : "caller"; }
+std::string_view row_noun(const Diff& diff) {
+    if (diff.metric == DiffMetric::Used) return "group";
+    return diff.metric == DiffMetric::MaxRss ? "program" : "caller";
+}
 
 /// The change, its error, and the old and new figures.
 std::vector<std::string> change_cells(const FigureChange& change, const Diff& diff) {
@@ -39,7 +42,8 @@ std::string change_table(const Diff& diff, std::size_t limit) {
     }
 
     TextTable table{TextTable::kRight, TextTable::kLeft, TextTable::kRight, TextTable::kRight, TextTable::kLeft};
-    table.add({"CHANGE", "", "OLD", "NEW", diff.metric == DiffMetric::MaxRss ? "PROGRAM" : "CALLER"});
+    const char* const title = diff.metric == DiffMetric::MaxRss ? "PROGRAM" : "BLOCKS, AND THEIR ROOT";
+    table.add({"CHANGE", "", "OLD", "NEW", is_traced(diff.metric) ? "CALLER" : title});
     const auto add_row = [&](const FigureChange& change, std::string label) {
         std::vector<std::string> cells = change_cells(change, diff);
         cells.push_back(std::move(label));
@@ -74,11 +78,12 @@ void check_comparable(const Diff& diff) {
     if (diff.comparable()) return;
     const std::vector<std::string> reasons = why_left_out(diff);
     const bool is_rss = diff.metric == DiffMetric::MaxRss;
+    const char* const heap = diff.metric == DiffMetric::Used ? "census" : "traced heap";
     throw Error("nothing to compare: {}{}",
-                reasons.empty() ? fmt::format("the {} snapshot holds no {}",
-                                              diff.sides[diff.sides[0].compared.empty() ? 0 : 1].name,
-                                              is_rss ? "process" : "traced heap")
-                                : reasons.front(),
+                reasons.empty()
+                    ? fmt::format("the {} snapshot holds no {}",
+                                  diff.sides[diff.sides[0].compared.empty() ? 0 : 1].name, is_rss ? "process" : heap)
+                    : reasons.front(),
                 is_rss ? "" : "; --metric maxrss needs no heap");
 }
 

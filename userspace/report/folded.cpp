@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analysis/frame_names.h"
+#include "analysis/holder_sites.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "report/wording.h"
@@ -20,8 +21,8 @@ std::string without_separators(std::string name) {
 
 class FoldedWriter {
   public:
-    explicit FoldedWriter(const Snapshot& snapshot) {
-        for (const Frame& frame : snapshot.frames) names_.push_back(without_separators(printable(frame_name(frame))));
+    explicit FoldedWriter(const std::vector<Frame>& frames) {
+        for (const Frame& frame : frames) names_.push_back(without_separators(printable(frame_name(frame))));
     }
 
     void begin_process(const Process& process, std::string_view caveats) {
@@ -59,7 +60,7 @@ std::string caveats_suffix(const Heap& heap) {
 }  // namespace
 
 std::string to_folded(const Snapshot& snapshot, Metric metric) {
-    FoldedWriter writer(snapshot);
+    FoldedWriter writer(snapshot.frames);
     for (const Process& process : snapshot.processes) {
         if (!process.heap) continue;
         writer.begin_process(process, caveats_suffix(*process.heap));
@@ -71,7 +72,7 @@ std::string to_folded(const Snapshot& snapshot, Metric metric) {
 }
 
 std::string pages_to_folded(const Snapshot& snapshot) {
-    FoldedWriter writer(snapshot);
+    FoldedWriter writer(snapshot.frames);
     for (const Process& process : snapshot.processes) {
         if (!process.pages) continue;
         const Caveats caveats{.sampled = true, .incomplete = process.pages->lost_events > 0};
@@ -79,6 +80,17 @@ std::string pages_to_folded(const Snapshot& snapshot) {
         for (const PageSite& site : process.pages->sites) {
             writer.add(site.stack, static_cast<std::int64_t>(site.faulted_bytes));
         }
+    }
+    return std::move(writer).finish();
+}
+
+std::string holders_to_folded(const Snapshot& snapshot) {
+    const HolderSites holders = holder_sites(snapshot);
+    FoldedWriter writer(holders.frames);
+    for (std::size_t index = 0; index < snapshot.processes.size(); index++) {
+        writer.begin_process(snapshot.processes[index], "");
+        for (const Site& site : holders.sites[index])
+            writer.add(site.stack, static_cast<std::int64_t>(site.live_bytes));
     }
     return std::move(writer).finish();
 }

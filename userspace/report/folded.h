@@ -12,5 +12,7 @@ namespace heaptap {
 /// process carries the caveats.
 std::string to_folded(const Snapshot& snapshot, Metric metric);
 std::string pages_to_folded(const Snapshot& snapshot);
+/// Of censuses: `process;root;...;type BYTES`, so that the width of a frame is what it retains.
+std::string holders_to_folded(const Snapshot& snapshot);
 
 }  // namespace heaptap

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analysis/growth.h"
+#include "analysis/holder_sites.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "report/chrome_trace.h"
@@ -19,10 +20,12 @@ namespace heaptap {
 namespace {
 
 std::string folded(const Snapshot& snapshot, const ReportOptions& options) {
+    if (!options.pages && has_only_censuses(snapshot)) return holders_to_folded(snapshot);
     return options.pages ? pages_to_folded(snapshot) : to_folded(snapshot, options.metric);
 }
 
 std::string pprof(const Snapshot& snapshot, const ReportOptions& options) {
+    if (!options.pages && has_only_censuses(snapshot)) return holders_to_pprof(snapshot);
     return options.pages ? pages_to_pprof(snapshot) : to_pprof(snapshot, options.metric);
 }
 
@@ -31,6 +34,13 @@ std::optional<std::string> missing_figure(const Snapshot& snapshot, const Report
     const bool has_pages = any([](const Process& process) { return process.pages.has_value(); });
     if (options.pages && !has_pages) throw Error("the snapshot holds no page faults; trace with --pages");
     if (options.pages) return std::nullopt;
+    if (has_only_censuses(snapshot)) {
+        if (options.metric != Metric::Live) throw Error("a census tells only what is live; leave out --metric");
+        const auto unread = std::ranges::count_if(snapshot.processes, [](const Process& each) { return !each.census; });
+        if (unread == 0) return std::nullopt;
+        return fmt::format("left out {} whose heap could not be read; the text report says why",
+                           counted(unread, "process"));
+    }
     if (!any([](const Process& process) { return process.heap.has_value(); })) {
         throw Error("the snapshot holds no traced heap{}", has_pages ? "; try --metric pages" : "");
     }

@@ -8,9 +8,11 @@
 #include "analysis/callers.h"
 #include "analysis/frame_names.h"
 #include "analysis/growth.h"
+#include "analysis/holder_sites.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "report/caller_lists.h"
+#include "report/findings_text.h"
 #include "report/html/page.h"
 #include "report/overview.h"
 #include "report/remarks.h"
@@ -28,7 +30,10 @@ constexpr std::size_t kPageCommandWidth = 200;
 class PageData {
   public:
     PageData(const Snapshot& snapshot, const ReportOptions& options)
-        : snapshot_(snapshot), options_(options), index_(snapshot, options.skip_frames) {}
+        : snapshot_(snapshot),
+          options_(options),
+          index_(snapshot, options.skip_frames),
+          holders_(holder_sites(snapshot)) {}
 
     std::string text() && {
         const Metric metric = options_.growth_first ? Metric::Growth : options_.metric;
@@ -91,7 +96,7 @@ class PageData {
     }
 
     void write_frames() {
-        const auto& frames = snapshot_.frames;
+        const auto& frames = holders_.frames;
         json_.key("frames").begin_object();
         array("name", frames, [&](const Frame& frame) { shared_string(frame_name(frame)); });
         array("label", frames,
@@ -119,6 +124,8 @@ class PageData {
             json_.key("name").string(part.name);
             json_.key("meaning").string(part.meaning);
         });
+        write_findings(process);
+        if (process.census) write_holders(holders_.sites[&process - snapshot_.processes.data()]);
         if (process.heap) write_heap(process);
         if (process.pages) write_pages(*process.pages);
     }
@@ -142,6 +149,13 @@ class PageData {
             card("Heap peak", Metric::Peak, "");
             card("Allocated", Metric::Allocated, mark + counted(heap->allocations, "call") + short_lived_text(*heap));
         }
+        if (const auto& census = process.census) {
+            json_.strings({"Heap in use", size_text(census->used_bytes), "", counted(census->used_blocks, "block")});
+            json_.strings({"Lost", size_text(census->unreachable_bytes), "",
+                           census->unreachable_blocks ? counted(*census->unreachable_blocks, "block") : ""});
+            json_.strings({"Free but resident", size_text(census->free_resident_bytes), "",
+                           size_text(census->releasable_bytes) + " releasable"});
+        }
         if (process.state == ProcessState::Running) {
             json_.strings({"RSS", size_text(process.rss_bytes), "",
                            "max " + size_text(process.max_rss_bytes) +
@@ -150,6 +164,28 @@ class PageData {
             json_.strings({"Max RSS", size_text(process.max_rss_bytes), "", ""});
         }
         json_.end_array();
+    }
+
+    void write_findings(const Process& process) {
+        objects("findings", process.findings, [&](const Finding& finding) {
+            json_.key("bytes").number(finding.bytes);
+            json_.key("kind").string(kind_text(finding.kind));
+            json_.key("summary").string(printable(finding.summary));
+            json_.key("details").strings(finding_details(snapshot_, finding));
+        });
+        array("censusCaveats", process.census ? process.census->caveats : std::vector<std::string>(),
+              [&](const std::string& caveat) { json_.string(printable(caveat)); });
+    }
+
+    void write_holders(const std::vector<Site>& sites) {
+        json_.key("holders").begin_object();
+        json_.key("mark").string("");
+        write_stacks(sites, [](const Site&) { return 0; });
+        json_.key("retained").begin_object();
+        json_.key("none").string("No block is in use.");
+        array("values", sites, [&](const Site& site) { json_.number(site.live_bytes); });
+        json_.end_object();
+        json_.end_object();
     }
 
     void write_timeline(const Timeline& timeline) {
@@ -169,12 +205,17 @@ class PageData {
 
     template <typename AnySite>
     void write_stacks(const std::vector<AnySite>& sites) {
+        write_stacks(sites, [&](const AnySite& site) { return index_.caller_position(site); });
+    }
+
+    template <typename AnySite, typename Position>
+    void write_stacks(const std::vector<AnySite>& sites, Position caller_position) {
         array("stacks", sites, [&](const AnySite& site) {
             json_.begin_array();
             for (const FrameId frame : site.stack) json_.number(raw(frame));
             json_.end_array();
         });
-        array("callerAt", sites, [&](const AnySite& site) { json_.number(index_.caller_position(site)); });
+        array("callerAt", sites, [&](const AnySite& site) { json_.number(caller_position(site)); });
     }
 
     void write_heap(const Process& process) {
@@ -215,6 +256,7 @@ class PageData {
     const Snapshot& snapshot_;
     const ReportOptions& options_;
     CallerIndex index_;
+    HolderSites holders_;
     StringTable strings_;
     JsonWriter json_ = JsonWriter::for_html();
 };

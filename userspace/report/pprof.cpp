@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "analysis/growth.h"
+#include "analysis/holder_sites.h"
+#include "base/text.h"
 #include "report/pprof_builder.h"
 #include "report/remarks.h"
 #include "report/rss_change.h"
@@ -68,6 +70,25 @@ std::string pages_to_pprof(const Snapshot& snapshot) {
         if (!process.pages) continue;
         profile.begin_process(process);
         for (const PageSite& site : process.pages->sites) profile.add_sample(site.stack, {value(site.faulted_bytes)});
+    }
+    return std::move(profile).finish();
+}
+
+std::string holders_to_pprof(const Snapshot& snapshot) {
+    HolderSites holders = holder_sites(snapshot);
+    const Snapshot named{.time = snapshot.time, .frames = std::move(holders.frames)};
+    PprofBuilder profile(named, {{"inuse_objects", "count"}, {"inuse_space", "bytes"}}, 1);
+    profile.add_comment("A census: each stack is a path of pointers from a root, not of calls.");
+    for (std::size_t index = 0; index < snapshot.processes.size(); index++) {
+        const Process& process = snapshot.processes[index];
+        if (!process.census) continue;
+        for (const std::string& caveat : process.census->caveats) {
+            profile.add_comment(fmt::format("{}: {}", process_title(process), printable(caveat)));
+        }
+        profile.begin_process(process);
+        for (const Site& site : holders.sites[index]) {
+            profile.add_sample(site.stack, {value(site.live_blocks), value(site.live_bytes)});
+        }
     }
     return std::move(profile).finish();
 }

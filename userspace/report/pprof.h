@@ -12,5 +12,7 @@ namespace heaptap {
 /// among them. Peak and Growth give a profile with that one type. Holds no command line and no run-time address.
 std::string to_pprof(const Snapshot& snapshot, Metric metric = Metric::Live);
 std::string pages_to_pprof(const Snapshot& snapshot);
+/// Of censuses. Roots and types stand for functions, so `cum` is what each retains.
+std::string holders_to_pprof(const Snapshot& snapshot);
 
 }  // namespace heaptap

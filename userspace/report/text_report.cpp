@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "report/caller_lists.h"
+#include "report/census_report.h"
 #include "report/overview.h"
 #include "report/remarks.h"
 #include "report/rss_change.h"
@@ -262,6 +263,7 @@ class TextReport {
 }  // namespace
 
 std::string text_report(const Snapshot& snapshot, const ReportOptions& options) {
+    if (std::ranges::any_of(snapshot.processes, has_findings)) return census_report(snapshot, options);
     return TextReport(snapshot, options).text();
 }
 

@@ -30,9 +30,7 @@ enum class MemoryKind : std::uint8_t {
 
 /// Blocks of one type, or failing a type, of one size and shape.
 struct BlockGroup {
-    std::optional<std::string> type;
-    std::optional<Bytes> block_bytes;  // if all have the same size
-    std::optional<std::string> shape;  // of their contents, such as `text`, `zeros` or `pointers`
+    std::string label;  // the type, or words such as `208-byte text`
     std::uint64_t blocks = 0;
     Bytes bytes = 0;
 

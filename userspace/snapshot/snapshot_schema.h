@@ -204,9 +204,7 @@ inline constexpr std::tuple kFields<Descendant>{
 
 template <>
 inline constexpr std::tuple kFields<BlockGroup>{
-    field("type", &BlockGroup::type),
-    field("block_bytes", &BlockGroup::block_bytes),
-    field("shape", &BlockGroup::shape),
+    field("label", &BlockGroup::label, kRequired),
     field("blocks", &BlockGroup::blocks, kRequired),
     field("bytes", &BlockGroup::bytes, kRequired),
 };

@@ -29,6 +29,14 @@ class ChromiumTest : public ReportTest {
     std::optional<Browser> browser_;
 };
 
+TEST_F(ChromiumTest, ShowsTheFindingsOfACensusAndWhatEachRootRetains) {
+    Browser& page = open(load_snapshot(source_path("tests/samples/findings.json")));
+    EXPECT_THAT(page.text("#cards"), ContainsRegex("Heap in use\n230 MiB.*Lost\n2.86 MiB"));
+    EXPECT_THAT(page.text("#findings"), ContainsRegex("^227 MiB.*responses_by_url holds.*malloc_trim"));
+    page.click("#flame", 5, row(1));
+    EXPECT_THAT(page.text("#focus"), HasSubstr("Zoomed to responses_by_url: 227 MiB"));
+}
+
 TEST_F(ChromiumTest, ZoomsSearchesAndSwitchesFigures) {
     Browser& page = open(shop_snapshot());
     EXPECT_THAT(page.text("#cards"), ContainsRegex("Live heap\n7.00 MiB.*Heap peak\n14.0 MiB"));

@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <linux/magic.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -14,6 +15,7 @@
 #include <csignal>
 #include <sstream>
 
+#include "process/page_map.h"
 #include "process/proc_files.h"
 
 namespace heaptap {
@@ -77,7 +79,7 @@ bool drop_rights(bool change_user) {
 }
 
 // Loading the filter also sets no_new_privs. With neither lseek nor pwrite, what has been answered cannot be changed.
-bool filter_system_calls() {
+bool filter_system_calls(Work work) {
     const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ERRNO(EPERM)),
                                                                    seccomp_release);
     bool added = filter != nullptr;
@@ -93,14 +95,27 @@ bool filter_system_calls() {
     allow(SYS_mmap, {{3, SCMP_CMP_MASKED_EQ, MAP_SHARED | MAP_GROWSDOWN, 0}});  // those two escape RLIMIT_DATA
     allow(SYS_madvise, {{2, SCMP_CMP_EQ, MADV_DONTNEED}});
     for (const scmp_datum_t command : {F_GETFD, F_SETFD, F_GETFL}) allow(SYS_fcntl, {{1, SCMP_CMP_EQ, command}});
+    if (work == Work::Census) {
+        for (const int call :
+             {SYS_mprotect, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_set_robust_list, SYS_rseq, SYS_sched_yield,
+              SYS_sched_getaffinity, SYS_clock_gettime, SYS_clock_nanosleep, SYS_exit}) {
+            allow(call);
+        }
+        allow(SYS_madvise, {{2, SCMP_CMP_EQ, MADV_HUGEPAGE}});
+        allow(SYS_ioctl, {{1, SCMP_CMP_EQ, kScanPageMap}});
+        allow(SYS_clone, {{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD}});
+        // A filter cannot see the flags of clone3. On ENOSYS glibc uses clone.
+        added = added && seccomp_rule_add(filter.get(), SCMP_ACT_ERRNO(ENOSYS), SYS_clone3, 0) == 0;
+    }
     return added && seccomp_load(filter.get()) == 0;
 }
 
 }  // namespace
 
-bool confine(std::vector<int> kept, ParserLimits limits) {
+bool confine(std::vector<int> kept, ParserLimits limits, Work work) {
     const bool change_user = geteuid() == 0 && std::ranges::none_of(kept, is_on_fuse);
-    return close_all_but(std::move(kept)) && set_limits(limits) && drop_rights(change_user) && filter_system_calls();
+    return close_all_but(std::move(kept)) && set_limits(limits) && drop_rights(change_user) &&
+           filter_system_calls(work);
 }
 
 }  // namespace heaptap

@@ -6,8 +6,10 @@ const VIEWS = {
   peak: {label: "At peak", source: "heap", noun: "bytes at the heap's peak"},
   growth: {label: "Growth", source: "heap", noun: "growth of the sites that grow"},
   pages: {label: "Pages", source: "pages", noun: "new pages touched"},
+  retained: {label: "Retained", source: "holders", noun: "bytes in use", rows: "types", inward: "From the type"},
 };
 const CALLERS_SHOWN = 25;
+const FINDINGS_SHOWN = 8;
 
 const choice = {process: data.processes[0], view: data.view, inverted: false};
 const timeline = new TimelineChart(byId("timeline"), byId("series"));
@@ -61,7 +63,7 @@ function showCallers(tree) {
   const rest = callers.slice(CALLERS_SHOWN);
   const restText = flame.figure(rest.reduce((sum, caller) => sum + caller.value, 0));
   byId("callers-panel").hidden = !callers.length;
-  byId("callers-title").textContent = "Top callers by " + VIEWS[choice.view].noun;
+  byId("callers-title").textContent = `Top ${VIEWS[choice.view].rows ?? "callers"} by ${VIEWS[choice.view].noun}`;
   byId("callers-rest").textContent = rest.length ? `leaving out ${restText} in ${rest.length.toLocaleString("en")} more` : "";
   byId("callers").replaceChildren(...callers.slice(0, CALLERS_SHOWN).map((caller) => callerRow(tree, caller)));
 }
@@ -82,7 +84,8 @@ function showStacks() {
   if (!offered.length) return;
   if (!offered.includes(choice.view)) choice.view = offered[0];
   showSwitch("views", "view", offered.map((name) => [name, VIEWS[name].label]));
-  showSwitch("directions", "inverted", [[false, "From the root"], [true, "From the caller"]]);
+  showSwitch("directions", "inverted",
+      [[false, "From the root"], [true, VIEWS[choice.view].inward ?? "From the caller"]]);
 
   const source = choice.process[VIEWS[choice.view].source];
   const figures = {values: [], ...source[choice.view]};
@@ -100,6 +103,18 @@ function showRssChange({rssChange, rssParts}) {
     const cells = [element("span", "", name), element("b", "", figure), meter(Math.abs(bytes) / largest)];
     return Object.assign(element("div", bytes < 0 ? "part falling" : "part", ...cells), {title: meaning});
   }));
+}
+
+function showFindings({findings}) {
+  const total = findings.reduce((sum, {bytes}) => sum + bytes, 0);
+  const rest = findings.slice(FINDINGS_SHOWN);
+  const restText = sizeText(rest.reduce((sum, {bytes}) => sum + bytes, 0));
+  byId("findings-panel").hidden = !findings.length;
+  byId("findings-rest").textContent = rest.length ? `leaving out ${restText} in ${rest.length} more` : "";
+  byId("findings").replaceChildren(...findings.slice(0, FINDINGS_SHOWN).map(({bytes, kind, summary, details}) =>
+    element("tr", "", element("td", "figure", sizeText(bytes)), element("td", "bar", meter(bytes / total)),
+        element("td", "muted", kind),
+        element("td", "finding", summary, ...details.map((detail) => element("div", "muted", detail))))));
 }
 
 // The warnings of the chosen process, then those of the others that say something else.
@@ -142,9 +157,11 @@ function showProcess() {
   if (heap) byId("badges").append(element("span", heap.mark ? "badge estimate" : "badge", heap.caveats));
   byId("cards").replaceChildren(...process.cards.map(([label, figure, error, footnote]) =>
     element("div", "card", label, element("div", "", element("b", "", figure), error), footnote)));
-  byId("remarks").replaceChildren(...[...process.remarks, ...data.remarks].map((text) => element("li", "", text)));
+  const remarks = [...process.remarks, ...process.censusCaveats, ...data.remarks];
+  byId("remarks").replaceChildren(...remarks.map((text) => element("li", "", text)));
   byId("before").textContent = process.before && `Before: ${process.before}.`;
   showWarnings(process);
+  showFindings(process);
   showRssChange(process);
   timeline.show(process.timeline, heap?.mark ?? "");
   showStacks();

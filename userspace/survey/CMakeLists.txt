@@ -1,0 +1,1 @@
+heaptap_library(survey heaptap_census heaptap_inspector heaptap_snapshot)

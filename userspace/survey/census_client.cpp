@@ -1,0 +1,190 @@
+#include "survey/census_client.h"
+
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include <list>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "inspector/opener_process.h"
+#include "process/proc_files.h"
+#include "survey/host.h"
+#include "survey/messages.h"
+
+namespace heaptap::survey {
+namespace {
+
+using Cause = LookError::Cause;
+
+constexpr Duration kCheckInterval = std::chrono::milliseconds(250);
+// Counted and not timed, so that the time for which the whole machine was paused is no stall.
+constexpr int kMaxChecksOnOneFile = 8;
+constexpr int kMaxChecksWithoutProgress = 120;
+constexpr std::size_t kMaxUnreaped = 8;
+constexpr std::size_t kMaxMessageBytes = 400;
+
+/// The helper crashed or stalled, and a program's file may be to blame.
+class HelperTrouble : public LookError {
+  public:
+    explicit HelperTrouble(const std::string& message) : LookError(Cause::Failed, message) {}
+};
+
+/// Nothing waits for a helper, which a file system may hold even past SIGKILL. It is reaped with a later one.
+void dismiss(std::unique_ptr<OpenerProcess> opener) {
+    static std::mutex mutex;
+    static auto* const unreaped = new std::list<std::unique_ptr<OpenerProcess>>;
+    opener->status().parser != 0 && opener->status().place == Place::None ? opener->hang_up() : opener->kill();
+    const std::scoped_lock lock(mutex);
+    unreaped->push_back(std::move(opener));
+    unreaped->remove_if([](const auto& each) { return each->ended(); });
+    if (unreaped->size() > kMaxUnreaped) unreaped->pop_front();
+}
+
+bool is_readable(int descriptor) { return wait_readable({descriptor}, Duration::zero()); }
+
+}  // namespace
+
+struct CensusClient::Helper {
+    explicit Helper(const Start& start) {
+        Fd far_end;
+        std::tie(walker, far_end) = make_socket_pair();
+        if (!walker || !send_packet(opener->socket(), wire::encode(start), {{Slot::Exchange, far_end.get()}})) {
+            throw Error("{}", errno_text());
+        }
+    }
+    Helper(const Helper&) = delete;
+    Helper& operator=(const Helper&) = delete;
+    ~Helper() { dismiss(std::move(opener)); }
+
+    std::unique_ptr<OpenerProcess> opener = std::make_unique<OpenerProcess>(kHelperName);
+    Fd walker;
+};
+
+CensusClient::CensusClient(Target target) : target_(std::move(target)) {
+    if (!target_.memory_limit) target_.memory_limit = std::min(census::kDefaultMemoryLimit, spare_memory_bytes() / 2);
+}
+
+CensusClient::~CensusClient() = default;
+
+std::string CensusClient::title() const {
+    return target_.pid ? fmt::format("process {}", raw(*target_.pid)) : "the core " + printable(target_.core);
+}
+
+void CensusClient::fail_as_opener_says() {
+    const int socket = helper_->opener->socket();
+    const auto packet = wait_readable({socket}, std::chrono::seconds(5)) ? receive_packet(socket) : std::nullopt;
+    const auto ending = packet ? decode<Ending>(packet->bytes) : std::nullopt;
+    if (!ending) throw LookError(Cause::Failed, fmt::format("the process that was reading {} was killed", title()));
+    if (const int error = ending->error; error != 0) {
+        if (target_.pid && (error == EACCES || error == EPERM)) {
+            throw LookError(Cause::Forbidden,
+                            fmt::format("{} may not be read: {}", title(), why_forbidden(*target_.pid)));
+        }
+        if (target_.pid && (error == ENOENT || error == ESRCH)) throw LookError(Cause::Gone, title() + " has ended");
+        throw LookError(Cause::Failed,
+                        fmt::format("cannot read {}: {}", title(),
+                                    error == EINVAL ? "it is empty, or no regular file" : errno_text(error)));
+    }
+    const int status = ending->wait_status;
+    if (WIFEXITED(status) && WEXITSTATUS(status) == kParserUnconfined) {
+        throw LookError(Cause::Failed, "the census could not be confined; heaptap needs a kernel with seccomp filters");
+    }
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
+        throw LookError(Cause::Failed, fmt::format("the census of {} was killed, perhaps for lack of memory; "
+                                                   "try a lower --memory-limit",
+                                                   title()));
+    }
+    throw HelperTrouble(fmt::format(
+        "the census of {} crashed ({} {}), which is a fault in heaptap; the process is unharmed", title(),
+        WIFSIGNALED(status) ? "signal" : "status", WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status)));
+}
+
+void CensusClient::await_answer(const LookOptions& options, Instant deadline) {
+    const int walker = helper_->walker.get();
+    Duration cpu_time{};
+    for (int idle_checks = 0;;) {
+        const bool woken = wait_readable({walker, cancelled_.fd(), options.cancel_when_readable}, kCheckInterval);
+        if (is_readable(cancelled_.fd()) || is_readable(options.cancel_when_readable)) {
+            throw LookError(Cause::Cancelled, "the census was interrupted");
+        }
+        if (now() > deadline) {
+            throw LookError(Cause::TimedOut, fmt::format("the census of {} took more than {}", title(),
+                                                         format_duration(options.time_limit)));
+        }
+        if (!woken) {
+            idle_checks = std::exchange(cpu_time, helper_->opener->cpu_time()) == cpu_time ? idle_checks + 1 : 0;
+            const bool on_file = helper_->opener->status().place != Place::None;
+            if (idle_checks < (on_file ? kMaxChecksOnOneFile : kMaxChecksWithoutProgress)) continue;
+            throw HelperTrouble(
+                fmt::format("the census of {} came to a standstill: {}", title(),
+                            on_file ? "a file system does not answer" : "its memory or files are locked"));
+        }
+        const std::optional<Packet> packet = receive_packet(walker);
+        const std::optional<Status> status = packet ? decode<Status>(packet->bytes) : std::nullopt;
+        if (!status) fail_as_opener_says();
+        const std::string text = printable(status->text.substr(0, kMaxMessageBytes));
+        switch (status->state) {
+            case Status::State::Working:
+                if (options.progress) options.progress(text, std::min(status->permille / 1000.0, 1.0));
+                break;
+            case Status::State::Done:
+                return;
+            case Status::State::Gone:
+                throw LookError(Cause::Gone, title() + " has ended or started another program");
+            case Status::State::OutOfMemory:
+                throw HelperTrouble(fmt::format("the census of {} ran out of memory; raise --memory-limit", title()));
+            default:
+                throw LookError(Cause::Failed, fmt::format("cannot read {}: {}", title(), text));
+        }
+    }
+}
+
+Look CensusClient::attempt(const LookOptions& options, Instant deadline) {
+    const ByteBuffer question = wire::encode(Question{options.depth, options.peek, options.witnesses});
+    const Fd exchange(memfd_create("exchange", MFD_CLOEXEC));
+    try {
+        if (!exchange || !append_to_exchange(exchange.get(), question)) throw Error("{}", errno_text());
+        if (!helper_) helper_ = std::make_unique<Helper>(Start{target_, reads_programs_});
+    } catch (const Error& error) {
+        throw LookError(Cause::Failed, fmt::format("no process could be started for the census: {}", error.what()));
+    }
+    if (!send_packet(helper_->walker.get(), {}, {{Slot::Exchange, exchange.get()}})) fail_as_opener_says();
+    await_answer(options, deadline);
+    std::optional<Look> look = decode<Look>(read_exchange(exchange.get(), question.size()));
+    if (!look || !is_sound(*look, options.witnesses.size())) {
+        throw LookError(Cause::Failed, fmt::format("the census of {} gave an answer that makes no sense", title()));
+    }
+    look->subject.is_core = !target_.pid;
+    look->subject.pid = target_.pid.value_or(look->subject.pid);
+    if (!options.peek) {
+        for (census::Finding& finding : look->result.findings) finding.peeks.clear();
+    }
+    if (!reads_programs_) {
+        look->result.caveats.emplace_back(
+            "Its program files could not be read, so variables and types may lack names.");
+    }
+    return std::move(*look);
+}
+
+Look CensusClient::look(const LookOptions& options) {
+    if (options.witnesses.size() > kMaxWitnesses) throw Error("a look takes at most {} witnesses", kMaxWitnesses);
+    const Instant start = now();
+    while (!error_) {
+        try {
+            Look look = attempt(options, start + options.time_limit);
+            look.elapsed_ms = std::chrono::duration_cast<std::chrono::milliseconds>(now() - start).count();
+            looks_++;
+            return look;
+        } catch (const HelperTrouble& trouble) {
+            // A new helper would have other keys, so only the first look is tried again.
+            if (looks_ > 0 || !std::exchange(reads_programs_, false)) error_ = trouble;
+        } catch (const LookError& error) {
+            error_ = error;
+        }
+        helper_.reset();
+    }
+    throw LookError(*error_);
+}
+
+}  // namespace heaptap::survey

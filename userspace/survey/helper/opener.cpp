@@ -1,0 +1,172 @@
+// The helper's first process. It has heaptap's rights, and uses them only to open what the walker needs.
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "base/untrusted_path.h"
+#include "inspector/helper/confinement.h"
+#include "inspector/helper/locate.h"
+#include "process/proc_files.h"
+#include "survey/helper/subject.h"
+#include "survey/helper/walker.h"
+
+namespace heaptap::survey {
+namespace {
+
+// Not the lowest: a reader holds the process's mmap lock, and must not be kept from the CPU for long with it.
+constexpr int kNiceness = 10;
+constexpr std::uint64_t kNoCpuLimit = 1'000'000'000;
+
+void write_setting(const char* path, std::string_view text) {
+    std::ignore = write(Fd(open(path, O_WRONLY | O_CLOEXEC)).get(), text.data(), text.size());
+}
+
+void give_way_to_others() {
+    const int niceness = std::max(getpriority(PRIO_PROCESS, 0), kNiceness);
+    setpriority(PRIO_PROCESS, 0, niceness);
+    write_setting("/proc/self/autogroup", std::to_string(niceness));  // where there are any, they outrank niceness
+    write_setting("/proc/self/oom_score_adj", "1000");
+}
+
+template <typename Value>
+Fd to_exchange(const Value& value) {
+    Fd file(memfd_create("facts", MFD_CLOEXEC));
+    return file && append_to_exchange(file.get(), wire::encode(value)) ? std::move(file) : Fd();
+}
+
+/// The main thread may have ended before the others, and has no memory then.
+Pid thread_with_memory(Pid pid) {
+    const auto has_memory = [](Pid thread) { return read_status(thread).value_or(ProcessStatus()).has_memory; };
+    if (has_memory(pid)) return pid;
+    const std::vector<Pid> threads = list_threads(pid);
+    const auto found = std::ranges::find_if(threads, has_memory);
+    return found == threads.end() ? pid : *found;
+}
+
+class CensusOpener {
+  public:
+    explicit CensusOpener(Start start) : start_(std::move(start)), target_(start_.target) {}
+
+    Ending run(Fd heaptap) {
+        Ending ending{.error = open_target()};
+        if (ending.error != 0) return ending;
+        auto [socket, far_end] = make_socket_pair();
+        const pid_t walker = socket ? fork() : -1;
+        if (walker < 0) return {.error = errno};
+        if (walker == 0) become_walker(heaptap.get(), far_end.get());
+        far_end.reset();
+        heaptap.reset();
+        guard_.set_parser(walker);
+        while (serve(socket.get())) continue;
+        kill(walker, SIGKILL);
+        guard_.set_parser(0);
+        waitpid(walker, &ending.wait_status, 0);
+        return ending;
+    }
+
+  private:
+    int open_target() {
+        if (target_.pid) {
+            process_.emplace(thread_with_memory(*target_.pid));
+            return process_->error();
+        }
+        const Fd handle = locate_file(AT_FDCWD, target_.core, FinalSymlink::Follow);
+        if (handle) core_ = open_regular_file(handle.get());
+        return core_ ? 0 : errno;
+    }
+
+    [[noreturn]] void become_walker(int heaptap, int opener) const {
+        WalkerFiles files{.heaptap = heaptap, .opener = opener, .core = core_.get()};
+        if (process_) files = {heaptap, opener, process_->memory(), process_->page_map()};
+        std::vector<int> kept{files.heaptap, files.opener, files.memory, files.page_map, files.core};
+        std::erase(kept, -1);
+        prctl(PR_SET_NAME, "heaptap-walker");
+        const ParserLimits limits{target_.memory_limit.value_or(0) + kHelperOverheadBytes, kNoCpuLimit};
+        _exit(confine(kept, limits, Work::Census) ? serve_as_walker(files, target_) : kParserUnconfined);
+    }
+
+    /// Returns false when either side has ended. heaptap says nothing after Start, so anything readable is its end.
+    bool serve(int walker) {
+        if (!wait_readable({walker, kOpenerSocket}, kForever)) return true;
+        if (wait_readable({kOpenerSocket}, Duration::zero())) return false;
+        const std::optional<Packet> packet = receive_packet(walker);
+        const std::optional<Need> need = packet ? decode<Need>(packet->bytes) : std::nullopt;
+        if (!need) return false;
+        Fd file = need->what < Need::What::Program ? read_list(need->what) : open_program(*need);
+        const bool sent = send_packet(walker, {}, {{Slot::File, file.get()}});
+        guard_.close(std::move(file));
+        return sent;
+    }
+
+    /// After an exec, or once the pid is another's, /proc tells of memory that is not the walker's to see.
+    [[nodiscard]] bool is_same_image() const { return process_ && !has_ended(*process_); }
+
+    Fd read_list(Need::What what) {
+        if (!is_same_image()) return {};
+        const Pid thread = thread_with_memory(*target_.pid);
+        const auto access = std::make_shared<ProcAccess>(thread);
+        Fd list;
+        if (what == Need::What::Subject) list = to_exchange(read_subject(*target_.pid, thread, access));
+        if (what == Need::What::Mappings) list = to_exchange(access->mappings());
+        if (what == Need::What::Sizes) list = to_exchange(access->sizes());
+        if (what == Need::What::Threads) list = to_exchange(access->threads());
+        if (what == Need::What::KernelWords) list = to_exchange(access->kernel_words());
+        return is_same_image() ? std::move(list) : Fd();
+    }
+
+    Fd open_program(const Need& need) {
+        const std::string& path = need.mapping.path;
+        if (!start_.reads_programs || (process_ && !is_same_image())) return {};
+        const Pid thread = process_ ? thread_with_memory(*target_.pid) : Pid{};
+        Descriptors given;
+        if (process_) given[Slot::Root] = open_root(thread);
+        if (need.what == Need::What::DebugFile) return open_debug_file(need.where, path, given[Slot::Root].get());
+        if (!process_) {
+            const bool is_given = need.what == Need::What::MainProgram && !target_.program.empty();
+            return open_elf_at(AT_FDCWD, is_given ? target_.program : path, guard_);
+        }
+        Reply reply;
+        const Fd handle = locate_for({.action = Request::Action::LocateMapped,
+                                      .pid = thread,
+                                      .start = need.mapping.start,
+                                      .end = need.mapping.end,
+                                      .inode = need.mapping.inode,
+                                      .path = path},
+                                     given, guard_, reply);
+        if (!reply.is_elf) return {};
+        return guard_.touch(StallGuard::file_system_of(handle.get()), [&] { return open_regular_file(handle.get()); });
+    }
+
+    Fd open_debug_file(DebugSearch::Where where, const std::string& path, int root) {
+        if (where == DebugSearch::Where::ProcessRoot) return open_elf_at(root, path, guard_);
+        if (where == DebugSearch::Where::OwnRoot) return open_elf_at(AT_FDCWD, path, guard_);
+        if (std::ranges::count(target_.debug_directories, path) == 0) return {};
+        return guard_.touch(StallGuard::folder_of(AT_FDCWD, path + "/"),
+                            [&] { return Fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)); });
+    }
+
+    Start start_;
+    const Target& target_;
+    std::optional<ProcAccess> process_;
+    Fd core_;
+    StallGuard guard_{std::vector<Place>()};
+};
+
+}  // namespace
+
+int serve_as_census_helper() {
+    prctl(PR_SET_NAME, std::string(kHelperName).c_str());
+    give_way_to_others();
+    std::optional<Packet> packet = receive_packet(kOpenerSocket);
+    std::optional<Start> start = packet ? decode<Start>(packet->bytes) : std::nullopt;
+    if (!start) return EXIT_FAILURE;
+    const Ending ending = CensusOpener(std::move(*start)).run(std::move(packet->descriptors[Slot::Exchange]));
+    send_packet(kOpenerSocket, wire::encode(ending));
+    return EXIT_SUCCESS;
+}
+
+}  // namespace heaptap::survey

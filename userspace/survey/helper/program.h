@@ -1,0 +1,63 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "elf/debug_files.h"
+#include "elf/symbol_table.h"
+#include "process/mappings.h"
+#include "survey/helper/dwarf_types.h"
+#include "symbols/symbolizer.h"
+#include "unwind/unwind_table.h"
+
+namespace heaptap::survey {
+
+/// What a program's or library's files say of its variables and frames. Addresses are ELF virtual ones.
+class Program {
+  public:
+    struct Variable : AddressRange {
+        std::string_view symbol;
+    };
+
+    explicit Program(DebugFiles files);
+
+    /// The address of the file's first byte.
+    [[nodiscard]] std::uint64_t base() const { return base_; }
+    [[nodiscard]] const Variable* variable_at(std::uint64_t address) const {
+        return find_containing(variables_, address);
+    }
+    unwind_rule rule_at(std::uint64_t file_offset);
+    std::optional<std::string> function_at(std::uint64_t address);
+    DwarfTypes& types();
+
+  private:
+    DebugFiles files_;
+    std::uint64_t base_ = 0;
+    SymbolTable symbols_;
+    std::vector<Variable> variables_;
+    std::optional<UnwindTable> unwind_table_;
+    std::unique_ptr<Symbolizer> symbolizer_;
+    std::unique_ptr<DwarfTypes> types_;
+};
+
+/// Reads each file once.
+class ProgramCache {
+  public:
+    static constexpr std::size_t kMaxPrograms = 200;
+
+    ProgramCache(std::function<Fd(const Mapping&)> open, DebugSearch search)
+        : open_(std::move(open)), search_(std::move(search)) {}
+
+    /// Null if it is no ELF file, or cannot be read.
+    Program* find(const Mapping& mapping);
+
+  private:
+    std::function<Fd(const Mapping&)> open_;
+    DebugSearch search_;
+    std::map<std::pair<std::uint64_t, std::string>, std::unique_ptr<Program>> programs_;  // by inode and path
+    std::size_t opened_ = 0;
+};
+
+}  // namespace heaptap::survey

@@ -1,0 +1,23 @@
+#include "survey/helper/remote_access.h"
+
+namespace heaptap::survey {
+
+Fd RemoteAccess::ask(const Need& need) {
+    const std::scoped_lock lock(mutex_);
+    std::optional<Packet> reply = send_packet(opener_, wire::encode(need)) ? receive_packet(opener_) : std::nullopt;
+    return reply ? std::move(reply->descriptors[Slot::File]) : Fd();
+}
+
+int RemoteAccess::program_file(const Mapping& mapping, Need::What what) {
+    constexpr std::size_t kMaxPathBytes = 4096;
+    if (mapping.inode == 0 || mapping.path.size() > kMaxPathBytes) return -1;
+    const std::scoped_lock lock(mutex_);
+    const auto [entry, is_new] = programs_.try_emplace({mapping.inode, mapping.path});
+    if (is_new && open_programs_ < kMaxOpenPrograms) {
+        entry->second = ask({.what = what, .mapping = mapping});
+        if (entry->second) open_programs_++;
+    }
+    return entry->second.get();
+}
+
+}  // namespace heaptap::survey

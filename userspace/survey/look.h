@@ -1,0 +1,45 @@
+// One look at a process's memory, with names.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "census/census.h"
+#include "snapshot/snapshot.h"
+
+namespace heaptap::survey {
+
+/// Who was looked at. Names are any bytes at all.
+struct Subject {
+    Pid pid{};
+    std::optional<Pid> parent;
+    std::string comm;
+    std::optional<std::vector<std::string>> cmdline;
+    std::int64_t started_ms = 0;  // since 1970; for a core, when it was written
+    std::optional<RssParts> rss;
+    std::optional<Bytes> max_rss_bytes;
+    std::optional<Bytes> swapped_bytes;
+    bool is_core = false;
+};
+
+struct Look {
+    Subject subject;
+    /// It holds addresses and, if they were asked for, contents. Neither may be saved or served.
+    census::Result result;
+    /// The name of the root of each of `result.findings` and `result.holders`, or an empty one where there is none.
+    std::vector<std::string> finding_roots;
+    std::vector<std::string> holder_roots;
+    /// For each holder, the type that DWARF declares for its blocks where they have no vtable; or an empty one.
+    std::vector<std::string> holder_types;
+    std::int64_t elapsed_ms = 0;
+};
+
+/// Whether every index, enumerator, figure and name is within its bounds. The helper's word counts for nothing.
+bool is_sound(const Look& look, std::size_t witnesses);
+
+/// The look as a snapshot has it. At Depth::Graph, `findings` has an entry for each of `look.result.findings`, in the
+/// same order. At a lesser depth the largest groups become findings too.
+Process describe(const Look& look);
+
+}  // namespace heaptap::survey

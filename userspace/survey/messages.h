@@ -1,0 +1,66 @@
+// What heaptap, the helper's opener and its walker say to each other. Whatever may be long is in a memfd.
+//
+//   heaptap --Start--> opener --fork--> walker        heaptap --Question--> walker
+//           <--Ending--       <--Need--                       <--Status--   (many, then a last with the Look)
+#pragma once
+
+#include "inspector/protocol.h"
+#include "survey/census_client.h"
+#include "survey/members.h"
+
+namespace heaptap {
+
+inline auto fields(Mapping& it) { return wire::tie_members(it); }
+inline auto fields(ThreadState& it) { return wire::tie_members(it); }
+
+namespace census {
+template <typename Struct>
+requires std::is_aggregate_v<Struct>
+auto fields(Struct& it) { return wire::tie_members(it); }
+}  // namespace census
+
+namespace survey {
+
+using census::fields;
+
+/// Comes with the walker's end of its socket to heaptap.
+struct Start {
+    Target target;
+    bool reads_programs = true;  // whether files are opened for names
+};
+
+/// Why the helper ends.
+struct Ending {
+    int error = 0;  // with which the target could not be opened
+    int wait_status = 0;
+};
+
+/// From the walker, which can open nothing.
+struct Need {
+    enum class What : std::uint8_t { Subject, Mappings, Sizes, Threads, KernelWords, Program, MainProgram, DebugFile };
+    What what{};
+    Mapping mapping;  // of a program; of a debug file only the path
+    DebugSearch::Where where{};
+};
+
+/// Its bytes begin an exchange, to which the walker adds the Look.
+struct Question {
+    census::Depth depth{};
+    bool peek = false;
+    std::vector<std::uint64_t> witnesses;
+};
+
+struct Status {
+    enum class State : std::uint8_t { Working, Done, Gone, OutOfMemory, Failed };
+    State state{};
+    std::string text;  // the stage, or what went wrong
+    std::uint32_t permille = 0;
+};
+
+template <typename Value>
+std::optional<Value> decode(const ByteBuffer& bytes) {
+    return wire::Decoder(bytes).next<Value>();
+}
+
+}  // namespace survey
+}  // namespace heaptap
