@@ -50,7 +50,7 @@ static __always_inline void charge_traps(struct trace_slot* slot, union probe_co
 
 // Whether the way from this call's entry to its return is one trap, and next to nothing else.
 static __always_inline bool worth_timing(const struct trace_slot* slot, union probe_cookie cookie, __u64 size) {
-    return slot->round_trip_ns && cookie.return_probe && cookie.emulated && cookie.leaf &&
+    return slot->round_trip_ns && cookie.return_probe && cookie.emulated && cookie.leaf && !cookie.slow_path &&
            size <= MAX_QUICK_BLOCK_BYTES;
 }
 

@@ -11,6 +11,7 @@ struct pending_call {
     union probe_cookie cookie;
     __u64 sp;              // at the entry, where the return address is; 0 if there is no call
     __u64 return_address;  // 0 where it was not worth reading
+    __u64 frame_pointer;
     __u64 size;
     __u64 pointer;
     __u64 entered;

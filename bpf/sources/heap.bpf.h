@@ -10,6 +10,7 @@ enum {
     MAX_NESTING_BYTES = 1024,  // how far below an allocator's entry its own nested calls are made
     MAX_WRAPPER_FRAME_BYTES = 1 << 20,
     THREAD_HINTS = 4096,
+    SLOW_PATH_INTERVAL = 2048,
 };
 
 // Whether a thread may have a pending call on record, by thread id. Sharing an entry only costs a look-up.
@@ -32,7 +33,13 @@ static __always_inline __u64 read_user_word(__u64 address) {
     return word;
 }
 
-static __always_inline __u32 heap_window(const struct trace_slot* slot) { return slot->meters[METER_HEAP].window; }
+// The number of the window in which a probe records, or 0. The slow path rests while the entries see every call, so
+// the two can share a thread's record of its pending call.
+static __always_inline __u32 window_of(const struct trace_slot* slot, union probe_cookie cookie) {
+    const __u32 heap = slot->meters[METER_HEAP].window;
+    if (!cookie.slow_path) return heap;
+    return heap ? 0 : -slot->meters[METER_SLOW_PATH].window;
+}
 
 static __always_inline bool awaits_return(const struct pending_call* call) {
     return call->sampled || call->holds_old_block;
@@ -53,6 +60,7 @@ static __noinline bool encloses(const struct pending_call* call, __u64 sp, __u64
 }
 
 static __always_inline __u64 requested_size(const struct pt_regs* regs, union probe_cookie cookie) {
+    if (cookie.size == NO_REGISTER) return 0;
     const __u64 size = read_register(regs, cookie.size);
     // A product that overflows makes the call fail, so its value is never used.
     return cookie.count == NO_REGISTER ? size : size * read_register(regs, cookie.count);
@@ -69,7 +77,10 @@ struct request {
 static __always_inline struct request read_request(const struct pt_regs* regs, const struct trace_slot* slot,
                                                    union probe_cookie cookie, __u64 hit) {
     struct request request = {.cookie = cookie, .size = requested_size(regs, cookie), .interval = slot->interval};
-    request.sampled = ((__u64)random_number(slot, hit) * request.interval) >> 32 < request.size || !request.interval;
+    if (cookie.slow_path) request.interval = SLOW_PATH_INTERVAL;
+    if (request.size >= slot->aim_from && request.size < slot->aim_below) request.interval = 0;
+    request.sampled = ((__u64)random_number(slot, hit) * request.interval) >> 32 < request.size || !request.interval ||
+                      cookie.size == NO_REGISTER;
     return request;
 }
 
@@ -80,7 +91,7 @@ static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* 
     const __u64 sp = call_position(regs) + (__u64)cookie.stack_words * 8;
     const __u64 size = request->size;
     struct pending_call* call = &thread->outer;
-    if (call->window == heap_window(slot)) {
+    if (call->window == window_of(slot, cookie)) {
         const bool repeats = call->sp == sp && call->cookie.probe == cookie.probe;
         if (!repeats && encloses(call, sp, cookie.allocator)) {
             // One entry is passing the program's request on to another, perhaps rounded up.
@@ -93,8 +104,9 @@ static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* 
 
     call->cookie = cookie;
     call->sp = sp;
+    call->frame_pointer = caller_cursor(regs, sp, 0).bp;
     call->size = size;
-    call->window = heap_window(slot);
+    call->window = window_of(slot, cookie);
     call->interval = request->interval;
     call->sampled = request->sampled;
     // By the time of an exit probe, another tracer's return probe may have replaced it.
@@ -124,7 +136,7 @@ static __always_inline __u64 new_block(const struct pending_call* call, __u64 re
 static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* slot, struct thread_state* thread,
                                      __u64 sp, __u64 return_address, __u64 result) {
     struct pending_call* call = thread->inner.sp == sp && thread->outer.sp != sp ? &thread->inner : &thread->outer;
-    if (call->sp != sp || call->window != heap_window(slot)) return;
+    if (call->sp != sp || call->window != window_of(slot, call->cookie)) return;
     // A call with a return probe may pass a `ret` that is probed for another entry's sake.
     if (!return_address && call->cookie.return_probe) return;
     call->sp = 0;
@@ -145,6 +157,8 @@ static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* sl
         // What was read at the entry comes first: a nested return probe may have replaced it since.
         if (!return_address) return_address = call->return_address ? call->return_address : read_user_word(sp);
         thread->walk.resume = caller_cursor(regs, sp, return_address);
+        // An exit of the slow path may lie before the instruction that restores it.
+        if (call->cookie.slow_path && !call->cookie.return_probe) thread->walk.resume.bp = call->frame_pointer;
         struct block_event event = {
             .header = event_header(EVENT_ALLOCATION, slot->trace, time),
             .address = address,
@@ -154,6 +168,11 @@ static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* sl
                       .allocator = call->cookie.allocator},
         };
         event.block.stack = finish_stack(regs, thread);
+        if (call->cookie.slow_path) {
+            event.header.kind = EVENT_SLOW_ALLOCATION;
+            bpf_perf_event_output(regs, &heap_events, BPF_F_CURRENT_CPU, &event, sizeof event);
+            return charge(&slot->meters[METER_SLOW_PATH], time_since(time));
+        }
         event.block.untracked = !put_block(regs, slot, address, &event.block);
         send_block(regs, slot, &event);
     }
@@ -213,7 +232,7 @@ static __always_inline bool handle_entry(struct pt_regs* regs, bool handles_exit
 
     // Every hit is charged, also one that is not recorded: after an exec, the old probes still cost the process.
     const __u64 hit = __sync_fetch_and_add(&slot->hits, 1);
-    const bool records = heap_window(slot) && uses_traced_heap(slot, cookie, task);
+    const bool records = window_of(slot, cookie) && uses_traced_heap(slot, cookie, task);
     bool wants_return = false;
     if (records && cookie.operation == PROBE_FREE) {
         note_free(regs, slot, read_register(regs, cookie.pointer));
@@ -223,7 +242,7 @@ static __always_inline bool handle_entry(struct pt_regs* regs, bool handles_exit
     } else if (handles_exits && records) {
         const __u64 result =
             cookie.pointer == NO_REGISTER ? call_result(regs) : read_any_register(regs, cookie.pointer);
-        note_return(regs, slot, task->pid, call_position(regs), 0, result);
+        note_return(regs, slot, task->pid, call_position(regs) + (__u64)cookie.stack_words * 8, 0, result);
     }
     const bool traps_twice = cookie.return_probe && (wants_return || slot->returns_always);
     if (traps_twice) __sync_fetch_and_add(&slot->hits, 1);

@@ -8,7 +8,6 @@
 #include <string_view>
 #include <vector>
 
-#include "allocators/block_judge.h"
 #include "allocators/call_graph.h"
 #include "allocators/file_contents.h"
 #include "allocators/heap_layout.h"
@@ -70,10 +69,6 @@ struct Allocator {
     bool (*walks_stacks)(const AllocatorBuild& build, const ProcessSettings& settings) = nullptr;
     /// Asked only if the build has a quantum.
     std::optional<std::uint64_t> (*rounded_size)(const AllocatorBuild& build, std::uint64_t size) = nullptr;
-    /// For one without `find_heaps`: whether freeing a block of one of its classes overwrites the first word.
-    bool links_freed_blocks = false;
-    /// `path` is the allocator's file, as the process names it. May return null.
-    std::unique_ptr<BlockJudge> (*make_judge)(const AllocatorBuild& build, const std::string& path) = nullptr;
     /// Every heap of this allocator in a process, found without symbols.
     std::vector<std::unique_ptr<HeapLayout>> (*find_heaps)(MemoryReader& memory) = nullptr;
 };

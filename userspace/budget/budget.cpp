@@ -13,6 +13,8 @@ constexpr double kSecondsSavedWhileQuiet = 10;
 constexpr Duration kMaxClosingTime = std::chrono::seconds(2);
 // Where closing alone costs more than this many seconds' income, windows are too rare to be of use.
 constexpr double kMaxSecondsPerTail = 15;
+// Perf events for page faults are only disabled, which is quick on every kernel.
+constexpr Duration kTailOfFaults = std::chrono::microseconds(200);
 constexpr double kMinAllowance = 0.0005;
 
 /// The part of a process's budget that a switch may spend. The heap's gets whatever the others leave.
@@ -39,7 +41,8 @@ double Budget::reserve(const Account& account) {
 void Budget::add(SwitchId id, Instant time, double cpu_share, const Usage& usage, bool exact) {
     Account account{.cpu_share = cpu_share,
                     .income = limits_.ratio * share_of(id) * cpu_share,
-                    .tail = seconds(limits_.expected_tail),
+                    .tail = seconds(id.meter == METER_FAULTS ? kTailOfFaults : limits_.expected_tail),
+                    .toggles_per_close = id.meter == METER_FAULTS ? 0 : limits_.toggles_per_close,
                     .exact = exact,
                     .closed_since = time,
                     .observed = time,
@@ -52,7 +55,7 @@ void Budget::remove(SwitchId id) {
     const auto node = accounts_.extract(id);
     if (!node || !node.mapped().open) return;
     open_windows_--;
-    toggles_ -= limits_.toggles_per_close;
+    toggles_ -= node.mapped().toggles_per_close;
 }
 
 void Budget::set_growing(SwitchId id, bool growing) {
@@ -88,7 +91,7 @@ void Budget::close(Account& account, Instant time) {
     // Windows at random times cannot fall into step with the process's own periods.
     account.opens_at = std::uniform_real_distribution(0.7, 1.3)(random_);
     open_windows_--;
-    toggles_ -= limits_.toggles_per_close;
+    toggles_ -= account.toggles_per_close;
 }
 
 void Budget::learn_tail(Account& account) {

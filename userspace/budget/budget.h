@@ -62,7 +62,8 @@ class Budget {
         double balance = 0;
         double income = 0;
         double spending = 0;
-        double tail = 0;                    // what the process pays between the decision to close and the last trap
+        double tail = 0;  // what the process pays between the decision to close and the last trap
+        double toggles_per_close = 1;
         std::optional<double> tail_so_far;  // while the last closing may still be under way
         double opens_at = 0;                // the balance that the next window needs, in windows
         bool open = false;

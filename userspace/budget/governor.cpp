@@ -51,6 +51,7 @@ void Governor::announce(WindowChange change) {
 }
 
 void Governor::set_prices(SwitchId id, Entry& entry) const {
+    if (id.meter == METER_FAULTS) return entry.probes->set_prices({.costs = prices_.current()});
     const auto shares_functions = [&](const auto& other) {
         return other.first.meter == id.meter && other.first != id && other.second.state != State::Closed;
     };

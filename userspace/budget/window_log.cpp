@@ -43,9 +43,7 @@ WindowEnd WindowLog::close(Instant time, const Usage& usage) {
     for (const Checkpoint& each : checkpoints_) {
         if (usage.cost - each.usage.cost >= recent_cost * 9 / 10) start = each;
     }
-    const WindowEnd end{.cohort_start = std::min(start.time, time),
-                        .cohort_length = cohort_length(start.usage, usage),
-                        .window_length = progress_between(edge_, usage)};
+    const WindowEnd end{.cohort_start = std::min(start.time, time), .cohort_length = cohort_length(start.usage, usage)};
     edge_ = usage;
     return end;
 }

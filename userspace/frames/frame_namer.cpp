@@ -110,19 +110,23 @@ Naming FrameNamer::name(Snapshot& snapshot, const NamingOptions& options) const 
     Stack expanded;
     for (Process& process : snapshot.processes) {
         std::set<std::size_t> noted_sources;
-        const auto expand = [&](auto& sites) {
-            for (auto& site : sites) {
-                expanded.clear();
-                for (const FrameId number : site.stack) {
-                    expanded.insert(expanded.end(), named[raw(number)].begin(), named[raw(number)].end());
-                    const std::size_t source = numbered_[raw(number)].source;
-                    if (!notes[source].empty()) noted_sources.insert(source);
-                }
-                site.stack = expanded;
+        const auto expand = [&](Stack& stack) {
+            expanded.clear();
+            for (const FrameId number : stack) {
+                expanded.insert(expanded.end(), named[raw(number)].begin(), named[raw(number)].end());
+                const std::size_t source = numbered_[raw(number)].source;
+                if (!notes[source].empty()) noted_sources.insert(source);
             }
+            stack = expanded;
         };
-        if (process.heap) expand(process.heap->sites);
-        if (process.pages) expand(process.pages->sites);
+        const auto expand_sites = [&](auto& sites) {
+            for (auto& site : sites) expand(site.stack);
+        };
+        if (process.heap) expand_sites(process.heap->sites);
+        if (process.pages) expand_sites(process.pages->sites);
+        for (Finding& finding : process.findings) {
+            if (finding.stack) expand(*finding.stack);
+        }
         std::set<std::string> own_notes;
         for (const std::size_t source : noted_sources) own_notes.insert(notes[source].begin(), notes[source].end());
         add_naming_notes(process, own_notes);

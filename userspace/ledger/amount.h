@@ -4,6 +4,11 @@
 
 namespace heaptap {
 
+struct TrackedBlock {
+    std::uint64_t address = 0;
+    block_entry entry{};
+};
+
 /// What some sampled blocks stand for. Doubles hold exact figures exactly, up to 8 PiB.
 struct Amount {
     double blocks = 0;
@@ -15,13 +20,6 @@ struct Amount {
         return {.blocks = static_cast<double>(block_count(&block)) / double{BLOCK_COUNT_UNIT},
                 .bytes = weight,
                 .variance = weight * (weight - static_cast<double>(block.size))};
-    }
-
-    /// For a sample whose chance of being seen was a further `factor` times smaller.
-    [[nodiscard]] Amount extrapolated(double factor) const {
-        return {.blocks = blocks * factor,
-                .bytes = bytes * factor,
-                .variance = factor * variance + factor * (factor - 1) * bytes * bytes};
     }
 
     Amount& operator+=(const Amount& other) {

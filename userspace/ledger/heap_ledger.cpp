@@ -8,6 +8,8 @@ namespace {
 
 constexpr Duration kYoungAge = std::chrono::seconds(1);
 constexpr Duration kFirstTrendInterval = std::chrono::milliseconds(125);
+// What stands for a gap is scaled by the price of a trap, which is known only roughly.
+constexpr double kErrorOfScale = 0.15;
 constexpr std::size_t kMaxRecentSamples = 1 << 18;
 
 std::uint64_t whole(double value) { return value > 0 ? std::llround(value) : 0; }
@@ -15,8 +17,11 @@ std::uint64_t whole(double value) { return value > 0 ? std::llround(value) : 0; 
 }  // namespace
 
 HeapLedger::HeapLedger(Instant start, StackTable& stacks, TimelineRecorder& timeline, bool may_pause)
-    : stacks_(stacks), timeline_(timeline), trend_clock_(start, kFirstTrendInterval), latest_(start) {
-    if (may_pause) survivors_.emplace();
+    : stacks_(stacks),
+      timeline_(timeline),
+      trend_clock_(start, kFirstTrendInterval),
+      latest_(start),
+      may_pause_(may_pause) {
     timeline_.set(TimelineRecorder::kLiveBytes, start, 0);
 }
 
@@ -28,26 +33,21 @@ HeapLedger::Account& HeapLedger::account(SiteId site) {
 void HeapLedger::advance(Instant time) {
     latest_ = std::max(latest_, time);
     while (!recent_.empty() && recent_.front().time < time - kMaxCohort) recent_.pop_front();
-    while (trend_clock_.due(time)) {
-        if (estimate_stale_) reestimate(time);
+    while (!windowed() && trend_clock_.due(time)) {
         for (Account& each : accounts_) each.trend.record(trend_clock_, each.live.bytes);
+        total_trend_.record(trend_clock_, live_bytes_);
         trend_clock_.tick();
     }
 }
 
 void HeapLedger::finish(Instant time) {
     advance(time);
-    if (estimate_stale_) reestimate(time);
-    survivors_.reset();
     recent_ = {};
     cohort_ = {};
 }
 
 void HeapLedger::change_live(Instant time, Account& account, const Amount& change, double sign) {
-    if (windowed()) {
-        estimate_stale_ = true;
-        return;
-    }
+    if (windowed()) return;
     if (account.peak_number != peak_number_) {
         account.bytes_at_peak = account.live.bytes;
         account.peak_number = peak_number_;
@@ -79,7 +79,7 @@ void HeapLedger::allocate(Instant time, const TrackedBlock& block) {
     const Amount amount = Amount::of(block.entry);
     account(site).allocated += amount;
     timeline_.add_allocated(time, amount.bytes);
-    if (survivors_) {
+    if (may_pause_) {
         if (recent_.size() == kMaxRecentSamples) recent_.pop_front();
         recent_.push_back({.time = time, .site = site, .amount = amount});
     }
@@ -89,7 +89,6 @@ void HeapLedger::allocate(Instant time, const TrackedBlock& block) {
         stacks_.release(stack);
         return;
     }
-    if (survivors_) survivors_->add(site, block);
     tracked_blocks_++;
     change_live(time, account(site), amount, +1);
 }
@@ -97,11 +96,8 @@ void HeapLedger::allocate(Instant time, const TrackedBlock& block) {
 void HeapLedger::free(Instant time, const TrackedBlock& block) {
     advance(time);
     const StackId stack{block.entry.stack};
-    if (survivors_) survivors_->remove(block);
     tracked_blocks_ -= std::min<std::size_t>(tracked_blocks_, 1);
-    if (windowed()) {
-        estimate_stale_ = true;
-    } else {
+    if (!windowed()) {
         Account& owner = account(stacks_.site_of(stack));
         const Amount amount = Amount::of(block.entry);
         if (time - Instant(Duration(block.entry.born)) < kYoungAge) owner.died_young += amount.blocks;
@@ -140,7 +136,7 @@ void HeapLedger::close_window(Instant time, const WindowEnd& end) {
     gap_factor_ = 0;
     gap_known_until_ = time;
     gaps_++;
-    survivors_->close_window(end.cohort_start, end.window_length);
+    tracked_blocks_ = 0;
 }
 
 void HeapLedger::extend_gap(Instant time, Progress length) {
@@ -150,41 +146,42 @@ void HeapLedger::extend_gap(Instant time, Progress length) {
     const double step = gap_factor_ - before;
     double bytes = 0;
     for (const auto& [site, share] : cohort_) {
-        // The difference between Amount::extrapolated at the two factors, summed over the samples.
+        // A sample of weight w that stands for f more has the variance (1 + f) v + (1 + f) f w^2.
         const double variance = step * share.total.variance + step * (gap_factor_ + before + 1) * share.squares;
         account(site).allocated += {step * share.total.blocks, step * share.total.bytes, variance};
+        account(site).extrapolated_bytes += step * share.total.bytes;
         bytes += step * share.total.bytes;
     }
     timeline_.spread_allocated(std::exchange(gap_known_until_, time), time, bytes);
-    survivors_->extend_gap(length, gap_factor_);
 }
 
-std::vector<TrackedBlock> HeapLedger::due_blocks(Survivors::Scope scope) const {
-    return windowed() ? survivors_->due_blocks(scope) : std::vector<TrackedBlock>();
-}
-
-std::vector<TrackedBlock> HeapLedger::inspect(const Inspector& inspector, Survivors::Scope scope) {
-    if (!windowed()) return {};
-    std::vector<TrackedBlock> dead = survivors_->inspect(inspector, scope);
-    for (const TrackedBlock& block : dead) stacks_.release(StackId{block.entry.stack});
-    reestimate(latest_);
-    return dead;
-}
-
-void HeapLedger::reestimate(Instant time) {
-    estimate_stale_ = false;
+void HeapLedger::adopt(Instant time, const SiteEstimates& estimates, bool growth_is_known) {
+    advance(time);
+    if (!windowed()) {
+        for (const auto& [site, estimate] : estimates) {
+            account(site).only_replaces = growth_is_known && estimate.unknown_bytes == 0 &&
+                                          account(site).trend.growth(trend_clock_) > 4 * estimate.max_growth;
+        }
+        return;
+    }
     for (Account& each : accounts_) {
         each.live = {};
-        each.unknown_bytes = 0;
+        each.unknown_bytes = each.estimated_growth = 0;
     }
     live_bytes_ = 0;
-    for (const auto& [site, estimate] : survivors_->estimate()) {
+    for (const auto& [site, estimate] : estimates) {
         account(site).live = estimate.live;
         account(site).unknown_bytes = estimate.unknown_bytes;
+        account(site).estimated_growth = estimate.growth;
         live_bytes_ += estimate.live.bytes;
     }
-    tracked_blocks_ = survivors_->size();
-    record_live(time);
+    estimates_know_growth_ = growth_is_known;
+    record_live(latest_);
+}
+
+std::optional<double> HeapLedger::growth_of(const Account& account) const {
+    if (windowed()) return estimates_know_growth_ ? std::optional(account.estimated_growth) : std::nullopt;
+    return account.only_replaces ? 0 : account.trend.growth(trend_clock_);
 }
 
 std::vector<std::pair<SiteId, Site>> HeapLedger::sites(bool sampled) const {
@@ -192,19 +189,21 @@ std::vector<std::pair<SiteId, Site>> HeapLedger::sites(bool sampled) const {
     std::vector<std::pair<SiteId, Site>> sites;
     for (std::uint32_t index = 0; index < accounts_.size(); index++) {
         const Account& each = accounts_[index];
-        if (each.allocated.blocks == 0) continue;
-        Site site{.allocations = whole(each.allocated.blocks),
-                  .allocated_bytes = whole(each.allocated.bytes),
+        if (each.allocated.blocks == 0 && each.live.bytes == 0) continue;
+        // Windows can miss a burst that the tables show.
+        Site site{.allocations = whole(std::max(each.allocated.blocks, each.live.blocks)),
+                  .allocated_bytes = whole(std::max(each.allocated.bytes, each.live.bytes)),
                   .live_blocks = whole(each.live.blocks),
                   .live_bytes = whole(each.live.bytes),
-                  .growth_bytes_per_second = each.trend.growth(trend_clock_)};
+                  .growth_bytes_per_second = growth_of(each)};
         if (ordered) {
             site.bytes_at_peak = whole(each.peak_number == peak_number_ ? each.bytes_at_peak : each.live.bytes);
             site.died_young = std::min(whole(each.died_young), site.allocations);
             site.survived = site.allocations - *site.died_young;
         }
         if (sampled || windowed()) {
-            site.allocated_bytes_error = whole(std::sqrt(each.allocated.variance));
+            site.allocated_bytes_error =
+                whole(std::hypot(std::sqrt(each.allocated.variance), kErrorOfScale * each.extrapolated_bytes));
             site.live_bytes_error = whole(std::sqrt(std::max(0.0, each.live.variance)));
         }
         if (windowed()) site.unknown_fate_bytes = whole(each.unknown_bytes);
@@ -216,7 +215,7 @@ std::vector<std::pair<SiteId, Site>> HeapLedger::sites(bool sampled) const {
 void HeapLedger::withhold_unmeasured(Heap& heap) const {
     if (!ordered_ || windowed()) heap.peak_bytes = heap.died_young = heap.survived = std::nullopt;
     if (!windowed()) heap.unknown_fate_bytes.reset();
-    if (!Trend().growth(trend_clock_)) heap.growth_bytes_per_second.reset();
+    if (!growth_of({})) heap.growth_bytes_per_second.reset();
 }
 
 }  // namespace heaptap

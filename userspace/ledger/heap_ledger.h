@@ -1,24 +1,38 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "ledger/amount.h"
 #include "ledger/recent_peak.h"
 #include "ledger/stack_table.h"
-#include "ledger/survivors.h"
 #include "ledger/timeline_recorder.h"
 #include "ledger/trend.h"
 #include "snapshot/snapshot.h"
 
 namespace heaptap {
 
+/// The process's CPU time without what the probes took. Unlike wall time, it advances with the work done, whether the
+/// probes slow the process down or merely shorten its idle time.
+using Progress = Duration;
+
+/// A site's share of what the allocator's tables have gained.
+struct SiteEstimate {
+    Amount live;  // as requested
+    double rounding_bytes = 0;
+    double growth = 0;
+    double max_growth = 0;     // if it alone had moved the size classes that it uses, and by all their range
+    double unknown_bytes = 0;  // of samples whose blocks could not be looked up
+};
+
+using SiteEstimates = std::map<SiteId, SiteEstimate>;
+
 /// The cohort is the samples from the last, busy stretch of a window. They are scaled up to cover the gap after it.
 struct WindowEnd {
     Instant cohort_start;
     Progress cohort_length{};
-    Progress window_length{};
 };
 
 /// Adds up the heap events of one trace, which it must get in order of time.
@@ -42,11 +56,13 @@ class HeapLedger {
     void close_window(Instant time, const WindowEnd& end);
     /// `length` is that of the whole gap so far.
     void extend_gap(Instant time, Progress length);
-    void open_window() { survivors_->open_window(); }
-    /// The blocks that `inspect` would ask about.
-    [[nodiscard]] std::vector<TrackedBlock> due_blocks(Survivors::Scope scope) const;
-    /// Returns the blocks that were found dead. Does nothing until a window has closed.
-    std::vector<TrackedBlock> inspect(const Inspector& inspector, Survivors::Scope scope);
+    /// How many times the cohort's allocations the gap has seen so far.
+    [[nodiscard]] double gap_factor() const { return gap_factor_; }
+    /// Once a window has closed, frees go unseen, and these take the place of the ledger's own live figures. Before
+    /// that, they only tell growth from the replacing of blocks that are older than the trace.
+    void adopt(Instant time, const SiteEstimates& estimates, bool growth_is_known);
+    /// By the ledger's own figures.
+    [[nodiscard]] bool grows() const { return total_trend_.growth(trend_clock_) > 0; }
 
     [[nodiscard]] bool windowed() const { return gaps_ > 0; }
     [[nodiscard]] std::size_t tracked_blocks() const { return tracked_blocks_; }
@@ -64,7 +80,10 @@ class HeapLedger {
     struct Account {
         Amount allocated;
         Amount live;
+        double extrapolated_bytes = 0;  // the part of `allocated` that stands for gaps
         double unknown_bytes = 0;
+        double estimated_growth = 0;
+        bool only_replaces = false;
         double died_young = 0;
         // A peak changes no account. Each copies its own share when it next changes.
         double bytes_at_peak = 0;
@@ -84,7 +103,7 @@ class HeapLedger {
     Account& account(SiteId site);
     void change_live(Instant time, Account& account, const Amount& change, double sign);
     void record_live(Instant time);
-    void reestimate(Instant time);
+    [[nodiscard]] std::optional<double> growth_of(const Account& account) const;
 
     StackTable& stacks_;
     TimelineRecorder& timeline_;
@@ -98,16 +117,17 @@ class HeapLedger {
     std::size_t tracked_blocks_ = 0;
     bool ordered_ = true;
     TrendClock trend_clock_;
+    Trend total_trend_;
     Instant latest_;
 
-    std::optional<Survivors> survivors_;
+    bool may_pause_;
     std::deque<RecentSample> recent_;
     std::unordered_map<SiteId, CohortShare> cohort_;
     Progress cohort_length_{};
     double gap_factor_ = 0;
     Instant gap_known_until_;
     std::uint32_t gaps_ = 0;
-    bool estimate_stale_ = false;
+    bool estimates_know_growth_ = false;
 };
 
 }  // namespace heaptap

@@ -53,6 +53,14 @@ SiteId StackTable::site_of(StackId id) {
     return site;
 }
 
+SiteId StackTable::site_of(RawStack stack) {
+    const StackId passing{STACK_ID_SINGLE_USE};
+    define(passing, std::move(stack));
+    const SiteId site = site_of(passing);
+    release(passing);
+    return site;
+}
+
 void StackTable::forget_ids() {
     by_id_ = {};
     by_content_ = {};

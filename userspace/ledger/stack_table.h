@@ -36,6 +36,8 @@ class StackTable {
     void define(StackId id, RawStack stack);
     /// An id that has not been defined gets a site all the same, since its frames may yet come.
     SiteId site_of(StackId id);
+    /// The site of a stack that no event names.
+    SiteId site_of(RawStack stack);
     /// Says that no further event will use the id, if it is a single-use one.
     void release(StackId id);
 

@@ -1,36 +1,14 @@
 #include "ledger/trend.h"
 
-#include <cmath>
-#include <numeric>
-#include <span>
+#include <algorithm>
+
+#include "ledger/course.h"
 
 namespace heaptap {
 namespace {
 
 constexpr Duration kMaxTrendInterval = std::chrono::seconds(32);
 constexpr std::size_t kMinReadings = 16;
-
-double mean(std::span<const float> values) {
-    return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-}
-
-/// The least-squares slope per reading, or 0 if noise could explain it.
-double significant_slope(std::span<const float> values) {
-    const auto count = static_cast<double>(values.size());
-    const double level = mean(values);
-    double covariance = 0;
-    double variation = 0;
-    double position = -(count - 1) / 2;
-    for (const float value : values) {
-        covariance += position++ * (value - level);
-        variation += (value - level) * (value - level);
-    }
-    const double spread = count * (count * count - 1) / 12;
-    const double slope = covariance / spread;
-    const double error = std::sqrt(std::max(0.0, variation - slope * covariance) / (count - 2) / spread);
-    constexpr double kStandardErrors = 4;
-    return std::abs(slope) > kStandardErrors * error ? slope : 0;
-}
 
 }  // namespace
 
@@ -89,16 +67,18 @@ std::optional<double> Trend::growth(const TrendClock& clock) const {
         return clock.readings_ < kMinReadings ? std::nullopt : std::optional(0.0);
     const std::vector<float> values = bridged_readings(clock);
     if (values.size() < kMinReadings) return std::nullopt;
-    const auto recent = std::span(values).last(values.size() / 2);
-    const double slope = significant_slope(recent);
-    if (slope == 0) return 0;
-
-    // A cache that filled, or a pile that was dropped, early in this stretch has a slope too, but lies flat since.
-    const std::size_t third = recent.size() / 3;
-    const double last_step = mean(recent.last(third)) - mean(recent.last(2 * third).first(third));
-    constexpr double kMinShareOfExpectedStep = 0.25;
-    if (last_step / (slope * static_cast<double>(third)) < kMinShareOfExpectedStep) return 0;
-    return slope / seconds(clock.interval_);
+    // Most sites have long been still.
+    if (std::all_of(values.begin() + std::ssize(values) / 4, values.end(),
+                    [&](float value) { return value == values.back(); }))
+        return 0;
+    std::vector<Reading> readings;
+    readings.reserve(values.size());
+    for (const float value : values)
+        readings.push_back({seconds(clock.interval_) * static_cast<double>(readings.size()), value});
+    if (const Course course = course_of(readings); course.grows()) return course.rate;
+    for (Reading& reading : readings) reading.bytes = -reading.bytes;
+    const Course fall = course_of(readings);
+    return fall.grows() ? -fall.rate : 0;
 }
 
 }  // namespace heaptap

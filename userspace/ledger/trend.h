@@ -1,4 +1,4 @@
-// Tells steady growth from churn, from spikes and from a cache that has filled.
+// Keeps a bounded record of a level, from which to tell its growth.
 #pragma once
 
 #include <bitset>
@@ -37,7 +37,7 @@ class TrendClock {
 class Trend {
   public:
     void record(const TrendClock& clock, double value);
-    /// Per second, over the later half of the readings; 0 unless the change is steady and still going on.
+    /// Per second; 0 unless the change is still going on, as `course_of` judges.
     /// Empty until there are enough readings to tell.
     [[nodiscard]] std::optional<double> growth(const TrendClock& clock) const;
 

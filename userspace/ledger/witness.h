@@ -1,7 +1,10 @@
 #pragma once
 
+#include <functional>
+
 #include "base/clock.h"
 #include "ledger/stack_table.h"
+#include "snapshot/snapshot.h"
 
 namespace heaptap {
 
@@ -21,5 +24,7 @@ struct Witness {
     Origin origin = Origin::Allocation;
     Instant born;
 };
+
+using StackOf = std::function<Stack(SiteId)>;
 
 }  // namespace heaptap

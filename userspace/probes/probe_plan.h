@@ -47,7 +47,7 @@ enum class ReturnProbes { Allowed, Forbidden };
 struct ProbePlan {
     AllocatorKind kind{};
     std::string allocator;  // its name
-    AllocatorBuild build;   // for rounded_size(), walks_stacks() and BlockInspector
+    AllocatorBuild build;   // for rounded_size() and walks_stacks()
     ProbeSet with_return_probes;
     ProbeSet without_return_probes;  // dearer: each return instruction has a probe
     // On the functions that allocate when the thread's cache cannot: each probe is an Allocate or an Exit, and its

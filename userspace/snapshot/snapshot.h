@@ -203,8 +203,10 @@ struct Process {
     std::optional<Timeline> timeline;
     std::vector<Descendant> untraced_descendants;
 
-    std::optional<GrowthVerdict> verdict;  // empty when nothing was watched over time
-    std::vector<Finding> findings;         // growing ones first, by growth; the rest by bytes
+    std::optional<GrowthVerdict> verdict;       // empty when nothing was watched over time
+    std::optional<std::string> verdict_reason;  // what it rests on, or what would decide it
+    std::optional<double> watched_seconds;      // from the first look to the last
+    std::vector<Finding> findings;              // growing ones first, by growth; the rest by bytes
     std::optional<Census> census;
     std::vector<MemoryPart> resident_by_kind;  // adds up to RSS as the census saw it
 

@@ -1,1 +1,1 @@
-heaptap_library(sources heaptap_budget heaptap_frames)
+heaptap_library(sources heaptap_budget heaptap_explain heaptap_frames)

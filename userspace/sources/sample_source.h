@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "budget/governor.h"
+#include "explain/size_classes.h"
 #include "frames/image_code.h"
 #include "kernel/kernel.h"
 #include "ledger/rss_history.h"
-#include "ledger/witness.h"
 #include "process/proc.h"
 #include "sources/options.h"
 
@@ -38,8 +38,9 @@ struct Subject {
     StackTable stacks;
     TimelineRecorder& timeline;
     const RssHistory& rss;
-    bool heap_gave_up = false;  // so page faults stand in for it
-    bool explained = false;     // someone asks why it grows, so every source should gather witnesses
+    bool heap_gave_up = false;                // so page faults stand in for it
+    std::optional<std::string> why_no_looks;  // none will come
+    bool explained = false;                   // someone asks why it grows, so every source should gather witnesses
 };
 
 /// Events that did not fit a perf buffer, as running totals. The new ones lie between two times.
@@ -49,8 +50,6 @@ struct Spill {
     Instant since;
     Instant time;
 };
-
-using StackOf = std::function<Stack(SiteId)>;
 
 /// One way of attributing memory to stacks, for one image. Each has a counterpart in bpf/sources/. A source hears of
 /// everything that concerns its trace, in order of time, and passes over what is not its own.
@@ -75,6 +74,10 @@ class SampleSource {
     /// Adds those of its samples that may still be there, at most kMaxWitnesses.
     virtual void list_witnesses(std::vector<Witness>& /*witnesses*/) const {}
     static constexpr std::size_t kMaxWitnesses = 32768;
+    /// Whether its figures need looks at the allocator's tables.
+    [[nodiscard]] virtual bool needs_looks() const { return false; }
+    /// `classes` has taken in the sighting already.
+    virtual void handle_sighting(const Sighting& /*sighting*/, const SizeClassHistory& /*classes*/) {}
 
     /// No event is made after this. Those before must still be handled, and then `finish` called.
     virtual void stop_counting() {}

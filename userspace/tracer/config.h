@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/ids.h"
+#include "explain/looker.h"
 #include "sources/options.h"
 
 namespace heaptap {
@@ -28,7 +29,9 @@ struct TracerConfig {
     TraceOptions tracing;
     bool watch_all = false;   // follow the RSS of every process, selected or not
     bool on_request = false;  // trace nothing until start_trace asks for it, or auto_trace does
-    bool auto_trace = false;  // start tracing any followed process whose RSS keeps growing
+    bool auto_trace = false;  // start tracing any followed process whose RSS keeps growing, and explain it
+    bool explain = false;     // give the selected processes a verdict and findings
+    LookLimits looks;
     Duration scan_interval = std::chrono::milliseconds(250);  // how often RSS is read and selectors are matched anew
     std::size_t max_ended = 20'000;             // ended images kept; the oldest go first, and OOM victims last
     std::optional<std::uint64_t> memory_limit;  // past this much anonymous memory of its own, no table grows

@@ -133,6 +133,19 @@ void Engine::stop_trace(Pid pid) {
     round();
 }
 
+void Engine::explain(Pid pid, Duration length) {
+    traces_.explain(running_image(pid), length);
+    round();
+}
+
+std::vector<LookWish> Engine::look_wishes() {
+    std::vector<LookWish> wishes;
+    traces_.for_each([&](const Trace& trace) {
+        if (const auto wish = trace.look_wish()) wishes.push_back(*wish);
+    });
+    return wishes;
+}
+
 void Engine::note_hold(Pid thread) {
     round();  // the opening of its window
     const auto status = images_.find_running(thread) != nullptr ? std::nullopt : machine_.proc.status(thread);

@@ -18,7 +18,8 @@ struct Machine {
 };
 
 /// Follows images and traces them, a round at a time. Every call needs the lock that the errands of `proc` release, and
-/// all but `describe` must come from one thread. So a process that stalls an errand holds up no reader.
+/// all but `describe` and `look_wishes` must come from one thread. So a process that stalls an errand holds up no
+/// reader.
 class Engine {
   public:
     Engine(const TracerConfig& config, const Machine& machine);
@@ -32,6 +33,10 @@ class Engine {
 
     void start_trace(Pid pid);
     void stop_trace(Pid pid);
+    void explain(Pid pid, Duration length);
+    /// Null if it has ended.
+    Trace* find_trace(TraceId id) { return traces_.find(id); }
+    [[nodiscard]] std::vector<LookWish> look_wishes();
     /// For a thread that is being held still, once the probes that its new code calls for are in place.
     void note_hold(Pid thread);
 

@@ -78,6 +78,32 @@ Snapshot EngineThread::describe(const SnapshotRequest& request, FrameNamer& name
     return engine_.describe(request, namer);
 }
 
+std::vector<LookWish> EngineThread::look_wishes() {
+    const std::scoped_lock state(state_);
+    return engine_.look_wishes();
+}
+
+void EngineThread::with_trace(std::uint32_t id, const std::function<void(Trace&)>& job) {
+    post([&](Engine& engine) {
+        engine.round();
+        if (Trace* trace = engine.find_trace(TraceId{id})) job(*trace);
+    }).wait();
+}
+
+std::vector<Witness> EngineThread::witnesses_for(std::uint32_t id) {
+    std::vector<Witness> witnesses;
+    with_trace(id, [&](const Trace& trace) { witnesses = trace.witnesses(); });
+    return witnesses;
+}
+
+void EngineThread::take_sighting(std::uint32_t id, const Sighting& sighting) {
+    with_trace(id, [&](Trace& trace) { trace.handle_sighting(sighting); });
+}
+
+void EngineThread::take_failure(std::uint32_t id, const std::string& reason) {
+    with_trace(id, [&](Trace& trace) { trace.handle_failed_look(reason); });
+}
+
 std::optional<std::string> EngineThread::fault() const {
     const std::scoped_lock lock(mutex_);
     if (now() - round_due_ > kMaxRoundDelay) return "the handling of events has stalled";

@@ -12,13 +12,13 @@
 namespace heaptap {
 
 /// Runs an engine's rounds on a thread of its own, and lets other threads at it. Thread-safe.
-class EngineThread {
+class EngineThread final : public LookClient {
   public:
     /// `state` is the lock that the machine's errands release.
     EngineThread(const TracerConfig& config, const Machine& machine, std::mutex& state);
     EngineThread(const EngineThread&) = delete;
     EngineThread& operator=(const EngineThread&) = delete;
-    ~EngineThread();
+    ~EngineThread() override;
 
     /// Queues a job for the engine's thread. The result passes on what it throws.
     std::future<void> post(std::function<void(Engine&)> job);
@@ -31,7 +31,14 @@ class EngineThread {
     /// Why it cannot follow processes.
     [[nodiscard]] std::optional<std::string> fault() const;
 
+    std::vector<LookWish> look_wishes() override;
+    std::vector<Witness> witnesses_for(std::uint32_t id) override;
+    void take_sighting(std::uint32_t id, const Sighting& sighting) override;
+    void take_failure(std::uint32_t id, const std::string& reason) override;
+
   private:
+    /// Waits until it is done, or the trace is found to have ended.
+    void with_trace(std::uint32_t id, const std::function<void(Trace&)>& job);
     void work(const std::stop_token& stop);
     Duration run_round();
 

@@ -26,7 +26,8 @@ std::string comm_of(const image_identity& identity) {
 bool is_own_process(Pid pid, Pid parent, std::string_view first_word) {
     const Pid self{getpid()};
     if (pid == self || FileInspector::is_opener(pid) || FileInspector::is_opener(parent)) return true;
-    return parent == self && (first_word == kLinkKeeperName || first_word == kInspectorName);
+    return parent == self &&
+           (first_word == kLinkKeeperName || first_word == kInspectorName || first_word == survey::kHelperName);
 }
 
 Image* ImageTable::find(ImageId id) {

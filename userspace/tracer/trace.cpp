@@ -105,6 +105,38 @@ void Trace::tend(Instant time, bool short_of_memory) {
     for (const auto& source : sources_) source->tend(time);
 }
 
+void Trace::set_explained(bool explained) {
+    if (std::exchange(subject_.explained, explained) || !explained) return;
+    inquiry_.emplace();
+    if (subject_.why_no_looks) inquiry_->give_up(*subject_.why_no_looks);
+}
+
+std::optional<LookWish> Trace::look_wish() const {
+    if (stopped_ || !(subject_.explained || std::ranges::any_of(sources_, &SampleSource::needs_looks)))
+        return std::nullopt;
+    return LookWish{.id = raw(subject_.trace), .pid = subject_.pid, .wants_graph = subject_.explained};
+}
+
+std::vector<Witness> Trace::witnesses() const {
+    std::vector<Witness> listed;
+    for (const auto& source : sources_) source->list_witnesses(listed);
+    std::erase_if(listed, [&](const Witness& witness) { return subject_.stacks.stack(witness.site).frames.empty(); });
+    return listed;
+}
+
+void Trace::handle_sighting(const Sighting& sighting) {
+    // After an exec that has not been heard of yet, a new helper looks at the next image.
+    if (context_.kernel.image_of(subject_.pid) != subject_.image) return;
+    classes_.add(sighting);
+    for (const auto& source : sources_) source->handle_sighting(sighting, classes_);
+    if (subject_.explained) inquiry_->add(sighting, classes_.growth());
+}
+
+void Trace::handle_failed_look(const std::string& reason) {
+    subject_.why_no_looks = reason;
+    if (subject_.explained) inquiry_->give_up(reason);
+}
+
 void Trace::stop_counting() {
     if (stopped_) return;
     for (const auto& source : sources_) source->stop_counting();
@@ -121,6 +153,7 @@ void Trace::finish(Instant time, SampleSource::Ending ending) {
     context_.kernel.set_movable_code(subject_.trace, std::nullopt);
     if (names_.jit) names_.jit->close();
     code_.reset();
+    classes_ = {};
     subject_.stacks.forget_ids();
 }
 
@@ -129,6 +162,7 @@ void Trace::describe(Process& process, Instant time, FrameNamer* namer) const {
     if (namer != nullptr) stack_of = [&](SiteId site) { return namer->number(subject_.stacks.stack(site), names_); };
     process.tracing = std::ranges::any_of(sources_, &SampleSource::active);
     for (const auto& source : sources_) source->describe(process, time, stack_of);
+    if (inquiry_) inquiry_->describe(process, stack_of);
     if (dropped_stacks_)
         process.notes.emplace_back(
             "Some stacks were not kept: it has too many, or heaptap was at its limit on memory.");

@@ -3,6 +3,8 @@
 #include <memory>
 #include <vector>
 
+#include "explain/inquiry.h"
+#include "explain/looker.h"
 #include "sources/sample_source.h"
 
 namespace heaptap {
@@ -33,6 +35,11 @@ class Trace {
     void refresh_code(Instant time);
     /// Once a round, after the events up to `time`. While `short_of_memory`, it takes on no new stack.
     void tend(Instant time, bool short_of_memory);
+    void set_explained(bool explained);
+    [[nodiscard]] std::optional<LookWish> look_wish() const;
+    [[nodiscard]] std::vector<Witness> witnesses() const;
+    void handle_sighting(const Sighting& sighting);
+    void handle_failed_look(const std::string& reason);
     void stop_counting();
     void finish(Instant time, SampleSource::Ending ending);
 
@@ -45,6 +52,8 @@ class Trace {
     NameSources names_;
     std::unique_ptr<ImageCode> code_;
     std::vector<std::unique_ptr<SampleSource>> sources_;
+    SizeClassHistory classes_;
+    std::optional<Inquiry> inquiry_;  // the latest, which outlives its looks and the image
     std::optional<Instant> stopped_;
     Instant next_refresh_;
     bool dropped_stacks_ = false;

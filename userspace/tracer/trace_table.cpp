@@ -28,7 +28,7 @@ TraceTable::TraceTable(const TracerConfig& config, SourceContext& context, CodeL
     : context_(context),
       library_(library),
       events_(events),
-      policy_({.on_request = config.on_request, .auto_trace = config.auto_trace}),
+      policy_({.on_request = config.on_request, .auto_trace = config.auto_trace, .explain = config.explain}),
       last_round_(context.clock.now()) {
     for (std::uint32_t slot = kSelfTestSlot + 1; slot < context.kernel.slots().size(); slot++)
         free_slots_.push_back(slot);
@@ -45,6 +45,7 @@ void TraceTable::began(Image& image, const Image* origin) {
                   origin != nullptr ? std::optional(TracePolicy::Origin{origin->id, forked}) : std::nullopt);
     const Trace* parent = forked && origin->traced() ? origin->trace.get() : nullptr;
     reconcile(image, parent);
+    if (image.traced()) image.trace->set_explained(policy_.explains(image.id));
     if (parent != nullptr && !image.traced() && context_.governor != nullptr)
         context_.governor->note_fork(parent->subject().trace, std::nullopt);
 }
@@ -55,6 +56,7 @@ void TraceTable::scanned(Image& image, Instant time) {
     reconcile(image, nullptr);
     if (!image.traced()) return;
     if (!was_traced) image.rss.restart_change();
+    image.trace->set_explained(policy_.explains(image.id));
     image.trace->follow_thread(image.live_thread);
     if (context_.governor != nullptr)
         context_.governor->set_growing(image.trace->subject().trace, image.rss.growth() > 0);
@@ -72,6 +74,14 @@ void TraceTable::request(Image& image) {
         throw Error("process {} cannot be traced: {}", raw(image.facts.pid), reason);
     policy_.request(image.id);
     scanned(image, context_.clock.now());
+}
+
+void TraceTable::explain(Image& image, Duration length) {
+    if (!policy_.request_explanation(image.id, context_.clock.now() + length)) {
+        throw Error("{} processes are being explained already; wait for one, or stop its trace",
+                    TracePolicy::kMaxExplainedOnRequest);
+    }
+    request(image);
 }
 
 void TraceTable::decline(Image& image) {

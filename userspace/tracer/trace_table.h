@@ -22,6 +22,8 @@ class TraceTable final : public ImageObserver {
 
     /// Throws Error with the reason.
     void request(Image& image);
+    /// Traces it too. Throws Error with the reason.
+    void explain(Image& image, Duration length);
     void decline(Image& image);
     /// For good. The traces finish in the next round.
     void stop_all();

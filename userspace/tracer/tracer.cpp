@@ -14,6 +14,7 @@
 namespace heaptap {
 namespace {
 
+constexpr Duration kMaxWaitForLastLooks = std::chrono::seconds(2);
 constexpr std::size_t kSampledBufferBytes = 2 << 20;
 constexpr std::size_t kExactBufferBytes = 4 << 20;
 
@@ -67,7 +68,8 @@ struct Tracer::Parts {
           engine(config,
                  {programs, events, proc, library, clock, probing ? &probing->uprobes : nullptr,
                   probing ? &probing->governor : nullptr},
-                 state) {}
+                 state),
+          looker(engine, config.looks) {}
 
     /// Does a job, places the probes that it has called for, and does the next.
     void place_between(std::function<void(Engine&)> first, std::function<void(Engine&)> second) {
@@ -87,6 +89,7 @@ struct Tracer::Parts {
     FileCache files;
     FileLibrary library;
     EngineThread engine;
+    Looker looker;
 };
 
 Tracer::Tracer(TracerConfig config) : parts_(std::make_unique<Parts>(std::move(config))) {
@@ -104,7 +107,11 @@ void Tracer::poll(Duration timeout, const std::vector<int>& wake) {
     parts_->engine.changed().clear();
 }
 
+bool Tracer::finish_looks(Duration patience) { return parts_->looker.finish(patience); }
+
 void Tracer::stop(Duration patience) {
+    if (patience > Duration::zero()) finish_looks(std::min(patience / 2, kMaxWaitForLastLooks));
+    parts_->looker.cancel();
     std::future<void> stopped = parts_->engine.post([](Engine& engine) { engine.stop(); });
     if (stopped.wait_for(patience) == std::future_status::ready) return;
     parts_->errands.cancel();
@@ -136,6 +143,11 @@ HostFacts Tracer::host_facts() const {
 void Tracer::start_trace(Pid pid) {
     check_target(pid, true);
     parts_->place_between([pid](Engine& engine) { engine.start_trace(pid); }, [](Engine& engine) { engine.round(); });
+}
+
+void Tracer::explain(Pid pid, Duration length) {
+    check_target(pid, true);
+    parts_->place_between([=](Engine& engine) { engine.explain(pid, length); }, [](Engine& engine) { engine.round(); });
 }
 
 void Tracer::stop_trace(Pid pid) {

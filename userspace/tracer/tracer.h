@@ -34,6 +34,8 @@ class Tracer {
 
     /// Waits until an image begins or ends, `wake` is readable or `timeout` has passed.
     void poll(Duration timeout, const std::vector<int>& wake = {});
+    /// Takes the last looks at the heaps. Returns whether they are done within `patience`; `stop` waits only briefly.
+    bool finish_looks(Duration patience);
     /// Removes all probes for good, and freezes the heap and page figures. RSS is still followed. After `patience`, it
     /// gives up on whatever it is still reading.
     void stop(Duration patience = kForever);
@@ -48,6 +50,8 @@ class Tracer {
 
     /// Traces a followed process, and its later children, with the configured options. Throws Error with the reason.
     void start_trace(Pid pid);
+    /// Traces it, and for that long keeps its verdict and findings up to date. Throws Error with the reason.
+    void explain(Pid pid, Duration length);
     /// Removes its probes. Its figures stay as they are, until it is traced again from zero.
     void stop_trace(Pid pid);
 

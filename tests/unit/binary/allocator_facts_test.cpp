@@ -3,7 +3,7 @@
 
 #include <sstream>
 
-#include "allocators/block_inspector.h"
+#include "allocators/allocators.h"
 #include "plans.h"
 
 namespace heaptap::test {
@@ -134,70 +134,6 @@ TEST(OwnProfiler, IsAssumedOfGooglesTcmallocAndOfAWrapperWithAnUnwinder) {
     }
     EXPECT_FALSE(walks(wrapper_calling("__libc_malloc"), {}));
     EXPECT_FALSE(walks(plan_of_library("libc.so.6"), {.environment = {"MALLOC_CONF=prof:true"}}));
-}
-
-/// Two pages of zeros from address 4096, either of which can be made unreadable.
-class TwoPages final : public MemoryReader {
-  public:
-    static constexpr std::uint64_t kSecond = 8192;
-
-    Result read(std::uint64_t address, std::span<std::byte> into) override {
-        if (address < kSecond - 4096 || address + into.size() > kSecond + 4096) return Result::Unmapped;
-        if (address < kSecond && first != Result::Read) return first;
-        if (address + into.size() > kSecond && second != Result::Read) return second;
-        std::memcpy(into.data(), &bytes_.at(address), into.size());
-        return Result::Read;
-    }
-    const std::vector<Mapping>& mappings() override { return mappings_; }
-    void write(std::uint64_t address, std::uint64_t word) { std::memcpy(&bytes_.at(address), &word, sizeof word); }
-
-    Result first = Result::Read;
-    Result second = Result::Read;
-
-  private:
-    std::array<std::byte, kSecond + 4096> bytes_{};
-    std::vector<Mapping> mappings_;
-};
-
-using Verdict = Inspection::Verdict;
-
-Verdict verdict_of(const ProbePlan& plan, MemoryReader& memory, std::uint64_t address, std::uint64_t size) {
-    BlockInspector inspector;
-    inspector.add(plan.kind, plan.build, "");
-    return inspector.inspect(memory, plan.kind, address, size).verdict;
-}
-
-TEST(BlockInspector, TakesAPageThatIsNotResidentForUnknown) {
-    using Result = MemoryReader::Result;
-    const ChosenPlan glibc = plan_of_library("libc.so.6");
-    // A chunk of 2016 bytes. The header of the next, which says that it is in use, is in the second page.
-    constexpr std::uint64_t kBlock = TwoPages::kSecond - 1024;
-    TwoPages memory;
-    memory.write(kBlock - 8, 2016 | 1);
-    const auto verdict = [&] { return verdict_of(glibc, memory, kBlock, 2000); };
-    EXPECT_EQ(verdict(), Verdict::Freed);
-    memory.write(kBlock - 8 + 2016, 32 | 1);
-    EXPECT_EQ(verdict(), Verdict::Allocated);
-    memory.second = Result::NotResident;
-    EXPECT_EQ(verdict(), Verdict::Unknown);
-    memory.second = Result::Read;
-    for (const auto& [result, expected] : {std::pair(Result::NotResident, Verdict::Unknown),
-                                           {Result::Unmapped, Verdict::Freed},
-                                           {Result::ProcessGone, Verdict::ProcessGone}}) {
-        memory.first = result;
-        EXPECT_EQ(verdict(), expected);
-    }
-}
-
-TEST(BlockInspector, DoesNotJudgeAnAllocatorByItsNamesakesRule) {
-    TwoPages memory;
-    const ChosenPlan old_musl = only_plan(*assemble(
-        "function malloc; nop; ret; end malloc; function free; nop; ret; end free; function __dls3; ret; end __dls3"));
-    ASSERT_EQ(old_musl.allocator, "musl");
-    EXPECT_EQ(verdict_of(old_musl, memory, 5000, 100), Verdict::Unknown);
-    EXPECT_EQ(verdict_of(only_plan(*open_elf(program_path("case_stand_in_google"))), memory, 5000, 100),
-              Verdict::Unknown);
-    EXPECT_EQ(verdict_of(plan_of_library("libtbbmalloc.so.2"), memory, 5000, 100), Verdict::MarksItsFrees);
 }
 
 }  // namespace

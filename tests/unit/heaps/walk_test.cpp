@@ -1,6 +1,5 @@
 #include <random>
 
-#include "allocators/block_inspector.h"
 #include "known_heap.h"
 
 namespace heaptap::test {
@@ -128,29 +127,6 @@ TEST_P(Tables, StayOrderlyWhenDamaged) {
         for (const auto& [place, word] : before) memory.word(place) = word;
     }
     EXPECT_GT(changed_walks, 0);
-}
-
-TEST_P(Tables, ThatAreSwappedOutGiveNoVerdict) {
-    KnownHeap known(GetParam(), 100);
-    const auto live = known.memory();
-    SavedMemory memory(*live);
-    const AllocatorKind kind = kind_of(allocator_named(GetParam().allocator));
-    const std::uint64_t address = known.used.begin()->first;
-    const std::uint64_t usable = known.used.begin()->second;
-    BlockInspector inspector;
-    inspector.add(kind, {}, "");
-    // No number of failed searches ends the searching.
-    memory.swapped = {0, UINT64_MAX};
-    for (int count = 0; count < 40; count++)
-        ASSERT_EQ(inspector.inspect(memory, kind, address, usable).verdict, Inspection::Verdict::Unknown);
-    memory.swapped = {};
-    EXPECT_EQ(inspector.inspect(memory, kind, address, usable).verdict, Inspection::Verdict::Allocated);
-    EXPECT_EQ(inspector.inspect(memory, kind, address, usable + (1 << 24)).verdict, Inspection::Verdict::Freed);
-    EXPECT_EQ(inspector.inspect(memory, kind, known.freed.front(), 1).verdict, Inspection::Verdict::Freed);
-
-    const auto heap = only_heap(GetParam().allocator, memory);
-    memory.swapped = {0, UINT64_MAX};
-    EXPECT_EQ(heap->look_up(memory, std::array{address}).front().state, State::Unknown);
 }
 
 INSTANTIATE_TEST_SUITE_P(Of, Tables, testing::ValuesIn(heap_builds()));

@@ -182,7 +182,6 @@ TEST(WindowLog, TheBusyEndOfALongWindowStandsForTheGap) {
     const WindowEnd end = log.close(start + 9550ms, {.cost = 31ms, .cpu = 155ms});
     EXPECT_EQ(end.cohort_start, start + 9500ms);
     EXPECT_EQ(end.cohort_length, 20ms);
-    EXPECT_EQ(end.window_length, 124ms);
     EXPECT_EQ(log.gap_length({.cost = 32ms, .cpu = 1156ms}), 1s);
 }
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "allocators/glibc/chunks.h"
+#include "allocators/glibc/format.h"
 #include "allocators/glibc/layout.h"
 #include "allocators/glibc/slow_paths.h"
 #include "allocators/size_classes.h"
@@ -21,10 +21,6 @@ std::optional<std::uint64_t> round_size(const AllocatorBuild& build, std::uint64
     return chunk < build.max_class_bytes ? chunk : round_to_pages(chunk + 8, build.page_bytes);
 }
 
-std::unique_ptr<BlockJudge> make_judge(const AllocatorBuild& /*build*/, const std::string& /*path*/) {
-    return std::make_unique<ChunkJudge>();
-}
-
 }  // namespace
 
 Allocator describe() {
@@ -36,7 +32,6 @@ Allocator describe() {
             .find_slow_paths = find_slow_paths,
             .read_build = read_build,
             .rounded_size = round_size,
-            .make_judge = make_judge,
             .find_heaps = find_heaps};
 }
 

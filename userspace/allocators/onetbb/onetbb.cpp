@@ -34,8 +34,7 @@ Allocator describe() {
                              {kFrees, {"aligned_free"}},
                              {reallocates(First, Second), {"aligned_realloc"}}},
             .read_build = read_build,
-            .rounded_size = round_size,
-            .links_freed_blocks = true};
+            .rounded_size = round_size};
 }
 
 }  // namespace heaptap::onetbb

@@ -1,34 +1,31 @@
 #pragma once
 
-#include <memory>
-#include <unordered_map>
-
-#include "allocators/block_inspector.h"
-#include "ledger/heap_ledger.h"
-#include "sources/heap/heap_probes.h"
+#include "ledger/sample_book.h"
+#include "sources/sample_source.h"
 
 namespace heaptap {
 
-/// Reads the memory of a process for the fate of the blocks whose frees may have fallen between windows.
+/// Keeps the samples of one image as witnesses, and finds out which of them still are the blocks that they were.
 class BlockWatch {
   public:
-    BlockWatch(SourceContext& context, const Subject& subject, const HeapProbes& probes)
-        : context_(context), subject_(subject), probes_(probes) {}
+    BlockWatch(SourceContext& context, Subject& subject) : context_(context), subject_(subject) {}
 
-    /// Returns the blocks that are dead, which the ledger and the kernel have then forgotten.
-    std::vector<TrackedBlock> inspect(HeapLedger& ledger, Survivors::Scope scope);
-    /// If most blocks could not be judged.
-    [[nodiscard]] std::optional<BlindSpot> blind_spot() const;
+    SampleBook& book() { return book_; }
+    [[nodiscard]] const SampleBook& book() const { return book_; }
+    /// Takes the window's live blocks out of the kernel's table, since their frees will not be seen.
+    void close_window(Instant time);
+    /// Takes the fingerprints of new samples, once their owners have had time to fill them in.
+    void tend(Instant time);
+    void handle_sighting(const Sighting& sighting);
 
   private:
-    std::unordered_map<std::uint64_t, Inspection> look_at(const std::vector<TrackedBlock>& blocks);
+    void read_contents(std::vector<Witness> blocks);
 
     SourceContext& context_;
-    const Subject& subject_;
-    const HeapProbes& probes_;
-    std::shared_ptr<BlockInspector> inspector_;  // shared with the errand
-    std::uint64_t looks_ = 0;
-    std::uint64_t looks_in_vain_ = 0;
+    Subject& subject_;
+    SampleBook book_;
+    Instant next_reading_;
+    bool rereading_due_ = false;
 };
 
 }  // namespace heaptap

@@ -1,6 +1,7 @@
 // How the state of a HeapSource becomes the heap of a snapshot.
 #include <numeric>
 
+#include "base/units.h"
 #include "ledger/blind_spots.h"
 #include "sources/heap/heap_source.h"
 
@@ -25,6 +26,30 @@ std::vector<std::string> HeapSource::notes() const {
     return notes;
 }
 
+std::optional<BlindSpot> HeapSource::blind_spot_of_tables() const {
+    constexpr double kMinUnnamedGrowth = 4096;
+    if (!windowed()) return std::nullopt;
+    std::optional<std::string> reason = subject_.why_no_looks;
+    if (ended_ && !tables_) reason = reason.value_or("the trace ended first");
+    if (ended_ && tables_) reason.reset();
+    if (tables_ && !tables_->holds_samples) reason = "they are of an unknown kind, or swapped out";
+    if (reason) {
+        return BlindSpot{
+            .cause = "unreadable_blocks",
+            .explanation = fmt::format("The probes cannot see the frees between their windows, and the allocator's "
+                                       "tables could not be read either: {}. Live bytes and growth are too low.",
+                                       *reason),
+            .next_step = "Trace again with --budget off, which sees every call at a cost, or with --pages."};
+    }
+    if (!tables_ || tables_->unnamed_growth < std::max(kMinUnnamedGrowth, tables_->named_growth / 3))
+        return std::nullopt;
+    return BlindSpot{.cause = "untraced_growth",
+                     .explanation = fmt::format("The allocator's tables show {}/s of growth in blocks of which no "
+                                                "sample was taken, so the probes cannot see its cause.",
+                                                format_bytes(tables_->unnamed_growth)),
+                     .next_step = "`heaptap explain` shows who holds those blocks."};
+}
+
 std::vector<BlindSpot> HeapSource::blind_spots() const {
     std::vector<BlindSpot> spots = probes_.blind_spots();
     if (counters_.lost[LOSS_BLOCK_TABLE_FULL] != 0) {
@@ -37,7 +62,7 @@ std::vector<BlindSpot> HeapSource::blind_spots() const {
                          .explanation = "A child from vfork used this heap, and the probes did not follow it.",
                          .next_step = "Start the program under `heaptap run`, which does."});
     }
-    if (const auto spot = watch_.blind_spot()) spots.push_back(*spot);
+    if (const auto spot = blind_spot_of_tables()) spots.push_back(*spot);
     return spots;
 }
 
@@ -83,7 +108,9 @@ void HeapSource::describe(Process& process, Instant time, const StackOf& stack_o
     }
     sum_sites(heap);
     ledger_->withhold_unmeasured(heap);
-    if (counters_.spilled == 0 && rounding_.unknown_blocks == 0) {
+    if (windowed() && tables_) {
+        heap.rounding_bytes = std::llround(tables_->rounding_bytes);
+    } else if (counters_.spilled == 0 && rounding_.unknown_blocks == 0) {
         const double share = rounding_.requested > 0 ? static_cast<double>(heap.live_bytes) / rounding_.requested : 1;
         heap.rounding_bytes = std::llround(std::max(0.0, rounding_.added * share));
     }

@@ -16,8 +16,11 @@ constexpr const char* kTryPages = "Trace again with --pages, which shows the cod
 
 }  // namespace
 
-HeapProbes::HeapProbes(SourceContext& context, const Subject& subject)
-    : context_(context), subject_(subject), switch_(std::make_shared<ProbeSwitch>(context, subject, METER_HEAP)) {}
+HeapProbes::HeapProbes(SourceContext& context, Subject& subject)
+    : context_(context),
+      subject_(subject),
+      switch_(std::make_shared<ProbeSwitch>(context, subject, METER_HEAP)),
+      slow_path_(context, subject) {}
 
 void HeapProbes::note_unprobed(const std::string& explanation, const std::string& next_step) {
     const BlindSpot spot{.cause = "unprobed_allocator", .explanation = explanation, .next_step = next_step};
@@ -65,7 +68,8 @@ void HeapProbes::update(const CodeSurvey& code, bool from_start) {
         const ProbePlan& plan = *allocator.plan;
         if (has_moved(allocator)) moved_allocator_ = plan.allocator;
         if (!seen_.emplace(allocator.module, plan.kind).second) continue;
-        const ProbeSet& set = plan.choose(return_probes_for(allocator, code));
+        const ReturnProbes return_probes = return_probes_for(allocator, code);
+        const ProbeSet& set = plan.choose(return_probes);
         if (!set.left_out.empty()) {
             note_unprobed(
                 fmt::format("The calls of {} in {} cannot be probed.", fmt::join(set.left_out, ", "), allocator.path),
@@ -76,7 +80,8 @@ void HeapProbes::update(const CodeSurvey& code, bool from_start) {
             note_unprobed("It has loaded more allocators than can be probed.", kTryPages);
             continue;
         }
-        switch_->add(make_probe_group(allocator.file, plan.kind, set.probes, subject_.slot, probe_count_));
+        switch_->add(make_probe_group(allocator.file, plan.kind, set.probes, subject_.slot, probe_count_, METER_HEAP));
+        slow_path_.add(allocator, return_probes);
         probe_count_ += set.probes.size();
         for (const TextRegion& region : allocator.text) {
             if (const auto address = region.address_of(set.probes.front().file_offset))
@@ -112,6 +117,7 @@ void HeapProbes::tend() {
 
 void HeapProbes::follow_thread() {
     if (removed_) return;
+    slow_path_.follow_thread();
     switch_->set_thread(subject_.live_thread);
     context_.governor->widen({subject_.trace});
 }
@@ -127,6 +133,7 @@ bool HeapProbes::are_in_place() const {
 
 void HeapProbes::remove() {
     if (std::exchange(removed_, true)) return;
+    slow_path_.remove();
     context_.governor->remove({subject_.trace});
     tend();
     if (context_.kernel.image_of(subject_.pid) == subject_.image) context_.kernel.set_guard(subject_.pid, std::nullopt);

@@ -4,7 +4,7 @@
 #include <memory>
 #include <set>
 
-#include "sources/heap/probe_switch.h"
+#include "sources/heap/slow_path.h"
 
 namespace heaptap {
 
@@ -17,7 +17,7 @@ class HeapProbes {
         std::string path;
     };
 
-    HeapProbes(SourceContext& context, const Subject& subject);
+    HeapProbes(SourceContext& context, Subject& subject);
 
     /// Probes every allocator that is not probed yet. With `from_start`, no call may be missed without a word.
     void update(const CodeSurvey& code, bool from_start);
@@ -30,6 +30,7 @@ class HeapProbes {
     /// For good.
     void remove();
 
+    SlowPath& slow_path() { return slow_path_; }
     [[nodiscard]] bool any() const { return probe_count_ > 0; }
     [[nodiscard]] const std::map<AllocatorKind, Allocator>& allocators() const { return allocators_; }
     /// By the process's own memory.
@@ -44,6 +45,7 @@ class HeapProbes {
     SourceContext& context_;
     const Subject& subject_;
     std::shared_ptr<ProbeSwitch> switch_;
+    SlowPath slow_path_;
     std::set<std::pair<ModuleId, AllocatorKind>> seen_;
     std::map<AllocatorKind, Allocator> allocators_;
     std::uint32_t probe_count_ = 0;

@@ -11,6 +11,7 @@ namespace {
 constexpr std::size_t kMaxBlocksTrackedExactly = 65536;
 constexpr std::size_t kBlocksPerDoubling = 8192;
 constexpr std::size_t kMaxDoublings = 14;
+constexpr double kMinBytesOutsideTables = 1 << 20;
 
 }  // namespace
 
@@ -19,7 +20,7 @@ HeapSource::HeapSource(SourceContext& context, Subject& subject)
       subject_(subject),
       slot_(context.kernel.slots()[subject.slot]),
       probes_(context, subject),
-      watch_(context, subject, probes_) {
+      watch_(context, subject) {
     const bool starts_exact = context.options.exact || context.options.budget;
     slot_.interval = context.options.sample_bytes.value_or(starts_exact ? 0 : kFirstSamplingInterval);
 }
@@ -72,12 +73,24 @@ void HeapSource::count_rounding(const block_entry& block, int sign) {
 void HeapSource::handle(const Event& event) {
     const auto record = event.as<block_event>();
     const bool frees = record.header.kind == EVENT_FREE;
-    if (!ledger_ || ended_ || (!frees && record.header.kind != EVENT_ALLOCATION)) return;
+    const bool is_slow = record.header.kind == EVENT_SLOW_ALLOCATION;
+    if (!ledger_ || ended_ || (!frees && !is_slow && record.header.kind != EVENT_ALLOCATION)) return;
     const TrackedBlock block{.address = record.address, .entry = record.block};
-    if (record.block.untracked == 0) count_rounding(record.block, frees ? -1 : +1);
-    if (frees) return ledger_->free(to_instant(record.header.time), block);
+    const StackId stack{record.block.stack};
+    if (is_slow) {
+        if (const auto site = probes_.slow_path().caller_site(stack)) watch_.book().add_from_slow_path(*site, block);
+        return;
+    }
+    const Instant time = to_instant(record.header.time);
+    const bool is_tracked = record.block.untracked == 0;
+    if (is_tracked && !windowed()) count_rounding(record.block, frees ? -1 : +1);
+    if (frees) {
+        if (keeps_witnesses()) watch_.book().free(time, block);
+        return ledger_->free(time, block);
+    }
+    if (is_tracked && keeps_witnesses()) watch_.book().allocate(subject_.stacks.site_of(stack), block);
     allocators_used_.insert(static_cast<AllocatorKind>(record.block.allocator));
-    ledger_->allocate(to_instant(record.header.time), block);
+    ledger_->allocate(time, block);
 }
 
 void HeapSource::handle_spill(const Spill& spill) {
@@ -97,20 +110,20 @@ void HeapSource::open_window(const WindowChange& change) {
         ledger_.emplace(change.time, subject_.stacks, subject_.timeline, context_.options.budget.has_value());
     } else if (ledger_->windowed()) {
         ledger_->extend_gap(change.time, change.gap);
-        ledger_->open_window();
+        watch_.book().cover_gap(ledger_->gap_factor());
     }
     open_since_ = change.time;
-    inspection_due_ = true;
 }
 
 void HeapSource::close_window(const WindowChange& change) {
     if (!open_since_) return;
     covered_ += change.time - *std::exchange(open_since_, std::nullopt);
-    inspection_due_ = true;
     const bool dropped = change.kind == WindowChange::Kind::Dropped;
     if (dropped) admit_gap("the probes were removed for a while, because heaptap stalled or its keeper was killed");
     // Nobody knows how much of a dropped window was seen, so it stands for nothing but itself.
-    if (context_.options.budget) ledger_->close_window(change.time, dropped ? WindowEnd{change.time} : change.end);
+    if (!context_.options.budget) return;
+    ledger_->close_window(change.time, dropped ? WindowEnd{change.time} : change.end);
+    watch_.close_window(change.time);
 }
 
 void HeapSource::handle_window(const WindowChange& change) {
@@ -138,8 +151,35 @@ void HeapSource::handle_window(const WindowChange& change) {
     }
 }
 
-void HeapSource::inspect(Survivors::Scope scope) {
-    for (const TrackedBlock& dead : watch_.inspect(*ledger_, scope)) count_rounding(dead.entry, -1);
+void HeapSource::list_witnesses(std::vector<Witness>& witnesses) const {
+    std::vector<Witness> own = watch_.book().witnesses();
+    own.resize(std::min(own.size(), kMaxWitnesses));
+    witnesses.insert(witnesses.end(), own.begin(), own.end());
+}
+
+void HeapSource::handle_sighting(const Sighting& sighting, const SizeClassHistory& classes) {
+    if (!ledger_ || ended_) return;
+    watch_.handle_sighting(sighting);
+    if (sighting.look.result.depth != census::Depth::Sizes) return;
+    ledger_->adopt(sighting.time, classes.estimates(), classes.growth().has_value());
+
+    TableFacts facts{.unnamed_growth = classes.unnamed_growth()};
+    facts.named_growth = classes.growth().value_or(0) - facts.unnamed_growth;
+    double known_bytes = 0;
+    double unknown_bytes = 0;
+    for (const auto& [site, estimate] : classes.estimates()) {
+        facts.rounding_bytes += estimate.rounding_bytes;
+        known_bytes += estimate.live.bytes;
+        unknown_bytes += estimate.unknown_bytes;
+    }
+    facts.holds_samples =
+        !sighting.look.result.heaps.empty() && unknown_bytes <= std::max(known_bytes, kMinBytesOutsideTables);
+    tables_ = facts;
+
+    if (context_.options.sample_bytes) return;
+    const AddressRange aim = classes.sizes_to_aim_at().value_or(AddressRange{});
+    std::atomic_ref(slot_.aim_from) = aim.start;
+    std::atomic_ref(slot_.aim_below) = aim.end;
 }
 
 void HeapSource::adjust_sampling() {
@@ -170,8 +210,12 @@ void HeapSource::tend(Instant time) {
     if (ended_) return;
     probes_.tend();
     if (!ledger_) return;
-    if (std::exchange(inspection_due_, false)) inspect(Survivors::Scope::Due);
+    if (windowed()) {
+        probes_.slow_path().start();
+        watch_.tend(time);
+    }
     ledger_->advance(time);
+    seemed_to_grow_ = seemed_to_grow_ || (!from_start_ && !windowed() && ledger_->grows());
     adjust_sampling();
     read_counters();
 }
@@ -184,12 +228,12 @@ void HeapSource::end(Instant time) {
     rss_at_end_ = subject_.rss.movement();
     if (ledger_) ledger_->finish(time);
     spills_seen_.clear();
+    watch_.book() = {};
 }
 
 void HeapSource::finish(Instant time, Ending ending) {
     if (ended_) return;
     if (ending == Ending::EndUnheard) admit_gap("the event of its end was lost");
-    if (ending == Ending::Stopped && ledger_) inspect(Survivors::Scope::All);
     end(time);
 }
 

@@ -22,6 +22,9 @@ class HeapSource final : public SampleSource {
     void handle_hold(Pid held) override;
     void handle_thread_change() override;
     void tend(Instant time) override;
+    void list_witnesses(std::vector<Witness>& witnesses) const override;
+    [[nodiscard]] bool needs_looks() const override { return !ended_ && (windowed() || seemed_to_grow_); }
+    void handle_sighting(const Sighting& sighting, const SizeClassHistory& classes) override;
     void stop_counting() override { probes_.remove(); }
     void finish(Instant time, Ending ending) override;
 
@@ -46,11 +49,19 @@ class HeapSource final : public SampleSource {
         std::int64_t unknown_blocks = 0;
     };
 
+    /// From the latest look at the allocator's tables.
+    struct TableFacts {
+        double rounding_bytes = 0;
+        double named_growth = 0;
+        double unnamed_growth = 0;
+        bool holds_samples = true;
+    };
+
     [[nodiscard]] bool windowed() const { return ledger_ && ledger_->windowed(); }
     void open_window(const WindowChange& change);
     void close_window(const WindowChange& change);
     void admit_gap(std::string reason);
-    void inspect(Survivors::Scope scope);
+    [[nodiscard]] bool keeps_witnesses() const { return context_.options.budget || !from_start_; }
     void count_rounding(const block_entry& block, int sign);
     void adjust_sampling();
     void read_counters();
@@ -59,6 +70,7 @@ class HeapSource final : public SampleSource {
     [[nodiscard]] std::string why_untraced() const;
     [[nodiscard]] std::vector<std::string> notes() const;
     [[nodiscard]] std::vector<BlindSpot> blind_spots() const;
+    [[nodiscard]] std::optional<BlindSpot> blind_spot_of_tables() const;
     [[nodiscard]] Heap totals(Instant time) const;
 
     SourceContext& context_;
@@ -75,7 +87,8 @@ class HeapSource final : public SampleSource {
     std::set<AllocatorKind> allocators_used_;
     std::size_t blocks_tracked_exactly_ = 0;
     Rounding rounding_;
-    bool inspection_due_ = false;
+    bool seemed_to_grow_ = false;  // which it also does while it only replaces blocks that are older than the trace
+    std::optional<TableFacts> tables_;
     std::unordered_map<StackId, spill_entry> spills_seen_;
 
     Instant started_;

@@ -18,7 +18,9 @@ struct BreakpointSite {
 /// Of both ways to probe it, since a forked child has inherited whichever its parent got.
 std::vector<BreakpointSite> sites_of(const MappedAllocator& allocator) {
     std::vector<BreakpointSite> sites;
-    for (const ProbeSet* set : {&allocator.plan->with_return_probes, &allocator.plan->without_return_probes}) {
+    const ProbePlan& plan = *allocator.plan;
+    for (const ProbeSet* set : {&plan.with_return_probes, &plan.without_return_probes,
+                                &plan.slow_path_with_return_probes, &plan.slow_path_without_return_probes}) {
         for (const Probe& probe : set->probes) {
             for (const TextRegion& region : allocator.text) {
                 if (const auto address = region.address_of(probe.file_offset))

@@ -18,7 +18,7 @@ std::uint8_t number_of(std::optional<Register> place) { return raw(place.value_o
 }  // namespace
 
 ProbeGroup make_probe_group(const ProbedFile& file, AllocatorKind kind, const std::vector<Probe>& probes,
-                            std::uint32_t slot, std::uint32_t first_number) {
+                            std::uint32_t slot, std::uint32_t first_number, meter_kind meter) {
     ProbeGroup group{.file = file};
     for (const Probe& probe : probes) {
         probe_cookie cookie{};
@@ -32,7 +32,8 @@ ProbeGroup make_probe_group(const ProbedFile& file, AllocatorKind kind, const st
         cookie.stack_words = probe.stack_growth / 8;
         cookie.return_probe = probe.return_probe;
         cookie.emulated = probe.emulated;
-        cookie.leaf = probe.leaf;
+        cookie.slow_path = meter == METER_SLOW_PATH;
+        cookie.leaf = probe.leaf || cookie.slow_path;
         group.sites.push_back({.file_offset = probe.file_offset, .cookie = cookie.bits});
     }
     return group;

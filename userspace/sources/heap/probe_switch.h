@@ -15,7 +15,7 @@ struct ProbeGroup {
 
 /// The sites and cookies that the BPF programs read. Probes are numbered from `first_number`.
 ProbeGroup make_probe_group(const ProbedFile& file, AllocatorKind kind, const std::vector<Probe>& probes,
-                            std::uint32_t slot, std::uint32_t first_number);
+                            std::uint32_t slot, std::uint32_t first_number, meter_kind meter);
 
 /// The sampling interval that a trace starts with. Inside a window the traps are paid for anyway, so it is dense.
 constexpr std::uint32_t kFirstSamplingInterval = 1024;

@@ -1,0 +1,1 @@
+heaptap_tests(explain unit heaptap_explain)

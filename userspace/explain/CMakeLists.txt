@@ -1,0 +1,1 @@
+heaptap_library(explain heaptap_ledger heaptap_survey)

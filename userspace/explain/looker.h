@@ -1,0 +1,80 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "explain/sighting.h"
+#include "survey/census_client.h"
+
+namespace heaptap {
+
+/// An image that is to be looked at.
+struct LookWish {
+    std::uint32_t id = 0;  // the client's own, never reused
+    Pid pid{};
+    bool wants_graph = false;
+};
+
+/// Whoever wants the looks. It is called on the looker's thread.
+class LookClient {
+  public:
+    virtual ~LookClient() = default;
+    virtual std::vector<LookWish> look_wishes() = 0;
+    virtual std::vector<Witness> witnesses_for(std::uint32_t id) = 0;
+    virtual void take_sighting(std::uint32_t id, const Sighting& sighting) = 0;
+    virtual void take_failure(std::uint32_t id, const std::string& reason) = 0;
+};
+
+struct LookLimits {
+    double time_share = 0.8;  // of the time that goes by, over all images
+    std::size_t max_helpers = 64;
+    std::optional<Bytes> memory_limit;  // of one look
+    std::vector<std::string> debug_directories;
+};
+
+/// Takes looks at images, one at a time and on a thread of its own: often at first, and more rarely as time goes by.
+class Looker {
+  public:
+    Looker(LookClient& client, LookLimits limits);
+    Looker(const Looker&) = delete;
+    Looker& operator=(const Looker&) = delete;
+    ~Looker();
+
+    /// Has it take a last look at each image, and end. Returns whether it has, within `patience`.
+    bool finish(Duration patience);
+    /// Gives up the look that is under way, and those that `finish` has asked for. Never waits.
+    void cancel() const { cancelled_.ring(); }
+
+  private:
+    struct Case {
+        LookWish wish;
+        Instant began;
+        Instant sizes_due;
+        Instant graph_due;
+        Instant looked;
+        int failures = 0;
+        std::unique_ptr<survey::CensusClient> helper;
+
+        [[nodiscard]] Instant due() const { return wish.wants_graph ? std::min(sizes_due, graph_due) : sizes_due; }
+    };
+
+    void work();
+    void take_wishes();
+    void look(Case& chosen, census::Depth depth);
+    void make_room();
+    bool sleep_until(Instant time);
+
+    LookClient& client_;
+    LookLimits limits_;
+    std::map<std::uint32_t, Case> cases_;
+    Wakeup cancelled_;
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    bool finishing_ = false;
+    bool finished_ = false;
+    std::jthread thread_;
+};
+
+}  // namespace heaptap

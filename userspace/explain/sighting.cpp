@@ -1,0 +1,52 @@
+#include "explain/sighting.h"
+
+#include <algorithm>
+
+namespace heaptap {
+namespace {
+
+using State = census::Witness::State;
+
+/// Size classes are at most a quarter apart. A large block may have been resized in place since.
+bool can_hold(const census::Witness& found, const Witness& witness) {
+    constexpr std::uint64_t kMaxHeaderBytes = 64;  // that a wrapper or an alignment puts before the block
+    constexpr std::uint64_t kLargeBytes = 32 << 10;
+    const std::uint64_t offset = witness.address - found.block_address;
+    if (offset > kMaxHeaderBytes || offset + witness.size > found.block_bytes) return false;
+    return witness.size == 0 || witness.size >= kLargeBytes ||
+           found.block_bytes <= offset + witness.size + witness.size / 4 + 32;
+}
+
+}  // namespace
+
+bool Sighting::confirms(std::size_t witness) const {
+    const census::Witness& found = look.result.witnesses[witness];
+    const bool in_block = found.state == State::BlockStart || found.state == State::InsideBlock;
+    switch (witnesses[witness].origin) {
+        case Witness::Origin::Allocation:
+            return in_block && can_hold(found, witnesses[witness]);
+        case Witness::Origin::Fault:
+            return found.is_resident && found.state != State::Free;
+        case Witness::Origin::ThreadStart:
+            break;
+    }
+    return found.state != State::Unmapped;
+}
+
+bool Sighting::refutes(std::size_t witness) const {
+    const State state = look.result.witnesses[witness].state;
+    return !confirms(witness) && state != State::Unreadable && state != State::OutsideHeap;
+}
+
+void Ballot::add(const Witness& witness) {
+    for (Votes* votes : {&sites_[witness.site], &total_}) {
+        votes->weight += witness.weight;
+        votes->witnesses++;
+    }
+}
+
+SiteId Ballot::winner() const {
+    return std::ranges::max_element(sites_, {}, [](const auto& item) { return item.second.weight; })->first;
+}
+
+}  // namespace heaptap

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "ledger/witness.h"
+#include "survey/look.h"
+
+namespace heaptap {
+
+/// One look at a process, with the witnesses that it was asked about.
+struct Sighting {
+    Instant time;
+    survey::Look look;
+    std::vector<Witness> witnesses;  // in the order of `look.result.witnesses`
+
+    /// Whether what is at the witness's address can be what it saw.
+    [[nodiscard]] bool confirms(std::size_t witness) const;
+    /// Whether it certainly is not.
+    [[nodiscard]] bool refutes(std::size_t witness) const;
+};
+
+/// The votes of some witnesses on which site their memory comes from.
+class Ballot {
+  public:
+    struct Votes {
+        double weight = 0;
+        std::size_t witnesses = 0;
+    };
+
+    void add(const Witness& witness);
+    [[nodiscard]] const std::map<SiteId, Votes>& sites() const { return sites_; }
+    [[nodiscard]] const Votes& total() const { return total_; }
+    [[nodiscard]] bool empty() const { return total_.weight <= 0; }
+    [[nodiscard]] double share(SiteId site) const { return sites_.at(site).weight / total_.weight; }
+    /// Not for an empty ballot.
+    [[nodiscard]] SiteId winner() const;
+
+  private:
+    std::map<SiteId, Votes> sites_;
+    Votes total_;
+};
+
+}  // namespace heaptap
