@@ -1,9 +1,12 @@
 """What tracing costs Redis under redis-benchmark, and a process beside it that nobody traces.
 
-One server takes rounds of SET commands, and each tool attaches afresh for each of its rounds.
+One server takes rounds of SET commands, and each tool attaches afresh for each of its rounds. heaptrack has to start
+its program, so it gets a second server, which is idle in the other rounds.
 """
 import argparse
 import csv
+import os
+import signal
 import socket
 import subprocess
 import tempfile
@@ -12,8 +15,10 @@ from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
-from harness import MIB, PROGRAMS, Child, Targets, alternating, print_table
+from harness import MIB, PROGRAMS, Child, Targets, Word, alternating, print_table
+from intervals import mean_of, percent_lost, percent_rise
 from tracers import Heaptap, Memleak
 from usage import bpf_map_bytes, cpu_seconds, rss_bytes, with_children
 from windows import WindowWatch
@@ -21,9 +26,16 @@ from windows import WindowWatch
 JEMALLOC = Path("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2")
 LOOPBACK = "127.0.0.1"
 KEYS = 20_000
-TOOLS = ["heaptap", "memleak"]
+TOOLS = ["attach", "explain", "memleak", "heaptrack"]
+EXPLAIN_SECONDS = 30  # its default, unless a round may take longer
 BYSTANDER_CALLS = ["fork", "mmap of data", "mmap of code"]
 Figures = dict[str, float]
+
+
+class Server(NamedTuple):
+    pid: int
+    port: int
+    helpers: list[int]  # heaptrack's
 
 
 def free_port() -> int:
@@ -31,8 +43,23 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def load(server: Child, port: int, requests: int) -> Figures:
-    command = f"redis-benchmark -h {LOOPBACK} -p {port} -t set -r {KEYS} -d 64 -n {requests} --csv"
+def start_server(scope: ExitStack, under_heaptrack: bool) -> Server:
+    folder = Path(scope.enter_context(tempfile.TemporaryDirectory()))
+    port = free_port()
+    command: list[Word] = ["redis-server", "--bind", LOOPBACK, "--port", port, "--save", "", "--dir", folder]
+    wrapper: list[Word] = ["heaptrack", "-o", folder / "profile"] if under_heaptrack else []
+    child = scope.enter_context(Child(*wrapper, *command))
+    child.wait_for("Ready to accept connections")
+    pids = with_children(child.pid)
+    pid = next(pid for pid in pids if Path(f"/proc/{pid}/comm").read_text() == "redis-server\n")
+    # heaptrack removes its pipe only if the server ends first.
+    scope.callback(child.finish)
+    scope.callback(os.kill, pid, signal.SIGTERM)
+    return Server(pid, port, [other for other in pids if other != pid])
+
+
+def load(server: Server, requests: int) -> Figures:
+    command = f"redis-benchmark -h {LOOPBACK} -p {server.port} -t set -r {KEYS} -d 64 -n {requests} --csv"
     before = cpu_seconds([server.pid])
     result = next(csv.DictReader(subprocess.check_output(command.split(), text=True).splitlines()))
     return {
@@ -42,24 +69,26 @@ def load(server: Child, port: int, requests: int) -> Figures:
     }
 
 
-def run_round(tool: str, server: Child, port: int, bystander: Child, requests: int) -> Figures:
+def run_round(tool: str, server: Server, bystander: Child, requests: int, explain_seconds: int) -> Figures:
     watch = WindowWatch(server.pid, JEMALLOC)  # in every round, so that its own cost cancels
     with ExitStack() as scope:
         tracer: Child | None = None
-        if tool == "heaptap":
+        if tool == "attach":
             tracer = scope.enter_context(Heaptap(server.pid))
+        elif tool == "explain":
+            tracer = scope.enter_context(Heaptap(server.pid, "-d", f"{explain_seconds}s", command="explain"))
         elif tool == "memleak":
             tracer = scope.enter_context(Memleak(server.pid, JEMALLOC, interval_seconds=5))
-        pids = with_children(tracer.pid) if tracer else []
+        pids = with_children(tracer.pid) if tracer else server.helpers
         before = cpu_seconds(pids)
         bystander.send()
         with watch:
-            figures = load(server, port, requests)
+            figures = load(server, requests)
         for call, microseconds in zip(BYSTANDER_CALLS, bystander.ask(), strict=True):
             figures[f"bystander's {call} p99, us"] = microseconds
         if (share := watch.share_lost()) is not None:
             figures["throughput lost in windows, %"] = 100 * share
-        if tracer:
+        if pids:
             seconds = requests / figures["requests/s"]
             figures["tracer's CPU, %"] = 100 * (cpu_seconds(pids) - before) / seconds
             figures["tracer's RSS, MiB"] = rss_bytes(pids) / MIB
@@ -69,7 +98,7 @@ def run_round(tool: str, server: Child, port: int, bystander: Child, requests: i
             tracer.interrupt()
             figures["attach, s"] = tracer.attach_seconds
             figures["detach and report, s"] = time.monotonic() - start
-            heap = tracer.result()
+            heap = tracer.result() if tool == "attach" else {}
             for name in "coverage", "overhead":
                 if (ratio := heap.get(f"{name}_ratio")) is not None:
                     figures[f"{name} by its own account, %"] = 100 * ratio
@@ -84,23 +113,32 @@ def report(rounds: dict[str, list[Figures]]) -> int:
         """In percent, each round against the untraced one beside it."""
         return [100 * (traced[name] / plain[name] - 1) for traced, plain in zip(rounds[tool], rounds["untraced"])]
 
-    def loss(tool: str) -> str:
-        rates = changes(tool, "requests/s")
-        return f"{-median(rates):.1f} ({-max(rates):.1f} to {-min(rates):.1f})" if tool != "untraced" else "-"
+    def column(tool: str, name: str) -> list[float]:
+        return [figures[name] for figures in rounds[tool]]
 
-    rows = [["", *rounds], ["throughput lost, %", *map(loss, rounds)]]
+    rows = [["", "requests/s", "lost, %", "p99 latency, ms", "rise, %"]]
+    for tool in rounds:
+        rows.append([tool])
+        for name, digits, compare in ("requests/s", 0, percent_lost), ("p99 latency, ms", 2, percent_rise):
+            change = compare(column(tool, name), column("untraced", name)).text() if tool != "untraced" else "-"
+            rows[-1] += [mean_of(column(tool, name)).text(digits), change]
+    print_table(f"Means of {len(rounds['untraced'])} rounds, with 95% intervals", rows)
+
+    rows = [["", *rounds]]
     for name in {name: None for results in rounds.values() for name in results[0]}:
         rows.append([name, *(f"{middle(tool, name):,.2f}" if name in rounds[tool][0] else "-" for tool in rounds)])
     print_table(f"Medians of {len(rounds['untraced'])} rounds", rows)
 
     targets = Targets()
-    if "heaptap" in rounds:
-        targets.at_most("throughput lost, %", -median(changes("heaptap", "requests/s")), 3)
+    if "explain" in rounds:
+        targets.at_most("throughput lost to explain, %", -median(changes("explain", "requests/s")), 3)
+    if "attach" in rounds:
+        targets.at_most("throughput lost to attach, %", -median(changes("attach", "requests/s")), 3)
         for call in BYSTANDER_CALLS:
-            targets.at_most(f"rise in {call} p99, %", median(changes("heaptap", f"bystander's {call} p99, us")), 10)
-        targets.at_most("attach, s", middle("heaptap", "attach, s"), 1)
-        targets.at_most("detach, s", middle("heaptap", "detach and report, s"), 0.5)
-        memory = middle("heaptap", "tracer's RSS, MiB") + middle("heaptap", "tracer's maps, MiB")
+            targets.at_most(f"rise in {call} p99, %", median(changes("attach", f"bystander's {call} p99, us")), 10)
+        targets.at_most("attach, s", middle("attach", "attach, s"), 1)
+        targets.at_most("detach, s", middle("attach", "detach and report, s"), 0.5)
+        memory = middle("attach", "tracer's RSS, MiB") + middle("attach", "tracer's maps, MiB")
         targets.at_most("RSS and maps, MiB", memory, 100)
     return targets.status
 
@@ -112,17 +150,18 @@ def main() -> int:
     parser.add_argument("--requests", type=int, default=500_000, help="in each round")
     options = parser.parse_args()
 
-    port = free_port()
     rounds: dict[str, list[Figures]] = defaultdict(list)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Child("redis-server", "--bind", LOOPBACK, "--port", port, "--save", "", "--dir", folder) as server,
-        Child(PROGRAMS / "bystander") as bystander,
-    ):
-        server.wait_for("Ready to accept connections")
-        load(server, port, 5 * KEYS)  # from here on, nearly every SET replaces a value
-        for tool in alternating(["untraced", *options.tools], options.rounds):
-            rounds[tool].append(run_round(tool, server, port, bystander, options.requests))
+    with ExitStack() as scope:
+        bystander = scope.enter_context(Child(PROGRAMS / "bystander"))
+        plain = start_server(scope, under_heaptrack=False)
+        servers = dict.fromkeys(["untraced", *options.tools], plain)
+        pace = load(plain, 5 * KEYS)["requests/s"]  # from here on, nearly every SET replaces a value
+        if "heaptrack" in servers:
+            servers["heaptrack"] = start_server(scope, under_heaptrack=True)
+            load(servers["heaptrack"], 5 * KEYS)
+        explain_seconds = max(EXPLAIN_SECONDS, round(2 * options.requests / pace))
+        for tool in alternating(list(servers), options.rounds):
+            rounds[tool].append(run_round(tool, servers[tool], bystander, options.requests, explain_seconds))
     return report(rounds)
 
 

@@ -13,14 +13,14 @@ Json = dict[str, Any]
 
 
 class Heaptap(Child):
-    """`heaptap attach`, from the moment that it is ready."""
+    """`heaptap attach` or `explain`, from the moment that it is ready."""
 
-    def __init__(self, pid: int, *options: Word) -> None:
+    def __init__(self, pid: int, *options: Word, command: str = "attach") -> None:
         self._folder = tempfile.TemporaryDirectory()
         self._snapshot = Path(self._folder.name) / "snapshot.json"
         self._target = pid
         start = time.monotonic()
-        super().__init__(BUILD / "heaptap", "attach", "-p", pid, "-o", self._snapshot, *options)
+        super().__init__(BUILD / "heaptap", command, "-p", pid, "-o", self._snapshot, *options)
         self.wait_for("heaptap: tracing")
         self.attach_seconds = time.monotonic() - start
 
