@@ -3,5 +3,6 @@
 #include "bpf/core/queries.bpf.h"
 #include "bpf/sources/heap.bpf.h"
 #include "bpf/sources/pages.bpf.h"
+#include "bpf/sources/ranges.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";

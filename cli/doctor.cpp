@@ -17,9 +17,8 @@ namespace heaptap::cli {
 namespace {
 
 constexpr Duration kObservation = std::chrono::seconds(2);
-// Ratios to an emulated trap that the cost and pages benchmarks show.
+// A ratio to an emulated trap that the cost benchmark shows.
 constexpr double kRecordingInTraps = 1.6;
-constexpr double kPageFaultInTraps = 0.1;
 
 std::string line(std::string_view topic, std::string_view text) { return fmt::format("  {:<16}{}\n", topic, text); }
 std::string microseconds(Duration cost) { return fmt::format("{:.1f} us", seconds(cost) * 1e6); }

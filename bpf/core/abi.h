@@ -246,12 +246,26 @@ struct block_event {
 };
 ASSERT_SIZE(block_event, 56);
 
+enum pages_kind {
+    PAGES_TOUCHED,    // by a fault at `address`; the range is empty unless it holds a sampled page
+    PAGES_FILLED,     // the kernel is about to map the range and fill it
+    PAGES_COMPLETED,  // it is about to fill what is absent of the range
+    PAGES_MOVED,      // to `address`
+    PAGES_THREAD,     // the range is the stack of a new thread; its start is 0 if not known
+};
+
 struct pages_event {
     struct event_header header;
     __u64 stack;
-    __u64 bytes;
+    __u64 faulted_bytes;
+    __u64 address;
+    struct address_range range;
+    __u64 stack_pointer;  // at a fault
+    __u32 thread;         // that took the fault, or is new; as the kernel numbers it
+    __u16 kind;
+    __u16 level;
 };
-ASSERT_SIZE(pages_event, 32);
+ASSERT_SIZE(pages_event, 72);
 
 struct spill_key {
     __u64 trace;
@@ -284,6 +298,19 @@ struct meter {
     __u64 window;    // the number of the open window; while 0, hits are charged but not recorded
 };
 
+// How the pages of a trace are sampled. Only `level` and `credit` are written from both sides.
+struct page_sampler {
+    __u32 level;           // one page in 2^level is sampled
+    __s32 credit;          // how many more samples may be taken before the level rises
+    __u32 fault_ns;        // the price of a fault that is not sampled
+    __u32 counts_faulted;  // else only sampled pages are reported
+    __u64 last_page;
+    __s64 last_file_pages;
+    __u32 file_gain_at;  // the number of the fault at which those last rose
+    __u32 reads_files;   // they rose by several pages a fault
+    __u64 padding[3];
+};
+
 // One traced image, in memory that user space maps. Probes carry the index of their slot in their cookie.
 struct trace_slot {
     // Written by user space.
@@ -313,11 +340,12 @@ struct trace_slot {
     __u64 spilled_sites;
     __u64 lost[LOSS_REASONS];
     __u64 lost_pages;
-    __u64 faults;  // not atomic; it only seeds random numbers
+    __u64 faults;  // not atomic, so a few go uncounted
     __s64 last_rss_pages;
     __s64 unclaimed_pages;
+    struct page_sampler pages;
 };
-ASSERT_SIZE(trace_slot, 256);
+ASSERT_SIZE(trace_slot, 320);
 
 enum probe_operation { PROBE_ALLOCATE, PROBE_ALLOCATE_INTO, PROBE_REALLOCATE, PROBE_RESIZE, PROBE_FREE, PROBE_EXIT };
 

@@ -14,13 +14,23 @@
 enum {
     PAGE_SHIFT = 12,
     HUGE_PAGE_PAGES = 512,
+    VM_WRITE = 0x2,
     VM_EXEC = 0x4,
+    VM_LOCKED = 0x2000,
+    VM_LOCKONFAULT = 0x80000,
     VM_HUGETLB = 0x400000,
+    PROT_NONE = 0,
     PROT_EXEC = 0x4,
     MAP_FIXED = 0x10,
     MAP_ANONYMOUS = 0x20,
     MAP_DENYWRITE = 0x800,
+    MAP_LOCKED = 0x2000,
+    MAP_POPULATE = 0x8000,
+    MAP_FIXED_NOREPLACE = 0x100000,
     MREMAP_FIXED = 2,
+    MADV_POPULATE_READ = 22,
+    MADV_POPULATE_WRITE = 23,
+    CLONE_ARGS_STACK = 40,  // the offset of `stack` in struct clone_args; `stack_size` follows
     PF_KTHREAD = 0x200000,
     TASK_NEW = 0x800,
     SIGKILL = 9,
@@ -62,6 +72,8 @@ struct seqcount {
 
 struct mm_struct {
     unsigned long hiwater_rss;
+    unsigned long def_flags;
+    unsigned long brk;
     unsigned long start_stack;
     unsigned long arg_start;
     unsigned long arg_end;
@@ -118,6 +130,19 @@ struct vm_area_struct {
     unsigned long vm_flags;
     unsigned long vm_pgoff;
     struct file* vm_file;
+};
+
+struct vm_unmapped_area_info {
+    unsigned long length;
+};
+
+struct perf_sample_data {
+    __u64 sample_flags;
+    __u64 data_page_size;
+};
+
+struct bpf_perf_event_data_kern {
+    struct perf_sample_data* data;
 };
 
 struct pid_namespace;

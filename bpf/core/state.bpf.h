@@ -48,6 +48,7 @@ HASH_MAP(modules, __u64, struct module_entry, MAX_MODULES);
 HASH_MAP(unwind_chunks, struct unwind_chunk_key, struct unwind_chunk, MAX_UNWIND_CHUNKS);
 HASH_MAP(movable_code, __u32, struct movable_code, MAX_TRACES);
 HASH_MAP(code_guards, __u32, struct code_guard, MAX_IMAGES);
+HASH_MAP(page_traces, __u32, __u32, MAX_TRACES);  // from a pid to its slot
 
 // Written by the BPF programs. User space removes only what a dead image or a missed free left behind.
 HASH_MAP(images, __u32, struct image_entry, MAX_IMAGES);

@@ -38,15 +38,22 @@ static __always_inline bool is_traced(struct trace_slot* slot, const struct task
     return true;
 }
 
+struct rss_pages {
+    __s64 all;
+    __s64 file;  // shared memory too
+};
+
 // RSS in pages, without what each CPU or thread has yet to add. `mm` must be a pointer that the verifier can follow.
-static __always_inline __s64 batched_rss_pages(struct mm_struct* mm) {
+static __always_inline struct rss_pages batched_rss_pages(struct mm_struct* mm) {
     const struct mm_struct___atomic_rss* old = (void*)mm;
     if (bpf_core_field_exists(old->rss_stat.count)) {
         __s64 counts[MM_SHMEMPAGES + 1];  // copied, since 6.1's verifier cannot index an array of typedefs
         bpf_probe_read_kernel(counts, sizeof counts, &old->rss_stat);
-        return counts[MM_FILEPAGES] + counts[MM_ANONPAGES] + counts[MM_SHMEMPAGES];
+        const __s64 file = counts[MM_FILEPAGES] + counts[MM_SHMEMPAGES];
+        return (struct rss_pages){file + counts[MM_ANONPAGES], file};
     }
-    return mm->rss_stat[MM_FILEPAGES].count + mm->rss_stat[MM_ANONPAGES].count + mm->rss_stat[MM_SHMEMPAGES].count;
+    const __s64 file = mm->rss_stat[MM_FILEPAGES].count + mm->rss_stat[MM_SHMEMPAGES].count;
+    return (struct rss_pages){file + mm->rss_stat[MM_ANONPAGES].count, file};
 }
 
 struct counter_sum {

@@ -1,31 +1,46 @@
-// Attributes the growth of RSS to the stacks whose page faults cause it.
+// Attributes memory to the stacks whose page faults make it resident, in two ways.
 //
-// Every fault adds what RSS has gained since the one before to a pool, and now and then one fault, chosen at random,
-// claims the pool and has its stack walked. Measuring the gain counts huge pages and fault-around at their size, and
-// faults that add nothing at nothing; choosing at random keeps a regular pattern of sites from aliasing.
+// What was ever touched: every fault adds what RSS has gained since the one before to a pool, and now and then one
+// fault, chosen at random, claims the pool. That counts faults that add nothing at nothing, and does not alias with a
+// program that maps one address again and again.
+//
+// What is still there: every fault that maps a sampled page (page_sampling.h) is reported with its address, and user
+// space asks pagemap later.
 #pragma once
 
+#include "bpf/core/cost.bpf.h"
+#include "bpf/sources/page_sampling.h"
 #include "bpf/unwind/stack.bpf.h"
 
 enum {
     CLAIM_ONE_IN = 64,
+    CHARGE_ONE_IN = 16,
     // One fault adds at most a huge page, and each thread may be a fault ahead. More came from MAP_POPULATE or mlock.
     MAX_GAIN_PER_FAULT = 4 * HUGE_PAGE_PAGES,
+    FAULT_AROUND_LEVEL = 4,  // the default of fault_around_bytes is 16 pages
+    // For this many faults after the count of file pages has risen, a fault may well be on a file.
+    FILE_FAULTS_SUSPECTED = 64,
+    MIN_FAULT_AROUND_GAIN = 4,
+    PERF_SAMPLE_PAGE_SIZE = 1 << 22,
 };
 
-static __always_inline void send_pages(void* context, struct trace_slot* slot, __u64 stack, __s64 pages) {
-    struct pages_event event = {
-        .header = event_header(EVENT_PAGES, slot->trace, bpf_ktime_get_ns()),
-        .stack = stack,
-        .bytes = pages << PAGE_SHIFT,
-    };
-    if (bpf_perf_event_output(context, &heap_events, BPF_F_CURRENT_CPU, &event, sizeof event)) {
+// The slot of the current task, if its pages are followed.
+static __always_inline struct trace_slot* page_slot(const struct task_struct* task) {
+    const __u32 pid = own_pid_level == 0 ? task->tgid : visible_pid((void*)bpf_get_current_task());
+    const __u32* index = bpf_map_lookup_elem(&page_traces, &pid);
+    struct trace_slot* slot = index ? bpf_map_lookup_elem(&trace_slots, index) : NULL;
+    return slot && is_traced(slot, task) ? slot : NULL;
+}
+
+static __always_inline void send_pages(void* context, struct trace_slot* slot, struct pages_event* event) {
+    event->header = event_header(EVENT_PAGES, slot->trace, bpf_ktime_get_ns());
+    if (bpf_perf_event_output(context, &heap_events, BPF_F_CURRENT_CPU, event, sizeof *event)) {
         __sync_fetch_and_add(&slot->lost_pages, 1);
     }
 }
 
-static __always_inline __u64 fault_stack(struct bpf_perf_event_data* context, struct thread_state* thread) {
-    begin_stack(thread, bpf_ktime_get_ns());
+static __always_inline __u64 fault_stack(struct bpf_perf_event_data* context, struct thread_state* thread, __u64 time) {
+    begin_stack(thread, time);
     // There are kernel frames only when a system call took the fault.
     const long bytes = bpf_get_stack(context, thread->frames, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
     for (long index = 0; index < MAX_KERNEL_FRAMES && index * 8 < bytes; index++) {
@@ -36,31 +51,122 @@ static __always_inline __u64 fault_stack(struct bpf_perf_event_data* context, st
     return finish_stack(context, thread);
 }
 
+// Whether the aligned group of 2^`round` pages around `page` holds a sampled one. Global, so it is verified once.
+__noinline int holds_sampled_page(__u32 seed, __u64 page, __u32 round, __u32 level) {
+    for (__u32 step = 0; step < MAX_PAGE_LEVEL && round < level; step++, round++) {
+        if (!wins_round(seed, page, round)) return false;
+    }
+    return true;
+}
+
+// Returns how many pages RSS has gained since the last fault, and notes how its file pages move.
+static __always_inline __s64 note_rss(struct trace_slot* slot, struct rss_pages rss) {
+    struct page_sampler* sampler = &slot->pages;
+    if (rss.all == slot->last_rss_pages) return 0;  // RSS moves in batches
+    const __s64 file_gain = rss.file - sampler->last_file_pages;
+    if (file_gain > 0) {
+        sampler->reads_files = file_gain >= (__u64)((__u32)slot->faults - sampler->file_gain_at) * MIN_FAULT_AROUND_GAIN;
+        sampler->file_gain_at = slot->faults;
+    }
+    sampler->last_file_pages = rss.file;
+    const __s64 before = __sync_lock_test_and_set(&slot->last_rss_pages, rss.all);
+    return before >= 0 ? rss.all - before : 0;
+}
+
+// Returns the pages that this fault claims.
+static __always_inline __s64 claim_pool(void* context, struct trace_slot* slot, __s64 gain) {
+    if (gain > MAX_GAIN_PER_FAULT) {
+        struct pages_event event = {.faulted_bytes = gain << PAGE_SHIFT};
+        send_pages(context, slot, &event);
+        return 0;
+    }
+    if (gain >= HUGE_PAGE_PAGES) return gain;
+    if (gain > 0) __sync_fetch_and_add(&slot->unclaimed_pages, gain);
+    const bool claims = slot->unclaimed_pages && random_number(slot, slot->faults) % CLAIM_ONE_IN == 0;
+    return claims ? __sync_lock_test_and_set(&slot->unclaimed_pages, 0) : 0;
+}
+
+// Linux 6.3 and later fill in a perf sample before they run its program ("perf/core: Call perf_prepare_sample() before
+// running BPF"). Older ones leave only the gain in RSS, which an munmap since the last fault hides.
+static __always_inline bool mapped_huge_page(struct bpf_perf_event_data* context, __s64 gain) {
+    const struct perf_sample_data* sample = BPF_CORE_READ((struct bpf_perf_event_data_kern*)context, data);
+    if (!(BPF_CORE_READ(sample, sample_flags) & PERF_SAMPLE_PAGE_SIZE))
+        return gain >= HUGE_PAGE_PAGES && gain <= MAX_GAIN_PER_FAULT;
+    return BPF_CORE_READ(sample, data_page_size) >= HUGE_PAGE_PAGES << PAGE_SHIFT;
+}
+
+static __always_inline struct address_range aligned_range(__u64 address, __u64 pages) {
+    const __u64 start = address & -(pages << PAGE_SHIFT);
+    return (struct address_range){start, start + (pages << PAGE_SHIFT)};
+}
+
+struct fault_around {
+    struct address_range range;
+    bool reads_files;
+    bool happened;
+};
+
+// A write to a file maps one page, and the kernel does not say which kind a fault was.
+static long clip_fault_around(struct task_struct* task, struct vm_area_struct* vma, struct fault_around* around) {
+    around->happened = vma->vm_file && (around->reads_files || !(vma->vm_flags & VM_WRITE));
+    if (around->range.start < vma->vm_start) around->range.start = vma->vm_start;
+    if (around->range.end > vma->vm_end) around->range.end = vma->vm_end;
+    return 0;
+}
+
+// Sets the range of the event to what the fault has mapped, if that holds a sampled page.
+static __always_inline void find_sampled_range(struct bpf_perf_event_data* context, struct trace_slot* slot, __s64 gain,
+                                               struct pages_event* event) {
+    struct page_sampler* sampler = &slot->pages;
+    const __u64 page = event->address >> PAGE_SHIFT;
+    const bool follows_small_page = page == sampler->last_page + 1 && page % HUGE_PAGE_PAGES;
+    sampler->last_page = page;
+    if (!follows_small_page && mapped_huge_page(context, gain)) {
+        event->range = aligned_range(event->address, HUGE_PAGE_PAGES);
+        return;
+    }
+    if (!follows_small_page && (__u32)slot->faults - sampler->file_gain_at < FILE_FAULTS_SUSPECTED &&
+        holds_sampled_page(slot->seed, page, FAULT_AROUND_LEVEL, event->level)) {
+        struct fault_around around = {aligned_range(event->address, 1 << FAULT_AROUND_LEVEL), sampler->reads_files};
+        bpf_find_vma(bpf_get_current_task_btf(), event->address, clip_fault_around, &around, 0);
+        if (around.happened) {
+            event->range = around.range;
+            return;
+        }
+    }
+    if (holds_sampled_page(slot->seed, page, 0, event->level)) event->range = aligned_range(event->address, 1);
+}
+
+// A burst of faults is over before user space could thin the sample.
+static __always_inline void spend_credit(struct page_sampler* sampler) {
+    if (--sampler->credit > 0 || sampler->level >= CHEAP_PAGE_LEVEL) return;
+    sampler->level++;
+    sampler->credit = PAGE_SAMPLES_PER_LEVEL;
+}
+
 // Runs after the fault has been handled.
 SEC("perf_event")
 int on_page_fault(struct bpf_perf_event_data* context) {
-    const __u32 index = bpf_get_attach_cookie(context);
-    struct trace_slot* slot = bpf_map_lookup_elem(&trace_slots, &index);
-    if (!slot) return 0;
     const struct task_struct* task = bpf_get_current_task_btf();
-    const __s64 rss = batched_rss_pages(task->mm);
-    const bool claims = random_number(slot, slot->faults++) % CLAIM_ONE_IN == 0;
-    if (rss == slot->last_rss_pages && !(claims && slot->unclaimed_pages)) return 0;  // RSS moves in batches
-    if (!is_traced(slot, task)) return 0;
+    struct trace_slot* slot = page_slot(task);
+    if (!slot) return 0;
+    struct meter* meter = &slot->meters[METER_FAULTS];
+    if (++slot->faults % CHARGE_ONE_IN == 0) charge(meter, (__u64)CHARGE_ONE_IN * slot->pages.fault_ns);
+    if (!meter->window) return 0;
 
-    const __s64 before = __sync_lock_test_and_set(&slot->last_rss_pages, rss);
-    const __s64 gain = before >= 0 ? rss - before : 0;
-    __s64 claim = 0;
-    if (gain > MAX_GAIN_PER_FAULT) {
-        send_pages(context, slot, NO_STACK, gain);
-    } else if (gain >= HUGE_PAGE_PAGES) {
-        claim = gain;
-    } else {
-        if (gain > 0) __sync_fetch_and_add(&slot->unclaimed_pages, gain);
-        if (claims) claim = __sync_lock_test_and_set(&slot->unclaimed_pages, 0);
-    }
-    if (claim <= 0) return 0;
+    const __s64 gain = note_rss(slot, batched_rss_pages(task->mm));
+    struct pages_event event = {.kind = PAGES_TOUCHED, .address = context->addr, .level = slot->pages.level};
+    if (slot->pages.counts_faulted) event.faulted_bytes = claim_pool(context, slot, gain) << PAGE_SHIFT;
+    find_sampled_range(context, slot, gain, &event);
+    if (!event.range.end && !event.faulted_bytes) return 0;
+
+    const __u64 start = bpf_ktime_get_ns();
+    if (event.range.end) spend_credit(&slot->pages);
+    event.thread = task->pid;
+    event.stack_pointer = interrupted_cursor(user_registers()).sp;
     struct thread_state* thread = current_thread(slot, task->pid);
-    send_pages(context, slot, thread ? fault_stack(context, thread) : NO_STACK, claim);
+    if (thread) event.stack = fault_stack(context, thread, start);
+    send_pages(context, slot, &event);
+    charge(meter, time_since(start));
     return 0;
 }

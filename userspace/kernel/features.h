@@ -39,6 +39,9 @@ struct TrapCosts {
                                        &TrapCosts::round_trip};
 };
 
+/// What following a page fault costs without a walk, as a ratio to an emulated trap; from the pages benchmark.
+constexpr double kPageFaultInTraps = 0.15;
+
 /// Throws Error, naming what is missing, if this process cannot trace at all.
 KernelFeatures detect_features();
 

@@ -10,6 +10,7 @@
 #include "base/ids.h"
 #include "bpf/core/abi.h"
 #include "kernel/features.h"
+#include "kernel/perf_event.h"
 #include "kernel/uprobe_link.h"
 
 namespace heaptap {
@@ -65,7 +66,11 @@ class Kernel {
     virtual void report_new_code_to_holder() = 0;
 
     /// Covers the threads that this one starts, too. It waits for an exec that is under way.
-    [[nodiscard]] virtual Links link_page_faults(Pid thread, std::uint32_t slot) const = 0;
+    [[nodiscard]] virtual FaultEvents link_page_faults(Pid thread) const = 0;
+    /// Says which slot the faults of a process go to, and reports its system calls that fill pages, move them or start a
+    /// thread. Returns an errno if those cannot be hooked, or 0.
+    virtual int follow_pages(Pid pid, std::uint32_t slot) = 0;
+    virtual void forget_pages(Pid pid, std::uint32_t slot) = 0;
 };
 
 }  // namespace heaptap

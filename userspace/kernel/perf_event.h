@@ -10,11 +10,19 @@
 
 namespace heaptap {
 
-Fd open_perf_event(perf_event_attr attributes, Pid thread);
+Fd open_perf_event(perf_event_attr attributes, Pid thread, int group = -1);
 /// Opens a perf event on one thread and runs `program` for each occurrence. On failure, errno says why.
 Fd link_perf_event(perf_event_attr attributes, Pid thread, int program, std::uint64_t cookie);
 
-/// The same for the page faults of a thread and of the threads that it starts.
-std::vector<Fd> link_page_faults(Pid thread, int program, std::uint64_t cookie);
+/// The page faults of a thread and of the threads that it starts, each of which runs a program while they are enabled.
+struct FaultEvents {
+    std::vector<Fd> group;  // its leader first
+    int error = 0;
+
+    void set_enabled(bool enabled) const;
+};
+
+/// They start disabled. There is no cookie, since the events that new threads inherit would not have it.
+FaultEvents link_page_faults(Pid thread, int program);
 
 }  // namespace heaptap

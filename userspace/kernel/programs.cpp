@@ -114,6 +114,8 @@ void Programs::choose_programs(const ProgramOptions& options) {
     bpf_program__set_autoload(programs.on_return, options.heap && !sessions);
     bpf_program__set_autoload(programs.on_session, options.heap && sessions);
     bpf_program__set_autoload(programs.on_page_fault, options.pages);
+    bpf_program__set_autoload(programs.on_range, options.pages);
+    bpf_program__set_autoload(programs.on_range_lock, options.pages && features_.code_hook == CodeHook::WriteLock);
     bpf_program__set_autoload(programs.on_prepare_exec, features_.rss_hook == RssHook::Tracepoints);
     bpf_program__set_autoload(programs.on_exit_mmap, features_.rss_hook == RssHook::ExitMmap);
     const bool walks_stacks = options.heap || options.pages;
@@ -268,10 +270,33 @@ void Programs::stop_guarding() {
 
 void Programs::report_new_code_to_holder() { object_->bss->holder_pid = getpid(); }
 
-Links Programs::link_page_faults(Pid thread, std::uint32_t slot) const {
-    Links links{.descriptors = heaptap::link_page_faults(thread, bpf_program__fd(object_->progs.on_page_fault), slot)};
-    if (links.descriptors.empty()) links.error = errno;
-    return links;
+FaultEvents Programs::link_page_faults(Pid thread) const {
+    return heaptap::link_page_faults(thread, bpf_program__fd(object_->progs.on_page_fault));
+}
+
+int Programs::follow_pages(Pid pid, std::uint32_t slot) {
+    slots_with_pages_.insert(slot);
+    if (!table<Pid, std::uint32_t>(object_->maps.page_traces).put(pid, slot)) return errno;
+    if (!range_links_.empty()) return 0;
+    const auto attach = [this](const char* tracepoint, const bpf_program* program) {
+        return static_cast<bool>(range_links_.emplace_back(bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program))));
+    };
+    const auto& programs = object_->progs;
+    if (attach("sched_process_fork", programs.on_range) && attach("vm_unmapped_area", programs.on_range) &&
+        (features_.code_hook == CodeHook::Tracepoint ? attach("mmap_lock_start_locking", programs.on_range)
+                                                     : attach(nullptr, programs.on_range_lock))) {
+        return 0;
+    }
+    const int error = errno;
+    range_links_.clear();
+    return error;
+}
+
+void Programs::forget_pages(Pid pid, std::uint32_t slot) {
+    auto traces = table<Pid, std::uint32_t>(object_->maps.page_traces);
+    if (traces.get(pid) == slot) traces.erase(pid);  // else its next image has taken over
+    slots_with_pages_.erase(slot);
+    if (slots_with_pages_.empty()) range_links_.clear();
 }
 
 int Programs::uprobe_program(LinkKind kind) const {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -52,7 +53,9 @@ class Programs final : public Kernel {
     std::vector<std::pair<Pid, stopped_mover>> take_stopped_movers() override;
     void stop_guarding() override;
     void report_new_code_to_holder() override;
-    [[nodiscard]] Links link_page_faults(Pid thread, std::uint32_t slot) const override;
+    [[nodiscard]] FaultEvents link_page_faults(Pid thread) const override;
+    int follow_pages(Pid pid, std::uint32_t slot) override;
+    void forget_pages(Pid pid, std::uint32_t slot) override;
 
     [[nodiscard]] std::uint32_t cpu_count() const;
 
@@ -74,6 +77,8 @@ class Programs final : public Kernel {
     std::unique_ptr<heaptap_bpf, void (*)(heaptap_bpf*)> object_;
     std::span<trace_slot> slots_;
     std::uint64_t movers_taken_ = 0;
+    std::set<std::uint32_t> slots_with_pages_;
+    std::vector<Fd> range_links_;  // only while there are such slots, since every process passes these hooks
 };
 
 }  // namespace heaptap

@@ -104,7 +104,8 @@ struct Heap {
 struct PageSite {
     Stack stack;
     std::string stack_end;
-    Bytes faulted_bytes = 0;  // always an estimate
+    Bytes faulted_bytes = 0;              // always an estimate
+    std::optional<Bytes> resident_bytes;  // the same; for all sites of a process or for none
 
     bool operator==(const PageSite&) const = default;
 };

@@ -151,6 +151,7 @@ inline constexpr std::tuple kFields<PageSite>{
     field("stack", &PageSite::stack, kRequired),
     field("stack_end", &PageSite::stack_end),
     field("faulted_bytes", &PageSite::faulted_bytes, kRequired),
+    field("resident_bytes", &PageSite::resident_bytes),
 };
 
 template <>

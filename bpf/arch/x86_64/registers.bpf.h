@@ -64,7 +64,18 @@ static __always_inline struct unwind_cursor interrupted_cursor(const struct pt_r
 
 static __always_inline __u64 thread_pointer(const struct task_struct* task) { return task->thread.fsbase; }
 
-enum { SYSCALL_MMAP = 9, SYSCALL_MPROTECT = 10, SYSCALL_MREMAP = 25, SYSCALL_PKEY_MPROTECT = 329 };
+enum {
+    SYSCALL_MMAP = 9,
+    SYSCALL_MPROTECT = 10,
+    SYSCALL_BRK = 12,
+    SYSCALL_MREMAP = 25,
+    SYSCALL_MADVISE = 28,
+    SYSCALL_CLONE = 56,
+    SYSCALL_MLOCK = 149,
+    SYSCALL_MLOCK2 = 325,
+    SYSCALL_PKEY_MPROTECT = 329,
+    SYSCALL_CLONE3 = 435,
+};
 
 struct system_call {
     __u64 number;  // -1 outside any

@@ -120,7 +120,9 @@ class FakeKernel final : public Kernel, public EventSource {
     std::vector<std::pair<Pid, stopped_mover>> take_stopped_movers() override { return {}; }
     void stop_guarding() override {}
     void report_new_code_to_holder() override {}
-    [[nodiscard]] Links link_page_faults(Pid /*thread*/, std::uint32_t /*slot*/) const override { return {}; }
+    [[nodiscard]] FaultEvents link_page_faults(Pid /*thread*/) const override { return {}; }
+    int follow_pages(Pid /*pid*/, std::uint32_t /*slot*/) override { return 0; }
+    void forget_pages(Pid /*pid*/, std::uint32_t /*slot*/) override {}
 
     [[nodiscard]] int urgent_fd() const override { return -1; }
     void follow_mappings(bool /*enabled*/) override {}
