@@ -65,7 +65,8 @@ static __always_inline __s64 note_rss(struct trace_slot* slot, struct rss_pages 
     if (rss.all == slot->last_rss_pages) return 0;  // RSS moves in batches
     const __s64 file_gain = rss.file - sampler->last_file_pages;
     if (file_gain > 0) {
-        sampler->reads_files = file_gain >= (__u64)((__u32)slot->faults - sampler->file_gain_at) * MIN_FAULT_AROUND_GAIN;
+        sampler->reads_files =
+            file_gain >= (__u64)((__u32)slot->faults - sampler->file_gain_at) * MIN_FAULT_AROUND_GAIN;
         sampler->file_gain_at = slot->faults;
     }
     sampler->last_file_pages = rss.file;

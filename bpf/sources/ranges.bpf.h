@@ -88,7 +88,7 @@ static __always_inline void report_range(void* context, struct pages_event* even
     struct thread_state* thread = event->kind == PAGES_MOVED ? NULL : current_thread(slot, task->pid);
     if (thread) {
         begin_stack(thread, start);
-        thread->walk.resume = interrupted_cursor(user_registers());
+        thread->walk.resume = system_call_cursor(user_registers());
         event->stack = finish_stack(context, thread);
     }
     send_pages(context, slot, event);

@@ -83,9 +83,12 @@ void add_figures(Table& table, const Process& process, const Figures<Site>& site
 
 void add_figures(Table& table, const Process& process, const Figures<PageSite>& site) {
     const Number touched = [site](Row row) { return site(row).faulted_bytes; };
-    table.columns = {sizes({"TOUCHED", 9}, touched, Metric::Live, kEstimate),
-                     shares("  % OF PAGES", 0, touched, static_cast<double>(faulted_bytes(*process.pages)))};
-    table.sorted_by = "TOUCHED";
+    const Number leading = [site](Row row) { return page_bytes(site(row)); };
+    const PageSite sum = sum_of(*process.pages);
+    if (sum.resident_bytes) table.columns.push_back(sizes({"RESIDENT", 10}, leading, Metric::Live, kEstimate));
+    table.columns.push_back(sizes({"TOUCHED", 9}, touched, Metric::Live, kEstimate));
+    table.columns.push_back(shares("  % OF PAGES", 0, leading, static_cast<double>(page_bytes(sum))));
+    table.sorted_by = sum.resident_bytes ? "RESIDENT" : "TOUCHED";
     table.if_empty = "No page fault was sampled.";
 }
 

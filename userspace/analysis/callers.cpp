@@ -27,8 +27,13 @@ std::optional<Bytes> in_quadrature(const std::vector<const Site*>& sites, std::o
 
 void add_up(Caller& caller) { caller.sum = sum_of(caller.sites); }
 
+void add(PageSite& sum, const PageSite& site) {
+    sum.faulted_bytes += site.faulted_bytes;
+    add(sum.resident_bytes, site.resident_bytes);
+}
+
 void add_up(PageCaller& caller) {
-    for (const PageSite* site : caller.sites) caller.sum.faulted_bytes += site->faulted_bytes;
+    for (const PageSite* site : caller.sites) add(caller.sum, *site);
 }
 
 template <typename AnyCaller, typename Figure>
@@ -130,7 +135,7 @@ std::vector<const Caller*> top_callers(const std::vector<Caller>& callers, Metri
 }
 
 std::vector<const PageCaller*> top_callers(const std::vector<PageCaller>& callers, std::size_t limit) {
-    return top(callers, limit, [](const PageSite& sum) { return static_cast<double>(sum.faulted_bytes); });
+    return top(callers, limit, [](const PageSite& sum) { return static_cast<double>(page_bytes(sum)); });
 }
 
 Site sum_of(const std::vector<const Site*>& sites) {
@@ -157,13 +162,23 @@ const Site& largest_site(const Caller& caller, Metric metric) {
 }
 
 const PageSite& largest_site(const PageCaller& caller) {
-    return **std::ranges::max_element(caller.sites, {}, &PageSite::faulted_bytes);
+    return **std::ranges::max_element(caller.sites, {}, [](const PageSite* site) { return page_bytes(*site); });
 }
 
-Bytes faulted_bytes(const Pages& pages) {
-    Bytes sum = 0;
-    for (const PageSite& site : pages.sites) sum += site.faulted_bytes;
+PageSite sum_of(const Pages& pages) {
+    PageSite sum;
+    for (const PageSite& site : pages.sites) add(sum, site);
     return sum;
+}
+
+bool knows_resident_pages(const Snapshot& snapshot) {
+    bool any = false;
+    for (const Process& process : snapshot.processes) {
+        if (!process.pages || process.pages->sites.empty()) continue;
+        if (!sum_of(*process.pages).resident_bytes) return false;
+        any = true;
+    }
+    return any;
 }
 
 }  // namespace heaptap

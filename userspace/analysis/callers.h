@@ -70,6 +70,11 @@ Site sum_of(const std::vector<const Site*>& sites);
 const Site& largest_site(const Caller& caller, Metric metric);
 const PageSite& largest_site(const PageCaller& caller);
 
-Bytes faulted_bytes(const Pages& pages);
+/// The figure that ranks pages: what is still resident, or where that was not measured, what was touched.
+inline Bytes page_bytes(const PageSite& site) { return site.resident_bytes.value_or(site.faulted_bytes); }
+/// The sums over all sites.
+PageSite sum_of(const Pages& pages);
+/// Whether resident bytes were measured for all of its pages, and it has some.
+bool knows_resident_pages(const Snapshot& snapshot);
 
 }  // namespace heaptap

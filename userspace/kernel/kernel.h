@@ -67,8 +67,8 @@ class Kernel {
 
     /// Covers the threads that this one starts, too. It waits for an exec that is under way.
     [[nodiscard]] virtual FaultEvents link_page_faults(Pid thread) const = 0;
-    /// Says which slot the faults of a process go to, and reports its system calls that fill pages, move them or start a
-    /// thread. Returns an errno if those cannot be hooked, or 0.
+    /// Says which slot the faults of a process go to, and reports its system calls that fill pages, move them or start
+    /// a thread. Returns an errno if those cannot be hooked, or 0.
     virtual int follow_pages(Pid pid, std::uint32_t slot) = 0;
     virtual void forget_pages(Pid pid, std::uint32_t slot) = 0;
 };

@@ -279,7 +279,8 @@ int Programs::follow_pages(Pid pid, std::uint32_t slot) {
     if (!table<Pid, std::uint32_t>(object_->maps.page_traces).put(pid, slot)) return errno;
     if (!range_links_.empty()) return 0;
     const auto attach = [this](const char* tracepoint, const bpf_program* program) {
-        return static_cast<bool>(range_links_.emplace_back(bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program))));
+        return static_cast<bool>(
+            range_links_.emplace_back(bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program))));
     };
     const auto& programs = object_->progs;
     if (attach("sched_process_fork", programs.on_range) && attach("vm_unmapped_area", programs.on_range) &&

@@ -7,6 +7,7 @@
 
 #include "analysis/frame_names.h"
 #include "base/text.h"
+#include "report/remarks.h"
 #include "report/text_table.h"
 #include "report/warnings.h"
 #include "report/wording.h"
@@ -109,19 +110,19 @@ std::string CallerLists::heap_list(const Process& process, Metric metric, std::s
 std::string CallerLists::page_list(const Pages& pages, std::size_t limit, std::size_t stacks) {
     const std::vector<PageCaller> callers = index_.callers(pages);
     const std::vector<const PageCaller*> ranked = top_callers(callers);
-    if (ranked.empty()) return "No page fault was sampled.\n";
+    if (ranked.empty()) return fmt::format("{}\n", page_wording(pages).none);
 
-    const auto total = static_cast<double>(faulted_bytes(pages));
+    const auto total = static_cast<double>(page_bytes(sum_of(pages)));
     TextTable table = caller_table();
     double rest = total;
     for (std::size_t rank = 0; rank < std::min(limit, ranked.size()); rank++) {
         const PageCaller& caller = *ranked[rank];
-        const auto value = static_cast<double>(caller.sum.faulted_bytes);
+        const auto value = static_cast<double>(page_bytes(caller.sum));
         const PageSite& largest = largest_site(caller);
         const bool with_stack = rank < stacks;
         table.add({"~" + size_text(value), "", percent_text(value / total),
                    with_stack ? name_text(caller.name) : caller_line(largest)},
-                  with_stack ? stack_lines(largest, static_cast<double>(largest.faulted_bytes) / value)
+                  with_stack ? stack_lines(largest, static_cast<double>(page_bytes(largest)) / value)
                              : std::vector<std::string>());
         rest -= value;
     }
@@ -129,7 +130,7 @@ std::string CallerLists::page_list(const Pages& pages, std::size_t limit, std::s
         table.add({"~" + size_text(rest), "", percent_text(rest / total),
                    fmt::format("in {}", counted(ranked.size() - limit, "more caller"))});
     }
-    return "Top callers by new pages touched\n" + table.text(kIndent);
+    return fmt::format("Top callers by {}\n{}", page_wording(pages).noun, table.text(kIndent));
 }
 
 template <typename AnySite>

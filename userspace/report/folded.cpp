@@ -72,13 +72,14 @@ std::string to_folded(const Snapshot& snapshot, Metric metric) {
 }
 
 std::string pages_to_folded(const Snapshot& snapshot) {
+    const bool resident = knows_resident_pages(snapshot);
     FoldedWriter writer(snapshot.frames);
     for (const Process& process : snapshot.processes) {
         if (!process.pages) continue;
         const Caveats caveats{.sampled = true, .incomplete = process.pages->lost_events > 0};
         writer.begin_process(process, fmt::format(" [~estimate: {}]", caveats_text(caveats)));
         for (const PageSite& site : process.pages->sites) {
-            writer.add(site.stack, static_cast<std::int64_t>(site.faulted_bytes));
+            writer.add(site.stack, static_cast<std::int64_t>(resident ? page_bytes(site) : site.faulted_bytes));
         }
     }
     return std::move(writer).finish();

@@ -247,8 +247,9 @@ class PageData {
         json_.key("mark").string(estimate_mark({.sampled = true}));
         write_stacks(pages.sites);
         json_.key("pages").begin_object();
-        json_.key("none").string("No page fault was sampled.");
-        array("values", pages.sites, [&](const PageSite& site) { json_.number(site.faulted_bytes); });
+        json_.key("none").string(page_wording(pages).none);
+        json_.key("noun").string(page_wording(pages).noun);
+        array("values", pages.sites, [&](const PageSite& site) { json_.number(page_bytes(site)); });
         json_.end_object();
         json_.end_object();
     }

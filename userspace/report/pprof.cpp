@@ -63,13 +63,22 @@ std::string to_pprof(const Snapshot& snapshot, Metric metric) {
 }
 
 std::string pages_to_pprof(const Snapshot& snapshot) {
-    PprofBuilder profile(snapshot, {{"faulted_space", "bytes"}}, 0);
+    const bool resident = knows_resident_pages(snapshot);
+    std::vector<PprofBuilder::SampleType> types{{"faulted_space", "bytes"}};
+    if (resident) types.push_back({"resident_space", "bytes"});
+    PprofBuilder profile(snapshot, types, types.size() - 1);
     add_warnings(profile, snapshot);
-    profile.add_comment(kPagesRemark);
+    profile.add_comment((resident ? kResidentPages : kTouchedPages).remark);
     for (const Process& process : snapshot.processes) {
         if (!process.pages) continue;
         profile.begin_process(process);
-        for (const PageSite& site : process.pages->sites) profile.add_sample(site.stack, {value(site.faulted_bytes)});
+        for (const PageSite& site : process.pages->sites) {
+            if (resident) {
+                profile.add_sample(site.stack, {value(site.faulted_bytes), value(page_bytes(site))});
+            } else {
+                profile.add_sample(site.stack, {value(site.faulted_bytes)});
+            }
+        }
     }
     return std::move(profile).finish();
 }

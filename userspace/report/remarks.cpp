@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 
+#include "analysis/callers.h"
 #include "analysis/frame_names.h"
 #include "base/text.h"
 #include "base/timestamp.h"
@@ -104,7 +105,7 @@ std::vector<std::string> process_remarks(const Snapshot& snapshot, const Process
         remarks.push_back("Heap not traced: " + sentence(*process.untraced_reason));
     }
     if (process.pages) {
-        remarks.emplace_back(kPagesRemark);
+        remarks.emplace_back(page_wording(*process.pages).remark);
         if (const auto lost = process.pages->lost_events) {
             remarks.push_back(
                 fmt::format("Lost {}, so the page figures are incomplete.", counted(lost, "fault sample")));
@@ -126,6 +127,10 @@ std::vector<std::string> snapshot_remarks(const Snapshot& snapshot) {
                                       format_count(snapshot.dropped_processes)));
     }
     return remarks;
+}
+
+const PageWording& page_wording(const Pages& pages) {
+    return sum_of(pages).resident_bytes ? kResidentPages : kTouchedPages;
 }
 
 }  // namespace heaptap

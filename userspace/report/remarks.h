@@ -10,8 +10,19 @@
 
 namespace heaptap {
 
-constexpr std::string_view kPagesRemark =
-    "Page figures are estimates from sampled faults, and include pages given back since.";
+/// How to speak of page figures.
+struct PageWording {
+    std::string_view noun;
+    std::string_view none;
+    std::string_view remark;
+};
+constexpr PageWording kTouchedPages{
+    "new pages touched", "No page fault was sampled.",
+    "Page figures are estimates from sampled faults, and include pages given back since."};
+constexpr PageWording kResidentPages{
+    "pages still resident", "None of the sampled pages is still resident.",
+    "Page figures are estimates from sampled faults, and cover only pages touched while it was traced."};
+const PageWording& page_wording(const Pages& pages);
 
 enum class Remarks {
     All,

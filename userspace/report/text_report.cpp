@@ -80,7 +80,11 @@ std::string summary_table(const Process& process) {
     } else if (!process.untraced_reason) {
         table.add({"Heap", "not traced"});
     }
-    if (process.pages) table.add({"Pages", fmt::format("~{} touched", size_text(faulted_bytes(*process.pages)))});
+    if (process.pages) {
+        const PageSite sum = sum_of(*process.pages);
+        const auto resident = sum.resident_bytes ? fmt::format("~{} still resident, ", size_text(page_bytes(sum))) : "";
+        table.add({"Pages", fmt::format("{}~{} touched", resident, size_text(sum.faulted_bytes))});
+    }
     return table.text("  ");
 }
 

@@ -53,7 +53,9 @@ double magnitude(const Site& site) {
     return sum;
 }
 
-double magnitude(const PageSite& site) { return static_cast<double>(site.faulted_bytes); }
+double magnitude(const PageSite& site) {
+    return static_cast<double>(site.faulted_bytes) + static_cast<double>(site.resident_bytes.value_or(0));
+}
 
 double magnitude(const Finding& finding) {
     double sum = std::abs(finding.growth_bytes_per_second.value_or(0)) + static_cast<double>(finding.bytes) +

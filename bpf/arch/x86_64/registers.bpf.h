@@ -62,6 +62,11 @@ static __always_inline struct unwind_cursor interrupted_cursor(const struct pt_r
     return (struct unwind_cursor){.pc = regs->rip, .sp = regs->rsp, .bp = regs->rbp, .interrupted = 1};
 }
 
+// At the instruction before the `syscall`, since glibc's clone has no unwind data from there on.
+static __always_inline struct unwind_cursor system_call_cursor(const struct pt_regs* regs) {
+    return (struct unwind_cursor){.pc = regs->rip - 2, .sp = regs->rsp, .bp = regs->rbp};
+}
+
 static __always_inline __u64 thread_pointer(const struct task_struct* task) { return task->thread.fsbase; }
 
 enum {

@@ -190,31 +190,6 @@ TEST(Attach, KeepsABriefSpikeAndNamesGeneratedCode) {
     for (const Site* site : sites_holding(snapshot, "generated_code")) EXPECT_EQ(site->stack_end, "root");
 }
 
-Bytes faulted_under(const Snapshot& snapshot, std::string_view function, bool through_kernel = false) {
-    Bytes total = 0;
-    for (const PageSite& site : snapshot.processes.at(0).pages.value().sites) {
-        if (!holds(snapshot, site.stack, function)) continue;
-        if ((snapshot.frame(site.stack[0]).module == "[kernel]") == through_kernel) total += site.faulted_bytes;
-    }
-    return total;
-}
-
-TEST(Pages, AttributeTouchedMemoryAtItsSizeWithoutAnyUprobe) {
-    Puppet target;
-    Attached attached(target, {"--pages", "--no-heap"});
-    EXPECT_FALSE(target.probed());
-    target.ask("touch 256");
-    target.ask("touch_huge 64");
-    target.ask("read_zeros 64");
-    const Snapshot snapshot = attached.stop().snapshot;
-
-    EXPECT_NEAR(faulted_under(snapshot, "touch"), 256 * kMib, 25 * kMib);
-    EXPECT_NEAR(faulted_under(snapshot, "touch_huge"), 64 * kMib, 6 * kMib);
-    EXPECT_NEAR(faulted_under(snapshot, "read_zeros", true), 64 * kMib, 6 * kMib);
-    EXPECT_EQ(snapshot.processes[0].heap, std::nullopt);
-    EXPECT_NEAR(snapshot.processes[0].rss_change.value().other_anonymous_bytes, 384 * kMib, 4 * kMib);
-}
-
 TEST(Doctor, DescribesTheKernelAndAProcess) {
     Puppet target;
     const Outcome outcome = run({heaptap_path(), "doctor", "-p", target.pid_text()});

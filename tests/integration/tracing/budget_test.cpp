@@ -107,7 +107,15 @@ void expect_pages_instead(const char* budget) {
     EXPECT_THAT(daemon.snapshot().processes.at(0).untraced_reason.value(), HasSubstr("--pages"));
 }
 
-TEST(BudgetInForce, OneThatNoKernelCanHoldGivesWayToPages) { expect_pages_instead("0.001"); }
+TEST(BudgetInForce, OneThatNotEvenPageFaultsCanHoldTracesNothing) {
+    Puppet target;
+    const RunningDaemon daemon({"-p", target.pid_text(), "--budget", "0.001"});
+    ASSERT_TRUE(eventually([&] { return !daemon.snapshot().processes.at(0).notes.empty(); }));
+    const Process process = daemon.snapshot().processes.at(0);
+    EXPECT_THAT(process.notes, testing::Contains(HasSubstr("too small even for page faults")));
+    EXPECT_FALSE(process.pages);
+    EXPECT_FALSE(target.probed());
+}
 
 TEST(BudgetInForce, ASmallOneHoldsOnlyWhereProbesGoAtOnce) {
     if (!kernel_has_multi_links()) return expect_pages_instead("0.1");

@@ -5,7 +5,7 @@ const VIEWS = {
   allocated: {label: "Allocated", source: "heap", noun: "bytes allocated"},
   peak: {label: "At peak", source: "heap", noun: "bytes at the heap's peak"},
   growth: {label: "Growth", source: "heap", noun: "growth of the sites that grow"},
-  pages: {label: "Pages", source: "pages", noun: "new pages touched"},
+  pages: {label: "Pages", source: "pages"},
   retained: {label: "Retained", source: "holders", noun: "bytes in use", rows: "types", inward: "From the type"},
 };
 const CALLERS_SHOWN = 25;
@@ -63,7 +63,8 @@ function showCallers(tree) {
   const rest = callers.slice(CALLERS_SHOWN);
   const restText = flame.figure(rest.reduce((sum, caller) => sum + caller.value, 0));
   byId("callers-panel").hidden = !callers.length;
-  byId("callers-title").textContent = `Top ${VIEWS[choice.view].rows ?? "callers"} by ${VIEWS[choice.view].noun}`;
+  const noun = VIEWS[choice.view].noun ?? choice.process.pages.pages.noun;
+  byId("callers-title").textContent = `Top ${VIEWS[choice.view].rows ?? "callers"} by ${noun}`;
   byId("callers-rest").textContent = rest.length ? `leaving out ${restText} in ${rest.length.toLocaleString("en")} more` : "";
   byId("callers").replaceChildren(...callers.slice(0, CALLERS_SHOWN).map((caller) => callerRow(tree, caller)));
 }

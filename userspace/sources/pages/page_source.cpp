@@ -114,8 +114,8 @@ void PageSource::look(Instant time) {
     const Instant start = context_.clock.now();
     const auto ask = [thread = subject_.live_thread, open = context_.proc.memory(subject_.live_thread),
                       pages = samples_.queries()] { return residence_of(thread, *open(), pages); };
-    const auto resident = samples_.empty() ? std::vector<bool>()
-                                           : context_.proc.ask(subject_.live_thread, ask).value_or(std::nullopt);
+    const auto resident =
+        samples_.empty() ? std::vector<bool>() : context_.proc.ask(subject_.live_thread, ask).value_or(std::nullopt);
     next_look_ =
         start + std::clamp((context_.clock.now() - start) * kRestPerLook, kMinTimeBetweenLooks, kMaxTimeBetweenLooks);
     // After an exec that has not been heard of yet, pagemap describes the next image.
