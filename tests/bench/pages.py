@@ -1,6 +1,6 @@
 """The cost of a page fault under `heaptap attach --pages --no-heap`, and how many of the bytes it attributes.
 
-One process touches 256 MiB a round. heaptap attaches afresh for every other round.
+One process touches 256 MiB a round. In turn it is untraced, traced afresh, and unselected while heaptap traces another.
 """
 import argparse
 from statistics import median
@@ -16,13 +16,17 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=15)
     rounds = parser.parse_args().rounds
 
-    times: dict[str, list[float]] = {"untraced": [], "heaptap": []}
+    times: dict[str, list[float]] = {"untraced": [], "heaptap": [], "unselected": []}
     errors = []
-    with Child(PROGRAMS / "page_faults") as workload:
+    with Child(PROGRAMS / "page_faults") as workload, Child(PROGRAMS / "page_faults") as other:
         workload.ask()
         for tool in alternating(list(times), rounds):
             if tool == "untraced":
                 times[tool] += workload.ask()
+                continue
+            if tool == "unselected":
+                with Heaptap(other.pid, "--pages", "--no-heap"):
+                    times[tool] += workload.ask()
                 continue
             with Heaptap(workload.pid, "--pages", "--no-heap") as heaptap:
                 times[tool] += workload.ask()

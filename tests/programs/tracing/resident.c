@@ -1,6 +1,5 @@
 // Makes memory resident in each of the ways that there are, and gives some of it back. A line on standard input runs
 // them all; it then prints, for each function, the bytes that mincore or smaps finds resident of what that made so.
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
