@@ -9,6 +9,7 @@ namespace {
 constexpr std::uint64_t kLargeBlockBytes = 32 << 10;
 constexpr census::Key kLargeBlocks{1};
 constexpr double kMinBlocksGained = 4;
+constexpr double kMinShareOfGrowth = 0.005;  // less may be a stale witness
 constexpr std::size_t kEnoughWitnesses = 16;
 
 census::Key class_of(census::Key group, std::uint64_t block_bytes) {
@@ -103,7 +104,8 @@ void SizeClassHistory::share_out(census::Key key, const Class& each) {
         estimate.live += {gain * share * blocks_a_byte, gain * share * filled, error * error};
         estimate.rounding_bytes += gain * share * (1 - filled);
         estimate.max_growth += curves_.range(key) / std::max(curves_.seconds_covered(), 1.0);
-        if (growers.sites().contains(site)) estimate.growth += each.growth * growers.share(site) * filled;
+        if (growers.sites().contains(site) && growers.share(site) >= kMinShareOfGrowth)
+            estimate.growth += each.growth * growers.share(site) * filled;
     }
 }
 

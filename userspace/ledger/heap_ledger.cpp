@@ -135,7 +135,7 @@ void HeapLedger::close_window(Instant time, const WindowEnd& end) {
     cohort_length_ = end.cohort_length;
     gap_factor_ = 0;
     gap_known_until_ = time;
-    gaps_++;
+    if (gaps_++ == 0) first_closing_ = time;
     tracked_blocks_ = 0;
 }
 
@@ -176,7 +176,18 @@ void HeapLedger::adopt(Instant time, const SiteEstimates& estimates, bool growth
         live_bytes_ += estimate.live.bytes;
     }
     estimates_know_growth_ = growth_is_known;
+    if (!estimated_) wait_for_estimates_ = std::max(Duration::zero(), time - first_closing_);
+    estimated_ = time;
     record_live(latest_);
+}
+
+// What grows has gone on growing since the latest look, and did so unseen until the first.
+Amount HeapLedger::live_of(const Account& account) const {
+    if (!estimated_ || account.live.bytes <= 0) return account.live;
+    const double since = account.estimated_growth * std::max(0.0, seconds(latest_ - *estimated_));
+    const double doubt = std::hypot(since / 2, account.estimated_growth * seconds(wait_for_estimates_) / 2);
+    return {account.live.blocks * (1 + since / account.live.bytes), account.live.bytes + since,
+            account.live.variance + doubt * doubt};
 }
 
 std::optional<double> HeapLedger::growth_of(const Account& account) const {
@@ -190,21 +201,22 @@ std::vector<std::pair<SiteId, Site>> HeapLedger::sites(bool sampled) const {
     for (std::uint32_t index = 0; index < accounts_.size(); index++) {
         const Account& each = accounts_[index];
         if (each.allocated.blocks == 0 && each.live.bytes == 0) continue;
+        const Amount live = live_of(each);
         // Windows can miss a burst that the tables show.
-        Site site{.allocations = whole(std::max(each.allocated.blocks, each.live.blocks)),
-                  .allocated_bytes = whole(std::max(each.allocated.bytes, each.live.bytes)),
-                  .live_blocks = whole(each.live.blocks),
-                  .live_bytes = whole(each.live.bytes),
+        Site site{.allocations = whole(std::max(each.allocated.blocks, live.blocks)),
+                  .allocated_bytes = whole(std::max(each.allocated.bytes, live.bytes)),
+                  .live_blocks = whole(live.blocks),
+                  .live_bytes = whole(live.bytes),
                   .growth_bytes_per_second = growth_of(each)};
         if (ordered) {
-            site.bytes_at_peak = whole(each.peak_number == peak_number_ ? each.bytes_at_peak : each.live.bytes);
+            site.bytes_at_peak = whole(each.peak_number == peak_number_ ? each.bytes_at_peak : live.bytes);
             site.died_young = std::min(whole(each.died_young), site.allocations);
             site.survived = site.allocations - *site.died_young;
         }
         if (sampled || windowed()) {
             site.allocated_bytes_error =
                 whole(std::hypot(std::sqrt(each.allocated.variance), kErrorOfScale * each.extrapolated_bytes));
-            site.live_bytes_error = whole(std::sqrt(std::max(0.0, each.live.variance)));
+            site.live_bytes_error = whole(std::sqrt(std::max(0.0, live.variance)));
         }
         if (windowed()) site.unknown_fate_bytes = whole(each.unknown_bytes);
         sites.emplace_back(SiteId{index}, std::move(site));

@@ -103,6 +103,7 @@ class HeapLedger {
     Account& account(SiteId site);
     void change_live(Instant time, Account& account, const Amount& change, double sign);
     void record_live(Instant time);
+    [[nodiscard]] Amount live_of(const Account& account) const;
     [[nodiscard]] std::optional<double> growth_of(const Account& account) const;
 
     StackTable& stacks_;
@@ -127,6 +128,9 @@ class HeapLedger {
     double gap_factor_ = 0;
     Instant gap_known_until_;
     std::uint32_t gaps_ = 0;
+    Instant first_closing_;
+    Duration wait_for_estimates_{};
+    std::optional<Instant> estimated_;
     bool estimates_know_growth_ = false;
 };
 
