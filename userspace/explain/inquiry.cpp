@@ -51,6 +51,18 @@ std::optional<Origin> best_origin(const std::map<Origin, Ballot>& ballots, Memor
     return faults != nullptr ? std::optional(Origin::Fault) : std::nullopt;
 }
 
+/// The newest blocks of a leak are often still pointed to from a stack, and would seem to grow there now and then.
+census::Key curve_key(const census::Result& result, const census::Finding& found) {
+    constexpr std::uint64_t kMaxStaleBlocks = 8;
+    if (found.kind != census::Kind::Held || !found.root || found.root->place != census::Root::Place::Stack ||
+        found.count > kMaxStaleBlocks)
+        return found.key;
+    const auto lost = std::ranges::find_if(result.findings, [&](const census::Finding& other) {
+        return other.kind == census::Kind::Unreachable && other.type == found.type;
+    });
+    return lost != result.findings.end() ? lost->key : found.key;
+}
+
 }  // namespace
 
 std::vector<Inquiry::Lead> Inquiry::leads_of(const Sighting& sighting, const Process& described) {
@@ -80,8 +92,10 @@ void Inquiry::add(const Sighting& sighting, std::optional<double> heap_growth) {
     std::map<census::Key, double> other_levels;
     if (has_graph) block_leads_.clear();
     other_leads_.clear();
+    auto found = result.findings.begin();
     for (Lead& lead : leads_of(sighting, described)) {
-        (lead.is_blocks ? block_levels : other_levels)[lead.key] = static_cast<double>(lead.finding.bytes);
+        (lead.is_blocks ? block_levels : other_levels)[curve_key(result, *found++)] +=
+            static_cast<double>(lead.finding.bytes);
         if (has_graph || !lead.is_blocks) (lead.is_blocks ? block_leads_ : other_leads_).push_back(std::move(lead));
     }
     // Some kinds are split up in a look at the graph only, so the two depths cannot share a curve.
