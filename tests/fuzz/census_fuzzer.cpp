@@ -88,7 +88,7 @@ std::uint64_t address_of(std::uint64_t place) { return kStarts[place % 4] + plac
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace heaptap::fuzz;
     using namespace heaptap::census;
-    const auto process = std::make_shared<SmallProcess>();
+    auto process = std::make_shared<SmallProcess>();
     for (std::size_t at = 0; at + sizeof(Damage) <= size; at += sizeof(Damage)) {
         Damage damage{};
         std::memcpy(&damage, data + at, sizeof damage);

@@ -78,7 +78,8 @@ void lose() {
 }
 
 void hide() {
-    hidden[0] = reinterpret_cast<std::uintptr_t>(calloc(1, 1000)) + 500;
+    const auto start = reinterpret_cast<std::uintptr_t>(calloc(1, 1000));
+    hidden[0] = start + 500;
     hidden[1] = reinterpret_cast<std::uintptr_t>(calloc(1, 1000)) | 0xabcdULL << 48U | 1U;
     epoll_event event{.events = EPOLLIN, .data = {.ptr = calloc(1, 1000)}};
     epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, STDIN_FILENO, &event);
