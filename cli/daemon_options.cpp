@@ -16,6 +16,7 @@ namespace {
 /// A scan takes about 3 ms for a thousand processes. Exits and max RSS do not wait for one, and each request makes its
 /// own.
 constexpr Duration kScanInterval = std::chrono::seconds(2);
+constexpr double kShareOfTimeForLooks = 0.05;
 constexpr std::size_t kMaxEndedImages = 256;
 constexpr std::array<std::string_view, 4> kSelectorKeys{"pid", "comm", "cgroup", "all"};
 constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kRivalKeys{
@@ -48,7 +49,7 @@ DaemonFlags::DaemonFlags(CLI::App& command) : command_(command) {
     command.add_option("--listen", listen_, "Where to serve HTTP, read-only; port 0 takes a free one")
         ->type_name("HOST:PORT|off")
         ->capture_default_str();
-    command.add_option("--socket", socket_, "The control socket, which starts and stops traces")
+    command.add_option("--socket", socket_, "The control socket, which starts traces and explanations")
         ->type_name("PATH|off")
         ->capture_default_str();
     command.add_option("--allow-host", host_names_, "A DNS name by which browsers may reach the port; may repeat")
@@ -56,7 +57,7 @@ DaemonFlags::DaemonFlags(CLI::App& command) : command_(command) {
         ->allow_extra_args(false);
     command.add_option("--config", config_, "Lines of key = value, named like these flags; flags win")
         ->type_name("FILE");
-    command.add_flag("--auto", auto_trace_, "Trace only the processes whose RSS keeps growing");
+    command.add_flag("--auto", auto_trace_, "Trace only the processes whose RSS keeps growing, and explain them");
     const auto cap = [&](const std::string& name, std::size_t& limit, int most, const std::string& help) {
         command.add_option(name, limit, help)
             ->type_name("COUNT")
@@ -132,6 +133,11 @@ DaemonOptions DaemonFlags::options() const {
                                      .watch_all = selector.empty(),
                                      .on_request = selector.empty() || (auto_trace_ && !selector.all),
                                      .auto_trace = auto_trace_,
+                                     .looks = {.time_share = kShareOfTimeForLooks,
+                                               .max_helpers = kMaxDaemonCensusHelpers,
+                                               .memory_limit = kMaxDaemonLookBytes,
+                                               .debug_directories = tracing_.options().debug_directories},
+                                     .skip_frames = skip_frames_,
                                      .scan_interval = kScanInterval,
                                      .max_ended = kMaxEndedImages,
                                      .memory_limit = kMaxDaemonTableBytes,

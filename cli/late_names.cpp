@@ -52,19 +52,21 @@ std::optional<Failure> name_frames(std::vector<Frame>& frames, std::vector<std::
     return failure;
 }
 
+void expand_stack(Stack& stack, const std::vector<Stack>& inlined_into, const std::vector<Frame>& frames) {
+    Stack expanded;
+    for (const FrameId frame : stack) {
+        const bool already_expanded = !expanded.empty() && frames[raw(expanded.back())].inlined;
+        const Stack& inlined = inlined_into[raw(frame)];
+        if (!already_expanded) expanded.insert(expanded.end(), inlined.begin(), inlined.end());
+        expanded.push_back(frame);
+    }
+    stack = std::move(expanded);
+}
+
 template <typename AnySite>
 void expand_stacks(std::vector<AnySite>& sites, const std::vector<Stack>& inlined_into,
                    const std::vector<Frame>& frames) {
-    for (AnySite& site : sites) {
-        Stack expanded;
-        for (const FrameId frame : site.stack) {
-            const bool already_expanded = !expanded.empty() && frames[raw(expanded.back())].inlined;
-            const Stack& inlined = inlined_into[raw(frame)];
-            if (!already_expanded) expanded.insert(expanded.end(), inlined.begin(), inlined.end());
-            expanded.push_back(frame);
-        }
-        site.stack = std::move(expanded);
-    }
+    for (AnySite& site : sites) expand_stack(site.stack, inlined_into, frames);
 }
 
 }  // namespace
@@ -95,6 +97,9 @@ std::vector<std::string> give_late_names(Snapshot& snapshot, const std::vector<s
     for (Process& process : snapshot.processes) {
         if (process.heap) expand_stacks(process.heap->sites, inlined_into, frames);
         if (process.pages) expand_stacks(process.pages->sites, inlined_into, frames);
+        for (Finding& finding : process.findings) {
+            if (finding.stack) expand_stack(*finding.stack, inlined_into, frames);
+        }
     }
     return unnamed;
 }

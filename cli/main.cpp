@@ -10,6 +10,7 @@
 #include "cli/daemon.h"
 #include "cli/diff.h"
 #include "cli/doctor.h"
+#include "cli/explain.h"
 #include "cli/maxrss.h"
 #include "cli/report.h"
 #include "cli/run.h"
@@ -48,8 +49,8 @@ int dispatch(int argc, char** argv) {
     app.set_version_flag("--version", "heaptap " HEAPTAP_VERSION);
     app.require_subcommand(1);
     const std::vector<Command> commands{
-        add_census(app), add_run(app),    add_attach(app), add_maxrss(app), add_top(app),
-        add_daemon(app), add_report(app), add_diff(app),   add_doctor(app),
+        add_explain(app), add_census(app), add_run(app),    add_attach(app), add_maxrss(app),
+        add_top(app),     add_daemon(app), add_report(app), add_diff(app),   add_doctor(app),
     };
 
     if (argc < 2) {

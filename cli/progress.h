@@ -16,6 +16,7 @@ class Progress {
     Progress& operator=(const Progress&) = delete;
     ~Progress();
 
+    [[nodiscard]] bool is_visible() const { return on_terminal_; }
     void show(std::string_view module, std::size_t done, std::size_t total);
     /// `stage` must be printable.
     void show_stage(std::string_view stage, double share_done);

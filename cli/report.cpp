@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "analysis/skip_patterns.h"
+#include "analysis/summaries.h"
 #include "base/error.h"
 #include "base/gzip.h"
 #include "base/output_file.h"
@@ -54,7 +55,9 @@ int report(const ReportRequest& request) {
         throw UsageError("--format {} is binary; send it to a file with -o FILE", format.name);
     }
 
-    const Snapshot snapshot = request.input.load(request.file);
+    Snapshot snapshot = request.input.load(request.file);
+    if (!request.options.skip_frames.empty() || !request.input.debug_directories.empty())
+        complete_summaries(snapshot, request.options.skip_frames);
     const ReportOptions options = options_for(request, snapshot);
     if (format.stacks_only) {
         if (const auto warning = check_figure_is_measured(snapshot, options)) mention(*warning);

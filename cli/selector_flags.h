@@ -15,6 +15,8 @@ namespace heaptap::cli {
 class SelectorFlags {
   public:
     void add_to(CLI::App& command, const std::string& group = "Selectors (a union; later children are included)");
+    /// As if `--tree` had been given.
+    void include_descendants() { selector_.tree = true; }
     [[nodiscard]] bool empty() const {
         return pids_.empty() && units_.empty() && containers_.empty() && selector_.empty();
     }

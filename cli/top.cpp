@@ -120,7 +120,7 @@ int show(TopRequest& request, const CLI::App& command) {
     if (request.file) source = top::open_file(*request.file);
     if (request.address) source = top::open_daemon(*request.address);
     const Signals signals = batch ? top::batch_signals() : top::interactive_signals();
-    if (!source) source = top::open_tracer(selector, options);
+    if (!source) source = top::open_tracer(selector, options, request.callers.skip_frames);
     check_bare_names_match(request, *source);
 
     (batch ? top::run_batch : top::run_interactive)(*source, settings, signals);

@@ -7,15 +7,6 @@
 namespace heaptap::cli {
 namespace {
 
-std::optional<double> parse_budget(std::string_view text) {
-    if (is_off(text)) return std::nullopt;
-    const double percent = parse_percent(text).value_or(0);
-    if (percent <= 0 || percent > 100) {
-        throw UsageError("--budget is '{}'; give a percentage above 0 and up to 100, such as 2, or off", text);
-    }
-    return percent / 100;
-}
-
 std::uint32_t parse_bounded(std::string_view option, const std::string& text, std::uint64_t least, std::uint64_t most) {
     const std::uint64_t value = parse_size(text);
     if (value < least || value > most) {
@@ -26,6 +17,15 @@ std::uint32_t parse_bounded(std::string_view option, const std::string& text, st
 }
 
 }  // namespace
+
+std::optional<double> parse_budget(std::string_view text) {
+    if (is_off(text)) return std::nullopt;
+    const double percent = parse_percent(text).value_or(0);
+    if (percent <= 0 || percent > 100) {
+        throw UsageError("--budget is '{}'; give a percentage above 0 and up to 100, such as 2, or off", text);
+    }
+    return percent / 100;
+}
 
 void TracingFlags::add_to(CLI::App& command, Default mode) {
     mode_ = mode;

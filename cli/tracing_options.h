@@ -10,6 +10,9 @@
 
 namespace heaptap::cli {
 
+/// `2` or `2%` as a ratio, or `off`. Throws UsageError.
+std::optional<double> parse_budget(std::string_view text);
+
 /// Must outlive the parsing of `command`.
 class TracingFlags {
   public:

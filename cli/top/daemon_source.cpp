@@ -31,6 +31,7 @@ class DaemonSource : public Source {
     }
 
     void set_tracing(Pid pid, bool on) override { on ? client_.start_trace(pid) : client_.stop_trace(pid); }
+    void explain(Pid pid) override { client_.explain(pid); }
     void stop() override { stopped_ = true; }
 
   private:

@@ -7,6 +7,7 @@
 
 #include "analysis/frame_names.h"
 #include "base/timestamp.h"
+#include "base/units.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap::top {
@@ -126,6 +127,11 @@ void Feed::carry_out(const Action& action) {
             OutputFile file(unused_file_name(snapshot->time));
             save_snapshot(*snapshot, file);
             outcome = {"Saved " + file.path()};
+        } else if (action.verb == Verb::Explain) {
+            announce("Placing probes...");
+            source_.explain(action.pid);
+            outcome = {
+                fmt::format("Explaining pid {} for {}.", raw(action.pid), format_duration(kRequestedExplanationTime))};
         } else {
             const bool on = action.verb == Verb::StartTrace;
             announce(on ? "Placing probes..." : "Removing probes...");
@@ -162,7 +168,7 @@ void Feed::refresh(bool overview, std::optional<RowKey> process) {
         }
         if (process && (overview || !detail || detail->key != process)) {
             const Process* listed = find_process(*latest_.overview, *process);
-            const bool traced = listed != nullptr && has_trace(*listed);
+            const bool traced = listed != nullptr && (has_trace(*listed) || listed->verdict);
             detail =
                 traced ? std::make_shared<Detail>(with_sites(pid_of(*process)), *process, settings_.callers.skip_frames)
                        : nullptr;

@@ -16,6 +16,7 @@ class FileSource : public Source {
     [[nodiscard]] bool live() const override { return false; }
     SharedSnapshot snapshot(const SnapshotRequest&) override { return snapshot_; }
     void set_tracing(Pid, bool) override { throw Error("a saved snapshot cannot be traced"); }
+    void explain(Pid) override { throw Error("a saved snapshot cannot be examined"); }
 
   private:
     std::string name_;

@@ -78,6 +78,7 @@ Line key_bar(const Model& model, const View& view, const Process* focused, int w
     const bool starts = traceable && !focused->tracing && !has_trace(*focused) && view.level == Level::Processes;
     if (view.level != Level::Frames) hints.emplace_back("Enter", starts ? "Trace" : "Open");
     if (view.level != Level::Processes) hints.emplace_back("Esc", "Back");
+    if (traceable || (focused != nullptr && focused->verdict)) hints.emplace_back("x", "Explain");
     if (traceable && !starts) hints.emplace_back("t", focused->tracing ? "Stop" : "Trace");
     if (focused != nullptr && focused->heap && focused->pages) {
         hints.emplace_back("Tab", view.kind == Kind::Heap ? "Pages" : "Heap");
@@ -187,7 +188,9 @@ Body table_body(const Model& model, const View& view, Size room) {
 }
 
 Body sheet_body(const Model& model, const View& view, const Process* focused, Size room) {
-    Lines lines = view.sheet == Sheet::Help ? help_sheet(room.width) : info_sheet(model, focused, room.width);
+    Lines lines = view.sheet == Sheet::Help   ? help_sheet(room.width)
+                  : view.sheet == Sheet::Info ? info_sheet(model, focused, room.width)
+                                              : explanation_sheet(model, focused, room.width);
     const int first = static_cast<int>(std::min<std::size_t>(
         view.sheet_scroll, std::clamp(count(lines) - room.height, 0, std::max(count(lines) - 1, 0))));
     lines.erase(lines.begin(), lines.begin() + first);

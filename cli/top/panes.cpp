@@ -10,6 +10,8 @@
 #include "cli/top/cells.h"
 #include "cli/top/summaries.h"
 #include "cli/top/view.h"
+#include "report/explain_report.h"
+#include "report/findings_text.h"
 #include "report/remarks.h"
 #include "report/wording.h"
 
@@ -27,6 +29,7 @@ constexpr auto kHelp = std::to_array<Entry>({
     {"Up Down", "select a row; also j k PgUp PgDn Home End"},
     {"< >", "sort by the previous or next column; r reverses"},
     {"/", "filter by name, pid, command, unit, container or source file"},
+    {"x", "explain the process: does it grow, what holds the memory, which line"},
     {"t", "stop tracing the process, or start again from zero"},
     {"Tab", "switch between heap callers and page-fault callers"},
     {"e", "show only ended processes, or all again"},
@@ -162,6 +165,35 @@ Lines info_sheet(const Model& model, const Process* process, int width) {
         }
     }
     for (const std::string& remark : snapshot_remarks(*model.overview)) add("Note", remark);
+    return lines;
+}
+
+Lines explanation_sheet(const Model& model, const Process* process, int width) {
+    using Part = Paragraph::Part;
+    constexpr int kNumberWidth = 4;
+    Lines lines(1);
+    if (process == nullptr || !process->verdict) {
+        const bool may_come = model.live && process != nullptr && is_running(*process);
+        lines.emplace_back(may_come ? "No findings yet." : "This process was not explained.", Style::Faint);
+        return lines;
+    }
+    const Snapshot& snapshot =
+        model.detail && model.detail->process == process ? *model.detail->snapshot : *model.overview;
+    const Explanation explanation = explanation_of(snapshot, {process});
+    const Style verdict_style = explanation.verdict == GrowthVerdict::Steady ? Style::Good : Style::Warning;
+    Part section = Part::Verdict;
+    for (const auto& [part, name, text] :
+         explanation_paragraphs(snapshot, explanation, FindingsOptions::kDefaultLimit)) {
+        if (part != Part::Detail && std::exchange(section, part) != part) lines.emplace_back();
+        const Line opening =
+            part == Part::Fact ? label(name) : Line(name).pad(part == Part::Verdict ? 0 : kNumberWidth);
+        const Style style = part == Part::Verdict   ? verdict_style
+                            : part == Part::Finding ? Style::Strong
+                                                    : Style::Plain;
+        // Wrapping would undo the alignment of frames and columns.
+        const Line whole = Line(opening).add(text, style);
+        append(lines, whole.width() <= width ? Lines{whole} : wrap(opening, text, style, width));
+    }
     return lines;
 }
 

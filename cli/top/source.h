@@ -24,13 +24,15 @@ class Source {
     /// May hold more than was asked for.
     virtual SharedSnapshot snapshot(const SnapshotRequest& request) = 0;
     virtual void set_tracing(Pid pid, bool on) = 0;
+    virtual void explain(Pid pid) = 0;
     /// Removes the probes that this source placed. May be called while another thread takes a snapshot.
     virtual void stop() {}
 };
 
 std::unique_ptr<Source> open_file(const std::string& path);
 /// Starts threads, so block signals first.
-std::unique_ptr<Source> open_tracer(const Selector& selector, const TraceOptions& options);
+std::unique_ptr<Source> open_tracer(const Selector& selector, const TraceOptions& options,
+                                    const std::vector<std::string>& skip_frames);
 std::unique_ptr<Source> open_daemon(const std::string& address);
 
 }  // namespace heaptap::top

@@ -11,9 +11,14 @@ constexpr std::size_t kEndedKept = 1000;
 
 class TracerSource : public Source {
   public:
-    TracerSource(const Selector& selector, const TraceOptions& options)
+    TracerSource(const Selector& selector, const TraceOptions& options, const std::vector<std::string>& skip_frames)
         : only_pids_(selector.only_pids() && !selector.empty()),
-          tracer_({.selector = selector, .tracing = options, .watch_all = selector.empty(), .max_ended = kEndedKept}),
+          tracer_({.selector = selector,
+                   .tracing = options,
+                   .watch_all = selector.empty(),
+                   .looks = {.debug_directories = options.debug_directories},
+                   .skip_frames = skip_frames,
+                   .max_ended = kEndedKept}),
           poller_([this](const std::stop_token& token) { poll(token); }) {}
 
     [[nodiscard]] std::string origin() const override { return "live"; }
@@ -25,6 +30,7 @@ class TracerSource : public Source {
     }
 
     void set_tracing(Pid pid, bool on) override { on ? tracer_.start_trace(pid) : tracer_.stop_trace(pid); }
+    void explain(Pid pid) override { tracer_.explain(pid, kRequestedExplanationTime); }
 
     void stop() override {
         poller_ = {};
@@ -53,8 +59,9 @@ class TracerSource : public Source {
 
 }  // namespace
 
-std::unique_ptr<Source> open_tracer(const Selector& selector, const TraceOptions& options) {
-    return std::make_unique<TracerSource>(selector, options);
+std::unique_ptr<Source> open_tracer(const Selector& selector, const TraceOptions& options,
+                                    const std::vector<std::string>& skip_frames) {
+    return std::make_unique<TracerSource>(selector, options, skip_frames);
 }
 
 }  // namespace heaptap::top

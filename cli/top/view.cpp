@@ -88,6 +88,17 @@ std::optional<Action> toggle_trace(const Model& model, View& view) {
     return Action{process->tracing ? Verb::StopTrace : Verb::StartTrace, process->pid};
 }
 
+std::optional<Action> explain(const Model& model, View& view) {
+    if (view.level == Level::Processes && !move(0, model, view)) return std::nullopt;
+    const Process* process = model.process(view.opened(Level::Processes));
+    if (process == nullptr) return std::nullopt;
+    view.sheet = Sheet::Explanation;
+    view.sheet_scroll = 0;
+    if (!model.live || !is_running(*process)) return std::nullopt;
+    view.paused = false;
+    return Action{Verb::Explain, process->pid};
+}
+
 std::optional<Action> open(const Model& model, View& view) {
     if (view.level == Level::Frames || !move(0, model, view)) return std::nullopt;
     const Cursor outer = view.cursor();
@@ -171,6 +182,8 @@ std::optional<Action> command(Key key, const Model& model, View& view) {
             break;
         case 't':
             return toggle_trace(model, view);
+        case 'x':
+            return explain(model, view);
         case 's':
             return Action{Verb::Save};
         case 'q':

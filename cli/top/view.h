@@ -18,7 +18,7 @@ constexpr Key kEnter = '\n', kTab = '\t', kEscape = 0x1b, kBackspace = 0x7f;
 
 enum class Level : std::uint8_t { Processes, Callers, Stacks, Frames };
 /// A page of text in place of the table.
-enum class Sheet : std::uint8_t { None, Help, Info };
+enum class Sheet : std::uint8_t { None, Help, Info, Explanation };
 
 struct Message {
     std::string text;
@@ -34,7 +34,7 @@ struct Viewport {
 
 /// What a key asks of the world outside the view.
 struct Action {
-    enum class Verb : std::uint8_t { Quit, Save, StartTrace, StopTrace };
+    enum class Verb : std::uint8_t { Quit, Save, StartTrace, StopTrace, Explain };
     Verb verb = Verb::Quit;
     Pid pid{};
 

@@ -48,7 +48,7 @@ _heaptap() {
             return # a value that cannot be guessed
         elif [[ $word != -* && $command =~ ^(report|diff|top)$ ]]; then
             _heaptap_offer_paths -f
-        elif [[ $word != -* && $command =~ ^(attach|census)$ ]]; then
+        elif [[ $word != -* && $command =~ ^(attach|census|explain)$ ]]; then
             _heaptap_offer_names
         else
             _heaptap_offer -W "$(awk '{ gsub(",", " ", $1); print $1 }' <<<"$help")"

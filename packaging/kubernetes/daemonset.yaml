@@ -55,7 +55,7 @@ spec:
           # No CPU limit: a throttled daemon is late to pause its probes.
           resources:
             requests: {cpu: 50m, memory: 256Mi}
-            limits: {memory: 2Gi}
+            limits: {memory: 3Gi}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2

@@ -2,9 +2,28 @@
 groups:
   - name: heaptap
     rules:
-      # The file and line are looked up for the text. As labels, they would restart the alert whenever they changed.
+      # Files and lines are looked up for the text. As labels, they would restart an alert whenever they changed.
+      - alert: HeaptapMemoryGrows
+        expr: heaptap_finding_growth_bytes_per_second{kind!="files", function!="[other]"} > 12288
+        for: 20m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            In {{ $labels.comm }}, {{ or $labels.holder (printf "%s memory" $labels.kind) }}
+            gains {{ $value | humanize1024 }}B every second
+            {{- with $labels.type }}, in {{ . }}{{ end }}
+            {{- with $labels.function }}, from {{ . }}{{ end }}
+            {{- with printf "heaptap_finding_info{instance=%q, comm=%q, unit=%q, container=%q, function=%q, holder=%q}"
+            $labels.instance $labels.comm $labels.unit $labels.container $labels.function $labels.holder | query }}
+            at {{ . | first | label "place" }}{{ end }}
+          description: 'See the evidence and the time left with: heaptap report http://{{ $labels.instance }}/explain'
+
+      # For heaps that are traced but not explained.
       - alert: HeaptapFunctionLeaks
-        expr: heaptap_callsite_growth_bytes_per_second{function!="[other]"} > 12288
+        expr: |
+          heaptap_callsite_growth_bytes_per_second{function!="[other]"} > 12288
+          unless on (instance, comm, unit, container) ALERTS{alertname="HeaptapMemoryGrows", alertstate="firing"}
         for: 30m
         labels:
           severity: warning
@@ -17,13 +36,17 @@ groups:
             in {{ $labels.comm }} keeps {{ $value | humanize1024 }}B more every second
           description: 'See its stacks with: heaptap report http://{{ $labels.instance }}/snapshot'
 
-      # Silent where the alert above accounts for half of the growth or more.
+      # Silent where an alert above accounts for half of the growth or more.
       - alert: HeaptapProcessGrows
         expr: |
           heaptap_process_resident_growth_bytes_per_second{pid!="[other]"} > 12288
           unless
           heaptap_process_resident_growth_bytes_per_second <= ignoring (pid) group_left ()
             2 * sum without (function) (heaptap_callsite_growth_bytes_per_second{function!="[other]"} > 12288)
+          unless
+          heaptap_process_resident_growth_bytes_per_second <= on (instance, comm, unit, container) group_left ()
+            2 * sum by (instance, comm, unit, container)
+              (heaptap_finding_growth_bytes_per_second{kind!="files", function!="[other]"} > 12288)
         for: 1h
         labels:
           severity: warning
@@ -35,30 +58,22 @@ groups:
             {{- if printf "heaptap_heap_traced_processes%s > 0" $group | query -}}
             Its traced heap does not account for that
             {{- range printf "heaptap_heap_blind_spot%s" $group | query }} ({{ .Labels.cause }}){{ end }}.
-            See which part grows, and the next step, with:
-            heaptap report http://{{ $labels.instance }}/snapshot -p {{ $labels.pid }}
-            {{- else -}}
-            On {{ $labels.instance }}, find the cause with: heaptap attach -p {{ $labels.pid }} --pages -d 60s
-            {{- end }}
+            {{ end -}}
+            On {{ $labels.instance }}, find the cause with: heaptap explain {{ $labels.pid }}
 
-      # Gives way to the alert above, which names the same cause.
+      # Gives way to the alerts above, which name the same cause.
       - alert: HeaptapBlindSpot
         expr: |
           heaptap_heap_blind_spot
-          unless on (instance, comm, unit, container) ALERTS{alertname="HeaptapProcessGrows", alertstate="firing"}
+          unless on (instance, comm, unit, container)
+            ALERTS{alertname=~"HeaptapMemoryGrows|HeaptapProcessGrows", alertstate="firing"}
         for: 15m
         labels:
           severity: info
         annotations:
           summary: 'The heap figures of {{ $labels.comm }} cannot be relied on: {{ $labels.cause }}'
           description: >-
-            {{ if eq $labels.cause "untraced_growth" "unprobed_allocator" "moved_code" -}}
-            Set pages = true in the daemon's config, to see which code makes RSS grow.
-            {{- else if eq $labels.cause "shared_memory" -}}
-            Find the shared mapping that grows with pmap -x.
-            {{- else -}}
-            Go by heaptap_process_resident_bytes instead.
-            {{- end }}
+            On {{ $labels.instance }}, heaptap explain {{ $labels.comm }} measures its memory by other means.
             For details: heaptap report http://{{ $labels.instance }}/snapshot
 
       - alert: HeaptapOomKill
@@ -67,7 +82,13 @@ groups:
           severity: critical
         annotations:
           summary: 'The OOM killer ended {{ $labels.comm }}, which had reached {{ $value | humanize1024 }}B'
-          description: 'See its last figures with: heaptap report http://{{ $labels.instance }}/snapshot'
+          description: >-
+            {{ with printf "topk(1, heaptap_finding_growth_bytes_per_second{instance=%q, comm=%q, unit=%q, container=%q} > 0)"
+            $labels.instance $labels.comm $labels.unit $labels.container | query }}{{ $found := (first .).Labels -}}
+            What grew most was {{ or $found.holder (printf "%s memory" $found.kind) }}
+            {{- with $found.function }}, from {{ . }}{{ end }}.
+            {{ end -}}
+            See its last figures with: heaptap report http://{{ $labels.instance }}/snapshot
 
       # Half as much again as the default budget. Change it with the budget.
       - alert: HeaptapOverBudget

@@ -75,6 +75,11 @@ std::size_t CallerIndex::caller_position(const Site& site) { return first_below(
 
 std::size_t CallerIndex::caller_position(const PageSite& site) { return first_below(site.stack, Role::Toucher); }
 
+std::size_t CallerIndex::caller_position(const Finding& finding) {
+    const bool is_allocation = finding.stack_role.value_or("allocated") == "allocated";
+    return first_below(*finding.stack, is_allocation ? Role::Wrapper : Role::Toucher);
+}
+
 const CallerIndex::Verdict& CallerIndex::judge(FrameId id) {
     Verdict& verdict = verdicts_[raw(id)];
     if (verdict.role) return verdict;

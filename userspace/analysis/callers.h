@@ -39,6 +39,8 @@ class CallerIndex {
     /// Where the caller is in the site's stack. If every frame is skipped it is the outermost; 0 for an empty stack.
     std::size_t caller_position(const Site& site);
     std::size_t caller_position(const PageSite& site);
+    /// It must have a stack.
+    std::size_t caller_position(const Finding& finding);
 
   private:
     struct Verdict {

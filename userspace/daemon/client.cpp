@@ -59,15 +59,16 @@ Snapshot DaemonClient::snapshot() const {
     }
 }
 
-void DaemonClient::start_trace(Pid pid) const { control("POST", pid); }
-void DaemonClient::stop_trace(Pid pid) const { control("DELETE", pid); }
+void DaemonClient::start_trace(Pid pid) const { control("POST", "traces", pid); }
+void DaemonClient::stop_trace(Pid pid) const { control("DELETE", "traces", pid); }
+void DaemonClient::explain(Pid pid) const { control("POST", "explain", pid); }
 
-void DaemonClient::control(const char* method, Pid pid) const {
+void DaemonClient::control(const char* method, std::string_view route, Pid pid) const {
     if (!can_control()) {
         throw Error("{} is read-only; to start or stop a trace, connect to the daemon's socket, {} by default",
                     printable(address_), kDefaultSocketPath);
     }
-    request(method, fmt::format("/traces/{}", raw(pid)));
+    request(method, fmt::format("/{}/{}", route, raw(pid)));
 }
 
 std::string DaemonClient::request(const char* method, const std::string& path) const {

@@ -21,13 +21,14 @@ class DaemonClient {
     /// Over TCP, it holds no command lines.
     [[nodiscard]] Snapshot snapshot() const;
 
-    /// Only the control socket starts and stops traces.
+    /// Only the control socket starts and stops traces and explanations.
     [[nodiscard]] bool can_control() const { return std::holds_alternative<std::string>(server_); }
     void start_trace(Pid pid) const;
     void stop_trace(Pid pid) const;
+    void explain(Pid pid) const;
 
   private:
-    void control(const char* method, Pid pid) const;
+    void control(const char* method, std::string_view route, Pid pid) const;
     std::string request(const char* method, const std::string& path) const;
 
     std::string address_;

@@ -22,8 +22,9 @@ class Routes {
   private:
     std::vector<HttpRoute> readers(bool on_socket);
     HttpResponse profile(Metric metric);
-    HttpResponse snapshot(bool command_lines);
-    HttpResponse control(const HttpRequest& request);
+    HttpResponse snapshot(bool command_lines, bool only_findings);
+    std::string control_trace(const HttpRequest& request, Pid pid);
+    std::string request_explanation(const HttpRequest& request, Pid pid);
 
     Tracer& tracer_;
     Collector collector_;

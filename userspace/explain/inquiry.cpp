@@ -107,6 +107,7 @@ void Inquiry::add(const Sighting& sighting, std::optional<double> heap_growth) {
                                     {Total::InUse, result.resident.in_use}});
     }
     described.findings.clear();
+    described.examined = to_wall_time(sighting.time);
     if (!has_graph && block_curves_.size() > 0) {
         described.census = std::move(latest_->census);
         described.resident_by_kind = std::move(latest_->resident_by_kind);
@@ -255,6 +256,7 @@ void Inquiry::describe(Process& process, const StackOf& stack_of) const {
     process.watched_seconds = totals_.seconds_covered();
     if (!latest_) return;
     for (const Lead& lead : leads) process.findings.push_back(conclude(lead, stack_of));
+    process.examined = latest_->examined;
     process.census = latest_->census;
     process.resident_by_kind = latest_->resident_by_kind;
     process.notes.insert(process.notes.end(), latest_->notes.begin(), latest_->notes.end());

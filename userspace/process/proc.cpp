@@ -46,8 +46,7 @@ std::optional<Labels> Proc::labels(Pid pid) {
 }
 
 std::optional<std::uint64_t> Proc::pss_bytes(Pid thread) {
-    const auto text = ask(thread, [=] { return read_file_start(proc_path(thread, "smaps_rollup")).value_or(""); });
-    return parse_kibibytes(text.value_or(""), "Pss:");
+    return ask(thread, [=] { return read_pss(thread); }).value_or(std::nullopt);
 }
 
 std::function<std::unique_ptr<MemoryReader>()> Proc::memory(Pid thread) {

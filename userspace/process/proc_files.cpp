@@ -85,6 +85,19 @@ std::optional<ProcessStatus> read_status(Pid pid) {
     return text ? std::optional(parse_status(*text)) : std::nullopt;
 }
 
+std::optional<std::uint64_t> read_number(const std::string& path, std::string_view label) {
+    const std::string text = '\n' + read_file_start(path).value_or("");
+    const std::size_t line = text.find('\n' + std::string(label));
+    std::uint64_t number = 0;
+    if (line == std::string::npos) return std::nullopt;
+    const auto parsed = std::from_chars(&text[line + 1 + label.size()], &text[text.size()], number);
+    return parsed.ec == std::errc{} ? std::optional(number) : std::nullopt;
+}
+
+std::optional<std::uint64_t> read_pss(Pid pid) {
+    return parse_kibibytes(read_file_start(proc_path(pid, "smaps_rollup")).value_or(""), "Pss:");
+}
+
 std::vector<Pid> list_threads(Pid pid) {
     std::vector<Pid> threads;
     std::error_code error;

@@ -49,6 +49,13 @@ std::optional<ProcessStatus> read_status(Pid pid);
 /// The bytes in a line such as `Pss:  120 kB`.
 std::optional<std::uint64_t> parse_kibibytes(std::string_view text, std::string_view label);
 
+/// The number that follows `label` at the start of a line of the file.
+std::optional<std::uint64_t> read_number(const std::string& path, std::string_view label = "");
+
+/// To add up PSS the kernel walks the page tables, about 10 ms a GiB, and mmap waits meanwhile.
+constexpr std::uint64_t kMaxRssForPss = std::uint64_t{2} << 30;
+std::optional<std::uint64_t> read_pss(Pid pid);
+
 std::vector<Pid> list_threads(Pid pid);
 
 /// User and system time of all threads, the ended ones too. Lags by up to a scheduler tick.

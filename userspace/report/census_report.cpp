@@ -31,21 +31,6 @@ std::string labelled(std::string_view label, const std::string& text) {
     return lines;
 }
 
-std::string resident_text(const Process& process) {
-    const Bytes total = resident_total(process);
-    std::vector<std::string> parts;
-    Bytes rest = 0;
-    for (const MemoryPart& part : process.resident_by_kind) {
-        if (part.bytes < total / 200) {
-            rest += part.bytes;
-        } else {
-            parts.push_back(fmt::format("{} {}", size_text(part.bytes), kind_text(part.kind)));
-        }
-    }
-    if (rest > 0) parts.push_back(size_text(rest) + " other");
-    return fmt::format("{} = {}", size_text(total), fmt::join(parts, " + "));
-}
-
 /// What the first finding calls for, unless its own advice has said so.
 std::string next_step_text(const Process& process) {
     if (process.findings.empty() || process.verdict) return "";
@@ -99,6 +84,21 @@ std::string census_overview(const std::vector<const Process*>& ranked, std::size
 }
 
 }  // namespace
+
+std::string resident_text(const Process& process) {
+    const Bytes total = resident_total(process);
+    std::vector<std::string> parts;
+    Bytes rest = 0;
+    for (const MemoryPart& part : process.resident_by_kind) {
+        if (part.bytes < total / 200) {
+            rest += part.bytes;
+        } else {
+            parts.push_back(fmt::format("{} {}", size_text(part.bytes), kind_text(part.kind)));
+        }
+    }
+    if (rest > 0) parts.push_back(size_text(rest) + " other");
+    return fmt::format("{} = {}", size_text(total), fmt::join(parts, " + "));
+}
 
 bool has_findings(const Process& process) {
     return process.census || process.verdict || !process.findings.empty() || !process.resident_by_kind.empty();

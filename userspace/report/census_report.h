@@ -14,6 +14,9 @@ bool has_findings(const Process& process);
 std::string census_report(const Snapshot& snapshot, const ReportOptions& options,
                           const std::map<Pid, Peeks>& peeks = {});
 
+/// `300 MiB = 230 MiB in use + 60.0 MiB free but resident + 10.0 MiB files`
+std::string resident_text(const Process& process);
+
 /// `glibc: 230 MiB in 412,000 blocks, 2.86 MiB of it lost; 60.0 MiB free, 40.0 MiB of it releasable`
 std::string census_totals_text(const Census& census);
 

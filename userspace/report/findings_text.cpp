@@ -61,18 +61,6 @@ void add_groups(std::vector<std::string>& lines, const Finding& finding) {
     }
 }
 
-/// Long names, which the snapshot has in full, lose their template arguments.
-std::string short_summary(const Finding& finding) {
-    std::string summary = finding.summary;
-    const auto shorten = [&](const std::string& name) {
-        const std::size_t place = name.size() > kTypeWidth ? summary.find(name) : std::string::npos;
-        if (place != std::string::npos) summary.replace(place, name.size(), abbreviate(name, kTypeWidth));
-    };
-    if (finding.held_by && !finding.held_by->empty()) shorten(finding.held_by->front());
-    if (finding.type) shorten(*finding.type);
-    return printable(summary);
-}
-
 /// Every byte outside ASCII is spelled out too, since a block is not known to be text.
 std::string quoted_bytes(std::string_view bytes) {
     constexpr std::size_t kPeekWidth = 100;
@@ -91,6 +79,17 @@ std::string quoted_bytes(std::string_view bytes) {
 }
 
 }  // namespace
+
+std::string short_summary(const Finding& finding) {
+    std::string summary = finding.summary;
+    const auto shorten = [&](const std::string& name) {
+        const std::size_t place = name.size() > kTypeWidth ? summary.find(name) : std::string::npos;
+        if (place != std::string::npos) summary.replace(place, name.size(), abbreviate(name, kTypeWidth));
+    };
+    if (finding.held_by && !finding.held_by->empty()) shorten(finding.held_by->front());
+    if (finding.type) shorten(*finding.type);
+    return printable(summary);
+}
 
 std::string_view kind_text(MemoryKind kind) {
     constexpr std::array<std::string_view, 9> kTexts{"lost",           "in use", "free but resident",
@@ -121,11 +120,15 @@ std::vector<std::string> wrapped(std::string_view text, std::size_t indent) {
 std::vector<std::string> finding_details(const Snapshot& snapshot, const Finding& finding) {
     std::vector<std::string> lines;
     if (finding.held_by && finding.held_by->size() > 1) lines.push_back(path_line(finding));
-    for (std::size_t index = 0; finding.stack && index < std::min(finding.stack->size(), kFramesOfFinding); index++) {
-        lines.push_back((index == 0 ? "At:   " : "      ") +
+    const std::size_t caller = finding.caller.value_or(0);
+    const std::size_t end = finding.stack ? std::min(finding.stack->size(), caller + kFramesOfFinding) : 0;
+    for (std::size_t index = caller; index < end; index++) {
+        lines.push_back((index == caller ? "At:   " : "      ") +
                         frame_text(snapshot.frame((*finding.stack)[index]), kTypeWidth));
     }
     add_groups(lines, finding);
+    if (finding.confidence)
+        lines.push_back(fmt::format("Confidence in this stack: {}.", printable(*finding.confidence)));
     for (const std::string& evidence : finding.evidence) lines.push_back(printable(evidence));
     for (const std::string& advice : finding.advice) lines.push_back("Try: " + printable(advice));
     return lines;

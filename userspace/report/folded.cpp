@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "analysis/finding_sites.h"
 #include "analysis/frame_names.h"
 #include "analysis/holder_sites.h"
 #include "base/text.h"
@@ -57,6 +58,16 @@ std::string caveats_suffix(const Heap& heap) {
     return text;
 }
 
+std::string sites_to_folded(const Snapshot& snapshot, const HolderSites& all, Metric metric) {
+    FoldedWriter writer(all.frames);
+    for (std::size_t index = 0; index < snapshot.processes.size(); index++) {
+        writer.begin_process(snapshot.processes[index], "");
+        for (const Site& site : all.sites[index])
+            writer.add(site.stack, std::llround(metric_value(site, metric).value_or(0)));
+    }
+    return std::move(writer).finish();
+}
+
 }  // namespace
 
 std::string to_folded(const Snapshot& snapshot, Metric metric) {
@@ -86,14 +97,11 @@ std::string pages_to_folded(const Snapshot& snapshot) {
 }
 
 std::string holders_to_folded(const Snapshot& snapshot) {
-    const HolderSites holders = holder_sites(snapshot);
-    FoldedWriter writer(holders.frames);
-    for (std::size_t index = 0; index < snapshot.processes.size(); index++) {
-        writer.begin_process(snapshot.processes[index], "");
-        for (const Site& site : holders.sites[index])
-            writer.add(site.stack, static_cast<std::int64_t>(site.live_bytes));
-    }
-    return std::move(writer).finish();
+    return sites_to_folded(snapshot, holder_sites(snapshot), Metric::Live);
+}
+
+std::string findings_to_folded(const Snapshot& snapshot, Metric metric) {
+    return sites_to_folded(snapshot, finding_sites(snapshot), metric);
 }
 
 }  // namespace heaptap

@@ -14,5 +14,7 @@ std::string to_folded(const Snapshot& snapshot, Metric metric);
 std::string pages_to_folded(const Snapshot& snapshot);
 /// Of censuses: `process;root;...;type BYTES`, so that the width of a frame is what it retains.
 std::string holders_to_folded(const Snapshot& snapshot);
+/// By Live or by Growth: `process;outermost;...;innermost;[kind: holder > type] VALUE`.
+std::string findings_to_folded(const Snapshot& snapshot, Metric metric);
 
 }  // namespace heaptap

@@ -19,12 +19,21 @@
 namespace heaptap {
 namespace {
 
+/// Of `explain`, or of a daemon's /explain.
+bool profiles_findings(const Snapshot& snapshot, const ReportOptions& options) {
+    const auto has_only_findings = [](const Process& process) { return process.verdict && !process.heap; };
+    return asks_for_findings(options) && !snapshot.processes.empty() &&
+           (snapshot.verdict || std::ranges::all_of(snapshot.processes, has_only_findings));
+}
+
 std::string folded(const Snapshot& snapshot, const ReportOptions& options) {
+    if (profiles_findings(snapshot, options)) return findings_to_folded(snapshot, options.metric);
     if (!options.pages && has_only_censuses(snapshot)) return holders_to_folded(snapshot);
     return options.pages ? pages_to_folded(snapshot) : to_folded(snapshot, options.metric);
 }
 
 std::string pprof(const Snapshot& snapshot, const ReportOptions& options) {
+    if (profiles_findings(snapshot, options)) return findings_to_pprof(snapshot, options.metric);
     if (!options.pages && has_only_censuses(snapshot)) return holders_to_pprof(snapshot);
     return options.pages ? pages_to_pprof(snapshot) : to_pprof(snapshot, options.metric);
 }
@@ -79,6 +88,14 @@ const Format& format_named(std::string_view name) {
 }
 
 std::optional<std::string> check_figure_is_measured(const Snapshot& snapshot, const ReportOptions& options) {
+    if (profiles_findings(snapshot, options)) {
+        const auto lacking =
+            std::ranges::count_if(snapshot.processes, [](const Process& each) { return each.findings.empty(); });
+        if (std::cmp_equal(lacking, snapshot.processes.size()))
+            throw Error("the snapshot holds no findings; the text report says why");
+        if (lacking == 0) return std::nullopt;
+        return fmt::format("left out {} without findings; the text report says why", counted(lacking, "process"));
+    }
     std::vector<std::string> lines;
     if (auto missing = missing_figure(snapshot, options)) lines.push_back(std::move(*missing));
     for (const Warning& warning : warnings(ranked_processes(snapshot, options.metric))) {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "analysis/finding_sites.h"
 #include "analysis/growth.h"
 #include "analysis/holder_sites.h"
 #include "base/text.h"
@@ -98,6 +99,21 @@ std::string holders_to_pprof(const Snapshot& snapshot) {
         for (const Site& site : holders.sites[index]) {
             profile.add_sample(site.stack, {value(site.live_blocks), value(site.live_bytes)});
         }
+    }
+    return std::move(profile).finish();
+}
+
+std::string findings_to_pprof(const Snapshot& snapshot, Metric metric) {
+    HolderSites findings = finding_sites(snapshot);
+    const Snapshot named{.time = snapshot.time, .frames = std::move(findings.frames)};
+    PprofBuilder profile(named, {{"inuse_space", "bytes"}, {"growth_per_second", "bytes"}},
+                         metric == Metric::Growth ? 1 : 0);
+    profile.add_comment("Findings: all of each is put down to the stack that most of its samples have.");
+    for (std::size_t index = 0; index < snapshot.processes.size(); index++) {
+        profile.begin_process(snapshot.processes[index]);
+        for (const Site& site : findings.sites[index])
+            profile.add_sample(site.stack,
+                               {value(site.live_bytes), std::llround(site.growth_bytes_per_second.value_or(0))});
     }
     return std::move(profile).finish();
 }

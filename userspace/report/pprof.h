@@ -14,5 +14,7 @@ std::string to_pprof(const Snapshot& snapshot, Metric metric = Metric::Live);
 std::string pages_to_pprof(const Snapshot& snapshot);
 /// Of censuses. Roots and types stand for functions, so `cum` is what each retains.
 std::string holders_to_pprof(const Snapshot& snapshot);
+/// A sample for each finding, with its size and its growth. `metric` chooses the default.
+std::string findings_to_pprof(const Snapshot& snapshot, Metric metric);
 
 }  // namespace heaptap

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "report/caller_lists.h"
 #include "report/census_report.h"
+#include "report/explain_report.h"
 #include "report/overview.h"
 #include "report/remarks.h"
 #include "report/rss_change.h"
@@ -267,8 +268,19 @@ class TextReport {
 }  // namespace
 
 std::string text_report(const Snapshot& snapshot, const ReportOptions& options) {
-    if (std::ranges::any_of(snapshot.processes, has_findings)) return census_report(snapshot, options);
-    return TextReport(snapshot, options).text();
+    if (snapshot.verdict && asks_for_findings(options))
+        return explain_report(snapshot, explanation_of(snapshot), options);
+    const auto is_census = [](const Process& process) { return !process.verdict && has_findings(process); };
+    if (std::ranges::any_of(snapshot.processes, is_census)) return census_report(snapshot, options);
+    // The processes that a daemon or `top` has explained need have nothing to do with each other.
+    std::string text;
+    for (const Process& process : snapshot.processes) {
+        if (process.verdict && asks_for_findings(options))
+            text += explain_report(snapshot, explanation_of(snapshot, {&process}), options) + '\n';
+    }
+    const auto has_more = [](const Process& process) { return !process.verdict || process.heap || process.pages; };
+    if (!text.empty() && std::ranges::none_of(snapshot.processes, has_more)) return text;
+    return text + TextReport(snapshot, options).text();
 }
 
 }  // namespace heaptap

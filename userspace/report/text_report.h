@@ -19,6 +19,11 @@ struct ReportOptions {
     bool pages = false;                    // open with the page faults
 };
 
+/// Whether the options ask for something that findings tell, rather than the traces behind them.
+inline bool asks_for_findings(const ReportOptions& options) {
+    return !options.pages && (options.metric == Metric::Live || options.metric == Metric::Growth);
+}
+
 /// Throws UsageError for a bad pattern in `skip_frames`; `SkipPatterns` checks them beforehand.
 std::string text_report(const Snapshot& snapshot, const ReportOptions& options);
 

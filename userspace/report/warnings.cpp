@@ -14,6 +14,14 @@
 namespace heaptap {
 namespace {
 
+/// `explain` measures without the probes, so it sees past most of their blind spots.
+std::string step_past(const BlindSpot& spot, const Process& process) {
+    const bool would_help = process.state == ProcessState::Running && !process.verdict && spot.cause != "lost_calls" &&
+                            spot.next_step.find("heaptap explain") == std::string::npos;
+    return (would_help ? fmt::format("`heaptap explain {}` can tell. ", raw(process.pid)) : "") +
+           printable(spot.next_step);
+}
+
 constexpr std::size_t kMaxPidsNamed = 8;
 constexpr std::size_t kMaxDescendantsNamed = 4;
 constexpr std::size_t kDescendantsRecorded = 64;  // the tracer's bound for one process
@@ -45,7 +53,7 @@ std::vector<Warning> blind_spot_warnings(const std::vector<const Process*>& rank
             result.push_back({.label = "Cannot see",
                               .text = fmt::format("{}: {}", process_title(*process),
                                                   sentence(spot.explanation.empty() ? spot.cause : spot.explanation)),
-                              .next_step = printable(spot.next_step)});
+                              .next_step = step_past(spot, *process)});
             others.emplace_back();
         }
     }
@@ -156,9 +164,8 @@ std::string no_growth_text(const Process& process) {
             rss_growth_clause(process));
     }
     if (rss_grows(process)) {
-        return fmt::format(
-            "Cannot see the cause: {}, but no traced caller grows. --pages shows who touches new memory.",
-            rss_growth_clause(process));
+        return fmt::format("Cannot see the cause: {}, but no traced caller grows. `heaptap explain {}` can tell.",
+                           rss_growth_clause(process), raw(process.pid));
     }
     if (std::ranges::any_of(process.untraced_descendants, [](const Descendant& each) { return rss_grows(each); })) {
         return "Cannot see the cause: this process does not grow, but a descendant does, and is not traced.";

@@ -2,6 +2,7 @@
 // hold an address, or the contents of a block.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -28,6 +29,9 @@ enum class MemoryKind : std::uint8_t {
     Kernel,        // held by the kernel on the process's behalf
 };
 
+/// Whether several processes may show the very same memory, which then counts once.
+inline bool is_common(MemoryKind kind) { return kind == MemoryKind::Shared || kind == MemoryKind::Files; }
+
 /// Blocks of one type, or failing a type, of one size and shape.
 struct BlockGroup {
     std::string label;  // the type, or words such as `208-byte text`
@@ -46,13 +50,15 @@ struct Finding {
     std::optional<std::string> type;
     std::optional<std::vector<std::string>> held_by;  // from the root inwards
     std::optional<Stack> stack;
-    std::optional<std::string> stack_role;  // what it did: `allocated`, `first touched` or `started`
-    std::optional<std::string> confidence;  // in the stack: `high`, `medium` or `low`
-    std::optional<std::string> place;       // which allocator, mapping or file, for kinds that have no holder
-    std::vector<BlockGroup> groups;         // the largest of what it consists of; together at most `bytes`
-    std::string summary;                    // one sentence, without a full stop
-    std::vector<std::string> evidence;      // a sentence each
-    std::vector<std::string> advice;        // what to do about it, a sentence each
+    std::optional<std::uint32_t> caller;     // the position in `stack` of the program's own code
+    std::optional<std::string> stack_role;   // what it did: `allocated`, `first touched` or `started`
+    std::optional<std::string> confidence;   // in the stack: `high`, `medium` or `low`
+    std::optional<std::string> place;        // which allocator, mapping or file, for kinds that have no holder
+    std::vector<BlockGroup> groups;          // the largest of what it consists of; together at most `bytes`
+    std::string summary;                     // one sentence, without a full stop
+    std::optional<std::string> description;  // the summary without growth and caller, if it may have those
+    std::vector<std::string> evidence;       // a sentence each
+    std::vector<std::string> advice;         // what to do about it, a sentence each
 
     bool operator==(const Finding&) const = default;
 };
@@ -62,6 +68,19 @@ struct MemoryPart {
     Bytes bytes = 0;
 
     bool operator==(const MemoryPart&) const = default;
+};
+
+/// Of the process's cgroup, or of the ancestor that has the least room left.
+struct MemoryLimit {
+    std::string cgroup;
+    Bytes limit_bytes = 0;
+    Bytes charged_bytes = 0;      // by all of its processes
+    Bytes reclaimable_bytes = 0;  // the page cache among that
+
+    [[nodiscard]] Bytes room() const {
+        return limit_bytes - std::min(limit_bytes, charged_bytes - std::min(charged_bytes, reclaimable_bytes));
+    }
+    bool operator==(const MemoryLimit&) const = default;
 };
 
 /// One allocator's share of a census.

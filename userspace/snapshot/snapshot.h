@@ -207,9 +207,11 @@ struct Process {
     std::optional<GrowthVerdict> verdict;       // empty when nothing was watched over time
     std::optional<std::string> verdict_reason;  // what it rests on, or what would decide it
     std::optional<double> watched_seconds;      // from the first look to the last
+    std::optional<WallTime> examined;           // the time of the last
     std::vector<Finding> findings;              // growing ones first, by growth; the rest by bytes
     std::optional<Census> census;
     std::vector<MemoryPart> resident_by_kind;  // adds up to RSS as the census saw it
+    std::optional<MemoryLimit> memory_limit;   // of a running process that has a verdict, if one was found
 
     bool operator==(const Process&) const = default;
 };
@@ -225,8 +227,9 @@ struct Snapshot {
     WallTime time;
     std::vector<Frame> frames;
     std::vector<Process> processes;
-    std::vector<LostEvents> lost_events;  // since heaptap started, over all processes; never falls
-    std::uint64_t dropped_processes = 0;  // ended images that the bound on their record has pushed out
+    std::vector<LostEvents> lost_events;   // since heaptap started, over all processes; never falls
+    std::uint64_t dropped_processes = 0;   // ended images that the bound on their record has pushed out
+    std::optional<GrowthVerdict> verdict;  // only from `explain`: of all the processes together
 
     [[nodiscard]] const Frame& frame(FrameId id) const { return frames[raw(id)]; }
     bool operator==(const Snapshot&) const = default;

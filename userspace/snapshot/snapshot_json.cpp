@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "snapshot/snapshot_reader.h"
+#include "snapshot/snapshot_schema.h"
 
 namespace heaptap {
 namespace {
@@ -172,6 +173,8 @@ Snapshot parse_plain(std::string_view text) {
 }
 
 }  // namespace
+
+std::string_view kind_name(MemoryKind kind) { return schema::name_of(kind); }
 
 Snapshot parse_snapshot(std::string_view data) {
     check_size(data.size());

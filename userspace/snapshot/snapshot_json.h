@@ -18,6 +18,9 @@ std::string to_json(const Snapshot& snapshot);
 /// Takes plain or gzipped JSON. Throws an Error that names the place of any damage.
 Snapshot parse_snapshot(std::string_view data);
 
+/// As in the JSON: `held`, `thread_stacks` and so on.
+std::string_view kind_name(MemoryKind kind);
+
 /// `-` is standard input.
 Snapshot load_snapshot(const std::string& path);
 /// Gzips if the path ends in `.gz`.

@@ -219,13 +219,23 @@ inline constexpr std::tuple kFields<Finding>{
     field("type", &Finding::type),
     field("held_by", &Finding::held_by),
     field("stack", &Finding::stack),
+    field("caller", &Finding::caller),
     field("stack_role", &Finding::stack_role),
     field("confidence", &Finding::confidence),
     field("place", &Finding::place),
     field("summary", &Finding::summary),
+    field("description", &Finding::description),
     field("evidence", &Finding::evidence),
     field("advice", &Finding::advice),
     field("groups", &Finding::groups),
+};
+
+template <>
+inline constexpr std::tuple kFields<MemoryLimit>{
+    field("cgroup", &MemoryLimit::cgroup),
+    field("limit_bytes", &MemoryLimit::limit_bytes, kRequired),
+    field("charged_bytes", &MemoryLimit::charged_bytes, kRequired),
+    field("reclaimable_bytes", &MemoryLimit::reclaimable_bytes),
 };
 
 template <>
@@ -299,9 +309,11 @@ inline constexpr std::tuple kFields<Process>{
     field("verdict", &Process::verdict),
     field("verdict_reason", &Process::verdict_reason),
     field("watched_seconds", &Process::watched_seconds),
+    field("examined", &Process::examined),
     field("findings", &Process::findings),
     field("census", &Process::census),
     field("resident_by_kind", &Process::resident_by_kind),
+    field("memory_limit", &Process::memory_limit),
 };
 
 template <>
@@ -317,6 +329,7 @@ inline constexpr std::tuple kFields<Snapshot>{
     field("processes", &Snapshot::processes, kRequired),
     field("lost_events", &Snapshot::lost_events),
     field("dropped_processes", &Snapshot::dropped_processes),
+    field("verdict", &Snapshot::verdict),
 };
 
 }  // namespace heaptap::schema

@@ -5,7 +5,6 @@
 #include <sys/syscall.h>
 
 #include <array>
-#include <charconv>
 #include <filesystem>
 
 #include "process/cgroups.h"
@@ -14,21 +13,11 @@
 namespace heaptap::survey {
 namespace {
 
-/// The number that follows `label` at the start of a line.
-std::optional<std::uint64_t> number_in(const std::string& path, std::string_view label = "") {
-    const std::string text = '\n' + read_file_start(path).value_or("");
-    const std::size_t line = text.find('\n' + std::string(label));
-    std::uint64_t number = 0;
-    if (line == std::string::npos) return std::nullopt;
-    const auto parsed = std::from_chars(&text[line + 1 + label.size()], &text[text.size()], number);
-    return parsed.ec == std::errc{} ? std::optional(number) : std::nullopt;
-}
-
 /// Page cache does not count as taken, since the kernel reclaims it.
 std::uint64_t room_in_cgroup(const std::string& path, bool is_unified) {
     const std::string folder = (is_unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory") + path;
-    const auto limit = number_in(folder + (is_unified ? "/memory.max" : "/memory.limit_in_bytes"));
-    const auto stated = [&](const char* label) { return number_in(folder + "/memory.stat", label).value_or(0); };
+    const auto limit = read_number(folder + (is_unified ? "/memory.max" : "/memory.limit_in_bytes"));
+    const auto stated = [&](const char* label) { return read_number(folder + "/memory.stat", label).value_or(0); };
     const std::uint64_t taken =
         is_unified ? stated("anon ") + stated("shmem ") : stated("total_rss ") + stated("total_shmem ");
     return limit ? *limit - std::min(taken, *limit) : UINT64_MAX;
@@ -86,11 +75,12 @@ std::string why_forbidden(const PtraceRules& rules) {
 // The folder of a process belongs to its user. The files in it become root's when it is not dumpable.
 std::string why_forbidden(Pid pid) {
     const auto user = owner_of(proc_path(pid, ""));
-    return why_forbidden({.is_root = geteuid() == 0,
-                          .has_capability = may_ptrace_any(),
-                          .is_same_user = user == geteuid(),
-                          .is_dumpable = owner_of(proc_path(pid, "mem")) == user,
-                          .yama_scope = static_cast<int>(number_in("/proc/sys/kernel/yama/ptrace_scope").value_or(0))});
+    return why_forbidden(
+        {.is_root = geteuid() == 0,
+         .has_capability = may_ptrace_any(),
+         .is_same_user = user == geteuid(),
+         .is_dumpable = owner_of(proc_path(pid, "mem")) == user,
+         .yama_scope = static_cast<int>(read_number("/proc/sys/kernel/yama/ptrace_scope").value_or(0))});
 }
 
 }  // namespace heaptap::survey

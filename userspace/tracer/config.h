@@ -24,6 +24,9 @@ struct Selector {
     [[nodiscard]] bool empty() const { return only_pids() && pids.empty(); }
 };
 
+/// For which `top` and the daemon keep findings up to date when asked.
+constexpr Duration kRequestedExplanationTime = std::chrono::minutes(10);
+
 struct TracerConfig {
     Selector selector;
     TraceOptions tracing;
@@ -32,6 +35,7 @@ struct TracerConfig {
     bool auto_trace = false;  // start tracing any followed process whose RSS keeps growing, and explain it
     bool explain = false;     // give the selected processes a verdict and findings
     LookLimits looks;
+    std::vector<std::string> skip_frames;                     // for the callers of findings
     Duration scan_interval = std::chrono::milliseconds(250);  // how often RSS is read and selectors are matched anew
     std::size_t max_ended = 20'000;             // ended images kept; the oldest go first, and OOM victims last
     std::optional<std::uint64_t> memory_limit;  // past this much anonymous memory of its own, no table grows

@@ -8,8 +8,6 @@ namespace heaptap {
 namespace {
 
 constexpr Duration kTidyingInterval = std::chrono::milliseconds(250);
-// To add up PSS the kernel walks the page tables, about 10 ms a GiB, and mmap waits meanwhile.
-constexpr Bytes kMaxRssForPss = Bytes{2} << 30;
 constexpr std::size_t kMaxProcessesForPss = 256;
 
 }  // namespace

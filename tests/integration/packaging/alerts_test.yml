@@ -2,6 +2,39 @@ rule_files:
   - ../../../packaging/prometheus/alerts.yml
 
 tests:
+  - name: a finding names its holder, function and line, and is the only alert for its growth
+    interval: 1m
+    input_series:
+      - series: heaptap_finding_growth_bytes_per_second{instance="a", comm="shop", kind="held", holder="cache", type="Page", function="remember"}
+        values: 65536x70
+      - series: heaptap_finding_info{instance="a", comm="shop", kind="held", holder="cache", type="Page", function="remember", place="shop.c:18"}
+        values: 1x70
+      - {series: 'heaptap_finding_growth_bytes_per_second{instance="a", comm="db", kind="unreachable"}', values: 20480x70}
+      - {series: 'heaptap_finding_growth_bytes_per_second{instance="a", comm="db", kind="files"}', values: 900000x70}
+      - {series: 'heaptap_callsite_growth_bytes_per_second{instance="a", comm="shop", function="remember"}', values: 20000x70}
+      - {series: 'heaptap_process_resident_growth_bytes_per_second{instance="a", comm="shop", pid="7"}', values: 70000x70}
+      - {series: 'heaptap_oom_killed_max_resident_bytes{instance="a", comm="shop"}', values: 1024x70}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: HeaptapMemoryGrows, exp_alerts: []}
+      - eval_time: 21m
+        alertname: HeaptapMemoryGrows
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, comm: shop, kind: held, holder: cache, type: Page, function: remember}
+            exp_annotations:
+              summary: In shop, cache gains 64kiB every second, in Page, from remember at shop.c:18
+              description: &see_evidence 'See the evidence and the time left with: heaptap report http://a/explain'
+          - exp_labels: {severity: warning, instance: a, comm: db, kind: unreachable}
+            exp_annotations: {summary: 'In db, unreachable memory gains 20kiB every second', description: *see_evidence}
+      - {eval_time: 62m, alertname: HeaptapFunctionLeaks, exp_alerts: []}
+      - {eval_time: 62m, alertname: HeaptapProcessGrows, exp_alerts: []}
+      - eval_time: 62m
+        alertname: HeaptapOomKill
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, comm: shop}
+            exp_annotations:
+              summary: The OOM killer ended shop, which had reached 1kiB
+              description: 'What grew most was cache, from remember. See its last figures with: heaptap report http://a/snapshot'
+
   - name: a leak fires; a cache that fills, a trickle and the remainder do not
     interval: 1m
     input_series:
@@ -31,7 +64,7 @@ tests:
               summary: lib"x.so+0x10 in shop keeps 64kiB more every second
               description: 'See its stacks with: heaptap report http://a/snapshot'
 
-  - name: one leak raises one alert, and a traced process needs no second trace
+  - name: one leak raises one alert
     interval: 1m
     input_series:
       - {series: 'heaptap_process_resident_growth_bytes_per_second{instance="a", comm="shop", pid="7"}', values: 70000x70}
@@ -48,7 +81,7 @@ tests:
             exp_annotations:
               summary: 'The heap figures of db cannot be relied on: untraced_growth'
               description: >-
-                Set pages = true in the daemon's config, to see which code makes RSS grow.
+                On a, heaptap explain db measures its memory by other means.
                 For details: heaptap report http://a/snapshot
       - {eval_time: 62m, alertname: HeaptapBlindSpot, exp_alerts: []}
       - eval_time: 62m
@@ -58,8 +91,8 @@ tests:
             exp_annotations:
               summary: The RSS of db grows by 1MiB every second
               description: >-
-                Its traced heap does not account for that (untraced_growth). See which part grows, and the next step,
-                with: heaptap report http://a/snapshot -p 8
+                Its traced heap does not account for that (untraced_growth).
+                On a, find the cause with: heaptap explain 8
 
   - name: selectors that match nothing fire, and a restart of the service does not
     interval: 1m
@@ -94,7 +127,7 @@ tests:
           - exp_labels: {severity: warning, instance: a, comm: shop, pid: '7'}
             exp_annotations:
               summary: The RSS of shop grows by 1MiB every second
-              description: 'On a, find the cause with: heaptap attach -p 7 --pages -d 60s'
+              description: 'On a, find the cause with: heaptap explain 7'
 
   - name: an OOM kill fires at once, and ends with its series
     interval: 1m

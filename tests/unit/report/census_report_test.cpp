@@ -9,7 +9,12 @@
 namespace heaptap::test {
 namespace {
 
-Snapshot findings_sample() { return load_snapshot(source_path("tests/samples/findings.json")); }
+/// As from a census, which gives no verdict.
+Snapshot findings_sample() {
+    Snapshot snapshot = load_snapshot(source_path("tests/samples/findings.json"));
+    snapshot.verdict = snapshot.processes[0].verdict = std::nullopt;
+    return snapshot;
+}
 
 TEST(CensusReport, GivesEachFindingWithItsEvidenceAndThenTheTotals) {
     EXPECT_EQ(text_report(findings_sample(), {}), R"(shop (pid 700), unit shop.service
@@ -19,6 +24,7 @@ TEST(CensusReport, GivesEachFindingWithItsEvidenceAndThenTheTotals) {
           main  main.cpp:40
      210 MiB  200,000 x  1,100-byte text
     15.3 MiB  200,000 x  shop::Response
+    Confidence in this stack: high.
  2. glibc keeps 60.0 MiB that the program has freed
     It is spread over 9 arenas.
     Try: malloc_trim(0) would return 40.0 MiB.
@@ -27,6 +33,7 @@ TEST(CensusReport, GivesEachFindingWithItsEvidenceAndThenTheTotals) {
 RSS    300 MiB = 227 MiB in use + 60.0 MiB free but resident + 10.0 MiB files + 2.86 MiB lost + 128 KiB other
 Heap   glibc: 230 MiB in 412,000 blocks, 2.86 MiB of it lost; 60.0 MiB free, 40.0 MiB of it releasable
 Note   8.00 KiB of the heap changed too quickly to be read.
+Next   `heaptap explain 700` tells whether this grows, and which line is the cause.
 )");
     EXPECT_THAT(text_report(findings_sample(), {.callers = 1}),
                 testing::HasSubstr("and 62.9 MiB in 2 smaller findings"));

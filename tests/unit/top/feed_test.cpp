@@ -27,6 +27,7 @@ struct ScriptedSource : Source {
     }
 
     void set_tracing(Pid pid, bool) override { throw Error("pid {} is a kernel thread", raw(pid)); }
+    void explain(Pid) override {}
 
     std::atomic<int> taken = 0;
     std::atomic<bool> broken = false;

@@ -14,6 +14,8 @@ struct MetricLimits {
     std::size_t all_functions = 500;             // of all groups together, in each ranking
     std::size_t remembered_functions = 200'000;  // with their totals, over all traces
     std::size_t pending_functions = 30'000;      // with increases that wait for the end of the round, over all groups
+    std::size_t findings = 10;                   // of one group
+    Duration finding_expiry = std::chrono::minutes(15);  // after the last look
     Duration expiry = std::chrono::minutes(5);
 };
 

@@ -17,10 +17,15 @@ constexpr MetricName kLost{"heaptap_lost_events_total", "Events that no figure i
 }  // namespace
 
 Metrics::Metrics(const MetricLimits& limits, std::vector<std::string> skip_frames)
-    : limits_(limits), heaps_(limits, std::move(skip_frames)), exited_(limits.groups), oom_victims_(limits.groups) {}
+    : limits_(limits),
+      heaps_(limits, std::move(skip_frames)),
+      findings_(limits),
+      exited_(limits.groups),
+      oom_victims_(limits.groups) {}
 
 void Metrics::record_ended(const Snapshot& snapshot, Instant time) {
     heaps_.record_ended(snapshot, time);
+    findings_.record_ended(snapshot);
     for (const Process& process : snapshot.processes) {
         exits_ += process.state == ProcessState::Exited;
         oom_kills_ += process.oom_killed;
@@ -37,6 +42,7 @@ Exposition Metrics::record_running(const Snapshot& snapshot, Instant time) {
 
     Exposition out;
     heaps_.expose(time, out);
+    findings_.expose(snapshot, out);
     expose_processes(snapshot, limits_, out);
     exited_.expose(kExited, time, out);
     oom_victims_.expose(kOomVictims, time, out);

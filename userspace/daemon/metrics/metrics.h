@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "daemon/metrics/finding_metrics.h"
 #include "daemon/metrics/heap_metrics.h"
 #include "daemon/metrics/process_metrics.h"
 
@@ -20,6 +21,7 @@ class Metrics {
   private:
     MetricLimits limits_;
     HeapMetrics heaps_;
+    FindingMetrics findings_;
     GroupPeaks exited_;
     GroupPeaks oom_victims_;
     std::uint64_t exits_ = 0;

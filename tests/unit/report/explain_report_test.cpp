@@ -1,0 +1,95 @@
+#include "report/explain_report.h"
+
+#include <gmock/gmock.h>
+
+#include "analysis/finding_sites.h"
+#include "analysis/summaries.h"
+#include "samples/snapshots.h"
+
+namespace heaptap::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+struct Explained : testing::Test {
+    Process& add(int pid, GrowthVerdict verdict, double growth = 0) {
+        const Stack stack = add_stack(snapshot, {"operator new(unsigned long)", "remember(int)", "main"});
+        Process& process = add_process(snapshot, pid, "shop");
+        process.verdict = verdict;
+        process.verdict_reason = "Its reason.";
+        process.watched_seconds = 30;
+        process.rss_bytes = 100 * kMiB;
+        process.pss_bytes = 40 * kMiB;
+        process.findings = {{.bytes = 50 * kMiB,
+                             .growth_bytes_per_second = growth,
+                             .held_by = std::vector<std::string>{"cache"},
+                             .stack = stack,
+                             .summary = "cache holds 50.0 MiB: 5 Page"}};
+        return process;
+    }
+    std::string text() {
+        complete_summaries(snapshot, {});
+        return explain_report(snapshot, explanation_of(snapshot), {});
+    }
+
+    Snapshot snapshot;
+};
+
+TEST_F(Explained, ASummaryGetsGrowthAndCallerHoweverOftenItIsCompleted) {
+    const Finding& finding = add(1, GrowthVerdict::Growing, kMiB).findings[0];
+    complete_summaries(snapshot, {"remember"});
+    EXPECT_EQ(finding.summary, "cache holds 50.0 MiB and gains 1.00 MiB/s: 5 Page, allocated in main (shop.cpp:30)");
+    complete_summaries(snapshot, {});
+    EXPECT_EQ(finding.summary,
+              "cache holds 50.0 MiB and gains 1.00 MiB/s: 5 Page, allocated in remember (shop.cpp:20)");
+}
+
+TEST_F(Explained, PrivateGrowthAddsUpAndSharedGrowthCountsOnce) {
+    for (const int pid : {1, 2, 3}) {
+        add(pid, GrowthVerdict::Growing, kMiB)
+            .findings.push_back(
+                {.kind = MemoryKind::Shared, .bytes = 9 * kMiB, .growth_bytes_per_second = kMiB, .place = "zone"});
+    }
+    EXPECT_EQ(explanation_of(snapshot).findings.size(), 2);
+    EXPECT_THAT(text(), AllOf(HasSubstr("shop (3 processes) is growing: +4.00 MiB/s"),
+                              HasSubstr("together they gain 3.00 MiB/s"), HasSubstr("Total  120 MiB in 3")));
+}
+
+TEST_F(Explained, TheTimeLeftIsThatOfTheCgroupThatFillsFirstWithoutItsPageCache) {
+    add(1, GrowthVerdict::Growing, kMiB);
+    EXPECT_THAT(text(), AllOf(HasSubstr("found no limit"), Not(HasSubstr("Reached"))));
+    snapshot.processes[0].memory_limit = {"/roomy", 9000 * kMiB, 100 * kMiB, 0};
+    for (const int pid : {2, 3})
+        add(pid, GrowthVerdict::Growing, kMiB).memory_limit = {"/tight", 1000 * kMiB, 900 * kMiB, 500 * kMiB};
+    EXPECT_THAT(text(), HasSubstr("about 5 minutes at this rate. The cgroup /tight uses 400 MiB"));
+}
+
+TEST_F(Explained, ABriefChildLeavesAServiceSteadyButOneThatGrowsUnexaminedDoesNot) {
+    add(1, GrowthVerdict::Steady);
+    add(2, GrowthVerdict::Undecided).watched_seconds = 1;
+    EXPECT_THAT(text(), AllOf(HasSubstr("is steady"), HasSubstr("Not examined: shop (pid 2)")));
+    snapshot.processes[1].rss_growth_bytes_per_second = 5000;
+    EXPECT_THAT(text(), AllOf(HasSubstr("undecided"), HasSubstr("`heaptap explain 2 -d 2m`")));
+}
+
+TEST_F(Explained, NamesStayText) {
+    Process& process = add(1, GrowthVerdict::Undecided);
+    process.comm = process.findings[0].summary = "\x1b[2J";
+    process.verdict_reason = process.findings[0].confidence = process.findings[0].stack_role = "\x1b[2J";
+    process.memory_limit = {"\x1b[2J", 2, 1, 0};
+    EXPECT_THAT(text(), Not(HasSubstr("\x1b")));
+}
+
+TEST_F(Explained, TheFindingsAloneKeepTheirFramesAndNoOthers) {
+    snapshot = shop_snapshot();
+    add(1, GrowthVerdict::Growing, kMiB);
+    const Snapshot alone = only_explanations(snapshot);
+    ASSERT_EQ(alone.processes.size(), 1);
+    EXPECT_EQ(alone.frames.size(), 3);
+    EXPECT_EQ(alone.frame(alone.processes[0].findings[0].stack->at(1)).function, "remember(int)");
+}
+
+}  // namespace
+}  // namespace heaptap::test

@@ -1,0 +1,37 @@
+// One verdict and one list of findings for the processes of a service.
+#pragma once
+
+#include <vector>
+
+#include "snapshot/snapshot.h"
+
+namespace heaptap {
+
+/// Like findings of several processes. Their sizes are not added up, since forks share pages.
+struct JointFinding {
+    const Process* process = nullptr;  // in which it grows fastest, or else is largest
+    const Finding* finding = nullptr;  // of that process
+    std::size_t processes = 0;         // that have it
+    double growth = 0;                 // of all of them, in bytes a second; shared memory and files count once
+};
+
+/// Points into the snapshot.
+struct Explanation {
+    GrowthVerdict verdict = GrowthVerdict::Undecided;
+    const Process* decisive = nullptr;       // on which the verdict rests; null only if there is no process
+    double growth = 0;                       // the sum over `findings`
+    std::vector<const Process*> examined;    // by growth, then by size
+    std::vector<const Process*> unexamined;  // not looked at, or too briefly to count; by RSS growth, then by size
+    std::vector<JointFinding> findings;      // by growth, then by size
+};
+
+Explanation explanation_of(const Snapshot& snapshot, const std::vector<const Process*>& processes);
+/// Of all its processes.
+Explanation explanation_of(const Snapshot& snapshot);
+
+/// The sum over its findings, in bytes a second.
+double growth_of_findings(const Process& process);
+/// How fast the examined processes of that cgroup fill it. Page cache does not count, since the kernel reclaims it.
+double growth_in_cgroup(const Snapshot& snapshot, const Explanation& explanation, const std::string& cgroup);
+
+}  // namespace heaptap

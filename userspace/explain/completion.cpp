@@ -1,0 +1,16 @@
+#include "explain/completion.h"
+
+#include "analysis/summaries.h"
+#include "explain/memory_limit.h"
+
+namespace heaptap {
+
+void complete_explanations(Snapshot& snapshot, const std::vector<std::string>& skip_frames) {
+    for (Process& process : snapshot.processes) {
+        if (process.verdict && process.state == ProcessState::Running)
+            process.memory_limit = read_memory_limit(process.pid);
+    }
+    complete_summaries(snapshot, skip_frames);
+}
+
+}  // namespace heaptap
