@@ -40,7 +40,7 @@ struct TrapCosts {
 };
 
 /// What following a page fault costs without a walk, as a ratio to an emulated trap; from the pages benchmark.
-constexpr double kPageFaultInTraps = 0.15;
+constexpr double kPageFaultInTraps = 0.35;
 
 /// Throws Error, naming what is missing, if this process cannot trace at all.
 KernelFeatures detect_features();
