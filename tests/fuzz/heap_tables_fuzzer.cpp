@@ -25,14 +25,13 @@ struct SavedHeap {
         memory = std::make_unique<test::SavedMemory>(process);
         heaps = allocator->find_heaps(*memory);
         fuzz::require(heaps.size() == 1, "the sound heap is found");
-        for (const BlockRun& run : test::HeapRecord(*heaps.front(), *memory).runs) blocks.push_back(run.address);
+        fuzz::require(!test::HeapRecord(*heaps.front(), *memory).runs.empty(), "it has blocks");
         memory->detach();
     }
 
     const Allocator* allocator;
     std::unique_ptr<test::SavedMemory> memory;
     std::vector<std::unique_ptr<HeapLayout>> heaps;
-    std::vector<std::uint64_t> blocks;
 };
 
 /// HEAPTAP_TEST_HEAPS adds other builds, as it does to the unit tests.
@@ -92,7 +91,6 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     const auto found = searches ? saved.allocator->find_heaps(memory) : decltype(saved.heaps){};
     for (const auto& heap : searches ? found : saved.heaps) {
         fuzz::require(test::HeapRecord(*heap, memory).is_orderly, "all that is reported lies in ascending regions");
-        fuzz::require(heap->look_up(memory, saved.blocks).size() == saved.blocks.size(), "each address is answered");
     }
     for (const auto& [place, word] : before) memory.word(place) = word;
     memory.swapped = {};

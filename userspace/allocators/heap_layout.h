@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -58,19 +57,6 @@ struct HeapTotals {
     std::vector<std::uint64_t> free_bytes_by_arena;
 };
 
-/// What a heap's tables say of one address.
-struct BlockStatus {
-    enum class State : std::uint8_t {
-        InUse,
-        Free,     // or in a thread's cache, or no block of this heap
-        Unknown,  // the tables are not resident, or kept changing
-    };
-    State state = State::Unknown;
-    std::uint64_t usable_bytes = 0;  // of a block in use, from that address on
-
-    bool operator==(const BlockStatus&) const = default;
-};
-
 /// One heap of one process, found by the shape of its tables.
 class HeapLayout {
   public:
@@ -85,11 +71,6 @@ class HeapLayout {
     [[nodiscard]] virtual bool belongs_to_runtime() const { return false; }
     /// May be called again, with a fresh reader, for a later look at the same process.
     virtual void walk(MemoryReader& memory, HeapVisitor& visitor) = 0;
-    /// An answer for each of `addresses`, which are as the program was given them. It reads the threads' caches once,
-    /// and otherwise only the records of these blocks.
-    virtual std::vector<BlockStatus> look_up(MemoryReader& /*memory*/, std::span<const std::uint64_t> addresses) {
-        return std::vector<BlockStatus>(addresses.size());
-    }
     /// A sentence for each call or setting that these figures show would return memory.
     [[nodiscard]] virtual std::vector<std::string> advice(const HeapTotals& totals) const = 0;
 };

@@ -35,8 +35,8 @@ TEST(Pymalloc, AgreesWithTheInterpretersOwnCount) {
     std::uint64_t used = 0;
     for (const BlockRun& run : record.runs) used += run.count * run.stride;
     EXPECT_NEAR(used, counted, 2048);
-    EXPECT_THAT(heap->look_up(memory, objects),
-                testing::Each(testing::Field(&BlockStatus::state, BlockStatus::State::InUse)));
+    const std::vector<AddressRange> blocks = blocks_of(record);
+    for (const std::uint64_t object : objects) EXPECT_NE(find_containing(blocks, object), nullptr);
 }
 
 }  // namespace

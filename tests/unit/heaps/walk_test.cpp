@@ -5,8 +5,6 @@
 namespace heaptap::test {
 namespace {
 
-using State = BlockStatus::State;
-
 class Tables : public testing::TestWithParam<HeapBuild> {};
 
 // A secure build of mimalloc keeps the last word of a block, and the rest beyond what was asked for, to itself.
@@ -35,20 +33,6 @@ TEST_P(Tables, ListEveryBlockInUseAndNoFreedOne) {
               0);
     // The C and C++ libraries have a few of their own.
     EXPECT_LT(blocks.size(), known.used.size() + 32);
-}
-
-TEST_P(Tables, AnswerForSingleAddresses) {
-    KnownHeap known(GetParam(), 1000);
-    const auto memory = known.memory();
-    const auto heap = only_heap(GetParam().allocator, *memory);
-    EXPECT_THAT(heap->look_up(*memory, known.freed), testing::Each(BlockStatus{State::Free}));
-    std::vector<std::uint64_t> addresses;
-    for (const auto& [address, usable] : known.used) addresses.insert(addresses.begin(), address);
-    const std::vector<BlockStatus> statuses = heap->look_up(*memory, addresses);
-    for (std::size_t index = 0; index < addresses.size(); index++) {
-        ASSERT_EQ(statuses[index].state, State::InUse);
-        ASSERT_GE(statuses[index].usable_bytes, known.used[addresses[index]]);
-    }
 }
 
 TEST_P(Tables, AreNotTakenForThoseOfAnotherAllocator) {
@@ -122,9 +106,28 @@ TEST_P(Tables, StayOrderlyWhenDamaged) {
         const HeapRecord record(*heap, memory);
         EXPECT_TRUE(record.is_orderly);
         changed_walks += blocks_of(record).size() != sound_blocks ? 1 : 0;
-        EXPECT_EQ(heap->look_up(memory, known.freed).size(), known.freed.size());
         if (round % 4 == 0) allocator_named(GetParam().allocator).find_heaps(memory);
         for (const auto& [place, word] : before) memory.word(place) = word;
+    }
+    EXPECT_GT(changed_walks, 0);
+}
+
+TEST_P(Tables, ThatAreSwappedOutMakeNoBlockFree) {
+    KnownHeap known(GetParam(), 100);
+    const auto live = known.memory();
+    SavedMemory memory(*live);
+    const auto heap = only_heap(GetParam().allocator, memory);
+    const std::size_t sound_blocks = blocks_of(HeapRecord(*heap, memory)).size();
+    memory.detach();
+    std::size_t changed_walks = 0;
+    for (std::size_t index = 0; index < memory.places().size(); index += memory.places().size() / 24) {
+        const std::uint64_t page = memory.places()[index] / SavedMemory::kPageBytes * SavedMemory::kPageBytes;
+        memory.swapped = {page, page + 16 * SavedMemory::kPageBytes};
+        const HeapRecord record(*heap, memory);
+        ASSERT_TRUE(record.is_orderly);
+        changed_walks += blocks_of(record).size() != sound_blocks ? 1 : 0;
+        for (const HeapRecord::Free& free : record.free_ranges)
+            ASSERT_EQ(known.used.lower_bound(free.start), known.used.lower_bound(free.end));
     }
     EXPECT_GT(changed_walks, 0);
 }
@@ -170,7 +173,10 @@ TEST(Jemalloc, CachesThatBelongToNoThreadHoldFreeBlocks) {
     const std::uint64_t address = std::stoull(known.child.out().substr(before));
     ASSERT_TRUE(known.used.contains(address));
     const auto memory = known.memory();
-    EXPECT_EQ(only_heap("jemalloc", *memory)->look_up(*memory, std::array{address}).front().state, State::Free);
+    const HeapRecord record(*only_heap("jemalloc", *memory), *memory);
+    EXPECT_TRUE(std::ranges::any_of(record.free_ranges, [&](const HeapRecord::Free& free) {
+        return free.kind == FreeKind::Cached && free.contains(address);
+    }));
 }
 
 // With the C library first in the search order, the allocator is loaded and set up, and gets none of the calls.

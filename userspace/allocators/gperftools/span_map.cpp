@@ -103,7 +103,7 @@ Reading SpanMap::read(TableReader& reader, std::uint64_t address, Slab& slab) co
     if (!span) return Reading::Torn;
     const AddressRange range{span->first_page << tree.page_bits, (span->first_page + span->pages) << tree.page_bits};
     // Only the first and the last page of a large or free span are kept up to date.
-    if (!range.contains(address)) return Reading::Stale;
+    if (!range.contains(address)) return Reading::Torn;
     if (tree.entry(reader, range.start) != place || tree.entry(reader, range.end - 1) != place) return Reading::Torn;
     slab.range = range;
 

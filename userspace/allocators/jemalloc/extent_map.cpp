@@ -151,7 +151,7 @@ Reading ExtentMap::read(TableReader& reader, std::uint64_t address, Slab& slab) 
     const std::uint64_t start = round_down(record->address, tree.page_bytes());
     const std::uint64_t size = round_down(record->size_and_serial, tree.page_bytes());
     const AddressRange range{start, start + size};
-    if (!range.contains(address)) return Reading::Stale;
+    if (!range.contains(address)) return Reading::Torn;
     // The first and the last page of every extent are in the tree.
     const std::uint64_t first_entry = tree.entry_place(reader, start);
     if (record_place(reader.word(first_entry)) != place || record_place(tree.entry(reader, range.end - 1)) != place)

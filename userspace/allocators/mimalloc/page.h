@@ -37,9 +37,6 @@ class PagedHeap : public SlabHeap {
   public:
     [[nodiscard]] std::string_view name() const override { return "mimalloc"; }
     [[nodiscard]] std::vector<std::string> advice(const HeapTotals& totals) const override;
-
-  protected:
-    [[nodiscard]] bool hands_out_interior_pointers() const override { return true; }
 };
 
 /// mimalloc 2 keeps its pages in aligned segments. All copies of it in a process count as one heap.

@@ -64,7 +64,7 @@ Reading read_mapped_page(TableReader& reader, const PageTree& tree, std::uint64_
     const std::uint64_t place = address >= kSliceBytes ? tree.entry(reader, address) : 0;
     if (place == 0) return Reading::Absent;
     const auto record = reader.get<MappedPageRecord>(place);
-    if (!record) return Reading::Stale;
+    if (!record) return Reading::Torn;
     for (const std::uint64_t start : {record->start, place + (record->start & UINT32_MAX) * 8}) {
         const auto provenance = provenance_of(reader, place, start);
         if (!provenance || !provenance->contains(address)) continue;
@@ -84,7 +84,7 @@ Reading read_mapped_page(TableReader& reader, const PageTree& tree, std::uint64_
                             .keys = keys_in(record->maybe_keys)},
                            slab);
     }
-    return Reading::Stale;
+    return Reading::Torn;
 }
 
 struct Arena {

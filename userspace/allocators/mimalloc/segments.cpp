@@ -104,12 +104,11 @@ Reading read_span(TableReader& reader, const SegmentFormat& format, const Segmen
     auto slice = reader.get<SliceHeader>(format.record_of(segment.start, index));
     if (!slice) return Reading::Torn;
     const std::uint64_t back = slice->back_bytes / format.record_bytes();
-    if (back > index) return Reading::Stale;
+    if (back > index) return Reading::Torn;
     const std::uint64_t first = index - back;
     const std::uint64_t record = format.record_of(segment.start, first);
     slice = reader.get<SliceHeader>(record);
-    if (!slice || slice->back_bytes != 0 || slice->count <= back || first < segment.header_slices)
-        return Reading::Stale;
+    if (!slice || slice->back_bytes != 0 || slice->count <= back || first < segment.header_slices) return Reading::Torn;
     if (first + slice->count > segment.slices) return Reading::Torn;
     slab.range = {segment.address_of(first), segment.address_of(first + slice->count)};
     page = read_page(reader, format, record, *slice, slab.range);
@@ -254,7 +253,7 @@ class SegmentHeap final : public PagedHeap {
     }
 
     SegmentFormat format_;
-    std::map<std::uint64_t, std::vector<std::uint64_t>> delayed_;  // by heap, for one walk or look-up
+    std::map<std::uint64_t, std::vector<std::uint64_t>> delayed_;  // by heap, for one walk
     std::size_t delayed_count_ = 0;
 };
 

@@ -113,14 +113,6 @@ class GroupHeap final : public SlabHeap {
         return Reading::Sound;
     }
 
-    // free clears the offset, so that of a freed block leads to no group, unless it had the first slot.
-    std::uint64_t slab_of_block(TableReader& reader, std::uint64_t block) override {
-        const SlotHeader header = reader.get<SlotHeader>(block - kHeaderBytes).value_or(SlotHeader{});
-        const std::uint64_t units =
-            header.has_long_offset != 0 ? reader.get<std::uint32_t>(block - 8).value_or(0) : header.offset;
-        return block - (units + 1) * kUnitBytes;
-    }
-
   private:
     std::uint64_t first_page_;
     std::uint64_t secret_;

@@ -78,7 +78,7 @@ class PoolHeap final : public SlabHeap {
         const auto pool = reader.get<PoolHeader>(start);
         if (!pool) return Reading::Absent;
         if (!cut_pools(arena_record(reader, arena_array(reader), pool->arena), pool_bytes_).contains(start))
-            return Reading::Stale;
+            return Reading::Torn;
         slab.range = {start, start + pool_bytes_};
         if (pool->used == 0) return Reading::Sound;
         slab.has_header = true;

@@ -1,7 +1,6 @@
 #include "allocators/slabs/slab_heap.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "allocators/slabs/slab_walk.h"
 
@@ -63,8 +62,7 @@ Caches SlabHeap::sorted_caches(TableReader& reader) {
     return caches;
 }
 
-Reading SlabHeap::read_settled(TableReader& reader, std::uint64_t address, const Caches& caches, Slab& slab,
-                               bool retry_stale) {
+Reading SlabHeap::read_settled(TableReader& reader, std::uint64_t address, const Caches& caches, Slab& slab) {
     for (int count = 1;; count++) {
         slab.reset();
         const std::uint64_t blind_reads = reader.blind_reads();
@@ -75,8 +73,7 @@ Reading SlabHeap::read_settled(TableReader& reader, std::uint64_t address, const
             mark_used_slots(caches.blocks, Slot::Cached, slab);
             mark_used_slots(caches.own_blocks, Slot::Table, slab);
         }
-        const bool may_settle = reading == Reading::Torn || (reading == Reading::Stale && retry_stale);
-        if (!may_settle || count == kMaxSlabReadings) return reading;
+        if (reading != Reading::Torn || count == kMaxSlabReadings) return reading;
         reader.forget();
     }
 }
@@ -96,47 +93,6 @@ bool SlabHeap::is_in_use(MemoryReader& memory) {
     detector.memory = &memory;
     SlabWalk(*this, reader, detector).run();
     return reader.exhausted() || detector.used_bytes > kMaxIdleUsedBytes || detector.freed_bytes > kMaxIdleFreedBytes;
-}
-
-BlockStatus SlabHeap::status_in(Slab& slab, std::uint64_t address) const {
-    const Slot* slot = slab.slot_at(address);
-    if (slot == nullptr || *slot != Slot::Used) return {BlockStatus::State::Free};
-    const std::size_t index = slot - slab.slots.data();
-    const std::uint64_t offset = address - slab.first - index * slab.stride;
-    // A pointer is moved on by less than its alignment.
-    const bool is_block = hands_out_interior_pointers() ? offset < (address & -address)
-                                                        : offset == (slab.offsets.empty() ? 0 : slab.offsets[index]);
-    if (!is_block) return {BlockStatus::State::Free};
-    return {BlockStatus::State::InUse, slab.stride - slab.trailer_bytes - offset};
-}
-
-std::vector<BlockStatus> SlabHeap::look_up(MemoryReader& memory, std::span<const std::uint64_t> addresses) {
-    TableReader reader(memory);
-    const Caches caches = sorted_caches(reader);
-    // In order of address, so that neighbours share one reading of their slab.
-    std::vector<std::size_t> order(addresses.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::sort(order, {}, [&](std::size_t index) { return addresses[index]; });
-
-    std::vector<BlockStatus> statuses(addresses.size());
-    Slab slab;
-    Reading reading = Reading::Absent;
-    for (const std::size_t index : order) {
-        const std::uint64_t address = addresses[index];
-        const Slot* slot = reading == Reading::Sound ? slab.slot_at(address) : nullptr;
-        if (slot == nullptr || *slot == Slot::Nested) {
-            const std::uint64_t blind_reads = reader.blind_reads();
-            const std::uint64_t place = slab_of_block(reader, address);
-            reading =
-                reader.blind_reads() == blind_reads ? read_settled(reader, place, caches, slab, false) : Reading::Torn;
-        }
-        if (reading == Reading::Sound) {
-            statuses[index] = status_in(slab, address);
-        } else if (reading != Reading::Torn) {
-            statuses[index].state = BlockStatus::State::Free;
-        }
-    }
-    return statuses;
 }
 
 void add_heap(Heaps& heaps, std::unique_ptr<SlabHeap> heap, MemoryReader& memory) {

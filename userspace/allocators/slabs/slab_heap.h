@@ -1,5 +1,5 @@
 // What the allocators share that cut runs of pages into blocks of one size. Each says how to find and read such a run;
-// the retries, the order, the reports and the answers for single addresses are here.
+// the retries, the order and the reports are here.
 #pragma once
 
 #include <cstdint>
@@ -62,7 +62,6 @@ struct Slab {
 enum class Reading : std::uint8_t {
     Sound,
     Absent,  // the heap has no slab there
-    Stale,   // the index names a record of some other place, so no block in use is there
     Torn,    // `range` is set if that much is sure
 };
 
@@ -81,29 +80,22 @@ class SlabWalk;
 class SlabHeap : public HeapLayout {
   public:
     void walk(MemoryReader& memory, HeapVisitor& visitor) final;
-    std::vector<BlockStatus> look_up(MemoryReader& memory, std::span<const std::uint64_t> addresses) final;
     /// False for an allocator that is loaded and set up, while the program's blocks go to another.
     bool is_in_use(MemoryReader& memory);
 
   protected:
     /// Tells `walk` of every slab, in order of address, and of the tables.
     virtual void list_slabs(TableReader& reader, SlabWalk& walk) = 0;
-    /// `address` is one that list_slabs gave, or one in the slab that is wanted.
+    /// `address` is one that list_slabs gave.
     virtual Reading read_slab(TableReader& reader, std::uint64_t address, Slab& slab) = 0;
-    /// The address to give read_slab for a block.
-    virtual std::uint64_t slab_of_block(TableReader& /*reader*/, std::uint64_t block) { return block; }
-    /// Called first in each walk or look-up.
+    /// Called first in each walk.
     virtual Caches read_caches(TableReader& /*reader*/) { return {}; }
-    /// Whether an aligned block is handed out as a pointer into a larger one, with no record of the offset.
-    [[nodiscard]] virtual bool hands_out_interior_pointers() const { return false; }
 
   private:
     friend class SlabWalk;
 
     Caches sorted_caches(TableReader& reader);
-    Reading read_settled(TableReader& reader, std::uint64_t address, const Caches& caches, Slab& slab,
-                         bool retry_stale);
-    BlockStatus status_in(Slab& slab, std::uint64_t address) const;
+    Reading read_settled(TableReader& reader, std::uint64_t address, const Caches& caches, Slab& slab);
 };
 
 using Heaps = std::vector<std::unique_ptr<HeapLayout>>;

@@ -115,7 +115,7 @@ void SlabWalk::add_slab() {
 
 void SlabWalk::visit(AddressRange place) {
     const std::uint64_t blind_reads = reader_->blind_reads();
-    const Reading reading = heap_->read_settled(*reader_, place.start, caches_, slab_, true);
+    const Reading reading = heap_->read_settled(*reader_, place.start, caches_, slab_);
     const bool has_range = slab_.range.contains(place.start);
     if (reading == Reading::Absent) return;
     if (reading != Reading::Sound || !has_range) {
