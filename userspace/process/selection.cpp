@@ -108,7 +108,7 @@ std::vector<CgroupMembership> ProcessList::cgroups_of_unit(const std::string& na
 
 std::vector<CgroupMembership> ProcessList::cgroups_of_container(const std::string& name) const {
     // A name such as `cafe` or `db01` may also be the start of another container's id.
-    const auto named = find_cgroups([&](const Labels& labels, std::string_view /*part*/) {
+    auto named = find_cgroups([&](const Labels& labels, std::string_view /*part*/) {
         return !labels.container.empty() && ('/' + labels.container + '/').find('/' + name + '/') != std::string::npos;
     });
     if (!named.empty()) return named;

@@ -109,6 +109,9 @@ std::string census_totals_text(const Census& census) {
     if (census.unreachable_bytes) {
         lost = *census.unreachable_bytes == 0 ? "none of it lost" : size_text(census.unreachable_bytes) + " of it lost";
     }
+    Bytes unread = 0;
+    for (const CensusHeap& heap : census.heaps) unread += heap.unread_bytes;
+    if (unread > census.used_bytes / 100) lost += fmt::format("; {} more could not be read", size_text(unread));
     return fmt::format("{}: {} in {}, {}; {} free, {} of it releasable", printable(census.allocator),
                        size_text(census.used_bytes), counted(census.used_blocks, "block"), lost,
                        size_text(census.free_resident_bytes),

@@ -40,6 +40,6 @@ bool is_sound(const Look& look, std::size_t witnesses);
 
 /// The look as a snapshot has it. At Depth::Graph, `findings` has an entry for each of `look.result.findings`, in the
 /// same order. At a lesser depth the largest groups become findings too.
-Process describe(const Look& look);
+Process describe(const Look& taken);
 
 }  // namespace heaptap::survey

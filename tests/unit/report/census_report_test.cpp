@@ -39,6 +39,12 @@ Next   `heaptap explain 700` tells whether this grows, and which line is the cau
                 testing::HasSubstr("and 62.9 MiB in 2 smaller findings"));
 }
 
+TEST(CensusReport, TheTotalsDoNotPassOverALargeUnreadPart) {
+    Census census = findings_sample().processes[0].census.value();
+    census.heaps[0].unread_bytes = Bytes{1} << 30U;
+    EXPECT_THAT(census_totals_text(census), testing::HasSubstr("of it lost; 1.00 GiB more could not be read;"));
+}
+
 TEST(CensusReport, NamesStayText) {
     Snapshot snapshot = findings_sample();
     Process& shop = snapshot.processes[0];
