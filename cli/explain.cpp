@@ -100,11 +100,12 @@ int explain(ExplainRequest& request) {
     const Duration length = parse_duration(request.duration);
     if (length == Duration::zero()) throw UsageError("--duration is 0; give a time such as 30s, or leave it out");
     const SkipPatterns checked(request.report.skip_frames);
-    TracerConfig config{
-        .tracing = {.budget = parse_budget(request.budget), .debug_directories = request.debug_directories},
-        .explain = true,
-        .looks = {.debug_directories = request.debug_directories},
-        .skip_frames = request.report.skip_frames};
+    TracerConfig config{.tracing = {.budget = parse_budget(request.budget),
+                                    .debug_directories = request.debug_directories,
+                                    .may_explain = true},
+                        .explain = true,
+                        .looks = {.debug_directories = request.debug_directories},
+                        .skip_frames = request.report.skip_frames};
     if (request.memory_limit) config.looks.memory_limit = parse_size(*request.memory_limit);
     std::optional<OutputFile> output = open_output(request.output);
     std::signal(SIGPIPE, SIG_IGN);  // a closed output must not cost the snapshot

@@ -57,19 +57,31 @@ void Looker::take_wishes() {
     cases_ = std::move(wanted);
 }
 
+Looker::Choice Looker::next_look(Instant graphs_rested) {
+    Choice sizes{.depth = Depth::Sizes};
+    Choice graph{.depth = Depth::Graph};
+    for (auto& [id, each] : cases_) {
+        if (each.sizes_due < sizes.due) sizes = {&each, Depth::Sizes, each.sizes_due};
+        if (each.wish.wants_graph && each.graph_due < graph.due) graph = {&each, Depth::Graph, each.graph_due};
+    }
+    graph.due = std::max(graph.due, graphs_rested);
+    return graph.due < sizes.due ? graph : sizes;
+}
+
 void Looker::work() {
     // A token bucket: looks take their share of the time, and can save a little.
     Instant rested = Instant::min();
+    Instant graphs_rested = Instant::min();
     for (Instant next = now(); sleep_until(next);) {
         take_wishes();
         next = now() + kWishInterval;
-        const auto first = std::ranges::min_element(cases_, {}, [](const auto& item) { return item.second.due(); });
-        if (first == cases_.end()) continue;
-        Case& chosen = first->second;
+        const auto [chosen, depth, due] = next_look(graphs_rested);
         const Instant start = now();
-        next = std::min(next, std::max(chosen.due(), rested));
-        if (start < next) continue;
-        look(chosen, chosen.sizes_due <= chosen.due() ? Depth::Sizes : Depth::Graph);
+        next = std::min(next, std::max(due, rested));
+        if (chosen == nullptr || start < next) continue;
+        look(*chosen, depth);
+        // A verdict needs many quick looks, so the full ones get half of the time at most.
+        if (depth == Depth::Graph) graphs_rested = now() + (now() - start);
         const auto earns = [this](Duration time) { return from_seconds(seconds(time) / limits_.time_share); };
         rested = std::max(rested, start - earns(kMaxSavedTime)) + earns(now() - start);
     }

@@ -55,11 +55,16 @@ class Looker {
         Instant looked;
         int failures = 0;
         std::unique_ptr<survey::CensusClient> helper;
+    };
 
-        [[nodiscard]] Instant due() const { return wish.wants_graph ? std::min(sizes_due, graph_due) : sizes_due; }
+    struct Choice {
+        Case* chosen = nullptr;
+        census::Depth depth{};
+        Instant due = Instant::max();
     };
 
     void work();
+    Choice next_look(Instant graphs_rested);
     void take_wishes();
     void look(Case& chosen, census::Depth depth);
     void make_room();

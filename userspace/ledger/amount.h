@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "bpf/core/abi.h"
 
 namespace heaptap {

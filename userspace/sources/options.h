@@ -17,13 +17,14 @@ struct TraceOptions {
     std::optional<double> budget;               // as a ratio
     std::optional<std::uint32_t> max_blocks;    // the size of the kernel's table of live blocks
     std::vector<std::string> debug_directories;
+    bool may_explain = false;
 
     /// The kernel sets aside 16 bytes for each block that its table could hold, and about 100 for each that it does.
     [[nodiscard]] std::uint32_t block_capacity() const {
         return heap ? max_blocks.value_or(exact ? 1 << 21 : 1 << 19) : 1;
     }
-    /// Page faults stand in for the heap where its probes cannot hold the budget.
-    [[nodiscard]] bool may_follow_pages() const { return pages || (heap && budget); }
+    /// Page faults also stand in for the heap where its probes cannot hold the budget, and witness mappings.
+    [[nodiscard]] bool may_follow_pages() const { return pages || (heap && (budget || may_explain)); }
 };
 
 }  // namespace heaptap

@@ -77,11 +77,12 @@ void TraceTable::request(Image& image) {
 }
 
 void TraceTable::explain(Image& image, Duration length) {
+    request(image);
     if (!policy_.request_explanation(image.id, context_.clock.now() + length)) {
         throw Error("{} processes are being explained already; wait for one, or stop its trace",
                     TracePolicy::kMaxExplainedOnRequest);
     }
-    request(image);
+    scanned(image, context_.clock.now());
 }
 
 void TraceTable::decline(Image& image) {

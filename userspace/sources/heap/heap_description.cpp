@@ -1,4 +1,6 @@
 // How the state of a HeapSource becomes the heap of a snapshot.
+#include <fmt/format.h>
+
 #include <numeric>
 
 #include "base/units.h"
