@@ -46,6 +46,13 @@ class Curves {
         return course_of(readings);
     }
 
+    /// The same; but with too few readings, any gain is taken for growth if the caller knows that there is some.
+    [[nodiscard]] Course course_or_change(const Key& key, bool something_grows) const {
+        if (size() >= kMinReadingsForCourse) return course(key);
+        if (!something_grows || change(key) <= 0) return {};
+        return {Course::Shape::Growing, change(key), change(key) / seconds_covered()};
+    }
+
     /// From the first reading to the last.
     [[nodiscard]] double change(const Key& key) const {
         const auto curve = curves_.find(key);
@@ -58,10 +65,11 @@ class Curves {
         return curve != curves_.end() ? std::ranges::max(curve->second) - std::ranges::min(curve->second) : 0;
     }
 
-    /// How fast those that shrink steadily do so, together.
+    /// How fast those that shrink steadily do so, together. With too few readings, any loss counts.
     [[nodiscard]] double loss_rate() const {
         double rate = 0;
         for (const auto& [key, curve] : curves_) {
+            if (size() < kMinReadingsForCourse && change(key) < 0) rate -= change(key) / seconds_covered();
             if (const Course fall = course(key, -1); fall.grows()) rate += fall.rate;
         }
         return rate;

@@ -103,9 +103,10 @@ void Inquiry::add(const Sighting& sighting, std::optional<double> heap_growth) {
         block_curves_.add(sighting.time, block_levels);
     } else {
         other_curves_.add(sighting.time, other_levels);
-        totals_.add(sighting.time, {{Total::Private, result.resident.total() - result.resident.files},
-                                    {Total::InUse, result.resident.in_use}});
     }
+    totals_.add(sighting.time, {{Total::Private, result.resident.total() - result.resident.files},
+                                {Total::InUse, result.resident.in_use}});
+    rss_growth_ = sighting.rss_growth;
     described.findings.clear();
     described.examined = to_wall_time(sighting.time);
     if (!has_graph && block_curves_.size() > 0) {
@@ -115,17 +116,19 @@ void Inquiry::add(const Sighting& sighting, std::optional<double> heap_growth) {
     latest_ = std::move(described);
 }
 
+// Short of a curve, two looks can tell as much if RSS, which is read far more often, agrees with them.
+bool Inquiry::can_tell() const {
+    if (totals_.seconds_covered() < kMinSecondsForVerdict) return false;
+    if (other_curves_.size() >= kMinReadingsForCourse) return true;
+    return rss_growth_ && (*rss_growth_ > 0 || totals_.change(Total::InUse) < kMebi / 4);
+}
+
 void Inquiry::judge_blocks(std::vector<Lead>& leads) const {
     // A large heap allows too few looks at its graph for a curve. The tables then say whether it grows, and how fast.
     const bool has_curves = block_curves_.size() >= kMinReadingsForCourse;
     double rate = 0;
     for (Lead& lead : leads) {
-        const double change = block_curves_.change(lead.key);
-        if (has_curves) {
-            lead.course = block_curves_.course(lead.key);
-        } else if (heap_growth_ > 0 && change > 0) {
-            lead.course = {Shape::Growing, change, change / block_curves_.seconds_covered()};
-        }
+        lead.course = block_curves_.course_or_change(lead.key, heap_growth_ > 0);
         if (lead.course.gain < min_gain(lead.finding.kind)) lead.course = {Shape::Flat};
         if (lead.course.grows()) rate += lead.course.rate;
     }
@@ -142,7 +145,7 @@ void Inquiry::judge_blocks(std::vector<Lead>& leads) const {
 
 // A vector that has reserved its room grows in RSS, while its block stays the same.
 void Inquiry::judge_filling(std::vector<Lead>& leads) const {
-    const Course in_use = totals_.course(Total::InUse);
+    const Course in_use = totals_.course_or_change(Total::InUse, rss_growth_ > 0);
     double explained = 0;
     for (const Lead& lead : leads) explained += lead.course.grows() ? lead.course.rate : 0;
     if (!in_use.grows() || in_use.gain < kMebi / 2 || explained > in_use.rate / 2) return;
@@ -161,7 +164,7 @@ std::vector<Inquiry::Lead> Inquiry::judged_leads() const {
     judge_blocks(leads);
     judge_filling(leads);
     for (Lead lead : other_leads_) {
-        lead.course = other_curves_.course(lead.key);
+        lead.course = other_curves_.course_or_change(lead.key, rss_growth_ > 0);
         // An allocator that is given back what the program no longer needs has not made the process any larger.
         const bool has_only_moved =
             lead.finding.kind == MemoryKind::Allocator && totals_.change(Total::Private) < lead.course.gain / 2;
@@ -181,8 +184,7 @@ Finding Inquiry::conclude(const Lead& lead, const StackOf& stack_of) const {
     const Course& course = lead.course;
     const std::string gain = format_bytes(course.gain);
     const bool rises = course.grows() || is_open_step(course);
-    if (totals_.size() >= kMinReadingsForCourse && totals_.seconds_covered() >= kMinSecondsForVerdict)
-        finding.growth_bytes_per_second = rises ? course.rate : 0;
+    if (can_tell()) finding.growth_bytes_per_second = rises ? course.rate : 0;
     if (lead.is_being_filled) evidence.emplace_back("Its blocks were set aside earlier, and are being filled.");
     if (is_open_step(course)) evidence.push_back(fmt::format("It gained {} in one step.", gain));
     if (course.shape == Shape::Levelled) evidence.push_back(fmt::format("It gained {}, and then stopped.", gain));
@@ -214,18 +216,18 @@ void Inquiry::give_verdict(Process& process, const std::vector<Lead>& leads) con
         process.verdict_reason = std::move(reason);
     };
     const double watched = totals_.seconds_covered();
-    if (totals_.size() < kMinReadingsForCourse || watched < kMinSecondsForVerdict) {
+    if (!can_tell()) {
         return decide(
             GrowthVerdict::Undecided,
-            failure_
-                ? fmt::format("Its memory could not be read: {}.", *failure_)
-                : fmt::format(
-                      "It is too early to tell: that takes {} looks over {} or more, and there were {} over {}.",
-                      kMinReadingsForCourse, span_text(kMinSecondsForVerdict), totals_.size(), span_text(watched)));
+            failure_ ? fmt::format("Its memory could not be read: {}.", *failure_)
+                     : fmt::format(
+                           "It is too early to tell: that takes {} looks over {} or more, and there were {} over {}.",
+                           kMinReadingsForCourse, span_text(kMinSecondsForVerdict), other_curves_.size(),
+                           span_text(watched)));
     }
     double explained = 0;
     for (const Lead& lead : leads) explained += lead.course.grows() || is_open_step(lead.course) ? lead.course.rate : 0;
-    const Course whole = totals_.course(Total::Private);
+    const Course whole = totals_.course_or_change(Total::Private, rss_growth_ > 0);
     const double measured = std::max(whole.grows() && whole.gain >= kMebi ? whole.rate : 0,
                                      heap_growth_.value_or(0) * watched >= kMebi / 4 ? *heap_growth_ : 0);
     if (explained < measured / 2) {

@@ -33,6 +33,7 @@ class Inquiry {
 
     static std::vector<Lead> leads_of(const Sighting& sighting, const Process& described);
     [[nodiscard]] std::vector<Lead> judged_leads() const;
+    [[nodiscard]] bool can_tell() const;
     void judge_blocks(std::vector<Lead>& leads) const;
     void judge_filling(std::vector<Lead>& leads) const;
     [[nodiscard]] Finding conclude(const Lead& lead, const StackOf& stack_of) const;
@@ -42,6 +43,7 @@ class Inquiry {
     Curves<census::Key> block_curves_;
     Curves<census::Key> other_curves_;
     std::optional<double> heap_growth_;
+    std::optional<double> rss_growth_;
     std::optional<Process> latest_;  // without its findings, but with the census of the latest graph
     std::vector<Lead> block_leads_;
     std::vector<Lead> other_leads_;

@@ -22,7 +22,7 @@ class LookClient {
     virtual ~LookClient() = default;
     virtual std::vector<LookWish> look_wishes() = 0;
     virtual std::vector<Witness> witnesses_for(std::uint32_t id) = 0;
-    virtual void take_sighting(std::uint32_t id, const Sighting& sighting) = 0;
+    virtual void take_sighting(std::uint32_t id, Sighting& sighting) = 0;
     virtual void take_failure(std::uint32_t id, const std::string& reason) = 0;
 };
 

@@ -13,6 +13,8 @@ struct Sighting {
     Instant time;
     survey::Look look;
     std::vector<Witness> witnesses;  // in the order of `look.result.witnesses`
+    /// Of anonymous RSS, per second. It is read far more often than a large heap can be looked at.
+    std::optional<double> rss_growth;
 
     /// Whether what is at the witness's address can be what it saw.
     [[nodiscard]] bool confirms(std::size_t witness) const;

@@ -9,6 +9,8 @@ namespace {
 constexpr std::uint64_t kLargeBlockBytes = 32 << 10;
 constexpr census::Key kLargeBlocks{1};
 constexpr double kMinBlocksGained = 4;
+constexpr double kMaxChangeOfSteadyHeap = 256 << 10;
+constexpr Duration kMinTimeForFewLooks = std::chrono::seconds(5);
 constexpr double kMinShareOfGrowth = 0.005;  // less may be a stale witness
 constexpr std::size_t kEnoughWitnesses = 16;
 
@@ -31,7 +33,15 @@ void SizeClassHistory::add(const Sighting& sighting) {
         classes_[key].block_bytes = std::min(block_bytes, kLargeBlockBytes);
         classes_[key].bytes = levels[key] += static_cast<double>(group.amount.bytes);
     }
-    has_tables_ = !result.heaps.empty();
+    rss_grows_ = sighting.rss_growth > 0;
+    // Short of a curve, a few looks can tell as much if RSS agrees with them.
+    const double used_change =
+        static_cast<double>(result.resident.in_use) - first_in_use_.value_or(result.resident.in_use);
+    first_in_use_ = first_in_use_.value_or(result.resident.in_use);
+    const bool rss_agrees = curves_.size() > 0 && sighting.rss_growth &&
+                            (rss_grows_ || used_change < kMaxChangeOfSteadyHeap) &&
+                            sighting.time - *start_ >= kMinTimeForFewLooks;
+    knows_growth_ = !result.heaps.empty() && (curves_.size() + 1 >= kMinReadingsForCourse || rss_agrees);
     curves_.add(sighting.time, levels);
     estimates_.clear();
     const bool is_first = !start_;
@@ -74,7 +84,7 @@ void SizeClassHistory::judge_growth() {
     double in_steps = 0;
     std::map<census::Key, Course> courses;
     for (const auto& [key, each] : classes_) {
-        const Course course = curves_.course(key);
+        const Course course = curves_.course_or_change(key, rss_grows_);
         if (course.gain < kMinBlocksGained * static_cast<double>(each.block_bytes)) continue;
         const bool counts = course.grows() || (course.shape == Course::Shape::Step && key == kLargeBlocks);
         if (counts) courses[key] = course;
@@ -110,7 +120,7 @@ void SizeClassHistory::share_out(census::Key key, const Class& each) {
 }
 
 std::optional<double> SizeClassHistory::growth() const {
-    if (curves_.size() < kMinReadingsForCourse || !has_tables_) return std::nullopt;
+    if (!knows_growth_) return std::nullopt;
     double rate = 0;
     for (const auto& [key, each] : classes_) rate += each.growth;
     return rate;

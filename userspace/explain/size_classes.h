@@ -35,7 +35,9 @@ class SizeClassHistory {
     void share_out(census::Key key, const Class& each);
 
     std::optional<Instant> start_;
-    bool has_tables_ = false;
+    std::optional<double> first_in_use_;
+    bool rss_grows_ = false;
+    bool knows_growth_ = false;
     Curves<census::Key> curves_;
     std::map<census::Key, double> baseline_;  // what was there before the trace
     std::map<census::Key, Class> classes_;

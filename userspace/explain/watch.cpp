@@ -18,7 +18,7 @@ std::vector<LookWish> Watch::look_wishes() {
     return wishes;
 }
 
-void Watch::take_sighting(std::uint32_t id, const Sighting& sighting) {
+void Watch::take_sighting(std::uint32_t id, Sighting& sighting) {
     const std::scoped_lock lock(mutex_);
     Watched& each = watched_[id];
     each.classes.add(sighting);

@@ -28,7 +28,7 @@ class Watch final : private LookClient {
 
     std::vector<LookWish> look_wishes() override;
     std::vector<Witness> witnesses_for(std::uint32_t /*id*/) override { return {}; }
-    void take_sighting(std::uint32_t id, const Sighting& sighting) override;
+    void take_sighting(std::uint32_t id, Sighting& sighting) override;
     void take_failure(std::uint32_t id, const std::string& reason) override;
 
     std::mutex mutex_;

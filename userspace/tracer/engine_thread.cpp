@@ -96,7 +96,7 @@ std::vector<Witness> EngineThread::witnesses_for(std::uint32_t id) {
     return witnesses;
 }
 
-void EngineThread::take_sighting(std::uint32_t id, const Sighting& sighting) {
+void EngineThread::take_sighting(std::uint32_t id, Sighting& sighting) {
     with_trace(id, [&](Trace& trace) { trace.handle_sighting(sighting); });
 }
 

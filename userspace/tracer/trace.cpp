@@ -124,9 +124,10 @@ std::vector<Witness> Trace::witnesses() const {
     return listed;
 }
 
-void Trace::handle_sighting(const Sighting& sighting) {
+void Trace::handle_sighting(Sighting& sighting) {
     // After an exec that has not been heard of yet, a new helper looks at the next image.
     if (context_.kernel.image_of(subject_.pid) != subject_.image) return;
+    if (const auto rss = subject_.rss.movement()) sighting.rss_growth = rss->anonymous_growth;
     classes_.add(sighting);
     for (const auto& source : sources_) source->handle_sighting(sighting, classes_);
     if (subject_.explained) inquiry_->add(sighting, classes_.growth());

@@ -38,7 +38,7 @@ class Trace {
     void set_explained(bool explained);
     [[nodiscard]] std::optional<LookWish> look_wish() const;
     [[nodiscard]] std::vector<Witness> witnesses() const;
-    void handle_sighting(const Sighting& sighting);
+    void handle_sighting(Sighting& sighting);
     void handle_failed_look(const std::string& reason);
     void stop_counting();
     void finish(Instant time, SampleSource::Ending ending);

@@ -78,6 +78,17 @@ TEST(Explain, TwoLooksAtALargeHeapsGraphSuffice) {
     expect_only_the_leak(service, kRate);
 }
 
+TEST(Explain, TwoLooksInAllSufficeIfRssAgrees) {
+    for (const double rss_growth : {kRate, 0.0}) {
+        Service service;
+        service.ticks_between_looks = service.ticks_between_graphs = 2500;
+        service.rss_growth = rss_growth;
+        service.run(30s, [&](double /*time*/) { service.allocate(kLeak, kSize); });
+        if (rss_growth > 0) expect_only_the_leak(service, kRate);
+        EXPECT_EQ(service.explained().verdict, rss_growth > 0 ? GrowthVerdict::Growing : GrowthVerdict::Undecided);
+    }
+}
+
 TEST(Explain, ACacheThatTurnsOverIsSteady) {
     Service service;
     const auto turn = cache_in(service, 1000);

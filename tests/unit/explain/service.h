@@ -36,7 +36,7 @@ class Service {
             if (count % 50 == 0) book_.cover_gap(24);
             in_window_ = count % 50 < 2;
             if (count % 50 == 2) book_.close_window(time_ - 9ms);
-            if (count % 50 == 3) look(census::Depth::Sizes);
+            if (count % ticks_between_looks == 3) look(census::Depth::Sizes);
             if (count % ticks_between_graphs == 3) look(census::Depth::Graph);
             tick(count / 100.0);
         }
@@ -53,7 +53,9 @@ class Service {
         return process;
     }
 
+    int ticks_between_looks = 50;
     int ticks_between_graphs = 100;
+    std::optional<double> rss_growth;
     std::uint64_t unexplained_bytes = 0;
     SizeClassHistory classes;
 
@@ -68,7 +70,7 @@ class Service {
     };
 
     void look(census::Depth depth) {
-        Sighting sighting{.time = time_, .witnesses = book_.witnesses()};
+        Sighting sighting{.time = time_, .witnesses = book_.witnesses(), .rss_growth = rss_growth};
         census::Result& result = sighting.look.result = {.depth = depth, .heaps = {{.allocator = "glibc"}}};
         result.resident.mappings = unexplained_bytes;
         std::map<census::Key, census::Amount> groups;
