@@ -42,7 +42,7 @@ ReportOptions options_for(const ReportRequest& request, const Snapshot& snapshot
         if (name == request.metric) options.metric = metric;
     }
     options.pages = request.metric == kPages;
-    options.growth_first = request.metric.empty() && request.format == "text" && growth_tells_most(snapshot);
+    options.growth_first = request.metric.empty() && growth_tells_most(snapshot);
     return options;
 }
 

@@ -4,7 +4,8 @@ heaptap_library(report heaptap_analysis)
 target_include_directories(heaptap_report SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 
 # page.html names its parts like @style.css@, and is compiled in with them.
-foreach(part IN ITEMS style.css common.js timeline.js call_tree.js flame.js main.js page.html)
+foreach(part IN ITEMS style.css common.js choice.js answer.js timeline.js call_tree.js flame.js stacks.js main.js
+        page.html)
     file(READ html/${part} ${part})
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS html/${part})
 endforeach()

@@ -31,20 +31,6 @@ std::string labelled(std::string_view label, const std::string& text) {
     return lines;
 }
 
-/// What the first finding calls for, unless its own advice has said so.
-std::string next_step_text(const Process& process) {
-    if (process.findings.empty() || process.verdict) return "";
-    const Finding& first = process.findings.front();
-    if (!first.advice.empty()) return "";
-    const bool is_lost = first.kind == MemoryKind::Unreachable;
-    if (process.state != ProcessState::Running) {
-        return is_lost ? "`heaptap run -- COMMAND` names the line that allocates what is lost."
-                       : "`heaptap diff` with the census of an earlier core shows what grew.";
-    }
-    return fmt::format("`heaptap explain {}` tells whether {}, and which line is the cause.", raw(process.pid),
-                       is_lost ? "it still leaks" : "this grows");
-}
-
 std::string describe_census(const Snapshot& snapshot, const Process& process, const FindingsOptions& options) {
     std::string text = process_title(process);
     if (process.state != ProcessState::Running)
@@ -59,7 +45,7 @@ std::string describe_census(const Snapshot& snapshot, const Process& process, co
     if (process.census) {
         for (const std::string& caveat : process.census->caveats) text += labelled("Note", printable(caveat));
     }
-    const std::string next = next_step_text(process);
+    const std::string next = census_next_step(process);
     return next.empty() ? text : text + labelled("Next", next);
 }
 
@@ -98,6 +84,19 @@ std::string resident_text(const Process& process) {
     }
     if (rest > 0) parts.push_back(size_text(rest) + " other");
     return fmt::format("{} = {}", size_text(total), fmt::join(parts, " + "));
+}
+
+std::string census_next_step(const Process& process) {
+    if (process.findings.empty() || process.verdict) return "";
+    const Finding& first = process.findings.front();
+    if (!first.advice.empty()) return "";
+    const bool is_lost = first.kind == MemoryKind::Unreachable;
+    if (process.state != ProcessState::Running) {
+        return is_lost ? "`heaptap run -- COMMAND` names the line that allocates what is lost."
+                       : "`heaptap diff` with the census of an earlier core shows what grew.";
+    }
+    return fmt::format("`heaptap explain {}` tells whether {}, and which line is the cause.", raw(process.pid),
+                       is_lost ? "it still leaks" : "this grows");
 }
 
 bool has_findings(const Process& process) {

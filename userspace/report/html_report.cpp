@@ -1,80 +1,76 @@
 // Writes the data that the scripts in html/ show. Sentences and totals are worded here, as in every other view.
 #include "report/html_report.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "analysis/callers.h"
-#include "analysis/frame_names.h"
 #include "analysis/growth.h"
-#include "analysis/holder_sites.h"
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "report/caller_lists.h"
-#include "report/findings_text.h"
 #include "report/html/page.h"
+#include "report/html_answers.h"
+#include "report/html_stacks.h"
 #include "report/overview.h"
 #include "report/remarks.h"
 #include "report/rss_change.h"
 #include "report/warnings.h"
 #include "report/wording.h"
-#include "snapshot/json_writer.h"
 
 namespace heaptap {
 namespace {
 
-constexpr std::size_t kPageNameWidth = 120;
 constexpr std::size_t kPageCommandWidth = 200;
+
+bool some_site_grows(const Process& process) {
+    return process.heap && std::ranges::any_of(process.heap->sites, [](const Site& site) {
+               return metric_value(site, Metric::Growth) > 0.0;
+           });
+}
 
 class PageData {
   public:
     PageData(const Snapshot& snapshot, const ReportOptions& options)
-        : snapshot_(snapshot),
-          options_(options),
-          index_(snapshot, options.skip_frames),
-          holders_(holder_sites(snapshot)) {}
+        : snapshot_(snapshot), options_(options), stacks_(json_, snapshot, options.skip_frames) {}
 
     std::string text() && {
-        const Metric metric = options_.growth_first ? Metric::Growth : options_.metric;
+        const auto processes = ranked_processes(snapshot_, options_.growth_first ? Metric::Growth : options_.metric);
         json_.begin_object();
         json_.key("time").string(format_time(snapshot_.time));
-        const auto processes = ranked_processes(snapshot_, metric);
-        const bool by_peak = metric == Metric::Live && !processes.empty() && freed_nearly_all(*processes.front());
-        json_.key("view").string(options_.pages ? "pages" : metric_name(by_peak ? Metric::Peak : metric));
         json_.key("remarks").strings(snapshot_remarks(snapshot_));
+        write_answers(json_, snapshot_, processes);
         write_warnings(warnings(processes));
         write_overviews(processes);
-        write_frames();
-        objects("processes", processes, [&](const Process* process) { write_process(*process); });
-        json_.key("strings").begin_array();
-        for (std::size_t number = 0; number < strings_.size(); number++) json_.string(strings_[number]);
-        json_.end_array();
+        stacks_.write_frames();
+        json_.objects("processes", processes, [&](const Process* process) { write_process(*process); });
+        json_.write_shared_strings();
         json_.end_object();
         return std::move(json_).finish();
     }
 
   private:
-    template <typename Item, typename Write>
-    void array(std::string_view key, const std::vector<Item>& items, Write write) {
-        json_.key(key).begin_array();
-        for (const Item& item : items) write(item);
-        json_.end_array();
+    /// The page shows the first of these that the process has stacks for.
+    [[nodiscard]] std::vector<std::string> opening_views(const Process& process) const {
+        std::vector<std::string> views;
+        if (options_.pages) views.emplace_back("pages");
+        if (options_.metric == Metric::Live) views.insert(views.end(), {"findings", "retained"});
+        if (options_.growth_first && some_site_grows(process)) views.emplace_back("growth");
+        if (options_.metric == Metric::Live && freed_nearly_all(process)) views.emplace_back("peak");
+        views.emplace_back(metric_name(options_.metric));
+        return views;
     }
 
-    template <typename Item, typename Write>
-    void objects(std::string_view key, const std::vector<Item>& items, Write write_members) {
-        array(key, items, [&](const Item& item) {
-            json_.begin_object();
-            write_members(item);
-            json_.end_object();
-        });
+    [[nodiscard]] std::vector<std::string> remarks(const Process& process) const {
+        std::vector<std::string> all = process_remarks(snapshot_, process);
+        if (process.census) {
+            for (const std::string& caveat : process.census->caveats) all.push_back(printable(caveat));
+        }
+        // The text opens with this sentence, and the page would hide it behind the Growth button.
+        if (options_.growth_first && process.heap && !process.verdict && !some_site_grows(process))
+            all.insert(all.begin(), no_growth_text(process));
+        return all;
     }
-
-    void shared_string(std::string_view text) { json_.number(strings_.add(printable(text))); }
 
     void write_warnings(const std::vector<Warning>& all) {
-        objects("warnings", all, [&](const Warning& warning) {
+        json_.objects("warnings", all, [&](const Warning& warning) {
             json_.key("label").string(warning.label);
             json_.key("text").string(warning.text);
             json_.key("details").strings(warning.details);
@@ -83,27 +79,16 @@ class PageData {
     }
 
     void write_overviews(const std::vector<const Process*>& ranked) {
-        objects("overviews", ranked.size() > 1 ? overviews(ranked) : std::vector<Overview>(),
-                [&](const Overview& table) {
-                    json_.key("titles").strings(table.titles);
-                    json_.key("figures").number(table.figures);
-                    json_.key("footer").strings(table.footer);
-                    objects("rows", table.rows, [&](const Overview::Row& row) {
-                        json_.key("process").number(std::ranges::find(ranked, row.process) - ranked.begin());
-                        json_.key("cells").strings(row.cells);
-                    });
-                });
-    }
-
-    void write_frames() {
-        const auto& frames = holders_.frames;
-        json_.key("frames").begin_object();
-        array("name", frames, [&](const Frame& frame) { shared_string(frame_name(frame)); });
-        array("label", frames,
-              [&](const Frame& frame) { shared_string(abbreviate(frame_name(frame), kPageNameWidth / 2)); });
-        array("place", frames, [&](const Frame& frame) { shared_string(frame_place(frame)); });
-        array("module", frames, [&](const Frame& frame) { shared_string(base_name(frame.module.value_or(""))); });
-        json_.end_object();
+        json_.objects("overviews", ranked.size() > 1 ? overviews(ranked) : std::vector<Overview>(),
+                      [&](const Overview& table) {
+                          json_.key("titles").strings(table.titles);
+                          json_.key("figures").number(table.figures);
+                          json_.key("footer").strings(table.footer);
+                          json_.objects("rows", table.rows, [&](const Overview::Row& row) {
+                              json_.key("process").number(std::ranges::find(ranked, row.process) - ranked.begin());
+                              json_.key("cells").strings(row.cells);
+                          });
+                      });
     }
 
     void write_process(const Process& process) {
@@ -111,23 +96,26 @@ class PageData {
         json_.key("state").string(state_text(process));
         json_.key("details").strings(process_details(process));
         json_.key("command").string(command_text(process, kPageCommandWidth));
-        json_.key("remarks").strings(process_remarks(snapshot_, process));
-        json_.key("before").string(predating_text(process).value_or(""));
+        json_.key("remarks").strings(remarks(process));
+        json_.key("views").strings(opening_views(process));
+        // Findings do explain what was there before the trace.
+        json_.key("before").string(process.findings.empty() ? predating_text(process).value_or("") : "");
         write_warnings(process_warnings(process));
         write_cards(process);
-        if (process.timeline) write_timeline(*process.timeline);
+        if (process.timeline) write_timeline(process);
         if (process.rss_change)
             json_.key("rssChange").string(change_text(static_cast<double>(process.rss_change->total_bytes)));
-        objects("rssParts", rss_change_parts(process), [&](const RssChangePart& part) {
+        json_.objects("rssParts", rss_change_parts(process), [&](const RssChangePart& part) {
             json_.key("bytes").number(part.bytes);
             json_.key("figure").string(part.figure);
             json_.key("name").string(part.name);
             json_.key("meaning").string(part.meaning);
         });
-        write_findings(process);
-        if (process.census) write_holders(holders_.sites[&process - snapshot_.processes.data()]);
-        if (process.heap) write_heap(process);
-        if (process.pages) write_pages(*process.pages);
+        if (process.heap) {
+            json_.key("allocator").string(printable(process.heap->allocator));
+            json_.key("caveats").string(caveats_text(process.heap->caveats));
+        }
+        stacks_.write_sources(process);
     }
 
     void write_cards(const Process& process) {
@@ -142,11 +130,11 @@ class PageData {
             const std::string mark(estimate_mark(heap->caveats));
             card("Live heap", Metric::Live,
                  mark + counted(heap->live_blocks, heap->from_start ? "block" : "new block"));
-            if (const std::optional<double> rounding = heap->rounding_bytes; rounding > 0.0) {
+            if (const std::optional<double> rounding = heap->rounding_bytes; rounding > 0.0 && !process.census) {
                 json_.strings({"Rounding", mark + change_text(*rounding), "", "added by the allocator"});
             }
             card("Heap growth", Metric::Growth, mark + hourly_text(metric_value(*heap, Metric::Growth).value_or(0)));
-            card("Heap peak", Metric::Peak, "");
+            if (heap->peak_bytes || !process.census) card("Heap peak", Metric::Peak, "");
             card("Allocated", Metric::Allocated, mark + counted(heap->allocations, "call") + short_lived_text(*heap));
         }
         if (const auto& census = process.census) {
@@ -166,31 +154,10 @@ class PageData {
         json_.end_array();
     }
 
-    void write_findings(const Process& process) {
-        objects("findings", process.findings, [&](const Finding& finding) {
-            json_.key("bytes").number(finding.bytes);
-            json_.key("kind").string(kind_text(finding.kind));
-            json_.key("summary").string(printable(finding.summary));
-            json_.key("details").strings(finding_details(snapshot_, finding));
-        });
-        array("censusCaveats", process.census ? process.census->caveats : std::vector<std::string>(),
-              [&](const std::string& caveat) { json_.string(printable(caveat)); });
-    }
-
-    void write_holders(const std::vector<Site>& sites) {
-        json_.key("holders").begin_object();
-        json_.key("mark").string("");
-        write_stacks(sites, [](const Site&) { return 0; });
-        json_.key("retained").begin_object();
-        json_.key("none").string("No block is in use.");
-        array("values", sites, [&](const Site& site) { json_.number(site.live_bytes); });
-        json_.end_object();
-        json_.end_object();
-    }
-
-    void write_timeline(const Timeline& timeline) {
+    void write_timeline(const Process& process) {
+        const Timeline& timeline = *process.timeline;
         const auto series = [&](std::string_view key, auto member) {
-            array(key, timeline.points, [&](const TimelinePoint& point) { json_.number(point.*member); });
+            json_.array(key, timeline.points, [&](const TimelinePoint& point) { json_.number(point.*member); });
         };
         json_.key("timeline").begin_object();
         json_.key("start").string(format_timestamp(timeline.start));
@@ -200,66 +167,19 @@ class PageData {
         series("rate", &TimelinePoint::allocated_bytes_per_second);
         series("jit", &TimelinePoint::jit_code_bytes);
         series("images", &TimelinePoint::loaded_image_bytes);
-        json_.end_object();
-    }
-
-    template <typename AnySite>
-    void write_stacks(const std::vector<AnySite>& sites) {
-        write_stacks(sites, [&](const AnySite& site) { return index_.caller_position(site); });
-    }
-
-    template <typename AnySite, typename Position>
-    void write_stacks(const std::vector<AnySite>& sites, Position caller_position) {
-        array("stacks", sites, [&](const AnySite& site) {
-            json_.begin_array();
-            for (const FrameId frame : site.stack) json_.number(raw(frame));
-            json_.end_array();
-        });
-        array("callerAt", sites, [&](const AnySite& site) { json_.number(caller_position(site)); });
-    }
-
-    void write_heap(const Process& process) {
-        const Heap& heap = *process.heap;
-        json_.key("heap").begin_object();
-        json_.key("mark").string(estimate_mark(heap.caveats));
-        json_.key("caveats").string(caveats_text(heap.caveats));
-        json_.key("allocator").string(printable(heap.allocator));
-        write_stacks(heap.sites);
-        for (const auto& entry : kMetrics) {
-            const Metric metric = entry.second;
-            json_.key(entry.first).begin_object();
-            json_.key("none").string(empty_list_text(process, metric));
-            if (metric_value(heap, metric)) {
-                array("values", heap.sites,
-                      [&](const Site& site) { json_.number(metric_value(site, metric).value_or(0)); });
-            }
-            if (metric_error(heap, metric)) {
-                array("errors", heap.sites,
-                      [&](const Site& site) { json_.number(metric_error(site, metric).value_or(0)); });
-            }
-            json_.end_object();
-        }
-        json_.end_object();
-    }
-
-    void write_pages(const Pages& pages) {
-        json_.key("pages").begin_object();
-        json_.key("mark").string(estimate_mark({.sampled = true}));
-        write_stacks(pages.sites);
-        json_.key("pages").begin_object();
-        json_.key("none").string(page_wording(pages).none);
-        json_.key("noun").string(page_wording(pages).noun);
-        array("values", pages.sites, [&](const PageSite& site) { json_.number(page_bytes(site)); });
+        // The figures of the cards. The last point is the highest of its interval, so it may differ from them.
+        json_.key("last").begin_object();
+        if (process.heap && (process.heap->live_bytes > 0 || sees_whole_heap(*process.heap)))
+            json_.key("live").number(process.heap->live_bytes);
+        if (is_running(process) && process.rss_bytes) json_.key("rss").number(process.rss_bytes);
         json_.end_object();
         json_.end_object();
     }
 
     const Snapshot& snapshot_;
     const ReportOptions& options_;
-    CallerIndex index_;
-    HolderSites holders_;
-    StringTable strings_;
-    JsonWriter json_ = JsonWriter::for_html();
+    PageJson json_;
+    PageStacks stacks_;
 };
 
 }  // namespace

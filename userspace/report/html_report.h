@@ -7,8 +7,8 @@
 
 namespace heaptap {
 
-/// One page that needs no network, with every process's timeline, flame graph and callers. It opens on the metric of
-/// `options`, or on the peak of a program that has freed nearly all.
+/// One page that needs no network, with the verdict, the findings, and every process's timeline, flame graph and
+/// callers. The graph opens on what the text report would list first.
 std::string html_report(const Snapshot& snapshot, const ReportOptions& options);
 
 }  // namespace heaptap

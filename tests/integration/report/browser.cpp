@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include <set>
+#include <map>
 
 #include "base/error.h"
 
@@ -10,6 +10,9 @@ namespace heaptap::test {
 namespace {
 
 using Json = nlohmann::json;
+
+// By then the page has handled the events of a navigation or of a change to its window.
+constexpr const char* kNextFrame = "new Promise(requestAnimationFrame)";
 
 Arguments chromium_command(const std::string& profile) {
     // Chromium reads commands from descriptor 3 and answers on 4.
@@ -38,15 +41,11 @@ std::string element(const std::string& selector) {
 
 }  // namespace
 
-Browser::Browser(const std::string& path) : chromium_(chromium_command(profile_.path())), url_("file://" + path) {
+Browser::Browser() : chromium_(chromium_command(profile_.path())) {
     const Json target = call("Target.createTarget", {{"url", "about:blank"}})["targetId"];
     session_ = call("Target.attachToTarget", {{"targetId", target}, {"flatten", true}})["sessionId"];
     for (const char* domain : {"Page", "Runtime", "Log", "Network"}) call(fmt::format("{}.enable", domain));
-    call("Page.navigate", {{"url", url_}});
-    if (!eventually(
-            [&] { return evaluate("location.protocol == 'file:' && document.readyState == 'complete'") == true; })) {
-        throw Error("{} did not load", path);
-    }
+    call("Emulation.setFocusEmulationEnabled", {{"enabled", true}});
 }
 
 Browser::~Browser() {
@@ -55,8 +54,51 @@ Browser::~Browser() {
     eventually([&] { return !chromium_.running(); });
 }
 
+void Browser::visit(const std::string& url) {
+    visited_.insert(url.substr(0, url.find('#')));
+    leave();
+    call("Page.navigate", {{"url", url}});
+    wait_for(url);
+}
+
+void Browser::leave() {
+    call("Page.navigate", {{"url", "about:blank"}});
+    wait_for("about:blank");
+}
+
+void Browser::back() {
+    const Json history = call("Page.getNavigationHistory");
+    const Json& entry = history["entries"].at(history["currentIndex"].get<std::size_t>() - 1);
+    call("Page.navigateToHistoryEntry", {{"entryId", entry["id"]}});
+    wait_for(entry["url"]);
+}
+
+void Browser::resize(int width) {
+    call("Emulation.setDeviceMetricsOverride",
+         {{"width", width}, {"height", 1200}, {"deviceScaleFactor", 1}, {"mobile", false}});
+    evaluate(kNextFrame);
+}
+
+void Browser::use_dark_mode(bool dark) {
+    const Json scheme{{"name", "prefers-color-scheme"}, {"value", dark ? "dark" : "light"}};
+    call("Emulation.setEmulatedMedia", {{"features", Json::array({scheme})}});
+    evaluate(kNextFrame);
+}
+
+void Browser::wait_for(const std::string& url) {
+    const std::string is_there =
+        fmt::format("location.href == {} && document.readyState == 'complete'", Json(url).dump());
+    // A question that arrives while the document is being replaced fails, and is asked again.
+    const auto has_loaded = [&] {
+        return exchange("Runtime.evaluate", {{"expression", is_there}})["result"]["result"]["value"] == true;
+    };
+    if (!eventually(has_loaded)) throw Error("{} did not load", url);
+    evaluate(kNextFrame);
+}
+
 Json Browser::evaluate(const std::string& expression) {
-    Json answer = call("Runtime.evaluate", {{"expression", expression}, {"returnByValue", true}});
+    Json answer =
+        call("Runtime.evaluate", {{"expression", expression}, {"returnByValue", true}, {"awaitPromise", true}});
     if (answer.contains("exceptionDetails")) throw Error("{} failed: {}", expression, answer.dump());
     return answer["result"]["value"];
 }
@@ -79,7 +121,18 @@ void Browser::click(const std::string& selector, int x, int y) {
 
 void Browser::type(const std::string& text) { call("Input.insertText", {{"text", text}}); }
 
-void Browser::press(const std::string& key) { call("Input.dispatchKeyEvent", {{"type", "keyDown"}, {"key", key}}); }
+void Browser::press(const std::string& key) {
+    static const std::map<std::string, int> kKeyCodes{
+        {"Tab", 9},        {"Enter", 13},   {"Escape", 27},     {"End", 35},       {"Home", 36},
+        {"ArrowLeft", 37}, {"ArrowUp", 38}, {"ArrowRight", 39}, {"ArrowDown", 40}, {"/", 191}};
+    Json event{{"key", key}, {"windowsVirtualKeyCode", kKeyCodes.at(key)}, {"text", key == "Enter" ? "\r" : ""}};
+    for (const char* type : {"keyDown", "keyUp"}) {
+        event["type"] = type;
+        call("Input.dispatchKeyEvent", event);
+    }
+}
+
+std::string Browser::focused() { return evaluate("document.activeElement.closest('[id]')?.id ?? ''"); }
 
 std::vector<std::string> Browser::disturbances() {
     evaluate("0");  // events arrive in order, so this collects all up to now
@@ -92,6 +145,12 @@ void Browser::mouse(const std::string& type) {
 }
 
 Json Browser::call(const std::string& method, const Json& parameters) {
+    Json answer = exchange(method, parameters);
+    if (answer.contains("error")) throw Error("{} failed: {}", method, answer.dump());
+    return answer["result"];
+}
+
+Json Browser::exchange(const std::string& method, const Json& parameters) {
     static const std::set<std::string> kDisturbing{"Runtime.exceptionThrown", "Runtime.consoleAPICalled",
                                                    "Log.entryAdded", "Page.javascriptDialogOpening",
                                                    "Network.requestWillBeSent"};
@@ -100,9 +159,9 @@ Json Browser::call(const std::string& method, const Json& parameters) {
     chromium_.send(command.dump() + '\0');
     while (true) {
         Json message = receive();
-        if (message.contains("error")) throw Error("{} failed: {}", method, message.dump());
-        if (message["id"] == last_id_) return message["result"];
-        const bool is_the_page = message["params"]["request"]["url"] == url_;
+        if (message["id"] == last_id_) return message;
+        const Json& url = message["params"]["request"]["url"];
+        const bool is_the_page = url.is_string() && visited_.contains(url.get<std::string>());
         if (kDisturbing.contains(message.value("method", "")) && !is_the_page) disturbances_.push_back(message.dump());
     }
 }

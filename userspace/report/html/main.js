@@ -1,201 +1,143 @@
-// Joins the parts of the page to the choice of process, figure, direction and search.
+// Shows the chosen process, and keeps every part of the page in step with the choice.
 
-const VIEWS = {
-  live: {label: "Live", source: "heap", noun: "live bytes"},
-  allocated: {label: "Allocated", source: "heap", noun: "bytes allocated"},
-  peak: {label: "At peak", source: "heap", noun: "bytes at the heap's peak"},
-  growth: {label: "Growth", source: "heap", noun: "growth of the sites that grow"},
-  pages: {label: "Pages", source: "pages"},
-  retained: {label: "Retained", source: "holders", noun: "bytes in use", rows: "types", inward: "From the type"},
-};
-const CALLERS_SHOWN = 25;
-const FINDINGS_SHOWN = 8;
+const picker = /** @type {HTMLSelectElement} */ (byId('processes'));
+const searchBox = /** @type {HTMLInputElement} */ (byId('search'));
 
-const choice = {process: data.processes[0], view: data.view, inverted: false};
-const timeline = new TimelineChart(byId("timeline"), byId("series"));
-const flame = new FlameGraph(byId("flame"), describeFlame);
+/**
+ * What is on the page. A part is made anew only when it changes, so that it keeps its focus and its folds.
+ * @type {{answer?: Answer, process?: Process, timeline?: TimelineChart, stacks?: StacksPanel, zoom?: string}}
+ */
+const shown = {};
 
-function describeFlame() {
-  const {focus, tree, search} = flame;
-  const view = VIEWS[choice.view];
-  const {none} = choice.process[view.source][choice.view];
-  let text = `${flame.amount(focus)} in all. Click a frame to zoom.`;
-  if (focus.parent) text = `Zoomed to ${flame.name(focus, "label")}: ${flame.amount(focus)}`;
-  if (!tree.root.value) text = none;
-  byId("focus").textContent = text;
-  byId("reset").hidden = !focus.parent;
+/** @param {number} process */
+const chooseProcess = (process) => choose({process, zoom: []});
 
-  const found = search?.valueIn(tree);
-  const matches = found ? `${flame.figure(found)} matches, ${percentText(found / tree.root.value)}` : "No match";
-  byId("matches").textContent = search ? matches : "";
-  const kinds = FlameGraph.KINDS.filter((kind) => flame.kinds.has(kind)).reverse();
-  byId("kinds").replaceChildren(...kinds.map((kind) => element("span", "", swatch(FlameGraph.colour(kind)), kind.label)));
-}
-
-function find(text) {
-  byId("search").value = text;
-  flame.search = text.trim() ? new Search(text.trim()) : null;
-  flame.draw();
-}
-
-function callerRow(tree, caller) {
-  const share = caller.value / tree.root.value;
-  const name = frameText(caller.frame, "name");
-  const row = element("tr", "",
-      element("td", "figure", flame.figure(caller.value)),
-      element("td", "error", errorText(caller.value, tree.error(caller.sites))),
-      element("td", "bar", meter(share)),
-      element("td", "share", percentText(share)),
-      element("td", "name", name),
-      element("td", "place", tree.places(caller)[0][0]));
-  row.title = name;
-  row.tabIndex = 0;
-  row.onclick = () => {
-    find(name);
-    byId("search").scrollIntoView({block: "nearest"});
-  };
-  row.onkeydown = (event) => void (event.key === "Enter" && row.click());
-  return row;
-}
-
-function showCallers(tree) {
-  const callers = tree.children(tree.root);
-  const rest = callers.slice(CALLERS_SHOWN);
-  const restText = flame.figure(rest.reduce((sum, caller) => sum + caller.value, 0));
-  byId("callers-panel").hidden = !callers.length;
-  const noun = VIEWS[choice.view].noun ?? choice.process.pages.pages.noun;
-  byId("callers-title").textContent = `Top ${VIEWS[choice.view].rows ?? "callers"} by ${noun}`;
-  byId("callers-rest").textContent = rest.length ? `leaving out ${restText} in ${rest.length.toLocaleString("en")} more` : "";
-  byId("callers").replaceChildren(...callers.slice(0, CALLERS_SHOWN).map((caller) => callerRow(tree, caller)));
-}
-
-function showSwitch(id, key, options) {
-  const choose = (value, position) => () => {
-    choice[key] = value;
-    showStacks();
-    byId(id).children[position].focus();
-  };
-  byId(id).replaceChildren(...options.map(([value, label], at) => button(choice[key] === value, choose(value, at), label)));
-}
-
-function showStacks() {
-  const offered = Object.keys(VIEWS).filter((name) => choice.process[VIEWS[name].source]);
-  byId("stacks").hidden = !offered.length;
-  flame.tree = null;
-  if (!offered.length) return;
-  if (!offered.includes(choice.view)) choice.view = offered[0];
-  showSwitch("views", "view", offered.map((name) => [name, VIEWS[name].label]));
-  showSwitch("directions", "inverted",
-      [[false, "From the root"], [true, VIEWS[choice.view].inward ?? "From the caller"]]);
-
-  const source = choice.process[VIEWS[choice.view].source];
-  const figures = {values: [], ...source[choice.view]};
-  const figure = (value) => source.mark + (choice.view === "growth" ? rateText : sizeText)(value);
-  const byCaller = new CallTree(source, figures, true);
-  flame.show(choice.inverted ? byCaller : new CallTree(source, figures, false), choice.process.title, figure);
-  showCallers(byCaller);
-}
-
+/** @param {Process} process */
 function showRssChange({rssChange, rssParts}) {
-  const largest = Math.max(1, ...rssParts.map(({bytes}) => Math.abs(bytes)));
-  byId("rss-panel").hidden = !rssParts.length;
-  byId("rss-change").textContent = `RSS changed by ${rssChange}`;
-  byId("rss-parts").replaceChildren(...rssParts.map(({bytes, figure, name, meaning}) => {
-    const cells = [element("span", "", name), element("b", "", figure), meter(Math.abs(bytes) / largest)];
-    return Object.assign(element("div", bytes < 0 ? "part falling" : "part", ...cells), {title: meaning});
-  }));
+    const largest = Math.max(1, ...rssParts.map(({bytes}) => Math.abs(bytes)));
+    byId('rss-panel').hidden = !rssParts.length;
+    byId('rss-change').textContent = `RSS changed by ${rssChange}`;
+    byId('rss-parts').replaceChildren(...rssParts.map(({bytes, figure, name, meaning}) => {
+        const cells = [element('span', '', name), element('b', '', figure), meter(Math.abs(bytes) / largest)];
+        return Object.assign(element('div', bytes < 0 ? 'part falling' : 'part', ...cells), {title: meaning});
+    }));
 }
 
-function showFindings({findings}) {
-  const total = findings.reduce((sum, {bytes}) => sum + bytes, 0);
-  const rest = findings.slice(FINDINGS_SHOWN);
-  const restText = sizeText(rest.reduce((sum, {bytes}) => sum + bytes, 0));
-  byId("findings-panel").hidden = !findings.length;
-  byId("findings-rest").textContent = rest.length ? `leaving out ${restText} in ${rest.length} more` : "";
-  byId("findings").replaceChildren(...findings.slice(0, FINDINGS_SHOWN).map(({bytes, kind, summary, details}) =>
-    element("tr", "", element("td", "figure", sizeText(bytes)), element("td", "bar", meter(bytes / total)),
-        element("td", "muted", kind),
-        element("td", "finding", summary, ...details.map((detail) => element("div", "muted", detail))))));
+/** @param {Warning} warning */
+function warningBox({label, text, details, next}) {
+    const lines = [
+        element('div', '', element('b', '', label + ': '), text),
+        ...details.map((detail) => element('div', 'detail', detail)),
+        next && element('div', '', element('b', '', 'Next: '), next),
+    ];
+    return element('div', 'warning', ...lines);
 }
 
-// The warnings of the chosen process, then those of the others that say something else.
-function showWarnings(process) {
-  const isOwn = ({text}) => process.warnings.some((own) => own.text === text);
-  const shown = [...process.warnings.map((own) => data.warnings.find(({text}) => text === own.text) ?? own),
-                 ...data.warnings.filter((warning) => !isOwn(warning))];
-  byId("warnings").replaceChildren(...shown.map(({label, text, details, next}) =>
-    element("div", "warning", element("div", "", element("b", "", label + ": "), text),
-        ...details.map((detail) => element("div", "detail", detail)),
-        next && element("div", "", element("b", "", "Next: "), next))));
+/**
+ * The warnings of the chosen process, then those of the others that say something else.
+ * @param {Process} process
+ */
+function showWarnings({warnings}) {
+    const own = warnings.map((warning) => data.warnings.find(({text}) => text === warning.text) ?? warning);
+    const others = data.warnings.filter((warning) => !own.includes(warning));
+    byId('warnings').replaceChildren(...[...own, ...others].map(warningBox));
 }
 
-function chooseProcess(position) {
-  byId("processes").selectedIndex = position;
-  choice.process = data.processes[position];
-  showProcess();
-}
-
+/** @param {Overview} overview */
 function overviewPanel({titles, figures, rows, footer}) {
-  const cells = (tag, texts) => texts.map((text, column) => element(tag, column < figures ? "number" : "", text));
-  const body = rows.map(({process, cells: texts}) => {
-    const row = Object.assign(element("tr", "", ...cells("td", texts)), {tabIndex: 0});
-    row.onclick = () => chooseProcess(process);
-    row.onkeydown = (event) => void (event.key === "Enter" && row.click());
-    return row;
-  });
-  return element("section", "", element("table", "", element("thead", "", element("tr", "", ...cells("th", titles))),
-      element("tbody", "", ...body)), ...footer.map((text) => element("div", "muted", text)));
+    /** @type {(tag: string, texts: string[]) => HTMLElement[]} */
+    const cells = (tag, texts) => texts.map((text, column) => element(tag, column < figures ? 'number' : '', text));
+    const head = element('thead', '', element('tr', '', ...cells('th', titles)));
+    const body = rows.map((row) => activeRow(() => chooseProcess(row.process), ...cells('td', row.cells)));
+    const table = element('table', '', head, element('tbody', '', ...body));
+    return element('section', '', table, ...footer.map((text) => element('div', 'muted', text)));
 }
 
-function showProcess() {
-  const {process} = choice;
-  const {heap} = process;
-  document.title = process.title + " - heaptap";
-  byId("title").textContent = process.title;
-  byId("command").textContent = process.command;
-  const badges = [process.state, ...process.details, heap?.allocator].filter(Boolean);
-  byId("badges").replaceChildren(...badges.map((text) => element("span", "badge", text)));
-  if (heap) byId("badges").append(element("span", heap.mark ? "badge estimate" : "badge", heap.caveats));
-  byId("cards").replaceChildren(...process.cards.map(([label, figure, error, footnote]) =>
-    element("div", "card", label, element("div", "", element("b", "", figure), error), footnote)));
-  const remarks = [...process.remarks, ...process.censusCaveats, ...data.remarks];
-  byId("remarks").replaceChildren(...remarks.map((text) => element("li", "", text)));
-  byId("before").textContent = process.before && `Before: ${process.before}.`;
-  showWarnings(process);
-  showFindings(process);
-  showRssChange(process);
-  timeline.show(process.timeline, heap?.mark ?? "");
-  showStacks();
+/** @param {Process} process */
+function showProcess(process) {
+    const {title, state, details, allocator, caveats, timeline} = process;
+    const mark = process.sources.heap?.mark ?? '';
+    document.title = title + ' - heaptap';
+    byId('title').textContent = title;
+    byId('command').textContent = process.command;
+    const badges = [state, ...details, allocator].map((text) => text ? element('span', 'badge', text) : '');
+    byId('badges').replaceChildren(
+        ...badges, caveats ? element('span', mark ? 'badge estimate' : 'badge', caveats) : '');
+    byId('cards').replaceChildren(...process.cards.map(([label, figure, error, footnote]) => {
+        return element('div', 'card', label, element('div', '', element('b', '', figure), error), footnote);
+    }));
+    /** @param {string} remark */
+    const isNew = (remark) => !shown.answer?.paragraphs.some(({text}) => text === remark);
+    const remarks = [...process.remarks, ...data.remarks].filter(isNew);
+    byId('remarks').replaceChildren(...remarks.map((text) => element('li', '', text)));
+    byId('before').textContent = process.before && `Before: ${process.before}.`;
+    showWarnings(process);
+    showRssChange(process);
+    shown.timeline = timeline?.live.length ? new TimelineChart(timeline, mark) : undefined;
+    byId('timeline-panel').hidden = !shown.timeline;
 }
 
-function redraw() {
-  timeline.draw();
-  flame.draw();
+/**
+ * @param {Process} process
+ * @param {Choice} choice
+ */
+function showStacks(process, choice) {
+    const offered = StacksPanel.viewsOf(process);
+    const view = [choice.view, ...process.views, ...offered].find((each) => offered.includes(each));
+    byId('stacks').hidden = !view;
+    if (!view) return;
+    if (shown.stacks?.process !== process || shown.stacks.view !== view) shown.stacks = new StacksPanel(process, view);
+    shown.stacks.show(choice);
+    if (shown.zoom !== choice.zoom.join()) byId('flame-box').scrollTop = 0;
+    shown.zoom = choice.zoom.join();
 }
 
+function showChoice() {
+    const choice = currentChoice();
+    const process = data.processes[choice.process];
+    if (!process) return;
+    hideTooltip();
+    picker.selectedIndex = choice.process;
+    if (searchBox.value !== choice.search) searchBox.value = choice.search;
+    const answer = data.answers.find((each) => each.isOfAll || each.process === choice.process);
+    if (answer !== shown.answer) showAnswer(shown.answer = answer);
+    if (process !== shown.process) showProcess(shown.process = process);
+    shown.timeline?.draw();
+    showStacks(process, choice);
+}
+
+/** @param {KeyboardEvent} event */
 function handleKey(event) {
-  if (event.key === "/" && event.target !== byId("search")) {
-    event.preventDefault();
-    byId("search").focus();
-  } else if (event.key === "Escape" && flame.tree) {
-    flame.search ? find("") : flame.zoom(flame.tree.root);
-  }
+    if (event.key === '/' && event.target !== searchBox) {
+        event.preventDefault();
+        searchBox.focus();
+    } else if (event.key === 'Escape') {
+        event.preventDefault();
+        choose(currentChoice().search ? {search: ''} : {zoom: []});
+    }
 }
 
-byId("time").textContent = "Snapshot of " + data.time;
+function copyStack() {
+    getSelection()?.selectAllChildren(byId('stack'));
+    document.execCommand('copy');  // unlike navigator.clipboard, it also works in a page served by plain HTTP
+}
+
+byId('time').textContent = 'Snapshot of ' + data.time;
+byId('title').textContent = 'No process was recorded.';
+byId('overviews').replaceChildren(...data.overviews.map(overviewPanel));
 for (const {title, state, cards} of data.processes) {
-  byId("processes").append(new Option(`${title}, ${state}: ${cards[0][0]} ${cards[0][1]}`));
+    picker.append(new Option(`${title}, ${state}: ${cards[0][0]} ${cards[0][1]}`));
 }
-byId("processes").hidden = data.processes.length < 2;
-byId("processes").onchange = ({target}) => chooseProcess(target.selectedIndex);
-byId("overviews").replaceChildren(...data.overviews.map(overviewPanel));
-byId("search").oninput = ({target}) => find(target.value);
-byId("reset").onclick = () => flame.zoom(flame.tree.root);
-addEventListener("keydown", handleKey);
-addEventListener("resize", redraw);
-matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
-if (choice.process) {
-  showProcess();
-} else {
-  byId("title").textContent = "No process was recorded.";
-}
+picker.hidden = data.processes.length < 2;
+picker.onchange = () => chooseProcess(picker.selectedIndex);
+searchBox.oninput = () => choose({search: searchBox.value});
+byId('reset').onclick = () => {
+    choose({zoom: []});
+    byId('flame').focus();  // the button has gone
+};
+byId('copy').onclick = copyStack;
+addEventListener('keydown', handleKey);
+addEventListener('popstate', showChoice);
+addEventListener('resize', showChoice);
+matchMedia('(prefers-color-scheme: dark)').onchange = showChoice;
+showChoice();
