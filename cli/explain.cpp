@@ -23,7 +23,9 @@ namespace heaptap::cli {
 namespace {
 
 constexpr Duration kProgressInterval = std::chrono::milliseconds(250);
-constexpr Duration kMaxTimeForLastLooks = std::chrono::minutes(2);
+// The last look only brings the findings up to date, unless it is the first to get as far as the holders.
+constexpr Duration kMaxTimeForLastLooks = std::chrono::seconds(10);
+constexpr Duration kMaxTimeForFirstHolders = std::chrono::minutes(2);
 
 struct ExplainRequest {
     std::vector<std::string> bare_words;
@@ -48,8 +50,8 @@ std::unique_ptr<Examiner> open_examiner(const ExplainRequest& request, TracerCon
     } catch (const Error& error) {
         return looking_examiner(
             config, std::move(pids),
-            geteuid() == 0 ? fmt::format("no line of code is named, as {}", error.what())
-                           : "as root, heaptap would also name the line of code behind each finding that grows");
+            geteuid() == 0 ? fmt::format("No line of code is named, as {}", error.what())
+                           : "As root, heaptap would also name the line of code behind each finding that grows");
     }
 }
 
@@ -83,7 +85,11 @@ void examine(Examiner& examiner, Duration length, const Signals& endings) {
         wait_readable({endings.fd()}, std::min(left, kProgressInterval));
         if (endings.take() || !examiner.has_subjects()) return;
     }
-    const Instant deadline = now() + kMaxTimeForLastLooks;
+    const auto lacks_holders = [](const Process& process) {
+        return process.verdict && (process.census ? process.census->holders.empty() : process.findings.empty());
+    };
+    const bool is_first = std::ranges::any_of(examiner.so_far().processes, lacks_holders);
+    const Instant deadline = now() + (is_first ? kMaxTimeForFirstHolders : kMaxTimeForLastLooks);
     while (!examiner.finish_looks(kProgressInterval) && now() < deadline && !endings.take())
         progress.show_stage("waiting for the last look at its memory; Ctrl-C skips it", 1);
 }

@@ -96,10 +96,10 @@ std::string cost_text(const Explanation& explanation) {
 std::string what_to_change(const Finding& finding) {
     switch (finding.kind) {
         case MemoryKind::Unreachable:
-            return "Nothing points to these blocks any more: find the path that drops them without freeing them.";
+            return "Nothing points to these blocks: find the path that drops them unfreed.";
         case MemoryKind::Held:
         case MemoryKind::Runtime:
-            return "This memory is still referred to: find what should remove its entries, or give it a bound.";
+            return "It is still referred to: find what should remove entries, or set a bound.";
         case MemoryKind::Allocator:
             return "The program has freed this memory: tune the allocator, or have it give memory back.";
         case MemoryKind::Mapping:
@@ -122,7 +122,7 @@ std::string advice_on_growth(const Snapshot& snapshot, const JointFinding& first
     const Frame* caller = caller_frame(snapshot, finding);
     const bool is_traced = first.process->heap || first.process->pages;
     if (caller != nullptr && caller->file) {
-        text += fmt::format("Start at {}.", printable(frame_place(*caller)));
+        text.insert(0, fmt::format("Start at {}. ", printable(frame_place(*caller))));
     } else if (caller != nullptr && caller->build_id) {
         text += fmt::format("For source lines, install the debug file of {}, or give --debug-dir.",
                             printable(base_name(caller->module.value_or("the program"))));
@@ -144,7 +144,7 @@ std::string step_after_explanation(const Snapshot& snapshot, const Explanation& 
     if (again.empty()) return "`heaptap run -- COMMAND` follows a program that ends this soon, from its start.";
     if (process.verdict && process.findings.empty() && process.watched_seconds == 0.0) return "";  // unreadable
     if (explanation.verdict == GrowthVerdict::Undecided) return fmt::format("Watch for longer: {}.", again);
-    return fmt::format("If it grows only at times, run {} then, or leave `heaptap daemon --auto` to catch it.", again);
+    return fmt::format("If it grows only at times, run {} then, or `heaptap daemon --auto`.", again);
 }
 
 }  // namespace

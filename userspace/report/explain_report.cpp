@@ -52,8 +52,10 @@ std::string verdict_paragraph(const Explanation& explanation) {
     }
     if (explanation.verdict == GrowthVerdict::Steady)
         return fmt::format("{} {} steady. {}{}", subject, verb, reason, ending);
-    return fmt::format("{}: undecided. {}{}{}", subject, is_subject ? "" : process_title(process) + ": ", reason,
-                       ending);
+    const double trend = process.rss_growth_bytes_per_second.value_or(0);
+    return fmt::format(
+        "{}: undecided. {}{}{}{}", subject, is_subject ? "" : process_title(process) + ": ", reason,
+        trend > 0 && explanation.growth == 0 ? fmt::format(" Its RSS rises by {}/s.", size_text(trend)) : "", ending);
 }
 
 void add_findings(std::vector<Paragraph>& paragraphs, const Snapshot& snapshot, const Explanation& explanation,

@@ -164,8 +164,8 @@ std::string no_growth_text(const Process& process) {
             rss_growth_clause(process));
     }
     if (rss_grows(process)) {
-        return fmt::format("Cannot see the cause: {}, but no traced caller grows. `heaptap explain {}` can tell.",
-                           rss_growth_clause(process), raw(process.pid));
+        return fmt::format("Cannot see the cause: {}, but no traced caller grows. `heaptap explain PID` can tell.",
+                           rss_growth_clause(process));
     }
     if (std::ranges::any_of(process.untraced_descendants, [](const Descendant& each) { return rss_grows(each); })) {
         return "Cannot see the cause: this process does not grow, but a descendant does, and is not traced.";

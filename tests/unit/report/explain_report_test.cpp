@@ -71,7 +71,8 @@ TEST_F(Explained, ABriefChildLeavesAServiceSteadyButOneThatGrowsUnexaminedDoesNo
     add(2, GrowthVerdict::Undecided).watched_seconds = 1;
     EXPECT_THAT(text(), AllOf(HasSubstr("is steady"), HasSubstr("Not examined: shop (pid 2)")));
     snapshot.processes[1].rss_growth_bytes_per_second = 5000;
-    EXPECT_THAT(text(), AllOf(HasSubstr("undecided"), HasSubstr("`heaptap explain 2 -d 2m`")));
+    EXPECT_THAT(text(),
+                AllOf(HasSubstr("undecided"), HasSubstr("RSS rises by"), HasSubstr("`heaptap explain 2 -d 2m`")));
 }
 
 TEST_F(Explained, NamesStayText) {

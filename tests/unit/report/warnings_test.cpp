@@ -33,8 +33,8 @@ std::string idle_report_after(Change change) {
 TEST(Warnings, ABlindSpotOpensTheTextAndIsInEveryFormat) {
     Snapshot snapshot = idle_snapshot();
     snapshot.processes[0].heap->blind_spots = {shared_zone()};
-    EXPECT_THAT(text_report(snapshot, {}),
-                StartsWith("CANNOT SEE: web (pid 100): Shared memory grew by 30 MiB.\n  Next: Trace with --pages.\n"));
+    EXPECT_THAT(text_report(snapshot, {}), StartsWith("CANNOT SEE: web (pid 100): Shared memory grew by 30 MiB.\n  "
+                                                      "Next: `heaptap explain 100` can tell. Trace with --pages.\n"));
     for (const Format& format : formats()) {
         std::string output = format.render(snapshot, {});
         if (format.gzipped) output = gunzip(output, kMiB);
