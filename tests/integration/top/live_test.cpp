@@ -32,6 +32,24 @@ struct Live : testing::Test {
     std::string pids = idle.pid_text() + "," + service.pid_text();
 };
 
+TEST(Explaining, AKeyExplainsTheSelectedProcessLiveAndThroughADaemon) {
+    Child shop({program_path("explain_shop")});
+    shop.read_line();
+    Child other({program_path("explain_shop")});
+    other.read_line();
+    const RunningDaemon daemon({"-p", other.pid_text()});
+    Tmux live;
+    Tmux connected;
+    live.start_top("-p " + shop.pid_text());
+    connected.start_top("--connect " + daemon.socket());
+    for (Tmux* tmux : {&live, &connected}) {
+        tmux->wait_for("x Explain");
+        tmux->press({"x"});
+    }
+    for (Tmux* tmux : {&live, &connected})
+        tmux->wait_for("is growing(.*\n)*1\\. +responses_by_request holds(.*\n)* +At: +cache_response.*shop.cpp:30");
+}
+
 TEST_F(Live, SortsFiltersDrillsDownToTheLeakResizesAndQuits) {
     Tmux tmux;
     tmux.start_top("-p " + pids);

@@ -125,5 +125,28 @@ TEST(WholeSystem, AnOomKillIsRecordedWithTheVictimsPeakAndSites) {
     EXPECT_NEAR(static_cast<double>(largest.live_bytes), kLimit, kLimit / 16);
 }
 
+TEST(WholeSystem, AutoExplainsWhatGrowsAndAnOomVictimKeepsItsFindings) {
+    const Cgroup cgroup("shop.service");
+    cgroup.set("memory.max", "400M");
+    Child victim(cgroup.around({program_path("explain_shop")}));
+    victim.read_line();
+    const RunningDaemon daemon({"--auto", "--cgroup", cgroup.path()});
+    const DaemonClient findings("http://" + daemon.address() + "/explain");
+    const LabelSet cache{{"unit", "shop.service"}, {"holder", "responses_by_request"}};
+    const auto growth = [&] { return daemon.scrape().sum("heaptap_finding_growth_bytes_per_second", cache); };
+    ASSERT_TRUE(eventually([&] { return growth() > 0; }));
+    EXPECT_EQ(findings.snapshot().processes.at(0).memory_limit.value().limit_bytes, 400 << 20);
+
+    cgroup.set("memory.max", "4M");
+    ASSERT_EQ(victim.finish().status, 128 + SIGKILL);
+    ASSERT_TRUE(eventually([&] { return daemon.scrape().one("heaptap_oom_kills_total") == 1; }));
+    EXPECT_GT(growth(), 0);
+    for (const Snapshot& snapshot : {findings.snapshot(), daemon.snapshot()}) {
+        const Process& record = snapshot.processes.at(0);
+        EXPECT_TRUE(record.oom_killed);
+        EXPECT_EQ(record.findings.at(0).type, "shop::Response");
+    }
+}
+
 }  // namespace
 }  // namespace heaptap::test

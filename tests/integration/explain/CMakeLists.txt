@@ -1,0 +1,1 @@
+heaptap_tests(explain_command integration test_daemon test_tracing)

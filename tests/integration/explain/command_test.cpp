@@ -1,0 +1,175 @@
+// `heaptap explain` on running programs whose rates are set by their own clocks.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include <csignal>
+
+#include "snapshot/snapshot_json.h"
+#include "support/daemon/running_daemon.h"
+#include "support/tracing/trace.h"
+
+namespace heaptap::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr double kShopRate = 1e6;
+
+/// Runs `explain` with a terminal for its standard error, which is returned too, and interrupts it once the progress
+/// shown there says `awaited`.
+Outcome explain_until(std::string_view awaited, const Arguments& command) {
+    const Fd terminal(posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
+    std::array<char, 4096> buffer{};
+    if (unlockpt(terminal.get()) != 0 || ptsname_r(terminal.get(), buffer.data(), buffer.size()) != 0)
+        throw std::runtime_error("no terminal could be opened");
+    Child heaptap(joined({"sh", "-c", R"(exec "$@" -d 1h 2>"$0")", buffer.data()}, command));
+    std::string shown;
+    EXPECT_TRUE(eventually([&] {
+        shown.append(buffer.data(), std::max<ssize_t>(read(terminal.get(), buffer.data(), buffer.size()), 0));
+        return shown.find(awaited) != std::string::npos || !heaptap.running();
+    }));
+    heaptap.signal(SIGINT);
+    Outcome outcome = heaptap.finish();
+    outcome.err = shown;
+    return outcome;
+}
+
+struct Explain : testing::Test {
+    static Arguments command(const Child& target, const Arguments& options) {
+        return joined({heaptap_path(), "explain", target.pid_text()}, options);
+    }
+    static void expect_the_cache(const Process& process) {
+        EXPECT_EQ(process.verdict, GrowthVerdict::Growing);
+        const Finding& first = process.findings.at(0);
+        EXPECT_EQ(first.type, "shop::Response");
+        EXPECT_EQ(first.held_by.value().at(0), "responses_by_request");
+        EXPECT_NEAR(first.growth_bytes_per_second.value(), kShopRate, kShopRate / 5);
+    }
+
+    TemporaryFolder folder;
+    std::string saved = folder / "saved.json";
+    std::string shop_path = program_path("explain_shop");
+};
+
+TEST_F(Explain, NamesTheHolderAndTheLineOnOneScreenAndReportPrintsTheSame) {
+    Child shop({shop_path});
+    shop.read_line();
+    const Outcome outcome = explain_until("growing by", command(shop, {"-o", saved}));
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_THAT(outcome.err, testing::StartsWith("heaptap: tracing explain_shop"));
+    EXPECT_THAT(outcome.out, AllOf(HasSubstr(") is growing: +"), HasSubstr("Start at shop.cpp:30.")));
+    EXPECT_LE(std::ranges::count(outcome.out, '\n'), 24) << outcome.out;
+
+    const Process process = load_snapshot(saved).processes.at(0);
+    expect_the_cache(process);
+    EXPECT_THAT(
+        process.findings[0].summary,
+        ContainsRegex(R"(^responses_by_request holds .* and gains .*, allocated in cache_response \(shop.cpp:30\)$)"));
+    EXPECT_EQ(process.heap.value().budget_ratio, 0.01);
+
+    const auto report = [&](const Arguments& options) {
+        return run(joined({heaptap_path(), "report", saved}, options)).out;
+    };
+    EXPECT_EQ(report({}), outcome.out);
+    EXPECT_THAT(report({"--skip-frames", "cache_response"}), HasSubstr("Start at shop.cpp:34."));
+    EXPECT_THAT(report({"--format", "folded"}),
+                ContainsRegex(R"(;main;handle_request.*;\[held: responses_by_request > shop::Response\] [0-9]{8}\s)"));
+}
+
+TEST_F(Explain, ACacheThatHasFilledIsSteady) {
+    Child shop({shop_path, "bounded"});
+    shop.read_line();
+    const Outcome outcome = explain_until("steady so far", command(shop, {"--format", "json"}));
+    EXPECT_EQ(parse_snapshot(outcome.out).verdict, GrowthVerdict::Steady);
+}
+
+TEST_F(Explain, GivesAMasterAndItsWorkersOneVerdictAndNamesTheOneThatGrows) {
+    Child master({shop_path, "workers"});
+    const std::string worker = master.read_line();
+    const std::string text = explain_until("growing by", command(master, {})).out;
+    EXPECT_THAT(text, AllOf(HasSubstr("explain_shop (4 processes) is growing"),
+                            HasSubstr(fmt::format("1. pid {}: responses_by_request holds", worker)),
+                            ContainsRegex("COMMAND\n *" + worker + "  growing[^\n]*\n *[0-9]+  (steady|undecided) +- "),
+                            Not(ContainsRegex("is shared memory.*is shared memory")),
+                            ContainsRegex("Total  [0-9.]+ MiB in 4 running processes.*PSS")));
+}
+
+TEST_F(Explain, WithoutRootFindsAllButTheStackAndRefusesAnotherUsersProcess) {
+    const Arguments as_nobody{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"};
+    std::filesystem::permissions(folder.path(), std::filesystem::perms{0777});
+    std::filesystem::copy(heaptap_path(), folder / "heaptap");
+    std::filesystem::copy(shop_path, folder / "shop");
+    Child shop(joined(as_nobody, {folder / "shop"}));
+    shop.read_line();
+    const Arguments explain = joined(as_nobody, {folder / "heaptap", "explain", "-o", saved});
+    const Outcome outcome = explain_until("growing by", joined(explain, {shop.pid_text()}));
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_THAT(outcome.err, testing::StartsWith("heaptap: tracing shop"));
+    EXPECT_THAT(outcome.out, HasSubstr("As root, heaptap would also name the line"));
+    const Process process = load_snapshot(saved).processes.at(0);
+    expect_the_cache(process);
+    EXPECT_FALSE(process.findings[0].stack);
+
+    Child roots({shop_path, "bounded"});
+    roots.read_line();
+    const Outcome refused = run(joined(explain, {roots.pid_text()}));
+    EXPECT_EQ(refused.status, 1);
+    EXPECT_THAT(refused.out, AllOf(HasSubstr("undecided"), ContainsRegex("belongs\\sto\\sanother\\suser")));
+}
+
+TEST_F(Explain, EndsEarlyWithWhatItHasAtCtrlCAndWhenTheProcessEnds) {
+    Child shop({shop_path});
+    shop.read_line();
+    for (const bool interrupts : {true, false}) {
+        Child heaptap(command(shop, {"-d", "1h"}));
+        heaptap.wait_for_err("heaptap: tracing");
+        interrupts ? heaptap.signal(SIGINT) : shop.signal(SIGKILL);
+        const Outcome outcome = heaptap.finish();
+        EXPECT_EQ(outcome.status, 0);
+        EXPECT_THAT(outcome.out, AllOf(HasSubstr("undecided"), HasSubstr(interrupts ? "Watch for longer" : "SIGKILL")));
+    }
+}
+
+TEST_F(Explain, RefusesWhatCannotWorkAtOnce) {
+    const auto refusal = [](const Arguments& words) {
+        const Outcome outcome = run(joined({heaptap_path(), "explain"}, words));
+        return fmt::format("{} {}", outcome.status, outcome.err);
+    };
+    EXPECT_THAT(refusal({}), HasSubstr("2 heaptap: explain needs a selector"));
+    EXPECT_THAT(refusal({"no-such-name-7"}), HasSubstr("1 heaptap: no process is called"));
+    EXPECT_THAT(refusal({"no-such-name-7", "-d", "0"}), HasSubstr("2 heaptap: --duration is 0"));
+    EXPECT_THAT(refusal({"no-such-name-7", "--budget", "lots"}), HasSubstr("2 heaptap: --budget is 'lots'"));
+}
+
+TEST_F(Explain, TheDaemonExplainsOnlyWhenItsSocketAsks) {
+    Child shop({shop_path});
+    shop.read_line();
+    const RunningDaemon daemon({"-p", shop.pid_text()});
+    const DaemonClient findings("http://" + daemon.address() + "/explain");
+    EXPECT_EQ(ask_raw(daemon.address(), request_for("POST", "/explain/" + shop.pid_text())).status, 404);
+    EXPECT_THAT(findings.snapshot().processes, testing::IsEmpty());
+
+    daemon.control().explain(Pid{shop.pid()});
+    const LabelSet cache{{"kind", "held"},
+                         {"type", "shop::Response"},
+                         {"holder", "responses_by_request"},
+                         {"function", "cache_response(long)"}};
+    ASSERT_TRUE(eventually([&] { return daemon.scrape().sum("heaptap_finding_growth_bytes_per_second", cache) > 0; }));
+    const Scrape scrape = daemon.scrape();
+    EXPECT_GT(scrape.one("heaptap_finding_bytes", cache), 1e7);
+    EXPECT_GT(scrape.one("heaptap_memory_bytes", {{"kind", "held"}}), 1e7);
+    EXPECT_NEAR(scrape.one("heaptap_census_timestamp_seconds"), static_cast<double>(time(nullptr)), 100);
+
+    const Process process = findings.snapshot().processes.at(0);
+    expect_the_cache(process);
+    EXPECT_FALSE(process.cmdline);
+    EXPECT_THAT(run({heaptap_path(), "report", daemon.socket()}).out,
+                AllOf(HasSubstr("Start at shop.cpp:30."), HasSubstr("calls to glibc")));
+}
+
+}  // namespace
+}  // namespace heaptap::test
