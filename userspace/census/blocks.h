@@ -58,7 +58,7 @@ class BlockIndex {
         const Area* area = find_containing(areas_, address);
         return area == nullptr ? nullptr : &directory_[area->first_slot + ((address - area->start) >> area->shift)];
     }
-    void prefetch_blocks(Slot slot) const {
+    [[gnu::always_inline]] void prefetch_blocks(Slot slot) const {
         __builtin_prefetch(&blocks_[slot[0]]);
         __builtin_prefetch(&blocks_[slot[1]]);
     }

@@ -2,17 +2,21 @@
 
 #include <fmt/format.h>
 
+#include <future>
+
 #include "allocators/allocators.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "census/findings.h"
 #include "census/mark.h"
+#include "census/recheck.h"
 #include "census/summary.h"
 
 namespace heaptap::census {
 namespace {
 
-constexpr int kMaxPasses = 4;
+constexpr int kMaxPasses = 3;
+constexpr int kMaxRechecks = 3;
 constexpr std::size_t kMaxHeaps = 32;
 
 void require_alive(MemoryReader& memory) {
@@ -24,11 +28,9 @@ void require_alive(MemoryReader& memory) {
     }
 }
 
-/// A block is lost only if every pass finds it unreached and unchanged. Returns false if another pass would help: a
-/// pointer that moved was missed, and much with it; or so few suspects are left that they may be alike by chance.
-bool settle(Marker& marker, const Suspects& earlier, std::uint64_t used_bytes) {
-    const std::uint64_t unsettled_bytes = marker.mark_unsettled(earlier);
-    return unsettled_bytes <= used_bytes / 20 && (marker.unreached() == 0 || marker.unreached() >= earlier.size() / 2);
+/// Then a pointer that moved was missed, and much with it, which another pass would find.
+bool is_much_unsettled(const Marker& marker, const Inventory& inventory) {
+    return marker.unsettled_bytes() > inventory.used_bytes() / 20;
 }
 
 }  // namespace
@@ -40,8 +42,9 @@ struct Surveyor::Knowledge {
     Cuts cuts;
 
     void find_layouts(MemoryReader& memory);
-    /// Nothing if another pass is needed, for which it leaves its `suspects`.
-    std::optional<Result> take_pass(const Pass& pass, std::optional<Suspects>& suspects, bool is_last);
+    void recheck(const Pass& pass, const Inventory& inventory, const Graph& graph, Marker& marker) const;
+    /// Nothing if another pass is needed.
+    std::optional<Result> take_pass(const Pass& pass, bool is_last);
 };
 
 void Surveyor::Knowledge::find_layouts(MemoryReader& memory) {
@@ -53,8 +56,19 @@ void Surveyor::Knowledge::find_layouts(MemoryReader& memory) {
     }
 }
 
-std::optional<Result> Surveyor::Knowledge::take_pass(const Pass& pass, std::optional<Suspects>& suspects,
-                                                     bool is_last) {
+// When a check clears most suspects, the few that are left may have passed it by chance.
+void Surveyor::Knowledge::recheck(const Pass& pass, const Inventory& inventory, const Graph& graph,
+                                  Marker& marker) const {
+    for (int checks = 0; checks < kMaxRechecks && marker.unreached() != 0; checks++) {
+        const FlatArray<BlockId> suspects = marker.suspects();
+        const std::shared_ptr<MemoryReader> memory = open_memory();
+        marker.mark_unsettled(
+            cleared_suspects({*memory, pass.request, pass.budget}, layouts, inventory.blocks, graph, suspects));
+        if (marker.unreached() > suspects.size() / 2) return;
+    }
+}
+
+std::optional<Result> Surveyor::Knowledge::take_pass(const Pass& pass, bool is_last) {
     Inventory inventory(pass.budget);
     take_inventory(pass, layouts, inventory);
     const Territory territory = survey_territory(pass, inventory);
@@ -65,31 +79,28 @@ std::optional<Result> Surveyor::Knowledge::take_pass(const Pass& pass, std::opti
         inventory.has_blocks = false;
         inventory.blocks.release_blocks();
     }
-    const auto summary = [&] { return summarise(pass, inventory, territory, graph); };
-    if (!graph.has_edges || layouts.empty()) return summary();
+    if (!graph.has_edges || layouts.empty()) return summarise(pass, inventory, territory, graph);
 
+    // It reads nothing that marking writes.
+    auto summary = std::async(std::launch::async, [&] { return summarise(pass, inventory, territory, graph); });
     Roots roots(pass.budget);
     HolderTree tree(inventory.groups);
     const std::uint64_t unread_bytes = graph.unread_bytes + territory.swapped_root_bytes;
     try {
-        find_roots(pass, inventory, territory, guessed_variables, roots);
+        find_roots(pass, inventory.blocks, inventory.unreadable, territory, guessed_variables, roots);
         Marker marker(pass, inventory.blocks, graph, tree);
         marker.mark_held(roots);
-        if (marker.unreached() != 0 && unread_bytes != 0) {
-            marker.mark_unsettled(Suspects(pass.budget));  // any of them may be held from what could not be read
-        } else if (marker.unreached() != 0 && pass.memory.is_live()) {
-            const bool is_settled = suspects && settle(marker, *suspects, inventory.used_bytes());
-            suspects.reset();
-            if (!is_settled && !is_last) {
-                suspects = marker.suspects();
-                return std::nullopt;
-            }
+        if (unread_bytes != 0) {
+            marker.mark_unsettled(marker.suspects());  // any of them may be held from what could not be read
+        } else if (pass.memory.is_live()) {
+            recheck(pass, inventory, graph, marker);
+            if (is_much_unsettled(marker, inventory) && !is_last) return std::nullopt;
         }
         marker.mark_lost(roots);
     } catch (const OverLimit&) {
-        return summary();
+        return summary.get();
     }
-    Result result = summary();
+    Result result = summary.get();
     result.depth = Depth::Graph;
     add_block_findings(pass, {inventory, graph, roots, tree}, cuts, result);
     const std::string unsettled = format_bytes(static_cast<double>(result.unsettled.bytes));
@@ -110,13 +121,12 @@ Surveyor::~Surveyor() = default;
 
 Result Surveyor::look(const Request& request) {
     MemoryBudget budget(request.memory_limit);
-    std::optional<Suspects> suspects;
     std::optional<Result> result;
     for (int passes = 1; !result; passes++) {
         const std::shared_ptr<MemoryReader> memory = knowledge_->open_memory();
         require_alive(*memory);
         if (knowledge_->layouts.empty()) knowledge_->find_layouts(*memory);
-        result = knowledge_->take_pass({*memory, request, budget}, suspects, passes == kMaxPasses);
+        result = knowledge_->take_pass({*memory, request, budget}, passes == kMaxPasses);
         require_alive(*memory);
     }
     if (result->depth < request.depth && !result->heaps.empty()) {

@@ -66,7 +66,7 @@ class FlatArray {
     void truncate(std::size_t size) { size_ = size; }
     void release() { *this = FlatArray(*budget_); }
 
-    void reserve(std::size_t count) {
+    [[gnu::noinline]] void reserve(std::size_t count) {
         constexpr std::uint64_t kSmallStep = 1 << 16;
         constexpr std::uint64_t kHugePage = 1 << 21;
         const std::uint64_t needed = count * sizeof(Item);

@@ -3,12 +3,13 @@
 #include <atomic>
 #include <future>
 
+#include "base/error.h"
 #include "census/types.h"
+#include "census/word_reader.h"
 
 namespace heaptap::census {
 namespace {
 
-constexpr std::uint64_t kWindowBytes = 1 << 17;
 constexpr BlockId kBlocksPerTask = 1 << 12;
 
 struct SharedScan {
@@ -31,7 +32,8 @@ class BlockScanner {
           vertices_(scan.graph.vertices),
           list_(scan.graph.lists[thread]),
           is_caller_(thread == 0),
-          typer_(scan.names) {}
+          typer_(scan.names),
+          reader_(scan.pass.memory) {}
 
     void run() {
         for (BlockId first = 0; (first = scan_.next_task.fetch_add(kBlocksPerTask)) < blocks_.count();) {
@@ -41,6 +43,7 @@ class BlockScanner {
             resolve();
             close_block();
         }
+        scan_.unread_bytes += reader_.unread_bytes();
     }
 
   private:
@@ -57,28 +60,22 @@ class BlockScanner {
         return blocks_.start(id) + (wants_edges_ ? usable : std::min(usable, kTypeBytes));
     }
 
-    std::span<const std::uint64_t> read(BlockId id, AddressRange range) {
+    void report(BlockId id) {
         constexpr unsigned kReadsPerReport = 32;
         if (is_caller_ && reads_++ % kReadsPerReport == 0) scan_.pass.report("reading blocks", id, blocks_.count());
-        const std::span words = std::span(window_).first(size_of(range) / 8);
-        if (scan_.pass.memory.read_resident(range.start, std::as_writable_bytes(words)) ==
-            MemoryReader::Result::NotResident) {
-            scan_.unread_bytes += size_of(range) - scan_.pass.memory.resident_bytes(range);
-        }
-        return words;
     }
 
     /// Reads as many close neighbours at once as fit. Returns the first block that is left.
     BlockId scan_window(BlockId first, BlockId limit) {
-        constexpr std::uint64_t kWorthSkipping = 8192;
+        report(first);
         AddressRange range{blocks_.start(first), wanted_end(first)};
-        if (size_of(range) > kWindowBytes) return scan_large(first);
+        if (size_of(range) > WordReader::kMaxBytes) return scan_large(first);
         BlockId end = first + 1;
-        for (; end < limit && blocks_.start(end) - range.end < kWorthSkipping; end++) {
-            if (wanted_end(end) - range.start > kWindowBytes) break;
+        for (; end < limit && blocks_.start(end) - range.end < WordReader::kWorthSkipping; end++) {
+            if (wanted_end(end) - range.start > WordReader::kMaxBytes) break;
             range.end = wanted_end(end);
         }
-        const auto words = read(first, range);
+        const Words words = reader_.read(range);
         for (BlockId id = first; id < end; id++) {
             const std::uint64_t start = blocks_.start(id);
             store_checksum(id, scan_head(id, words.subspan((start - range.start) / 8, (wanted_end(id) - start) / 8)));
@@ -87,37 +84,31 @@ class BlockScanner {
     }
 
     BlockId scan_large(BlockId id) {
-        const std::uint64_t rest = blocks_.start(id) + kWindowBytes;
-        std::uint64_t sum = scan_head(id, read(id, {blocks_.start(id), rest}));
-        std::uint64_t resident_bytes = 0;
-        for (const AddressRange part : scan_.pass.memory.resident_ranges({rest, blocks_.end(id)})) {
-            resident_bytes += size_of(part);
-            for (std::uint64_t at = part.start; at < part.end && !scan_.is_cancelled; at += kWindowBytes) {
-                sum += scan_words(id, read(id, {at, std::min(part.end, at + kWindowBytes)}), false);
-            }
-        }
-        if (const Mapping* mapping = scan_.pass.memory.mapping_at(rest)) {
-            const std::uint64_t swapped = scan_.pass.memory.sizes(*mapping).swapped_bytes;
-            scan_.unread_bytes += std::min(swapped, blocks_.end(id) - rest - resident_bytes);
-        }
+        const std::uint64_t rest = blocks_.start(id) + WordReader::kMaxBytes;
+        std::uint64_t sum = scan_head(id, reader_.read({blocks_.start(id), rest}));
+        reader_.for_each_window({rest, blocks_.end(id)}, [&](std::uint64_t /*address*/, Words words) {
+            if (scan_.is_cancelled) throw Error("the scan was cancelled");
+            report(id);
+            sum += scan_words(id, words, false);
+        });
         store_checksum(id, sum);
         return id + 1;
     }
 
-    void store_checksum(BlockId id, std::uint64_t sum) { vertices_[id].checksum = sum * 0x9e3779b97f4a7c15 >> 50U; }
+    void store_checksum(BlockId id, std::uint64_t sum) { vertices_[id].checksum = Vertex::checksum_of(sum); }
 
-    std::uint64_t scan_head(BlockId id, std::span<const std::uint64_t> words) {
+    std::uint64_t scan_head(BlockId id, Words words) {
         const Typer::Answer answer = typer_.type_of(words, blocks_.size(id));
         vertices_[id].group = answer.group;
         if (!wants_edges_) return 0;
         if (!answer.collector_word) return scan_words(id, words, false);
         const std::size_t links = *answer.collector_word;
-        const std::uint64_t sum = scan_words(id, words.first(links), false);
-        scan_words(id, words.subspan(links, 2), true);
+        std::uint64_t sum = scan_words(id, words.first(links), false);
+        sum += scan_words(id, words.subspan(links, 2), true);
         return sum + scan_words(id, words.subspan(links + 2), false);
     }
 
-    std::uint64_t scan_words(BlockId id, std::span<const std::uint64_t> words, bool are_weak) {
+    std::uint64_t scan_words(BlockId id, Words words, bool are_weak) {
         std::uint64_t sum = 0;
         for (const std::uint64_t word : words) {
             sum += word;
@@ -178,7 +169,7 @@ class BlockScanner {
     bool is_caller_;
     bool wants_edges_ = false;
     Typer typer_;
-    std::vector<std::uint64_t> window_ = std::vector<std::uint64_t>(kWindowBytes / 8);
+    WordReader reader_;
     unsigned reads_ = 0;
     std::array<Candidate, 64> candidates_{};
     std::size_t candidate_count_ = 0;

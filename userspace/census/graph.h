@@ -36,6 +36,8 @@ struct Vertex {
     static constexpr std::uint32_t kInList = 1U << 31U;
     static constexpr std::uint32_t kSecondList = 1U << 30U;
 
+    static std::uint16_t checksum_of(std::uint64_t sum_of_words) { return sum_of_words * 0x9e3779b97f4a7c15 >> 50U; }
+
     /// 0 for none; the only edge, with Edge::kLast; or kInList and where its edges begin in one of the lists.
     std::uint32_t edges;
     std::uint32_t node;  // in the tree of holders; 0 until it is reached

@@ -9,6 +9,7 @@ namespace {
 constexpr std::size_t kMaxFreeShares = 16;
 constexpr std::size_t kMaxArenas = 1 << 16;
 constexpr std::size_t kMaxSizes = 1 << 20;
+constexpr std::size_t kRecentSizes = 2048;
 constexpr std::size_t kMaxReasons = 4;
 constexpr std::uint64_t kMaxAddress = std::uint64_t{1} << 57U;
 
@@ -39,10 +40,12 @@ using SortedWitnesses = std::vector<std::pair<std::uint64_t, std::size_t>>;
 
 class HeapRecorder final : public HeapVisitor {
   public:
-    HeapRecorder(const Pass& pass, const SortedWitnesses& witnesses, Inventory& inventory, std::uint64_t expected_bytes)
+    HeapRecorder(const Pass& pass, const SortedWitnesses& witnesses, Inventory& inventory, const RunObserver& observer,
+                 std::uint64_t expected_bytes)
         : pass_(pass),
           witnesses_(witnesses),
           inventory_(inventory),
+          observer_(observer),
           heap_(inventory.heaps.size()),
           expected_bytes_(expected_bytes) {}
 
@@ -65,6 +68,7 @@ class HeapRecorder final : public HeapVisitor {
         inventory_.counts_by_size[size] += run.count;
         if (!witnesses_.empty()) note_witnesses(run, size);
         if (inventory_.has_blocks) add_blocks(run, size);
+        if (observer_) observer_(run);
         advance(bytes);
     }
 
@@ -129,7 +133,7 @@ class HeapRecorder final : public HeapVisitor {
     };
 
     std::uint32_t size_index(const BlockRun& run) {
-        KnownSize& recent = recent_sizes_[run.stride / 8 % recent_sizes_.size()];
+        KnownSize& recent = recent_sizes_[run.stride / 8 % kRecentSizes];
         if (recent.stride != run.stride || recent.usable != run.usable_bytes) recall_size(run, recent);
         return recent.index;
     }
@@ -186,6 +190,7 @@ class HeapRecorder final : public HeapVisitor {
     const Pass& pass_;
     const SortedWitnesses& witnesses_;
     Inventory& inventory_;
+    const RunObserver& observer_;
     std::uint32_t heap_;
     std::vector<AddressRange> regions_;
     std::size_t arena_ = 0;
@@ -193,7 +198,7 @@ class HeapRecorder final : public HeapVisitor {
     std::uint64_t unreadable_bytes_ = 0;
     std::unordered_map<std::uint64_t, std::uint64_t> free_by_class_;
     std::map<std::pair<std::uint64_t, std::uint64_t>, std::uint32_t> sizes_;
-    std::vector<KnownSize> recent_sizes_ = std::vector<KnownSize>(2048);
+    std::vector<KnownSize> recent_sizes_ = std::vector<KnownSize>(kRecentSizes);
     std::uint64_t expected_bytes_;
     std::uint64_t done_bytes_ = 0;
     std::uint64_t next_report_ = 0;
@@ -205,7 +210,7 @@ Key free_memory_key(const Inventory& inventory, std::uint32_t heap) {
     return key_of(inventory.groups.heap_key(heap), "free");
 }
 
-void take_inventory(const Pass& pass, const Layouts& layouts, Inventory& inventory) {
+void take_inventory(const Pass& pass, const Layouts& layouts, Inventory& inventory, const RunObserver& observer) {
     SortedWitnesses witnesses;
     for (const std::uint64_t address : pass.request.witnesses) witnesses.emplace_back(address, witnesses.size());
     std::ranges::sort(witnesses);
@@ -216,7 +221,7 @@ void take_inventory(const Pass& pass, const Layouts& layouts, Inventory& invento
     for (const Mapping& mapping : pass.memory.mappings()) anonymous_bytes += pass.memory.sizes(mapping).anonymous_bytes;
     for (const auto& layout : layouts) {
         inventory.groups.add_heap(layout->name());
-        HeapRecorder recorder(pass, witnesses, inventory, anonymous_bytes);
+        HeapRecorder recorder(pass, witnesses, inventory, observer, anonymous_bytes);
         layout->walk(pass.memory, recorder);
         recorder.finish(*layout);
     }

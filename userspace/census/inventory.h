@@ -48,6 +48,8 @@ constexpr Key kUnreadableKey = key_of(Kind::Mapping, "unreadable parts of the he
 /// The key of the finding that a heap's free memory makes.
 Key free_memory_key(const Inventory& inventory, std::uint32_t heap);
 
-void take_inventory(const Pass& pass, const Layouts& layouts, Inventory& inventory);
+using RunObserver = std::function<void(const BlockRun&)>;
+
+void take_inventory(const Pass& pass, const Layouts& layouts, Inventory& inventory, const RunObserver& observer = {});
 
 }  // namespace heaptap::census

@@ -15,11 +15,6 @@ std::uint8_t rank_of(Root::Place place) {
     return place == Root::Place::Kernel ? 3 : 1;
 }
 
-std::uint64_t suspect_of(std::uint64_t address, const Vertex& vertex) {
-    constexpr unsigned kChecksumBits = 10;  // what an aligned address of 57 bits leaves
-    return address / 8 << kChecksumBits | vertex.checksum % (1U << kChecksumBits);
-}
-
 }  // namespace
 
 Marker::Marker(const Pass& pass, const BlockIndex& blocks, Graph& graph, HolderTree& tree)
@@ -36,7 +31,7 @@ Marker::Marker(const Pass& pass, const BlockIndex& blocks, Graph& graph, HolderT
 void Marker::meet(NodeId from, BlockId target) {
     constexpr std::size_t kMaxMeetings = 1024;
     Vertex& vertex = vertices_[target];
-    if (from == kUnsettled || vertex.node == kUnsettled) return;
+    if (vertex.node == kUnsettled) return;
     const Node& source = tree_[from];
     Node& node = tree_[vertex.node];
     if (source.is_lost) {
@@ -83,8 +78,9 @@ inline void Marker::expand(BlockId block) {
     if (has_weak_edge) with_weak_edges_.push_back(block);
 }
 
-// In three stages, each of which needs what the one before has fetched.
-inline void Marker::prefetch_ahead(const FlatArray<BlockId>& queue, std::size_t position) const {
+// In three stages, each of which needs what the one before has fetched. GCC takes a function that only prefetches
+// for one without effect, and drops the calls that it has not inlined.
+[[gnu::always_inline]] inline void Marker::prefetch_ahead(const FlatArray<BlockId>& queue, std::size_t position) const {
     constexpr std::size_t kStage = 8;
     constexpr std::size_t kMaxEdges = 4;
     if (position + 3 * kStage >= queue.size()) return;
@@ -102,7 +98,7 @@ inline void Marker::prefetch_ahead(const FlatArray<BlockId>& queue, std::size_t 
 }
 
 // Blocks that hang from one node are taken together, so that the cache misses of their chains overlap.
-void Marker::drain() {
+[[gnu::flatten]] void Marker::drain() {
     constexpr std::size_t kMaxTogether = 1 << 12;
     for (std::size_t position = 0; position < queue_.size();) {
         const NodeId parent = tree_[vertices_[queue_[position]].node].parent;
@@ -185,30 +181,29 @@ void Marker::mark_held(const Roots& roots) {
     are_all_edges_strong_ = true;
 }
 
-Suspects Marker::suspects() const {
-    Suspects suspects(pass_.budget);
+FlatArray<BlockId> Marker::suspects() const {
+    FlatArray<BlockId> suspects(pass_.budget);
     suspects.reserve(unreached());
-    for (BlockId id = 0; id < blocks_.count(); id++) {
-        if (vertices_[id].node == kUnreached) suspects.push_back(suspect_of(blocks_.start(id), vertices_[id]));
+    for (BlockId id = 0; suspects.size() < unreached(); id++) {
+        if (vertices_[id].node == kUnreached) suspects.push_back(id);
     }
     return suspects;
 }
 
-std::uint64_t Marker::mark_unsettled(const Suspects& earlier) {
-    const std::uint64_t* known = earlier.begin();
-    for (BlockId id = 0; id < blocks_.count(); id++) {
-        if (vertices_[id].node != kUnreached) continue;
-        const std::uint64_t suspect = suspect_of(blocks_.start(id), vertices_[id]);
-        while (known != earlier.end() && *known < suspect) ++known;
-        if ((known == earlier.end() || *known != suspect) && reach(kUnsettled, kNoBlock, id, false))
-            queue_.push_back(id);
+void Marker::mark_unsettled(std::span<const BlockId> suspects) {
+    const auto take = [&](BlockId id) {
+        if (vertices_[id].node != kUnreached) return;
+        vertices_[id].node = kUnsettled;
+        reached_++;
+        unsettled_bytes_ += blocks_.size(id).stride;
+        queue_.push_back(id);
+    };
+    std::ranges::for_each(suspects, take);
+    for (std::size_t position = 0; position < queue_.size(); position++) {
+        if (position % kBlocksPerReport == 0) pass_.report("following pointers", reached_, blocks_.count());
+        graph_.for_each_edge(vertices_[queue_[position]], [&](Edge edge) { take(edge.target()); });
     }
-    if (queue_.empty()) return 0;
-    drain();
-    std::uint64_t bytes = 0;
-    for (BlockId id = 0; id < blocks_.count(); id++)
-        bytes += vertices_[id].node == kUnsettled ? blocks_.size(id).stride : 0;
-    return bytes;
+    queue_.release();
 }
 
 // Each search starts where no earlier one came. So, taken from the last to the first, a start that is still unreached

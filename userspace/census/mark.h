@@ -7,18 +7,17 @@
 
 namespace heaptap::census {
 
-/// The address and checksum of a block that a pass did not reach. They sort by address.
-using Suspects = FlatArray<std::uint64_t>;
-
 class Marker {
   public:
     Marker(const Pass& pass, const BlockIndex& blocks, Graph& graph, HolderTree& tree);
 
     void mark_held(const Roots& roots);
     [[nodiscard]] BlockId unreached() const { return blocks_.count() - reached_; }
-    [[nodiscard]] Suspects suspects() const;
-    /// Takes out of suspicion the blocks that are not among `earlier`, and all they point to. Returns their bytes.
-    std::uint64_t mark_unsettled(const Suspects& earlier);
+    /// The blocks that are still unreached.
+    [[nodiscard]] FlatArray<BlockId> suspects() const;
+    /// Takes these suspects, and all they point to, out of suspicion.
+    void mark_unsettled(std::span<const BlockId> suspects);
+    [[nodiscard]] std::uint64_t unsettled_bytes() const { return unsettled_bytes_; }
     /// All that is left is lost.
     void mark_lost(const Roots& roots);
 
@@ -47,6 +46,7 @@ class Marker {
     std::vector<std::pair<NodeId, NodeId>> lost_into_held_;  // where lost blocks continue as like ones that are held
     bool are_all_edges_strong_ = false;
     BlockId reached_ = 0;
+    std::uint64_t unsettled_bytes_ = 0;
 };
 
 }  // namespace heaptap::census

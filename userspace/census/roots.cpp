@@ -1,5 +1,7 @@
 #include "census/roots.h"
 
+#include "census/word_reader.h"
+
 namespace heaptap::census {
 namespace {
 
@@ -8,7 +10,7 @@ constexpr std::size_t kMaxVariables = 1 << 16;
 class RootFinder {
   public:
     RootFinder(const Pass& pass, const BlockIndex& blocks, GuessedVariables& guessed, Roots& roots)
-        : pass_(pass), blocks_(blocks), guessed_(guessed), roots_(roots) {}
+        : pass_(pass), blocks_(blocks), guessed_(guessed), roots_(roots), reader_(pass.memory) {}
 
     void add_globals(const Tract& tract) {
         for_each_pointer(tract, [&](std::uint64_t address, Edge edge) {
@@ -44,18 +46,14 @@ class RootFinder {
   private:
     template <typename Visit>
     void for_each_pointer(AddressRange range, const Visit& visit) {
-        for (const AddressRange part : pass_.memory.resident_ranges({round_up(range.start, 8), range.end})) {
-            for (std::uint64_t start = part.start; start < part.end; start += 8 * window_.size()) {
-                pass_.report("reading roots", start - range.start, size_of(range));
-                const auto words = std::span(window_).first(std::min(window_.size(), (part.end - start) / 8));
-                pass_.memory.read_resident(start, std::as_writable_bytes(words));
-                for (std::size_t at = 0; at < words.size(); at++) {
-                    if (!blocks_.may_point_in(words[at])) continue;
-                    const BlockId block = blocks_.find(blocks_.without_tag(words[at]));
-                    if (block != kNoBlock) visit(start + 8 * at, edge_to(blocks_, block, words[at]));
-                }
+        reader_.for_each_window({round_up(range.start, 8), range.end}, [&](std::uint64_t start, Words words) {
+            pass_.report("reading roots", start - range.start, size_of(range));
+            for (std::size_t at = 0; at < words.size(); at++) {
+                if (!blocks_.may_point_in(words[at])) continue;
+                const BlockId block = blocks_.find(blocks_.without_tag(words[at]));
+                if (block != kNoBlock) visit(start + 8 * at, edge_to(blocks_, block, words[at]));
             }
-        }
+        });
     }
 
     void open(Key key, const Root& root) {
@@ -100,7 +98,7 @@ class RootFinder {
     const BlockIndex& blocks_;
     GuessedVariables& guessed_;
     Roots& roots_;
-    std::vector<std::uint64_t> window_ = std::vector<std::uint64_t>(1 << 14);
+    WordReader reader_;
     AddressRange variable_;
     struct {
         std::uint64_t address = 0;
@@ -110,9 +108,9 @@ class RootFinder {
 
 }  // namespace
 
-void find_roots(const Pass& pass, const Inventory& inventory, const Territory& territory, GuessedVariables& guessed,
-                Roots& roots) {
-    RootFinder finder(pass, inventory.blocks, guessed, roots);
+void find_roots(const Pass& pass, const BlockIndex& blocks, std::span<const AddressRange> unreadable,
+                const Territory& territory, GuessedVariables& guessed, Roots& roots) {
+    RootFinder finder(pass, blocks, guessed, roots);
     for (const Tract& tract : territory.tracts) {
         if (!tract.root || tract.resident_bytes == 0 || tract.root->place != Root::Place::Global) continue;
         finder.add_globals(tract);
@@ -123,7 +121,7 @@ void find_roots(const Pass& pass, const Inventory& inventory, const Territory& t
         finder.add_whole({tract.live_start, tract.end}, key, *tract.root);
         if (tract.root->thread) finder.add_dead_stack(tract);
     }
-    for (const AddressRange range : inventory.unreadable) {
+    for (const AddressRange range : unreadable) {
         finder.add_whole(range, key_of(Kind::Held, "unreadable"), {.place = Root::Place::UnreadableHeap});
     }
     for (const ThreadState& thread : territory.threads) {

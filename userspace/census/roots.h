@@ -33,7 +33,7 @@ struct Roots {
 /// The starts and ends of globals without a symbol, as earlier looks guessed them.
 using GuessedVariables = std::map<std::uint64_t, std::uint64_t>;
 
-void find_roots(const Pass& pass, const Inventory& inventory, const Territory& territory, GuessedVariables& guessed,
-                Roots& roots);
+void find_roots(const Pass& pass, const BlockIndex& blocks, std::span<const AddressRange> unreadable,
+                const Territory& territory, GuessedVariables& guessed, Roots& roots);
 
 }  // namespace heaptap::census

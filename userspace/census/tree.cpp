@@ -32,8 +32,7 @@ std::optional<NodeId> HolderTree::repeated(NodeId from, Key step) const {
     return std::nullopt;
 }
 
-NodeId HolderTree::find_step(NodeId from, GroupId group, bool is_weak) {
-    if (from == kUnsettled) return from;
+[[gnu::noinline]] NodeId HolderTree::find_step(NodeId from, GroupId group, bool is_weak) {
     const Key step = groups_[group].path_key;
     if (const auto earlier = repeated(from, step)) return *earlier;
     const auto key_below = [&](NodeId parent) { return key_of(nodes_[parent].key, raw(step) + (is_weak ? 1 : 0)); };

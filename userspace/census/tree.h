@@ -54,7 +54,7 @@ class HolderTree {
     /// Where a block of `group` belongs that is first reached from a block of `from`.
     NodeId step(NodeId from, GroupId group, bool is_weak) {
         const std::uint64_t way = std::uint64_t{from} << 17U | std::uint64_t{raw(group)} << 1U | (is_weak ? 1 : 0);
-        auto& recent = recent_[way * 0x9e3779b97f4a7c15 >> 52U];
+        auto& recent = recent_[way * 0x9e3779b97f4a7c15 >> (64 - kRecentBits)];
         if (recent.first != way) recent = {way, find_step(from, group, is_weak)};
         return recent.second;
     }
@@ -64,6 +64,8 @@ class HolderTree {
     const Node& operator[](NodeId id) const { return nodes_[id]; }
 
   private:
+    static constexpr unsigned kRecentBits = 17;
+
     NodeId add(Node node);
     NodeId find_step(NodeId from, GroupId group, bool is_weak);
     [[nodiscard]] std::optional<NodeId> repeated(NodeId from, Key step) const;
@@ -71,7 +73,8 @@ class HolderTree {
     const GroupTable& groups_;
     std::vector<Node> nodes_;
     std::unordered_map<Key, NodeId> ids_;
-    std::vector<std::pair<std::uint64_t, NodeId>> recent_ = std::vector<std::pair<std::uint64_t, NodeId>>(1 << 12);
+    std::vector<std::pair<std::uint64_t, NodeId>> recent_ =
+        std::vector<std::pair<std::uint64_t, NodeId>>(1 << kRecentBits);
 };
 
 }  // namespace heaptap::census

@@ -127,8 +127,9 @@ void ChunkWindow::move_to(std::uint64_t address) {
     constexpr std::uint64_t kBytesPerSystemCall = 8192;  // copying this much takes about as long as one more call
     const bool is_near = address - start_ < headers_end_ + kBytesPerSystemCall;
     const std::uint64_t size = std::clamp(is_near ? 2 * headers_end_ : headers_end_ / 4, kMinBytes, kMaxBytes);
-    memory_.read_resident(address, std::span(bytes_).first(size));
-    start_ = address;
+    // /proc/PID/mem is much quicker from the start of a page.
+    start_ = size >= 2 * system_page_bytes() ? address - address % system_page_bytes() : address;
+    memory_.read_resident(start_, std::span(bytes_).first(size));
     headers_end_ = size - kHeader + 1;
 }
 
