@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/late_names.h"
 #include "cli/outcome.h"
 #include "cli/suggestions.h"
 #include "tracer/command/launch.h"
@@ -19,7 +20,7 @@ int follow(Tracer& tracer, Launch& launch, const TracedCommand& command, const S
            const Signals& children) {
     tracer.select_after_exec(launch.pid());
     std::optional<Holder> holder;
-    if (command.tracing.heap || command.tracing.pages) holder.emplace(tracer, launch.pid(), command.reach, children);
+    if (command.tracing.takes_stacks()) holder.emplace(tracer, launch.pid(), command.reach, children);
     launch.release();
 
     std::optional<Instant> deadline;
@@ -78,7 +79,8 @@ int run_traced(const TracedCommand& command) {
     if (const auto failure = launch.failure()) {
         mention(printable(*failure));
     } else {
-        const Snapshot snapshot = final_snapshot(tracer);
+        Snapshot snapshot = final_snapshot(tracer);
+        if (command.debuginfod) give_late_names(snapshot, {}, true);
         deliver(snapshot, output, [&] {
             if (!command.quiet) std::fputs(command.report(snapshot).c_str(), stderr);
         });

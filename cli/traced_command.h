@@ -16,6 +16,7 @@ struct TracedCommand {
     std::optional<std::string> user;
     std::optional<std::string> output;
     bool quiet = false;
+    bool debuginfod = false;
     std::optional<Duration> duration;
     TraceOptions tracing;
     Holder::Reach reach = Holder::Reach::Descendants;

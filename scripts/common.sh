@@ -45,8 +45,12 @@ configure() {
 # build_with_tests [TARGET...]
 build_with_tests() {
     need_packages build test
-    configure "$build" -DHEAPTAP_TESTS=ON -DHEAPTAP_WERROR=ON
-    cmake --build "$build" --parallel "$jobs" --target "${@:-all}"
+    mkdir -p "$build"
+    ( # Stages of CI that run side by side each come here first.
+        flock 9
+        configure "$build" -DHEAPTAP_TESTS=ON -DHEAPTAP_WERROR=ON
+        cmake --build "$build" --parallel "$jobs" --target "${@:-all}"
+    ) 9>"$build/lock"
 }
 
 # test_on_host [CTEST_OPTION...]. Most tests spend much of their time waiting, so three fill two cores.

@@ -43,17 +43,28 @@ bool is_original(const std::vector<Mapping>& mappings, const BreakpointSite& sit
     return mapping != mappings.end() && mapping->inode == site.region->inode;
 }
 
-/// Writes only where the bytes are those of the file, but for breakpoints.
-void restore_instruction(const Fd& memory, const BreakpointSite& site) {
+/// Writes only where the bytes are those of the file, but for breakpoints. Returns false if the write is refused.
+bool restore_instruction(const Fd& memory, const BreakpointSite& site) {
     const auto& original = site.probe->code;
     decltype(Probe::code) found{};
     const auto place = static_cast<off_t>(site.address);
-    if (pread(memory.get(), found.data(), found.size(), place) != std::ssize(found)) return;
+    if (pread(memory.get(), found.data(), found.size(), place) != std::ssize(found)) return true;
     const auto same_or_breakpoint = [](std::uint8_t byte, std::uint8_t expected) {
         return byte == expected || byte == kBreakpoint;
     };
-    if (found[0] != original[0] && std::ranges::equal(found, original, same_or_breakpoint))
-        std::ignore = pwrite(memory.get(), original.data(), 1, place);
+    if (found[0] == original[0] || !std::ranges::equal(found, original, same_or_breakpoint)) return true;
+    return pwrite(memory.get(), original.data(), 1, place) == 1;
+}
+
+bool restore_copies(Pid thread, const std::vector<MappedAllocator>& allocators) {
+    const std::vector<Mapping> mappings = read_mappings(thread).value_or(std::vector<Mapping>());
+    const Fd memory(open(proc_path(thread, "mem").c_str(), O_RDWR | O_CLOEXEC));
+    for (const MappedAllocator& allocator : allocators) {
+        for (const BreakpointSite& site : sites_of(allocator)) {
+            if (!is_original(mappings, site) && !restore_instruction(memory, site)) return false;
+        }
+    }
+    return true;
 }
 
 }  // namespace
@@ -87,15 +98,9 @@ code_guard guard_for(const CodeSurvey& code) {
 }
 
 void release_mover(Proc& proc, Pid pid, Pid thread, const CodeSurvey& code) {
-    const auto repair = [pid, thread, allocators = code.allocators] {
+    const auto repair = [pid, thread, allocators = code.allocators, ptracer = proc.ptracer()] {
         await_stop(thread);
-        const std::vector<Mapping> mappings = read_mappings(thread).value_or(std::vector<Mapping>());
-        const Fd memory(open(proc_path(thread, "mem").c_str(), O_RDWR | O_CLOEXEC));
-        for (const MappedAllocator& allocator : allocators) {
-            for (const BreakpointSite& site : sites_of(allocator)) {
-                if (!is_original(mappings, site)) restore_instruction(memory, site);
-            }
-        }
+        if (!restore_copies(thread, allocators)) ptracer->run(thread, [=] { restore_copies(thread, allocators); });
         kill(raw(pid), SIGCONT);
     };
     proc.errands().run(pid, repair, Errands::Urgency::Vital);

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "process/mappings.h"
 #include "process/proc_files.h"
+#include "process/ptracer.h"
 
 namespace heaptap {
 namespace {
@@ -101,7 +102,8 @@ void Holder::attend(const std::stop_token& stop, const Signals& children) {
         int status = 0;
         const Pid thread{waitpid(-1, &status, WNOHANG | __WALL | __WNOTHREAD)};
         if (raw(thread) <= 0) {
-            wait_readable({children.fd(), wake_.fd()}, kForever);
+            wait_readable({children.fd(), wake_.fd(), tracer_.ptracer().fd()}, kForever);
+            tracer_.ptracer().serve();
             while (children.take()) continue;
         } else if (WIFSTOPPED(status)) {
             handle_stop(thread, status);

@@ -11,7 +11,7 @@
 namespace heaptap {
 
 /// Holds heaptap's own descendants still until their probes are in place: after fork, after exec, and whenever
-/// they map code. It uses ptrace, which the kernel undoes if heaptap dies, and writes nothing into them.
+/// they map code. It uses ptrace, which the kernel undoes if heaptap dies.
 class Holder {
   public:
     enum class Reach : std::uint8_t { Descendants, FirstProgram };
