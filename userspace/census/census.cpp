@@ -9,13 +9,14 @@
 #include "base/units.h"
 #include "census/findings.h"
 #include "census/mark.h"
+#include "census/moving_heads.h"
 #include "census/recheck.h"
 #include "census/summary.h"
 
 namespace heaptap::census {
 namespace {
 
-constexpr int kMaxPasses = 3;
+constexpr int kMaxPasses = 4;
 constexpr int kMaxRechecks = 3;
 constexpr std::size_t kMaxHeaps = 32;
 
@@ -40,11 +41,12 @@ struct Surveyor::Knowledge {
     Layouts layouts;
     GuessedVariables guessed_variables;
     Cuts cuts;
+    MovingHeads heads;
 
     void find_layouts(MemoryReader& memory);
     void recheck(const Pass& pass, const Inventory& inventory, const Graph& graph, Marker& marker) const;
     /// Nothing if another pass is needed.
-    std::optional<Result> take_pass(const Pass& pass, bool is_last);
+    std::optional<Result> take_pass(const Pass& pass, int number);
 };
 
 void Surveyor::Knowledge::find_layouts(MemoryReader& memory) {
@@ -68,10 +70,12 @@ void Surveyor::Knowledge::recheck(const Pass& pass, const Inventory& inventory, 
     }
 }
 
-std::optional<Result> Surveyor::Knowledge::take_pass(const Pass& pass, bool is_last) {
+std::optional<Result> Surveyor::Knowledge::take_pass(const Pass& pass, int number) {
+    const bool is_first = number == 1;
     Inventory inventory(pass.budget);
     take_inventory(pass, layouts, inventory);
     const Territory territory = survey_territory(pass, inventory);
+    if (pass.heads != nullptr) heads.begin_pass(inventory.blocks, inventory.claimed);
     Graph graph(pass.budget);
     try {
         if (inventory.has_blocks) scan_blocks(pass, inventory, graph);
@@ -93,8 +97,15 @@ std::optional<Result> Surveyor::Knowledge::take_pass(const Pass& pass, bool is_l
         if (unread_bytes != 0) {
             marker.mark_unsettled(marker.suspects());  // any of them may be held from what could not be read
         } else if (pass.memory.is_live()) {
+            // A stale word on a stack often points into such a list, and would hold it.
+            if (is_first && marker.blocks_held_by_stacks() > inventory.blocks.count() / 4 &&
+                heads.would_help(pass.memory))
+                return std::nullopt;
             recheck(pass, inventory, graph, marker);
-            if (is_much_unsettled(marker, inventory) && !is_last) return std::nullopt;
+            if (is_much_unsettled(marker, inventory) && number < kMaxPasses) {
+                heads.searches_blocks |= !is_first || !heads.would_help(pass.memory);
+                return std::nullopt;
+            }
         }
         marker.mark_lost(roots);
     } catch (const OverLimit&) {
@@ -126,7 +137,8 @@ Result Surveyor::look(const Request& request) {
         const std::shared_ptr<MemoryReader> memory = knowledge_->open_memory();
         require_alive(*memory);
         if (knowledge_->layouts.empty()) knowledge_->find_layouts(*memory);
-        result = knowledge_->take_pass({*memory, request, budget}, passes == kMaxPasses);
+        MovingHeads* heads = memory->is_live() && request.depth == Depth::Graph ? &knowledge_->heads : nullptr;
+        result = knowledge_->take_pass({*memory, request, budget, heads}, passes);
         require_alive(*memory);
     }
     if (result->depth < request.depth && !result->heaps.empty()) {

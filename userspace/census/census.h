@@ -15,6 +15,11 @@
 
 namespace heaptap::census {
 
+// The types of the findings for heaps whose objects are not read.
+constexpr std::string_view kGoHeap = "Go heap";
+constexpr std::string_view kJavaHeap = "Java heap";
+constexpr std::string_view kV8Heap = "V8 heap";
+
 constexpr std::size_t kMaxFindings = 256;  // past each of these two, the smallest are summed under kOtherKey
 constexpr std::size_t kMaxGroups = 2048;
 constexpr std::size_t kMaxHolders = 4096;
@@ -27,7 +32,7 @@ constexpr std::uint64_t kDefaultMemoryLimit = std::uint64_t{2} << 30;
 enum class Key : std::uint64_t {};
 constexpr Key kOtherKey{0};
 
-enum class Kind : std::uint8_t { Unreachable, Held, Allocator, Mapping, ThreadStacks, Runtime, Shared, Files };
+enum class Kind : std::uint8_t { Unreachable, Held, Allocator, Mapping, ThreadStacks, Runtime, Shared, Files, Kernel };
 
 enum class Depth : std::uint8_t {
     Sizes,  // the allocators' tables only. Its memory does not grow with the number of blocks

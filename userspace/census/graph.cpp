@@ -33,7 +33,8 @@ class BlockScanner {
           list_(scan.graph.lists[thread]),
           is_caller_(thread == 0),
           typer_(scan.names),
-          reader_(scan.pass.memory) {}
+          reader_(scan.pass.memory,
+                  scan.pass.heads != nullptr && scan.pass.heads->searches_blocks ? scan.pass.heads : nullptr) {}
 
     void run() {
         for (BlockId first = 0; (first = scan_.next_task.fetch_add(kBlocksPerTask)) < blocks_.count();) {

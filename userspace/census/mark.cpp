@@ -171,7 +171,9 @@ void Marker::mark_held(const Roots& roots) {
     for (std::uint8_t rank = 0; rank < kRanks; rank++) {
         std::vector<std::uint32_t> of_rank = sets;
         std::erase_if(of_rank, [&](std::uint32_t index) { return rank_of(roots.sets[index].root.place) != rank; });
+        const BlockId before = reached_;
         mark_from(roots, of_rank, false);
+        if (rank == rank_of(Root::Place::Stack)) held_by_stacks_ = reached_ - before;
     }
     follow_weak_edges();
     mark_from(roots, sets, true);

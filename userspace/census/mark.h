@@ -17,6 +17,7 @@ class Marker {
     [[nodiscard]] FlatArray<BlockId> suspects() const;
     /// Takes these suspects, and all they point to, out of suspicion.
     void mark_unsettled(std::span<const BlockId> suspects);
+    [[nodiscard]] BlockId blocks_held_by_stacks() const { return held_by_stacks_; }
     [[nodiscard]] std::uint64_t unsettled_bytes() const { return unsettled_bytes_; }
     /// All that is left is lost.
     void mark_lost(const Roots& roots);
@@ -46,6 +47,7 @@ class Marker {
     std::vector<std::pair<NodeId, NodeId>> lost_into_held_;  // where lost blocks continue as like ones that are held
     bool are_all_edges_strong_ = false;
     BlockId reached_ = 0;
+    BlockId held_by_stacks_ = 0;
     std::uint64_t unsettled_bytes_ = 0;
 };
 

@@ -9,10 +9,13 @@
 
 namespace heaptap::census {
 
+class MovingHeads;
+
 struct Pass {
     MemoryReader& memory;
     const Request& request;
     MemoryBudget& budget;
+    MovingHeads* heads = nullptr;  // only while a live process's graph is read
 
     void report(std::string_view stage, std::uint64_t done, std::uint64_t total) const {
         if (!request.progress) return;

@@ -10,10 +10,15 @@ constexpr std::size_t kMaxVariables = 1 << 16;
 class RootFinder {
   public:
     RootFinder(const Pass& pass, const BlockIndex& blocks, GuessedVariables& guessed, Roots& roots)
-        : pass_(pass), blocks_(blocks), guessed_(guessed), roots_(roots), reader_(pass.memory) {}
+        : pass_(pass),
+          blocks_(blocks),
+          guessed_(guessed),
+          roots_(roots),
+          reader_(pass.memory),
+          globals_reader_(pass.memory, pass.heads) {}
 
     void add_globals(const Tract& tract) {
-        for_each_pointer(tract, [&](std::uint64_t address, Edge edge) {
+        for_each_pointer(globals_reader_, tract, [&](std::uint64_t address, Edge edge) {
             if (!variable_.contains(address)) enter_variable(tract, address, edge);
             add_word(address, edge);
             last_ = {address, blocks_.size(edge.target()).group};
@@ -23,7 +28,7 @@ class RootFinder {
     void add_whole(AddressRange range, Key key, Root root) {
         bool is_open = false;
         root.address = range.start;
-        for_each_pointer(range, [&](std::uint64_t address, Edge edge) {
+        for_each_pointer(reader_, range, [&](std::uint64_t address, Edge edge) {
             if (!std::exchange(is_open, true)) open(key, root);
             add_word(address, edge);
         });
@@ -39,14 +44,14 @@ class RootFinder {
 
     void add_dead_stack(const Tract& stack) {
         constexpr std::uint64_t kRecentBytes = 1 << 14;
-        for_each_pointer({std::max(stack.start, stack.live_start - kRecentBytes), stack.live_start},
+        for_each_pointer(reader_, {std::max(stack.start, stack.live_start - kRecentBytes), stack.live_start},
                          [&](std::uint64_t /*address*/, Edge edge) { roots_.once_on_stack.push_back(edge.target()); });
     }
 
   private:
     template <typename Visit>
-    void for_each_pointer(AddressRange range, const Visit& visit) {
-        reader_.for_each_window({round_up(range.start, 8), range.end}, [&](std::uint64_t start, Words words) {
+    void for_each_pointer(WordReader& reader, AddressRange range, const Visit& visit) {
+        reader.for_each_window({round_up(range.start, 8), range.end}, [&](std::uint64_t start, Words words) {
             pass_.report("reading roots", start - range.start, size_of(range));
             for (std::size_t at = 0; at < words.size(); at++) {
                 if (!blocks_.may_point_in(words[at])) continue;
@@ -99,6 +104,7 @@ class RootFinder {
     GuessedVariables& guessed_;
     Roots& roots_;
     WordReader reader_;
+    WordReader globals_reader_;
     AddressRange variable_;
     struct {
         std::uint64_t address = 0;

@@ -82,8 +82,11 @@ class TerritorySurvey {
           territory_{.threads = memory.threads(),
                      .unread_allocators = find_unread_allocators(modules_, inventory.heaps)},
           stacks_(memory, territory_.threads) {
-        has_jvm_ =
-            std::ranges::any_of(modules_, [](const Module& each) { return file_name(each.path) == "libjvm.so"; });
+        for (const Module& module : modules_) {
+            const std::string_view name = file_name(module.path);
+            has_jvm_ |= name == "libjvm.so";
+            has_v8_ |= name == "node" || name == "nodejs" || name.starts_with("libnode.so");
+        }
     }
 
     Territory run() && {
@@ -185,22 +188,29 @@ class TerritorySurvey {
         add_plain(mapping, range);
     }
 
-    void add_plain(const Mapping& mapping, AddressRange range) {
+    /// Empty unless it is where a runtime puts its heap.
+    [[nodiscard]] std::string_view managed_heap_at(std::uint64_t start) const {
         constexpr AddressRange kGoArenas{0xc0'0000'0000, 0x100'0000'0000};
         constexpr AddressRange kCompressedJavaHeap{0x8000'0000, 0x8'0000'0000};
-        const bool is_go = kGoArenas.contains(range.start);
-        const bool is_java = has_jvm_ && kCompressedJavaHeap.contains(range.start);
+        constexpr std::uint64_t kV8ChunkAlignment = 256 << 10;
+        if (has_v8_ && start % kV8ChunkAlignment == 0) return kV8Heap;
+        if (kGoArenas.contains(start)) return kGoHeap;
+        return has_jvm_ && kCompressedJavaHeap.contains(start) ? kJavaHeap : "";
+    }
+
+    void add_plain(const Mapping& mapping, AddressRange range) {
+        const std::string_view managed = managed_heap_at(range.start);
         const auto has_malloc = [](const Heap& heap) { return !heap.belongs_to_runtime; };
         const bool is_heap = mapping.path == "[heap]" && std::ranges::none_of(inventory_.heaps, has_malloc);
         Root root{Root::Place::Mapping, 0, mapping.path.empty() ? std::string(kAnonymous) : mapping.path};
-        if (is_go || is_java) root.module = is_go ? "Go heap" : "Java heap";
-        if (!is_go && !is_java && mapping.writable && (is_heap || !territory_.unread_allocators.empty())) {
+        if (!managed.empty()) root.module = managed;
+        if (managed.empty() && mapping.writable && (is_heap || !territory_.unread_allocators.empty())) {
             root.place = Root::Place::UnreadableHeap;
             root.module = territory_.unread_allocators.empty()
                               ? "unreadable heap"
                               : "unreadable heap of " + territory_.unread_allocators[0];
         }
-        add(range, is_go || is_java ? Kind::Runtime : Kind::Mapping, root.module,
+        add(range, managed.empty() ? Kind::Mapping : Kind::Runtime, root.module,
             mapping.readable ? std::optional(root) : std::nullopt);
     }
 
@@ -210,6 +220,7 @@ class TerritorySurvey {
     Territory territory_;
     StackFinder stacks_;
     bool has_jvm_ = false;
+    bool has_v8_ = false;
 };
 
 }  // namespace

@@ -17,7 +17,7 @@ struct Tract : AddressRange {
     std::uint64_t live_start = 0;  // a stack is dead below this
     bool has_ended = false;        // a stack's thread
 
-    [[nodiscard]] Key finding() const { return key_of(kind, name); }
+    [[nodiscard]] Key finding() const { return key_of(kind, kind == Kind::Shared ? series_name(name) : name); }
 };
 
 struct Territory {

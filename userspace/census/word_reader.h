@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "census/moving_heads.h"
 #include "census/pass.h"
 
 namespace heaptap::census {
@@ -15,7 +16,7 @@ class WordReader {
     static constexpr std::uint64_t kMaxBytes = 1 << 17;
     static constexpr std::uint64_t kWorthSkipping = 8192;  // copying this much takes about as long as one more call
 
-    explicit WordReader(MemoryReader& memory) : memory_(memory) {}
+    explicit WordReader(MemoryReader& memory, MovingHeads* heads = nullptr) : memory_(memory), heads_(heads) {}
 
     /// At most kMaxBytes. The words last until the next read.
     Words read(AddressRange range) {
@@ -26,6 +27,7 @@ class WordReader {
             MemoryReader::Result::NotResident) {
             unread_bytes_ += size_of(range) - memory_.resident_bytes(range);
         }
+        if (heads_ != nullptr) heads_->hold_back(range.start, words.subspan(lead));
         return words.subspan(lead);
     }
 
@@ -48,6 +50,7 @@ class WordReader {
 
   private:
     MemoryReader& memory_;
+    MovingHeads* heads_;
     std::uint64_t page_bytes_ = system_page_bytes();
     std::vector<std::uint64_t> window_ = std::vector<std::uint64_t>((page_bytes_ + kMaxBytes) / 8);
     std::uint64_t unread_bytes_ = 0;

@@ -1,5 +1,6 @@
 #include "explain/completion.h"
 
+#include "analysis/account_findings.h"
 #include "analysis/summaries.h"
 #include "explain/memory_limit.h"
 
@@ -10,6 +11,7 @@ void complete_explanations(Snapshot& snapshot, const std::vector<std::string>& s
         if (process.verdict && process.state == ProcessState::Running)
             process.memory_limit = read_memory_limit(process.pid);
     }
+    name_outside_findings(snapshot);
     complete_summaries(snapshot, skip_frames);
 }
 

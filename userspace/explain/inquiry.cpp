@@ -16,8 +16,9 @@ constexpr double kMinSecondsForVerdict = 5;
 constexpr double kMinGainOfStep = 2 * kMebi;
 
 /// Less than this comes and goes in any process.
-double min_gain(MemoryKind kind) {
-    switch (kind) {
+double min_gain(const Finding& finding) {
+    if (finding.place == uses::kDescriptors) return 64 * kKibi;
+    switch (finding.kind) {
         case MemoryKind::Held:
         case MemoryKind::Unreachable:
             return 32 * kKibi;
@@ -88,6 +89,9 @@ void Inquiry::add(const Sighting& sighting, std::optional<double> heap_growth) {
     const bool has_graph = result.depth == census::Depth::Graph;
     heap_growth_ = heap_growth;
     Process described = survey::describe(sighting.look);
+    // Without the graph, `describe` adds a finding for each size class, which the look itself does not have.
+    if (!has_graph)
+        std::erase_if(described.findings, [](const Finding& finding) { return finding.blocks.has_value(); });
     std::map<census::Key, double> block_levels;
     std::map<census::Key, double> other_levels;
     if (has_graph) block_leads_.clear();
@@ -129,7 +133,7 @@ void Inquiry::judge_blocks(std::vector<Lead>& leads) const {
     double rate = 0;
     for (Lead& lead : leads) {
         lead.course = block_curves_.course_or_change(lead.key, heap_growth_ > 0);
-        if (lead.course.gain < min_gain(lead.finding.kind)) lead.course = {Shape::Flat};
+        if (lead.course.gain < min_gain(lead.finding)) lead.course = {Shape::Flat};
         if (lead.course.grows()) rate += lead.course.rate;
     }
     // What one holder loses and another gains is no growth.
@@ -168,7 +172,7 @@ std::vector<Inquiry::Lead> Inquiry::judged_leads() const {
         // An allocator that is given back what the program no longer needs has not made the process any larger.
         const bool has_only_moved =
             lead.finding.kind == MemoryKind::Allocator && totals_.change(Total::Private) < lead.course.gain / 2;
-        if (lead.course.gain < min_gain(lead.finding.kind) || has_only_moved) lead.course = {Shape::Flat};
+        if (lead.course.gain < min_gain(lead.finding) || has_only_moved) lead.course = {Shape::Flat};
         leads.push_back(std::move(lead));
     }
     const auto rank = [](const Lead& lead) {
@@ -178,7 +182,7 @@ std::vector<Inquiry::Lead> Inquiry::judged_leads() const {
     return leads;
 }
 
-Finding Inquiry::conclude(const Lead& lead, const StackOf& stack_of) const {
+Finding Inquiry::conclude(const Lead& lead, const StackOf& stack_of, const StackTable* stacks) const {
     Finding finding = lead.finding;
     std::vector<std::string> evidence;
     const Course& course = lead.course;
@@ -189,22 +193,23 @@ Finding Inquiry::conclude(const Lead& lead, const StackOf& stack_of) const {
     if (is_open_step(course)) evidence.push_back(fmt::format("It gained {} in one step.", gain));
     if (course.shape == Shape::Levelled) evidence.push_back(fmt::format("It gained {}, and then stopped.", gain));
 
-    const auto origin = finding.kind != MemoryKind::Allocator ? best_origin(lead.ballots, finding.kind) : std::nullopt;
+    // Whoever touches a free page first, or a library's, has not caused it.
+    const bool has_cause = finding.kind != MemoryKind::Allocator && (rises || finding.kind != MemoryKind::Files);
+    const auto origin = has_cause ? best_origin(lead.ballots, finding.kind) : std::nullopt;
     if (origin && stack_of) {
         const Ballot& ballot = lead.ballots.at(*origin);
-        const SiteId site = ballot.winner();
-        const std::size_t count = ballot.sites().at(site).witnesses;
+        const auto [site, votes] = ballot.winner(stacks);
+        const std::size_t count = votes.witnesses;
+        const double share = votes.weight / ballot.total().weight;
         constexpr std::array kDeeds{"allocated", "first touched", "started"};
         finding.stack = stack_of(site);
+        if (stacks != nullptr) finding.thread = stacks->stack(site).thread_name();
         finding.stack_role = kDeeds.at(raw(*origin));
         const bool is_indirect = *origin == Origin::Fault && lead.is_blocks && !lead.is_being_filled;
-        finding.confidence = count < 3 || ballot.share(site) < 0.4      ? "low"
-                             : is_indirect || ballot.share(site) < 0.75 ? "medium"
-                                                                        : "high";
+        finding.confidence = count < 3 || share < 0.4 ? "low" : is_indirect || share < 0.75 ? "medium" : "high";
         evidence.push_back(fmt::format(
             "This stack {} {} of the {} samples in it, {:.0f}% by weight. The rest is inferred to come the same way.",
-            *finding.stack_role, format_count(count), format_count(ballot.total().witnesses),
-            100 * ballot.share(site)));
+            *finding.stack_role, format_count(count), format_count(ballot.total().witnesses), 100 * share));
     }
     finding.evidence.insert(finding.evidence.begin(), evidence.begin(), evidence.end());
     return finding;
@@ -249,15 +254,15 @@ void Inquiry::give_verdict(Process& process, const std::vector<Lead>& leads) con
     decide(GrowthVerdict::Steady,
            fmt::format(
                "Nothing kept growing over {}. A leak that is rarer than that, or slower than {}/s, would not show.",
-               span_text(watched), format_bytes(min_gain(MemoryKind::Held) / watched)));
+               span_text(watched), format_bytes(min_gain({.kind = MemoryKind::Held}) / watched)));
 }
 
-void Inquiry::describe(Process& process, const StackOf& stack_of) const {
+void Inquiry::describe(Process& process, const StackOf& stack_of, const StackTable* stacks) const {
     const std::vector<Lead> leads = judged_leads();
     give_verdict(process, leads);
     process.watched_seconds = totals_.seconds_covered();
     if (!latest_) return;
-    for (const Lead& lead : leads) process.findings.push_back(conclude(lead, stack_of));
+    for (const Lead& lead : leads) process.findings.push_back(conclude(lead, stack_of, stacks));
     process.examined = latest_->examined;
     process.census = latest_->census;
     process.resident_by_kind = latest_->resident_by_kind;

@@ -15,7 +15,7 @@ class Inquiry {
     void give_up(std::string reason) { failure_ = std::move(reason); }
 
     /// Fills in the verdict, the findings and the census. Without `stack_of`, no finding has a stack.
-    void describe(Process& process, const StackOf& stack_of) const;
+    void describe(Process& process, const StackOf& stack_of, const StackTable* stacks = nullptr) const;
     /// Who the latest look was at, without the above.
     [[nodiscard]] std::optional<Process> subject() const;
 
@@ -36,7 +36,7 @@ class Inquiry {
     [[nodiscard]] bool can_tell() const;
     void judge_blocks(std::vector<Lead>& leads) const;
     void judge_filling(std::vector<Lead>& leads) const;
-    [[nodiscard]] Finding conclude(const Lead& lead, const StackOf& stack_of) const;
+    [[nodiscard]] Finding conclude(const Lead& lead, const StackOf& stack_of, const StackTable* stacks) const;
     void give_verdict(Process& process, const std::vector<Lead>& leads) const;
 
     Curves<Total> totals_;

@@ -45,8 +45,19 @@ void Ballot::add(const Witness& witness) {
     }
 }
 
-SiteId Ballot::winner() const {
-    return std::ranges::max_element(sites_, {}, [](const auto& item) { return item.second.weight; })->first;
+std::pair<SiteId, Ballot::Votes> Ballot::winner(const StackTable* stacks) const {
+    std::map<std::vector<RawFrame>, std::pair<SiteId, Votes>> parties;
+    for (const auto& [site, votes] : sites_) {
+        std::vector<RawFrame> script;
+        if (stacks != nullptr) std::ranges::copy_if(stacks->stack(site).frames, std::back_inserter(script), in_runtime);
+        // The instructions of one Python function count as one.
+        for (RawFrame& frame : script) frame >>= generated_kind_of(frame) == CODE_PYTHON ? PYTHON_CODE_SHIFT : 0;
+        if (script.empty()) script.push_back(raw(site));
+        auto& [leader, sum] = parties.try_emplace(std::move(script), site, Votes()).first->second;
+        if (votes.weight > sites_.at(leader).weight) leader = site;
+        sum = {sum.weight + votes.weight, sum.witnesses + votes.witnesses};
+    }
+    return std::ranges::max_element(parties, {}, [](const auto& party) { return party.second.second.weight; })->second;
 }
 
 }  // namespace heaptap

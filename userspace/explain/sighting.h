@@ -35,8 +35,8 @@ class Ballot {
     [[nodiscard]] const Votes& total() const { return total_; }
     [[nodiscard]] bool empty() const { return total_.weight <= 0; }
     [[nodiscard]] double share(SiteId site) const { return sites_.at(site).weight / total_.weight; }
-    /// Not for an empty ballot.
-    [[nodiscard]] SiteId winner() const;
+    /// Not for an empty ballot. With `stacks`, sites that differ only in a runtime's native code vote together.
+    [[nodiscard]] std::pair<SiteId, Votes> winner(const StackTable* stacks) const;
 
   private:
     std::map<SiteId, Votes> sites_;

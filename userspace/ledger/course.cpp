@@ -90,10 +90,26 @@ Course shape_of(const Floor& floor) {
     return {Shape::Growing, gain, has_changed_pace && largest_rise < gain / 4 ? late_rate : mean_rate};
 }
 
+/// A look can miss a large block that is being moved. The curve then dips for one reading, and goes on as before.
+/// Where that happens often, it is the process's own doing.
+std::vector<Reading> without_slips(std::span<const Reading> readings) {
+    std::vector<Reading> kept{readings.front()};
+    for (std::size_t index = 1; index < readings.size(); index++) {
+        const double before = readings[index - 1].bytes;
+        const bool slips =
+            index + 1 < readings.size() && readings[index].bytes < before && readings[index + 1].bytes >= before;
+        if (!slips) kept.push_back(readings[index]);
+    }
+    const bool are_rare = readings.size() - kept.size() <= (readings.size() + 4) / 12;
+    return are_rare && deepest_fall(kept) == 0 ? kept : std::vector(readings.begin(), readings.end());
+}
+
 }  // namespace
 
-Course course_of(std::span<const Reading> readings) {
-    if (readings.size() < kMinReadingsForCourse) return {};
+Course course_of(std::span<const Reading> all) {
+    if (all.size() < kMinReadingsForCourse) return {};
+    const std::vector<Reading> kept = without_slips(all);
+    const std::span readings(kept);
     if (const Floor whole = floor_of(readings); whole.gain() > whole.doubt) return shape_of(whole);
 
     // Growth after a fall counts once it has passed the earlier high, which a slow sawtooth never does.

@@ -30,7 +30,7 @@ struct Course {
 
 constexpr std::size_t kMinReadingsForCourse = 8;
 
-/// `readings` are in order of time, and about evenly spaced.
-Course course_of(std::span<const Reading> readings);
+/// The readings are in order of time, and about evenly spaced.
+Course course_of(std::span<const Reading> all);
 
 }  // namespace heaptap

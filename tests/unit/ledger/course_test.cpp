@@ -49,6 +49,15 @@ TEST(Course, ALeakUnderASawtoothOrASpikeGrowsAtItsOwnRate) {
     }
 }
 
+TEST(Course, ALookThatMissesTheBlockChangesNothing) {
+    for (const double slip : {5.0, 15.0, 28.5}) {
+        const Course course =
+            course_with(1, [&](double time) { return time >= slip && time < slip + 0.5 ? 0 : 100 + time; });
+        EXPECT_TRUE(course.grows()) << slip;
+        EXPECT_NEAR(course.rate, 1, 0.05) << slip;
+    }
+}
+
 TEST(Course, BurstsAndDoublingsAreGrowth) {
     for (unsigned seed = 0; seed < 50; seed++) {
         const Course bursts = course_with(seed, [&](double time) { return 5 * std::floor((time + seed / 10.0) / 5); });

@@ -73,6 +73,10 @@ class MappedSearch {
             block = start + index * kHeader;
             break;
         }
+        // realloc may have extended it since the mappings were read.
+        const bool has_grown = bytes > limit - start && memory_.resident_bytes({limit, limit + page_}) != 0 &&
+                               memory_.mapping_at(limit) == nullptr;
+        if (has_grown) bytes = limit - start;
         if (bytes > limit - start || block >= start + bytes) return std::nullopt;
         return MappedChunk{{start, start + bytes}, block};
     }
