@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/debuginfod.h"
 #include "inspector/file_inspector.h"
 
 namespace heaptap::cli {
@@ -69,9 +70,20 @@ void expand_stacks(std::vector<AnySite>& sites, const std::vector<Stack>& inline
     for (AnySite& site : sites) expand_stack(site.stack, inlined_into, frames);
 }
 
+/// With its dwz companion, which Debian's and Fedora's files have.
+FileInspector::Found fetch_debug_files(Debuginfod& servers, const std::string& build_id, const std::string& module) {
+    const auto folder = servers.fetch(build_id, module);
+    if (!folder) return {};
+    FileInspector::Found found = FileInspector(FileInspector::kNameLimits, {*folder}).find_by_build_id(build_id);
+    const auto companion =
+        found.missing_build_id.empty() ? std::nullopt : servers.fetch(found.missing_build_id, module);
+    if (!companion) return found;
+    return FileInspector(FileInspector::kNameLimits, {*folder, *companion}).find_by_build_id(build_id);
+}
+
 }  // namespace
 
-std::vector<std::string> give_late_names(Snapshot& snapshot, const std::vector<std::string>& directories) {
+void give_late_names(Snapshot& snapshot, const std::vector<std::string>& directories, bool fetches) {
     std::vector<Frame>& frames = snapshot.frames;
     std::map<std::string, std::vector<std::size_t>> by_build_id;
     for (std::size_t index = 0; index < frames.size(); index++) {
@@ -80,28 +92,31 @@ std::vector<std::string> give_late_names(Snapshot& snapshot, const std::vector<s
             by_build_id[*frame.build_id].push_back(index);
     }
 
-    std::vector<std::string> unnamed;
+    std::optional<Debuginfod> servers;
+    if (fetches) servers.emplace();
     std::vector<Stack> inlined_into(frames.size());
     FileInspector inspector(FileInspector::kNameLimits, directories);
     for (const auto& [build_id, indexes] : by_build_id) {
         const std::string module = frames[indexes.front()].module.value_or("a module");
-        auto [files, failure] = inspector.find_by_build_id(build_id);
+        FileInspector::Found found = inspector.find_by_build_id(build_id);
+        if (!found.files.file && servers) found = fetch_debug_files(*servers, build_id, printable(module));
+        auto& [files, failure, missing_build_id] = found;
         if (files.file) failure = name_frames(frames, indexes, inspector, files, inlined_into);
         if (failure) {
             mention(printable(fmt::format("the debug file of {} was not read in full: {}", module, failure->reason)));
         } else if (!files.file &&
                    std::ranges::any_of(indexes, [&frames](std::size_t index) { return !frames[index].function; })) {
-            unnamed.push_back(printable(fmt::format("{} (build id {})", module, build_id)));
+            mention(printable(fmt::format("no debug file for {} (build id {})", module, build_id)));
         }
     }
     for (Process& process : snapshot.processes) {
         if (process.heap) expand_stacks(process.heap->sites, inlined_into, frames);
         if (process.pages) expand_stacks(process.pages->sites, inlined_into, frames);
+        if (process.kernel) expand_stacks(process.kernel->sites, inlined_into, frames);
         for (Finding& finding : process.findings) {
             if (finding.stack) expand_stack(*finding.stack, inlined_into, frames);
         }
     }
-    return unnamed;
 }
 
 }  // namespace heaptap::cli

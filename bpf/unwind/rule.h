@@ -16,6 +16,7 @@ enum rule_kind {
     RULE_SIGNAL,        // a signal trampoline: sp points at the kernel's ucontext
     RULE_ROOT,          // the stack ends here
     RULE_CALLEE_SAVED,  // *(sp + bp offset) + offset: based on a register that the callee pushed. bp is unchanged
+    RULE_FRAME_RECORD,  // follow bp, even to another stack. Unless offset is 0, the caller's sp is *(bp + offset)
     RULE_UNSUPPORTED,   // unwind data that none of the above can express
 };
 

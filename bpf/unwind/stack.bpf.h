@@ -2,13 +2,13 @@
 #pragma once
 
 #include "bpf/arch/x86_64/registers.bpf.h"
+#include "bpf/runtimes/hotspot.bpf.h"
+#include "bpf/runtimes/python.bpf.h"
+#include "bpf/runtimes/v8.bpf.h"
 #include "bpf/unwind/code.bpf.h"
 #include "bpf/unwind/step.h"
 
-enum { SENT_STACK_BITS = 17, FRAMES_PER_STEP = 3 };
-
-// Stacks that user space has. A collision only sends one again, so this never fills and needs no cleaning.
-static __u64 sent_stacks[1 << SENT_STACK_BITS];
+enum { FRAMES_PER_STEP = 3 };
 
 // Reads from `address` to the end of its piece. A piece never crosses a page, so it is readable whole or not at all.
 static __noinline bool load_stack_piece(struct stack_memory* memory, __u64 address) {
@@ -30,6 +30,16 @@ static __always_inline bool read_stack_word(struct stack_memory* memory, __u64 a
     if (!loaded && !load_stack_piece(memory, address)) return false;
     *word = memory->words[address % STACK_PIECE_BYTES / 8];
     return true;
+}
+
+// Returns the rule of a frame without unwind data, and may replace thread->runtime_frame. Global, so it is verified
+// once.
+__noinline int identify_generated_frame(struct thread_state* thread) {
+    const struct runtime_layout* runtime = thread ? runtime_of(thread) : NULL;
+    if (!runtime) return RULE_NONE;
+    if (thread->runtime == RUNTIME_HOTSPOT) return identify_java_frame(thread, &runtime->hotspot);
+    identify_javascript_frame(thread, &runtime->v8);
+    return RULE_NONE;
 }
 
 struct walk_context {
@@ -54,6 +64,11 @@ static __always_inline bool walk_frame(struct thread_state* thread) {
     if (region->module.id) {
         frame = make_frame(region->module.id, address - region->start + region->file_offset);
         rule = rule_for(&region->module, frame);
+    }
+    if (rule == RULE_NONE && thread->runtime >= RUNTIME_HOTSPOT) {
+        thread->runtime_frame = frame;
+        rule = identify_generated_frame(thread);
+        frame = thread->runtime_frame;
     }
     thread->frames[depth] = frame;
     walk->depth = depth + 1;
@@ -120,11 +135,21 @@ static __always_inline void send_stack_memory(void* program_context, struct thre
 }
 
 // Begins a stack. The caller may add kernel frames before it calls finish_stack.
-static __always_inline void begin_stack(struct thread_state* thread, __u64 time) {
+static __always_inline void begin_stack(struct thread_state* thread, const struct trace_slot* slot, __u64 time) {
+    thread->runtime = slot->runtime;
+    thread->walk.python_end = STACK_CONTINUES;
     thread->walk.header = event_header(EVENT_STACK, thread->trace, time);
     thread->walk.stack = mix(0, thread->trace);
     thread->walk.depth = 0;
     thread->walk.unknown_file = 0;
+}
+
+static __always_inline void add_kernel_frames(void* program_context, struct thread_state* thread) {
+    const long bytes = bpf_get_stack(program_context, thread->frames, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
+    for (long index = 0; index < MAX_KERNEL_FRAMES && index * 8 < bytes; index++) {
+        thread->walk.stack = mix(thread->walk.stack, thread->frames[index]);
+        thread->walk.depth++;
+    }
 }
 
 // Walks from thread->walk.resume, makes sure that user space hears of the stack, and returns its id.
@@ -136,6 +161,7 @@ static __always_inline __u64 finish_stack(void* program_context, struct thread_s
     thread->memory.valid_from = ~0ULL;
     bpf_loop(MAX_FRAMES / FRAMES_PER_STEP, walk_frames, &context, 0);
     if (walk->end == STACK_CONTINUES) walk->end = STACK_DEPTH_LIMIT;
+    if (thread->runtime == RUNTIME_PYTHON) walk_python(program_context, thread);
 
     const bool deferred = walk->end == STACK_DEFERRED;
     if (deferred) {
@@ -146,12 +172,13 @@ static __always_inline __u64 finish_stack(void* program_context, struct thread_s
     } else {
         walk->stack = mix(walk->stack, walk->end) & ~STACK_ID_SINGLE_USE;
     }
-    __u64* sent = &sent_stacks[walk->stack >> (64 - SENT_STACK_BITS)];
+    __u64* sent = sent_place(walk->stack);
     if (*sent == walk->stack) return walk->stack;
 
     __u64 depth = walk->depth;
     barrier_var(depth);
-    if (depth > MAX_FRAMES) return NO_STACK;
+    if (depth > MAX_FRAMES + MAX_PYTHON_FRAMES) return NO_STACK;
+    bpf_get_current_comm(walk->thread_name, sizeof walk->thread_name);
     if (bpf_perf_event_output(program_context, &heap_events, BPF_F_CURRENT_CPU, walk, sizeof *walk + depth * 8)) {
         return deferred ? NO_STACK : walk->stack;  // the next allocation here tries again
     }

@@ -29,6 +29,18 @@ static inline enum stack_end step_over_signal(struct unwind_cursor* cursor, stru
                : STACK_UNREADABLE;
 }
 
+static inline enum stack_end step_by_frame_record(struct unwind_cursor* cursor, __s64 saved_sp,
+                                                  struct stack_memory* memory) {
+    const __u64 record = cursor->bp;
+    cursor->sp = record + FRAME_RECORD_BYTES;
+    cursor->interrupted = 0;
+    return (!saved_sp || read_stack_word(memory, record + saved_sp, &cursor->sp)) &&
+                   read_stack_word(memory, record, &cursor->bp) &&
+                   read_stack_word(memory, record + FRAME_RECORD_BYTES + RETURN_ADDRESS_OFFSET, &cursor->pc)
+               ? STACK_CONTINUES
+               : STACK_UNREADABLE;
+}
+
 // Moves the cursor to the caller's frame.
 static inline enum stack_end unwind_step(struct unwind_cursor* cursor, unwind_rule rule, struct stack_memory* memory) {
     const enum rule_kind kind = rule_kind_of(rule);
@@ -57,6 +69,8 @@ static inline enum stack_end unwind_step(struct unwind_cursor* cursor, unwind_ru
             cfa = cursor->bp + FRAME_RECORD_BYTES;
             bp_offset = -FRAME_RECORD_BYTES;
             break;
+        case RULE_FRAME_RECORD:
+            return step_by_frame_record(cursor, rule_cfa_offset(rule), memory);
         case RULE_SIGNAL:
             return step_over_signal(cursor, memory);
         case RULE_ROOT:

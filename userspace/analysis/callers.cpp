@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analysis/frame_names.h"
+#include "analysis/passers.h"
 
 namespace heaptap {
 namespace {
@@ -61,10 +62,41 @@ std::vector<const AnyCaller*> top(const std::vector<AnyCaller>& callers, std::si
 CallerIndex::CallerIndex(const Snapshot& snapshot, const std::vector<std::string>& skip_frames)
     : snapshot_(&snapshot),
       skip_patterns_(skip_frames),
-      verdicts_(snapshot.frames.size()),
-      group_numbers_(snapshot.frames.size() + 1) {
-    names_.add(kNoStack);
-    name_roles_.push_back(Role::Program);
+      has_scripts_(std::ranges::any_of(snapshot.frames, is_script)),
+      verdicts_(snapshot.frames.size()) {
+    number_name(kNoStack, Role::Program);
+    learn_passers();
+}
+
+void CallerIndex::learn_passers() {
+    std::vector<CallPath> paths;
+    for (const Process& process : snapshot_->processes) {
+        if (!process.heap) continue;
+        for (const Site& site : process.heap->sites) {
+            if (site.allocations == 0) continue;
+            CallPath& path = paths.emplace_back(CallPath{.mean_bytes = site.allocated_bytes / site.allocations});
+            std::size_t position = caller_position(site);
+            for (std::size_t depth = 0; depth < CallPath::kLength; depth++, position++) {
+                const bool is_native = position < site.stack.size() && !judge(site.stack[position]).is_script;
+                path.functions.at(depth) = is_native ? judge(site.stack[position]).name : CallPath::kEnd;
+                path.calls.at(depth) = is_native ? raw(site.stack[position]) : 0;
+            }
+        }
+    }
+    for (const std::uint32_t name : find_passers(std::move(paths))) passers_.emplace_back(names_[name]);
+    add_passers(passers_);
+}
+
+void CallerIndex::add_passers(const std::vector<std::string>& names) {
+    for (const std::string& name : names) name_roles_[number_name(name, Role::Wrapper)] = Role::Wrapper;
+}
+
+std::uint32_t CallerIndex::number_name(std::string_view name, Role role) {
+    const std::uint32_t number = names_.add(name);
+    if (number < name_roles_.size()) return number;
+    name_roles_.push_back(role);
+    group_numbers_.push_back(0);
+    return number;
 }
 
 std::vector<Caller> CallerIndex::callers(const Heap& heap) { return group(heap.sites); }
@@ -85,18 +117,48 @@ const CallerIndex::Verdict& CallerIndex::judge(FrameId id) {
     if (verdict.role) return verdict;
     const Frame& frame = snapshot_->frame(id);
     const std::string_view function = function_name(frame);
-    verdict.name = function.empty() ? names_.add(frame_name(frame)) : names_.add(function);
-    if (verdict.name == name_roles_.size()) {
-        const bool skipped = skip_patterns_.match(names_[verdict.name]);
-        name_roles_.push_back(skipped ? Role::Wrapper : role_by_name(function));
+    verdict.is_script = is_script(frame);
+    verdict.ownership = ownership_of(frame);
+    const std::size_t known = name_roles_.size();
+    verdict.name = number_name(function.empty() || verdict.is_script ? frame_name(frame) : function, Role::Program);
+    if (verdict.name == known && skip_patterns_.match(names_[verdict.name])) {
+        name_roles_.back() = Role::Wrapper;
+    } else if (verdict.name == known && !verdict.is_script) {
+        name_roles_.back() = role_by_name(function);
     }
-    verdict.role = std::max(name_roles_[verdict.name], role_by_origin(frame));
+    verdict.role = role_by_origin(frame);
     return verdict;
 }
 
-std::size_t CallerIndex::first_below(const Stack& stack, Role skipped) {
+Role CallerIndex::role_at(const Stack& stack, std::size_t position) {
+    const Verdict& verdict = judge(stack[position]);
+    // Go calls C through a shim, which has no name in a stripped program.
+    const bool is_shim =
+        position + 1 < stack.size() && snapshot_->frame(stack[position + 1]).function == "runtime.asmcgocall";
+    return is_shim ? Role::Wrapper : std::max(name_roles_[verdict.name], *verdict.role);
+}
+
+std::optional<std::size_t> CallerIndex::own_script_position(const Stack& stack, Role skipped) {
+    if (!has_scripts_ || std::ranges::none_of(stack, [this](FrameId id) { return judge(id).is_script; }))
+        return std::nullopt;
+    std::optional<std::size_t> best;
+    Ownership most = Ownership::Runtime;
+    bool met_script = false;
     for (std::size_t position = 0; position < stack.size(); position++) {
-        if (judge(stack[position]).role >= skipped && position + 1 < stack.size()) continue;
+        const Verdict& verdict = judge(stack[position]);
+        met_script |= verdict.is_script;
+        // Native code further out only embeds the interpreter.
+        if (verdict.is_script != met_script || verdict.ownership <= most || role_at(stack, position) >= skipped)
+            continue;
+        std::tie(best, most) = std::pair(position, verdict.ownership);
+    }
+    return best;
+}
+
+std::size_t CallerIndex::first_below(const Stack& stack, Role skipped) {
+    if (const auto position = own_script_position(stack, skipped)) return *position;
+    for (std::size_t position = 0; position < stack.size(); position++) {
+        if (role_at(stack, position) >= skipped && position + 1 < stack.size()) continue;
         // What a library allocates while the loader initialises it is the library's own.
         const bool initialises = position > 0 && in_loader(snapshot_->frame(stack[position])) &&
                                  !in_loader(snapshot_->frame(stack[position - 1]));

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "analysis/metric.h"
+#include "analysis/ownership.h"
 #include "analysis/skip_patterns.h"
 #include "analysis/string_table.h"
 #include "analysis/wrappers.h"
@@ -32,6 +33,11 @@ class CallerIndex {
     /// Throws UsageError if one of `skip_frames` is no regular expression.
     explicit CallerIndex(const Snapshot& snapshot, const std::vector<std::string>& skip_frames = {});
 
+    /// The functions that the snapshot's own sites show to be wrappers.
+    [[nodiscard]] const std::vector<std::string>& passers() const { return passers_; }
+    /// Before any other call. Two snapshots that are compared must agree on what is a wrapper.
+    void add_passers(const std::vector<std::string>& names);
+
     /// In the order of their first sites. Every site belongs to exactly one.
     std::vector<Caller> callers(const Heap& heap);
     std::vector<PageCaller> callers(const Pages& pages);
@@ -44,20 +50,28 @@ class CallerIndex {
 
   private:
     struct Verdict {
-        std::optional<Role> role;  // empty until the frame is met
-        std::uint32_t name = 0;    // an index into names_
+        std::optional<Role> role;  // by where it is; empty until the frame is met
+        bool is_script = false;
+        Ownership ownership{};
+        std::uint32_t name = 0;  // an index into names_
     };
 
     const Verdict& judge(FrameId id);
+    void learn_passers();
+    std::uint32_t number_name(std::string_view name, Role role);
+    Role role_at(const Stack& stack, std::size_t position);
+    std::optional<std::size_t> own_script_position(const Stack& stack, Role skipped);
     std::size_t first_below(const Stack& stack, Role skipped);
     template <typename AnySite>
     std::vector<CallerOf<AnySite>> group(const std::vector<AnySite>& sites);
 
     const Snapshot* snapshot_;
     SkipPatterns skip_patterns_;
+    bool has_scripts_;
     std::vector<Verdict> verdicts_;  // by frame
     StringTable names_;
     std::vector<Role> name_roles_;
+    std::vector<std::string> passers_;
     std::vector<std::uint32_t> group_numbers_;  // by name, from 1; all 0 between calls of `group`
 };
 

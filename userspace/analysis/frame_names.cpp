@@ -24,10 +24,11 @@ std::string_view without_build_suffix(std::string_view name) {
         }
     }
     if (name.find('.') == std::string_view::npos) return name;
-    for (const std::string_view mark : {" [clone .", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm."}) {
+    for (const std::string_view mark :
+         {" [clone .", ".constprop.", ".isra.", ".part.", ".__part.", ".cold.", ".lto_priv.", ".llvm."}) {
         name = name.substr(0, name.find(mark));
     }
-    return name.ends_with(".cold") ? name.substr(0, name.rfind('.')) : name;
+    return name.ends_with(".cold") || name.ends_with(".warm") ? name.substr(0, name.rfind('.')) : name;
 }
 
 bool is_word_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
@@ -70,18 +71,26 @@ std::string module_offset(const Frame& frame, std::optional<std::uint64_t> offse
 }  // namespace
 
 std::string_view function_name(const Frame& frame) {
-    return frame.function ? without_build_suffix(*frame.function) : "";
+    if (!frame.function) return "";
+    return is_script(frame) ? std::string_view(*frame.function) : without_build_suffix(*frame.function);
+}
+
+bool is_script(const Frame& frame) {
+    return frame.file && (frame.module == "[python]" || frame.module == "[java]" || frame.module == "[javascript]");
 }
 
 std::string frame_name(const Frame& frame) {
     const std::string_view function = function_name(frame);
+    // Every script has a `<module>`, and many an `(anonymous)`.
+    if (is_script(frame) && (function.starts_with('<') || function.starts_with('(')))
+        return fmt::format("{} of {}", function, base_name(*frame.file));
     if (!function.empty()) return std::string(function);
     return module_offset(frame, frame.function_offset ? frame.function_offset : frame.offset);
 }
 
 std::string frame_place(const Frame& frame) {
     if (frame.file && frame.line) return fmt::format("{}:{}", base_name(*frame.file), *frame.line);
-    if (frame.file) return std::string(base_name(*frame.file));
+    if (frame.file) return frame.file->starts_with("node:") ? *frame.file : std::string(base_name(*frame.file));
     return frame.module ? module_offset(frame, frame.offset) : "";
 }
 

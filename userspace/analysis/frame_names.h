@@ -12,7 +12,9 @@ constexpr std::string_view kNoStack = "[no stack]";
 
 /// The function without the suffix of a compiler's clone. Empty in stripped code.
 std::string_view function_name(const Frame& frame);
-/// That, or `module+0xSTART`. The same for every call in one function, and across restarts.
+/// Whether it is one of Python, Java or JavaScript, with its source file.
+bool is_script(const Frame& frame);
+/// The function, or `module+0xSTART`. The same for every call in one function, and across restarts.
 std::string frame_name(const Frame& frame);
 /// `shop.cpp:18`, or `module+0xOFFSET` of the call, or nothing.
 std::string frame_place(const Frame& frame);

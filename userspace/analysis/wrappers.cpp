@@ -46,7 +46,7 @@ constexpr std::string_view kWrappers =
     "operator new*, std::*, gnu_cxx::*, cxa_allocate_exception, boost::container::*, boost::unordered::*, "
     "absl::container_internal::*, "
     // Rust
-    "alloc::*, hashbrown::*, core::iter::*, core::fmt::*, core::ops::function::*, rust_alloc*, rust_realloc, "
+    "alloc::*, hashbrown::*, core::*, rust_alloc*, rust_realloc, "
     "rdl_alloc*, rdl_realloc, rg_alloc*, rg_realloc, rustc::__r*, "
     // Redis and Valkey
     "zmalloc*, zcalloc*, zrealloc*, ztrymalloc*, ztrycalloc*, ztryrealloc*, zstrdup, valkey_malloc, valkey_calloc, "
@@ -64,7 +64,7 @@ constexpr std::string_view kWrappers =
     "g_malloc*, g_realloc*, g_try_malloc*, g_try_realloc*, g_slice_alloc*, g_strdup*, g_strndup, g_memdup*, "
     "CRYPTO_malloc, CRYPTO_zalloc, CRYPTO_realloc, CRYPTO_clear_realloc, CRYPTO_strdup, CRYPTO_strndup, "
     "CRYPTO_memdup, ngx_alloc, ngx_calloc, ngx_memalign, ngx_palloc*, ngx_pnalloc, ngx_pcalloc, uv__malloc, "
-    "uv__calloc, uv__realloc, av_malloc*, av_calloc, av_realloc*";
+    "uv__calloc, uv__realloc, av_malloc*, av_calloc, av_realloc*, runtime.asmcgocall*, runtime.cgocall";
 
 constexpr std::string_view kMemoryFunctions =
     "memset*, memcpy*, memmove*, mempcpy*, wmemset*, bzero*, explicit_bzero, strcpy*, strncpy*, stpcpy*, strcat*, "
@@ -92,7 +92,8 @@ Role role_by_name(std::string_view function) {
     static const NameSet kWrapperSet(kWrappers);
     static const NameSet kToucherSet(kMemoryFunctions);
     const std::string_view name = plain_name(function);
-    if (kWrapperSet.holds(name)) return Role::Wrapper;
+    const auto has = [function](std::string_view part) { return function.find(part) != std::string_view::npos; };
+    if (kWrapperSet.holds(name) || has("_Cfunc_") || has("._cgo_cmalloc")) return Role::Wrapper;
     return kToucherSet.holds(name) ? Role::Toucher : Role::Program;
 }
 

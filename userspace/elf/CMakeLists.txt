@@ -1,3 +1,3 @@
-pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libdw libelf zlib)
+pkg_check_modules(elfutils REQUIRED IMPORTED_TARGET libdw libelf liblzma libzstd zlib)
 
 heaptap_library(elf heaptap_base PkgConfig::elfutils)

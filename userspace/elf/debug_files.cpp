@@ -116,12 +116,9 @@ File find_debug_file(const ElfFile& file, const DebugSearch& search) {
 }
 
 File find_shared_debug_file(const ElfFile& file, const DebugSearch& search) {
-    // libdw reads this section only once it has decompressed all the others.
-    const Elf64_Shdr* link = file.section(".gnu_debugaltlink");
-    if (link == nullptr) return nullptr;
-    ByteReader reader(file.bytes(link->sh_offset, link->sh_size));
-    const std::string name(reader.text());
-    const std::string build_id = to_hex(reader.rest());
+    const SharedDebugLink link = shared_debug_link(file);
+    const std::string& name = link.path;
+    const std::string& build_id = link.build_id;
     if (build_id.empty()) return nullptr;
     const Paths paths = {std::filesystem::path(folder_of(file)) / name, build_id_path(kDebugFolder, build_id)};
     const auto matches = [&](const ElfFile& candidate) { return candidate.build_id() == build_id; };
@@ -134,11 +131,44 @@ File find_shared_debug_file(const ElfFile& file, const DebugSearch& search) {
     return found ? found : find_by_build_id(build_id, search);
 }
 
+/// A package has no build id. Each unit in it is checked against the program's own record of that unit.
+File find_package(const ElfFile& file, const File& debug_file, const DebugSearch& search) {
+    if ((debug_file ? *debug_file : file).debug_section("addr") == nullptr) return nullptr;
+    const auto matches = [](const ElfFile& candidate) { return candidate.debug_section("cu_index") != nullptr; };
+    const std::string name = std::filesystem::path(file.path()).filename().string() + ".dwp";
+    if (File found = first_match_in_roots(search, {file.path() + ".dwp"}, matches)) return found;
+    Paths further;
+    if (debug_file) further.push_back(folder_of(*debug_file) + "/" + name);
+    for (const std::string& folder : search.directories) further.push_back(fmt::format("{}/{}", folder, name));
+    return first_match(search, Where::OwnRoot, further, matches);
+}
+
 }  // namespace
+
+// libdw reads this section only once it has decompressed all the others.
+SharedDebugLink shared_debug_link(const ElfFile& file) {
+    const Elf64_Shdr* link = file.section(".gnu_debugaltlink");
+    if (link == nullptr) return {};
+    ByteReader reader(file.bytes(link->sh_offset, link->sh_size));
+    return {std::string(reader.text()), to_hex(reader.rest())};
+}
+
+std::vector<File> find_split_files(const std::string& path, const std::string& program_path,
+                                   const DebugSearch& search) {
+    const std::filesystem::path name = std::filesystem::path(path).filename();
+    Paths paths{path, std::filesystem::path(program_path).parent_path() / name};
+    for (const std::string& folder : search.directories) paths.push_back(folder / name);
+    std::vector<File> files;
+    for (const std::string& each : paths) {
+        if (File file = search.open ? open_elf(search, Where::OwnRoot, each) : nullptr) files.push_back(file);
+    }
+    return files;
+}
 
 DebugFiles find_debug_files(const File& file, const DebugSearch& search) {
     const File debug_file = find_debug_file(*file, search);
-    return {file, debug_file, find_shared_debug_file(debug_file ? *debug_file : *file, search)};
+    return {file, debug_file, find_shared_debug_file(debug_file ? *debug_file : *file, search),
+            find_package(*file, debug_file, search)};
 }
 
 File find_by_build_id(const std::string& build_id, const DebugSearch& search) {

@@ -27,7 +27,18 @@ struct DebugFiles {
     std::shared_ptr<const ElfFile> file;
     std::shared_ptr<const ElfFile> debug_file;         // of a stripped file, by build id or `.gnu_debuglink`; or null
     std::shared_ptr<const ElfFile> shared_debug_file;  // into which dwz moved the DWARF that files share; or null
+    std::shared_ptr<const ElfFile> package;            // the `.dwp` that holds its split units; or null
 };
+
+struct SharedDebugLink {
+    std::string path;
+    std::string build_id;  // empty if the file has no dwz companion
+};
+SharedDebugLink shared_debug_link(const ElfFile& file);
+
+/// The files that may be the `.dwo` which the compiler wrote to `path`, for the program at `program_path`.
+std::vector<std::shared_ptr<const ElfFile>> find_split_files(const std::string& path, const std::string& program_path,
+                                                             const DebugSearch& search);
 
 DebugFiles find_debug_files(const std::shared_ptr<const ElfFile>& file, const DebugSearch& search);
 

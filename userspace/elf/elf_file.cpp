@@ -3,6 +3,7 @@
 #include <gelf.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <zstd.h>
 
 #include "base/error.h"
 
@@ -14,22 +15,21 @@ constexpr std::size_t kMaxBuildIdBytes = 64;
 }  // namespace
 
 ElfFile::ElfFile(Fd file, std::string path) : file_(std::move(file)), path_(std::move(path)) {
-    map();
-    read_segments();
-    read_sections();
-    for (const Elf64_Phdr& notes : segments_) {
-        if (notes.p_type == PT_NOTE) read_notes(notes.p_offset, notes.p_filesz, notes.p_align);
-    }
-    if (const Elf64_Shdr* notes = section(".note.gnu.build-id")) read_notes(notes->sh_offset, notes->sh_size, 4);
-    is_go_ = is_go_ || section(".go.buildinfo") != nullptr || section(".gopclntab") != nullptr;
-}
-
-void ElfFile::map() {
     struct stat status {};
     if (fstat(fd(), &status) != 0) throw Error("cannot read {}: {}", path_, errno_text());
     if (!S_ISREG(status.st_mode)) throw Error("{} is not a regular file", path_);
     elf_version(EV_CURRENT);
-    elf_.reset(elf_begin(fd(), ELF_C_READ_MMAP, nullptr), elf_end);
+    adopt(elf_begin(fd(), ELF_C_READ_MMAP, nullptr));
+}
+
+ElfFile::ElfFile(ByteBuffer contents, std::string path) : path_(std::move(path)) {
+    ByteBuffer& kept = (*buffers_)[SHN_UNDEF] = std::move(contents);
+    elf_version(EV_CURRENT);
+    adopt(elf_memory(reinterpret_cast<char*>(kept.data()), kept.size()));
+}
+
+void ElfFile::adopt(Elf* elf) {
+    elf_.reset(elf, [buffers = buffers_](Elf* ended) { elf_end(ended); });
     if (!elf_) throw Error("{} has a damaged ELF header", path_);
     // Without the descriptor, libelf cannot read a file that it failed to map into the heap instead.
     elf_cntl(elf_.get(), ELF_C_FDDONE);
@@ -43,6 +43,13 @@ void ElfFile::map() {
         throw Error("{} is a 32-bit program; heaptap traces only 64-bit programs", path_);
     }
     if (elf64_getehdr(elf_.get()) == nullptr) throw Error("{} has a damaged ELF header", path_);
+    read_segments();
+    read_sections();
+    for (const Elf64_Phdr& notes : segments_) {
+        if (notes.p_type == PT_NOTE) read_notes(notes.p_offset, notes.p_filesz, notes.p_align);
+    }
+    if (const Elf64_Shdr* notes = section(".note.gnu.build-id")) read_notes(notes->sh_offset, notes->sh_size, 4);
+    is_go_ = is_go_ || section(".go.buildinfo") != nullptr || section(".gopclntab") != nullptr;
 }
 
 void ElfFile::read_segments() {
@@ -139,9 +146,25 @@ ByteSpan ElfFile::loaded_bytes(std::uint64_t address, std::uint64_t size) const 
     return bytes(load->p_offset + skipped, std::min(size, load->p_filesz - skipped));
 }
 
+// libelf can do this only from 0.189.
+ByteSpan ElfFile::decompress_zstd(const Elf64_Shdr& section) const {
+    constexpr Elf64_Word kZstd = 2;
+    constexpr std::uint64_t kMaxBytes = 1024 * kMebibyte;
+    ByteReader reader(bytes(section.sh_offset, section.sh_size));
+    const auto packed = reader.read<Elf64_Chdr>();
+    if ((section.sh_flags & SHF_COMPRESSED) == 0 || packed.ch_type != kZstd || packed.ch_size > kMaxBytes) return {};
+    const auto [entry, is_new] = buffers_->try_emplace(&section - sections_.data(), packed.ch_size);
+    ByteBuffer& plain = entry->second;
+    if (is_new &&
+        ZSTD_decompress(plain.data(), plain.size(), reader.rest().data(), reader.rest().size()) != plain.size())
+        plain = {};
+    return plain;
+}
+
 ByteSpan ElfFile::debug_bytes(std::string_view suffix) const {
     const Elf64_Shdr* header = debug_section(suffix);
     if (header == nullptr) return {};
+    if (const ByteSpan plain = decompress_zstd(*header); !plain.empty()) return plain;
     Elf_Scn* contents = elf_getscn(elf_.get(), header - sections_.data());
     // Both fail, to no harm, on a section that is not compressed or no longer is.
     errno = 0;
@@ -162,6 +185,8 @@ ByteBuffer ElfFile::read_loaded(std::uint64_t address, std::uint64_t size) const
     return {found.begin(), found.end()};
 }
 
-void ElfFile::release_pages() const { madvise(const_cast<std::uint8_t*>(image_.data()), image_.size(), MADV_DONTNEED); }
+void ElfFile::release_pages() const {
+    if (file_) madvise(const_cast<std::uint8_t*>(image_.data()), image_.size(), MADV_DONTNEED);
+}
 
 }  // namespace heaptap

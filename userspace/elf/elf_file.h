@@ -3,6 +3,7 @@
 #include <libelf.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -21,6 +22,8 @@ class ElfFile {
   public:
     /// Throws Error, naming the cause, unless `file` is a regular file in 64-bit ELF. `path` is for messages.
     ElfFile(Fd file, std::string path);
+    /// One that has no descriptor.
+    ElfFile(ByteBuffer contents, std::string path);
 
     [[nodiscard]] int fd() const { return file_.get(); }
     /// Keeps every ByteSpan of this file valid.
@@ -58,13 +61,18 @@ class ElfFile {
     void release_pages() const;
 
   private:
-    void map();
+    /// Bytes that are not in the file, by the index of their section. They last as long as `elf_`.
+    using Buffers = std::map<std::size_t, ByteBuffer>;
+
+    void adopt(Elf* elf);
+    [[nodiscard]] ByteSpan decompress_zstd(const Elf64_Shdr& section) const;
     void read_segments();
     void read_sections();
     void read_notes(std::uint64_t offset, std::uint64_t size, std::uint64_t alignment);
 
     Fd file_;
     std::string path_;
+    std::shared_ptr<Buffers> buffers_ = std::make_shared<Buffers>();
     std::shared_ptr<Elf> elf_;
     ByteSpan image_;
     std::vector<Elf64_Phdr> segments_;

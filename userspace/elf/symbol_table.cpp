@@ -66,4 +66,20 @@ std::string_view SymbolTable::name(const Elf64_Sym& symbol, std::size_t limit) c
     return text.substr(0, text.find('@'));
 }
 
+DefinedSymbols::DefinedSymbols(const ElfFile& file)
+    : file_(&file), table_(file.dynamic(DT_NEEDED) ? SymbolTable::read_dynamic(file) : SymbolTable::read_full(file)) {}
+
+std::optional<Elf64_Sym> DefinedSymbols::find(std::string_view name) const {
+    constexpr std::size_t kMaxNameLength = 128;
+    const bool is_prefix = name.ends_with('*');
+    if (is_prefix) name.remove_suffix(1);
+    for (std::size_t index = 0; index < table_.size(); ++index) {
+        const Elf64_Sym symbol = table_[index];
+        if (symbol.st_shndx == SHN_UNDEF) continue;
+        const std::string_view own = table_.name(symbol, kMaxNameLength);
+        if (is_prefix ? own.starts_with(name) : own == name) return symbol;
+    }
+    return std::nullopt;
+}
+
 }  // namespace heaptap

@@ -30,6 +30,27 @@ class SymbolTable {
     ByteSpan strings_;
 };
 
+/// Looks up a few names, each by a pass over the symbols that a file exports; in a static program, over all.
+class DefinedSymbols {
+  public:
+    explicit DefinedSymbols(const ElfFile& file);
+
+    /// A `name` that ends in `*` stands for any that starts with the rest.
+    [[nodiscard]] std::optional<Elf64_Sym> find(std::string_view name) const;
+
+    /// What the file holds at a symbol, before any relocation.
+    template <typename Value>
+    [[nodiscard]] std::optional<Value> value_of(std::string_view name) const {
+        const auto symbol = find(name);
+        if (!symbol) return std::nullopt;
+        return ByteReader(file_->loaded_bytes(symbol->st_value, sizeof(Value))).read<Value>();
+    }
+
+  private:
+    const ElfFile* file_;
+    SymbolTable table_;
+};
+
 inline bool is_defined_function(const Elf64_Sym& symbol) {
     return ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF && symbol.st_value != 0;
 }

@@ -77,10 +77,6 @@ std::shared_ptr<Module> FileCache::find(ModuleId id) const {
     return found == modules_.end() ? nullptr : found->second.lock();
 }
 
-std::shared_ptr<JitNames> FileCache::jit_names(Pid thread) const {
-    return std::make_shared<JitNames>(thread, name_worker_.queue(), memory_);
-}
-
 void FileCache::trim(Instant time) {
     const std::scoped_lock lock(mutex_);
     std::size_t unused = 0;

@@ -17,11 +17,20 @@ class FileCache {
     /// Waits 2 s for a file system that does not answer, and then not again until it does; for a parser at work, at
     /// most what FileInspector::kTableLimits allow. Loads take turns.
     std::shared_ptr<LoadedFile> load(Pid thread, int root, const Mapping& mapping);
+    /// Waits as `load` does.
+    std::optional<RuntimeDescription> describe_runtime(Pid thread, runtime_kind kind, const SharedHandle& file,
+                                                       std::uint64_t bias) {
+        return inspector_.describe_runtime(thread, kind, file, bias);
+    }
     /// Makes present and future loads return at once, with a problem. Names are still looked up.
     void cancel() const { inspector_.cancel(); }
 
     [[nodiscard]] std::shared_ptr<Module> find(ModuleId id) const;
-    [[nodiscard]] std::shared_ptr<JitNames> jit_names(Pid thread) const;
+    /// A NameTable for one process.
+    template <typename Table, typename... Arguments>
+    [[nodiscard]] std::shared_ptr<Table> make_names(const Arguments&... arguments) const {
+        return std::make_shared<Table>(arguments..., name_worker_.queue(), memory_);
+    }
     [[nodiscard]] const std::shared_ptr<NameTable>& kernel_names() const { return kernel_names_; }
 
     /// Drops what no process has mapped for a while, or for a moment if it has been deleted.

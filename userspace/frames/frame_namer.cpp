@@ -39,6 +39,7 @@ void NameSources::keep_for(const RawStack& stack, const FileCache& cache) {
 }
 
 NameTable* NameSources::table_of(RawFrame frame) const {
+    if (in_runtime(frame)) return runtime.get();
     if (!in_module(frame)) return in_kernel(frame) ? kernel.get() : jit.get();
     const auto found = modules.find(module_of(frame));
     return found == modules.end() ? nullptr : found->second.get();
@@ -124,6 +125,7 @@ Naming FrameNamer::name(Snapshot& snapshot, const NamingOptions& options) const 
         };
         if (process.heap) expand_sites(process.heap->sites);
         if (process.pages) expand_sites(process.pages->sites);
+        if (process.kernel) expand_sites(process.kernel->sites);
         for (Finding& finding : process.findings) {
             if (finding.stack) expand(*finding.stack);
         }

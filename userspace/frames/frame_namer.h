@@ -9,14 +9,11 @@
 
 namespace heaptap {
 
-inline bool in_module(RawFrame frame) { return (frame & (FRAME_KERNEL | FRAME_JIT)) == 0; }
-inline bool in_kernel(RawFrame frame) { return (frame & FRAME_KERNEL) != 0; }
-inline ModuleId module_of(RawFrame frame) { return static_cast<ModuleId>(frame >> 32); }
-
 /// Where the frames of one trace get their names.
 struct NameSources {
     std::map<ModuleId, std::shared_ptr<Module>> modules;
     std::shared_ptr<JitNames> jit;
+    std::shared_ptr<NameTable> runtime;
     std::shared_ptr<NameTable> kernel;
 
     /// Keeps what it takes to name `stack`, even after its files are let go. Never waits.

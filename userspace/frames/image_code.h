@@ -45,6 +45,11 @@ struct HiddenAllocator {
     std::string path;
 };
 
+struct RuntimeWalk {
+    runtime_kind kind;
+    runtime_layout layout;
+};
+
 constexpr const char* kGoRuntime = "Go";
 
 /// What the files that an image has mapped mean for tracing it.
@@ -55,6 +60,8 @@ struct CodeSurvey {
     std::optional<std::string> runtime;  // a language's, with a heap of its own
     std::string why_no_allocator;
     movable_code movable{};
+    std::optional<RuntimeWalk> runtime_walk;
+    std::optional<std::string> runtime_note;  // why there is none
 };
 
 /// The code of one running image: what it has mapped, and so what its stack events mean. Tests fake it.
@@ -73,6 +80,7 @@ class ImageCode {
     virtual std::optional<CodeSizes> refresh() = 0;
 
     virtual void add_stack_piece(const Event& event) = 0;
+    virtual void add_code_piece(const Event& /*event*/) {}
     /// Finishes the walk if it was deferred.
     virtual RawStack read_stack(const Event& event) = 0;
     /// Keeps whatever will be needed to name the frames.

@@ -36,14 +36,15 @@ std::unique_ptr<ImageCode> FileLibrary::open(Pid thread, NameSources& names) {
 }
 
 ProcessCode::ProcessCode(FileCache& cache, Proc& proc, Pid thread, NameSources& names)
-    : cache_(cache), proc_(proc), thread_(thread), root_(open_root(thread)), names_(names) {
-    names_.jit = cache.jit_names(thread);
+    : cache_(cache), proc_(proc), thread_(thread), root_(open_root(thread)), names_(names), runtime_(cache, names) {
+    names_.jit = cache.make_names<JitNames>(thread);
 }
 
 std::unique_ptr<ImageCode> ProcessCode::fork(Pid child, NameSources& names) const {
     auto code = std::make_unique<ProcessCode>(cache_, proc_, child, names);
     code->map_ = map_;
     code->vdso_ = vdso_;
+    code->runtime_.inherit(runtime_, child);
     code->map_may_be_stale_ = map_may_be_stale_;
     return code;
 }
@@ -156,10 +157,7 @@ void ProcessCode::add_stack_piece(const Event& event) {
     pieces_[StackId{piece.stack}][piece.address] = event.tail<stack_piece_event, std::uint64_t>(STACK_PIECE_BYTES / 8);
 }
 
-RawStack ProcessCode::read_stack(const Event& event) {
-    const auto walk = event.as<stack_event>();
-    RawStack stack{.frames = event.tail<stack_event, RawFrame>(walk.depth), .end = static_cast<stack_end>(walk.end)};
-    if (stack.end != STACK_DEFERRED) return stack;
+void ProcessCode::finish_deferred(RawStack& stack, const stack_event& walk) {
     const std::uint64_t address = walk.resume.pc - (walk.resume.interrupted != 0 ? 0 : 1);
     stack.end = STACK_UNKNOWN_CODE;
     if (walk.unknown_file == 0 || identify(FileKey{walk.unknown_file}, address)) {
@@ -167,9 +165,30 @@ RawStack ProcessCode::read_stack(const Event& event) {
                     [this](std::uint64_t place) { return find_region(place); });
     }
     pieces_.erase(StackId{walk.stack});
+}
+
+RawStack ProcessCode::read_stack(const Event& event) {
+    const auto walk = event.as<stack_event>();
+    RawStack stack{.frames = event.tail<stack_event, RawFrame>(walk.depth),
+                   .end = static_cast<stack_end>(walk.end),
+                   .thread = {walk.thread_name, strnlen(walk.thread_name, sizeof walk.thread_name)}};
+    const std::vector<RawFrame> python_frames = take_python_frames(stack);
+    if (stack.end == STACK_DEFERRED) finish_deferred(stack, walk);
+    runtime_.merge(stack, python_frames, static_cast<stack_end>(walk.python_end));
     return stack;
 }
 
-CodeSurvey ProcessCode::survey() const { return survey_code(map_, error_); }
+bool ProcessCode::take_changed() {
+    if (changed_) runtime_.find_in(map_);
+    changed_ |= runtime_.tend(thread_, proc_.errands());
+    return std::exchange(changed_, false);
+}
+
+CodeSurvey ProcessCode::survey() const {
+    CodeSurvey survey = survey_code(map_, error_);
+    survey.runtime_walk = runtime_.walk();
+    survey.runtime_note = runtime_.note();
+    return survey;
+}
 
 }  // namespace heaptap

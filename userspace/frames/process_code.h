@@ -6,6 +6,7 @@
 #include "frames/deferred_walk.h"
 #include "frames/file_cache.h"
 #include "frames/image_code.h"
+#include "frames/process_runtime.h"
 #include "process/proc.h"
 
 namespace heaptap {
@@ -21,9 +22,10 @@ class ProcessCode final : public ImageCode {
     void distrust_map() override { map_may_be_stale_ = true; }
     std::optional<CodeSizes> refresh() override { return read_proc(Reload::NewMappings); }
     void add_stack_piece(const Event& event) override;
+    void add_code_piece(const Event& event) override { runtime_.add_code_piece(event); }
     RawStack read_stack(const Event& event) override;
     void keep_names_for(const RawStack& stack) override { names_.keep_for(stack, cache_); }
-    bool take_changed() override { return std::exchange(changed_, false); }
+    bool take_changed() override;
     [[nodiscard]] CodeSurvey survey() const override;
 
   private:
@@ -35,6 +37,7 @@ class ProcessCode final : public ImageCode {
     /// The file's code that the mapping at `index`, which is of no such file, is a copy of.
     std::optional<CodeMap::Region> find_original(const std::vector<Mapping>& mappings, std::size_t index);
     const CodeMap::Region* find_region(std::uint64_t address);
+    void finish_deferred(RawStack& stack, const stack_event& walk);
     /// Returns whether the walk can go on: the file that deferred it is the one that the map has there.
     bool identify(FileKey key, std::uint64_t address);
 
@@ -44,6 +47,7 @@ class ProcessCode final : public ImageCode {
     Fd root_;
     NameSources& names_;
     CodeMap map_;
+    ProcessRuntime runtime_;
     std::optional<std::uint64_t> vdso_;
     std::map<StackId, StackPieces> pieces_;
     Instant last_read_;

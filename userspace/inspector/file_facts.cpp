@@ -90,7 +90,7 @@ std::optional<std::uint64_t> FileHeader::address_of(std::uint64_t file_offset) c
 
 bool is_sound(const FileHeader& header, std::uint64_t file_size) {
     const std::string build_id = header.build_id.value_or("");
-    return is_short(header.refusal) && build_id.size() <= kMaxBuildIdDigits &&
+    return is_short(header.refusal) && header.runtime <= kLastRuntime && build_id.size() <= kMaxBuildIdDigits &&
            build_id.find_first_not_of("0123456789abcdef") == std::string::npos &&
            header.segments.size() <= kMaxAnsweredSegments &&
            std::ranges::all_of(header.segments, [&](const Segment& segment) {
@@ -106,6 +106,13 @@ bool is_sound(const FilePlan& plan, const FileHeader& header) {
     return plan.plans.size() <= known_allocators().size() && are_short(plan.hidden_allocators) &&
            are_short(plan.settings) &&
            std::ranges::all_of(plan.plans, [&](const ProbePlan& each) { return is_sound(each, header); });
+}
+
+// The BPF programs trust no offset, and only ever read.
+bool is_sound(const RuntimeDescription& description) {
+    constexpr std::size_t kMaxInterpreterParts = 16;
+    return description.state <= RuntimeDescription::State::Unreadable &&
+           description.interpreter_code.size() <= kMaxInterpreterParts;
 }
 
 bool is_sound(const SourceLocation& location) {

@@ -8,7 +8,7 @@
 
 #include "inspector/file_handle.h"
 #include "probes/probe_plan.h"
-#include "symbols/symbolizer.h"
+#include "runtimes/runtime.h"
 #include "unwind/unwind_table.h"
 
 namespace heaptap {
@@ -32,6 +32,7 @@ struct FileHeader {
     std::optional<std::string> build_id;
     bool is_go = false;
     std::vector<Segment> segments;
+    std::uint8_t runtime = RUNTIME_NONE;  // the language runtime that it holds
 
     [[nodiscard]] const Segment* segment_at(std::uint64_t file_offset) const;
     [[nodiscard]] std::optional<std::uint64_t> address_of(std::uint64_t file_offset) const;
@@ -42,6 +43,8 @@ struct NamingFiles {
     SharedHandle file;
     SharedHandle debug_file;
     SharedHandle shared_debug_file;
+    SharedHandle package;
+    std::string path;  // of `file`, where known
 };
 
 struct FileFacts {
@@ -58,5 +61,6 @@ bool is_sound(const FileHeader& header, std::uint64_t file_size);
 bool is_sound(const UnwindTable& table);
 bool is_sound(const FilePlan& plan, const FileHeader& header);
 bool is_sound(const SourceLocation& location);
+bool is_sound(const RuntimeDescription& description);
 
 }  // namespace heaptap

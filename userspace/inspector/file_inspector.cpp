@@ -81,23 +81,25 @@ FileInspector::Located FileInspector::locate_program(Pid pid) {
     return locate({.action = Request::Action::LocateProgram, .pid = pid}, {});
 }
 
-FileInspector::Answer FileInspector::parse(Question question, const NamingFiles& files, int root) {
+FileInspector::Answer FileInspector::parse(Question question, const NamingFiles& files, int root, Pid thread) {
     question.debug_directories = debug_directories_;
     const ByteBuffer asked = wire::encode(question);
     const Fd exchange(memfd_create("exchange", MFD_CLOEXEC));
     if (!exchange || !append_to_exchange(exchange.get(), asked)) return {.failure = Failure{errno_text()}};
     OpenerClient::Result result =
-        opener_.ask({.action = Request::Action::Parse, .limits = limits_, .folders = debug_directories_},
+        opener_.ask({.action = Request::Action::Parse, .pid = thread, .limits = limits_, .folders = debug_directories_},
                     {{Slot::File, descriptor_of(files.file)},
                      {Slot::DebugFile, descriptor_of(files.debug_file)},
                      {Slot::SharedDebugFile, descriptor_of(files.shared_debug_file)},
+                     {Slot::Package, descriptor_of(files.package)},
                      {Slot::Root, root},
                      {Slot::Exchange, exchange.get()}},
                     time_limit());
     return {.bytes = read_exchange(exchange.get(), asked.size()),
             .handed_over = {to_handle(std::move(result.descriptors[Slot::File])),
                             to_handle(std::move(result.descriptors[Slot::DebugFile])),
-                            to_handle(std::move(result.descriptors[Slot::SharedDebugFile]))},
+                            to_handle(std::move(result.descriptors[Slot::SharedDebugFile])),
+                            to_handle(std::move(result.descriptors[Slot::Package]))},
             .failure = result.failure ? std::move(result.failure) : explain_ending(result.reply, limits_)};
 }
 
@@ -118,11 +120,14 @@ FileFacts FileInspector::read_facts(const Question& question, const SharedHandle
     if (!take(facts.header, file->size()) || facts.header.refusal) return facts;
     facts.files = answer.handed_over;
     facts.files.file = file;
+    facts.files.path = question.path;
     if (question.job == Question::Job::ReadHeader || !take(facts.unwind_table)) return facts;
     if (const auto copy = decoder.next<ByteBuffer>(); copy && copy->size() == file->size()) {
         facts.copy = to_memory_file(*copy);
     }
     take(facts.plan, facts.header);
+    if (auto fuller = decoder.next<UnwindTable>(); fuller && !fuller->empty() && is_sound(*fuller))
+        facts.unwind_table = std::move(*fuller);
     return facts;
 }
 
@@ -145,16 +150,19 @@ FileFacts FileInspector::read_file(const SharedHandle& file, const std::string& 
 
 FileInspector::Found FileInspector::find_by_build_id(const std::string& build_id) {
     Answer answer = parse({.job = Question::Job::FindByBuildId, .build_id = build_id}, {});
-    return {std::move(answer.handed_over), std::move(answer.failure)};
+    return {std::move(answer.handed_over), std::move(answer.failure),
+            wire::Decoder(answer.bytes).next<std::string>().value_or("")};
 }
 
 FileInspector::Names FileInspector::name(const NamingFiles& files, std::span<const std::uint64_t> addresses,
                                          bool with_dwarf) {
     addresses = addresses.first(std::min(addresses.size(), kMaxAddressesInQuestion));
-    const Answer answer = parse(
-        {.job = Question::Job::NameCode, .debug_data = with_dwarf, .addresses = {addresses.begin(), addresses.end()}},
-        files);
-    for (const SharedHandle& file : {files.file, files.debug_file, files.shared_debug_file}) {
+    const Answer answer = parse({.job = Question::Job::NameCode,
+                                 .path = files.path,
+                                 .debug_data = with_dwarf,
+                                 .addresses = {addresses.begin(), addresses.end()}},
+                                files);
+    for (const SharedHandle& file : {files.file, files.debug_file, files.shared_debug_file, files.package}) {
         if (file && file->changed()) return {.failure = kOverwritten};
     }
     wire::Decoder decoder(answer.bytes);
@@ -180,6 +188,28 @@ FileInspector::Names FileInspector::name_jit_code(int root, int inner_pid, uid_t
     for (auto& name : found) names.locations.push_back({.frames = {{.function = std::move(name)}}});
     const bool sound = std::ranges::all_of(names.locations, [](const SourceLocation& each) { return is_sound(each); });
     return sound && found.size() == addresses.size() ? names : Names{.failure = answer.failure.value_or(kUnsound)};
+}
+
+std::optional<RuntimeDescription> FileInspector::describe_runtime(Pid thread, runtime_kind kind,
+                                                                  const SharedHandle& file, std::uint64_t bias) {
+    const Answer answer =
+        parse({.job = Question::Job::DescribeRuntime, .runtime = static_cast<std::uint8_t>(kind), .bias = bias},
+              {.file = file}, -1, thread);
+    auto description = wire::Decoder(answer.bytes).next<RuntimeDescription>();
+    return description && is_sound(*description) ? description : std::nullopt;
+}
+
+FileInspector::Names FileInspector::name_runtime_frames(Pid thread, runtime_kind kind,
+                                                        const RuntimeDescription& description,
+                                                        std::span<const std::uint64_t> frames) {
+    frames = frames.first(std::min(frames.size(), kMaxAddressesInQuestion));
+    const Answer answer = parse({.job = Question::Job::NameRuntimeFrames,
+                                 .addresses = {frames.begin(), frames.end()},
+                                 .runtime = static_cast<std::uint8_t>(kind),
+                                 .description = description},
+                                {}, -1, thread);
+    wire::Decoder decoder(answer.bytes);
+    return {take_locations(decoder, frames.size()), answer.failure};
 }
 
 }  // namespace heaptap

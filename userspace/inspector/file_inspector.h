@@ -41,6 +41,7 @@ class FileInspector {
     struct Found {
         NamingFiles files;
         std::optional<Failure> failure;
+        std::string missing_build_id;  // of its dwz companion
     };
     /// Looks in the debug directories only.
     Found find_by_build_id(const std::string& build_id);
@@ -54,6 +55,13 @@ class FileInspector {
     /// From `/tmp/perf-PID.map` beneath `root`, with the pid as the process sees it, if `owner` or root owns that file.
     Names name_jit_code(int root, int inner_pid, uid_t owner, std::span<const std::uint64_t> addresses);
 
+    /// Of the runtime in `file`, which the process has loaded at `bias`. Empty if the question failed.
+    std::optional<RuntimeDescription> describe_runtime(Pid thread, runtime_kind kind, const SharedHandle& file,
+                                                       std::uint64_t bias);
+    /// From the process's memory.
+    Names name_runtime_frames(Pid thread, runtime_kind kind, const RuntimeDescription& description,
+                              std::span<const std::uint64_t> frames);
+
     /// Makes every present and future question fail at once.
     void cancel() const { opener_.cancel(); }
 
@@ -65,7 +73,7 @@ class FileInspector {
     };
 
     Located locate(Request request, const Attachments& attachments);
-    Answer parse(Question question, const NamingFiles& files, int root = -1);
+    Answer parse(Question question, const NamingFiles& files, int root = -1, Pid thread = {});
     FileFacts read_facts(const Question& question, const SharedHandle& file, int root);
     [[nodiscard]] Duration time_limit() const { return std::chrono::seconds(limits_.cpu_seconds * 3); }
 

@@ -11,10 +11,20 @@
 namespace heaptap {
 
 /// The descriptors that may travel with a message, each in a place of its own.
-enum class Slot : std::uint8_t { File, DebugFile, SharedDebugFile, Root, Exchange, KeyProgram };
-constexpr std::size_t kSlots = 6;
+enum class Slot : std::uint8_t {
+    File,
+    DebugFile,
+    SharedDebugFile,
+    Package,
+    Root,
+    Exchange,
+    KeyProgram,
+    Memory,
+    PageMap
+};
+constexpr std::size_t kSlots = 9;
 /// The slots of the files that a parser reads.
-inline constexpr std::array kFileSlots{Slot::File, Slot::DebugFile, Slot::SharedDebugFile};
+inline constexpr std::array kFileSlots{Slot::File, Slot::DebugFile, Slot::SharedDebugFile, Slot::Package};
 
 class Descriptors {
   public:

@@ -38,7 +38,7 @@ struct Request {
         LocateMapped,   // the file of `pid` from `start` to `end`, or else the one with `inode` at `path`
         LocateProgram,  // of `pid`
         LocatePerfMap,  // at `path`, if it belongs to `owner` or to root
-        Parse,
+        Parse,          // with the memory of `pid` to read, unless that is 0
     };
     Action action{};
     Pid pid{};
@@ -79,10 +79,13 @@ struct Question {
     /// Each with the values of its answer, in order.
     enum class Job : std::uint8_t {
         ReadHeader,     // FileHeader
-        ReadFile,       // FileHeader, UnwindTable, the bytes of a copy, FilePlan; hands over the debug files
-        FindByBuildId,  // hands over the file and its debug files
+        ReadFile,       // FileHeader, UnwindTable, the bytes of a copy, FilePlan, a fuller UnwindTable or an empty one;
+                        // hands over the debug files
+        FindByBuildId,  // the build id of a dwz companion that is missing; hands over the file and its debug files
         NameCode,       // a SourceLocation for each address from the symbols, then for the first few or all from DWARF
         NameJitCode,    // AddressNames
+        DescribeRuntime,    // RuntimeDescription
+        NameRuntimeFrames,  // a SourceLocation for each address
     };
     Job job{};
     std::string path;
@@ -91,14 +94,19 @@ struct Question {
     bool debug_data = true;  // whether to search for debug files, or to read DWARF
     std::vector<std::string> debug_directories;
     std::vector<std::uint64_t> addresses;
+    std::uint8_t runtime = RUNTIME_NONE;
+    std::uint64_t bias = 0;  // what loading has added to the file's addresses
+    RuntimeDescription description;
 };
 inline auto fields(Question& it) {
-    return std::tie(it.job, it.path, it.build_id, it.plans_probes, it.debug_data, it.debug_directories, it.addresses);
+    return std::tie(it.job, it.path, it.build_id, it.plans_probes, it.debug_data, it.debug_directories, it.addresses,
+                    it.runtime, it.bias, it.description);
 }
 
 inline auto fields(AddressRange& it) { return std::tie(it.start, it.end); }
 inline auto fields(Segment& it) { return std::tie(it.address, it.file_offset, it.size, it.executable); }
-inline auto fields(FileHeader& it) { return std::tie(it.refusal, it.build_id, it.is_go, it.segments); }
+inline auto fields(FileHeader& it) { return std::tie(it.refusal, it.build_id, it.is_go, it.segments, it.runtime); }
+inline auto fields(RuntimeDescription& it) { return std::tie(it.state, it.layout, it.interpreter_code, it.fields); }
 inline auto fields(SourceFrame& it) { return std::tie(it.function, it.file, it.line); }
 inline auto fields(SourceLocation& it) { return std::tie(it.frames, it.function_address); }
 

@@ -32,13 +32,13 @@ std::string demangle(std::string_view symbol) {
 }
 
 std::string_view without_clone_suffix(std::string_view symbol) {
-    for (const std::string_view suffix :
-         {".constprop.", ".isra.", ".part.", ".cold.", ".lto_priv.", ".llvm.", ".__uniq.", ".specialized."}) {
+    for (const std::string_view suffix : {".constprop.", ".isra.", ".part.", ".cold.", ".lto_priv.", ".llvm.",
+                                          ".__uniq.", ".specialized.", ".__part."}) {
         const std::size_t at = symbol.find(suffix);
         const std::string_view rest = at == std::string_view::npos ? "" : symbol.substr(at + suffix.size());
         if (!rest.empty() && std::isdigit(static_cast<unsigned char>(rest[0])) != 0) symbol = symbol.substr(0, at);
     }
-    for (const std::string_view suffix : {".cold", ".localalias"}) {
+    for (const std::string_view suffix : {".cold", ".warm", ".localalias"}) {
         if (symbol.ends_with(suffix)) symbol.remove_suffix(suffix.size());
     }
     return symbol;

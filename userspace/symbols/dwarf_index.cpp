@@ -20,7 +20,8 @@ AddressRange extent_of_code(const ElfFile& file) {
 
 }  // namespace
 
-DwarfIndex::DwarfIndex(const ElfFile& file, const ElfFile* shared) : file_(file, shared), code_(extent_of_code(file)) {
+DwarfIndex::DwarfIndex(const ElfFile& file, const ElfFile* shared, SplitSources split_sources)
+    : file_(file, shared), code_(extent_of_code(file)), split_sources_(std::move(split_sources)) {
     if (file_.dwarf() != nullptr) find_units();
 }
 
@@ -46,7 +47,7 @@ const DwarfUnit& DwarfIndex::unit_at(Dwarf_Off root) {
         units_.clear();
         cached_records_ = 0;
     }
-    const DwarfUnit& unit = units_.try_emplace(root, file_, root, code_).first->second;
+    const DwarfUnit& unit = units_.try_emplace(root, file_, root, code_, split_sources_).first->second;
     cached_records_ += unit.size();
     return unit;
 }

@@ -12,7 +12,7 @@ namespace heaptap {
 class DwarfIndex {
   public:
     /// `shared` is the file's dwz companion, or null. Both must outlive this.
-    DwarfIndex(const ElfFile& file, const ElfFile* shared);
+    DwarfIndex(const ElfFile& file, const ElfFile* shared, SplitSources split_sources);
 
     /// Innermost first. Empty if the DWARF knows nothing about `address`.
     std::vector<DwarfFrame> locate(std::uint64_t address);
@@ -27,6 +27,7 @@ class DwarfIndex {
 
     DwarfFile file_;
     AddressRange code_;
+    SplitSources split_sources_;
     NestedRanges<UnitRange> unit_ranges_;
     std::map<Dwarf_Off, DwarfUnit> units_;
     std::size_t cached_records_ = 0;

@@ -13,12 +13,6 @@ constexpr int kMaxNesting = 256;
 constexpr std::size_t kMaxFrames = 64;
 constexpr int kMaxReferences = 8;
 
-std::uint64_t number_of(Dwarf_Die& entry, unsigned name, std::uint64_t fallback) {
-    Dwarf_Attribute attribute{};
-    Dwarf_Word value = 0;
-    return dwarf_formudata(dwarf_attr(&entry, name, &attribute), &value) == 0 ? value : fallback;
-}
-
 // Moves from an instance of a function towards its declaration.
 bool follow_origin(Dwarf_Die& entry) {
     Dwarf_Attribute attribute{};
@@ -40,13 +34,15 @@ LineTable read_lines(const DwarfFile& file, Dwarf_Die& unit, AddressRange code) 
 
 }  // namespace
 
-std::vector<AddressRange> live_ranges(Dwarf_Die& entry, AddressRange code) {
+std::vector<AddressRange> live_ranges(Dwarf_Die& entry, AddressRange code, std::uint64_t unit_base) {
     std::vector<AddressRange> ranges;
     // Without either attribute, libdw would look for them in a split unit.
     if (dwarf_hasattr(&entry, DW_AT_low_pc) == 0 && dwarf_hasattr(&entry, DW_AT_ranges) == 0) return ranges;
     Dwarf_Addr base = 0;
     AddressRange range;
     for (ptrdiff_t position = 0; (position = dwarf_ranges(&entry, position, &base, &range.start, &range.end)) > 0;) {
+        if (base == 0 && dwarf_hasattr(&entry, DW_AT_ranges) != 0)
+            range = {range.start + unit_base, range.end + unit_base};
         if (code.contains(range.start) && range.start < range.end) ranges.push_back(range);
     }
     return ranges;
@@ -54,7 +50,8 @@ std::vector<AddressRange> live_ranges(Dwarf_Die& entry, AddressRange code) {
 
 class DwarfUnit::Walk {
   public:
-    Walk(DwarfFile& file, AddressRange code, Dwarf_Off root) : file_(&file), code_(code), last_offset_(root) {}
+    Walk(DwarfFile& file, AddressRange code, Dwarf_Off root, std::uint64_t unit_base)
+        : file_(&file), code_(code), last_offset_(root), unit_base_(unit_base) {}
 
     void visit_children(Dwarf_Die& parent, std::uint32_t scope, int depth) {
         Dwarf_Die entry{};
@@ -105,7 +102,7 @@ class DwarfUnit::Walk {
     }
 
     std::uint32_t add_scope(Dwarf_Die& entry, std::uint32_t caller) {
-        const std::vector<AddressRange> ranges = live_ranges(entry, code_);
+        const std::vector<AddressRange> ranges = live_ranges(entry, code_, unit_base_);
         if (ranges.empty()) return kNoScope;
         const auto scope = static_cast<std::uint32_t>(scopes.size());
         scopes.push_back({dwarf_dieoffset(&entry), caller});
@@ -116,13 +113,22 @@ class DwarfUnit::Walk {
     DwarfFile* file_;
     AddressRange code_;
     Dwarf_Off last_offset_;
+    std::uint64_t unit_base_;
 };
 
-DwarfUnit::DwarfUnit(DwarfFile& file, Dwarf_Off root, AddressRange code) : file_(&file) {
+DwarfUnit::DwarfUnit(DwarfFile& file, Dwarf_Off root, AddressRange code, const SplitSources& split_sources)
+    : file_(&file) {
     Dwarf_Die unit{};
     if (dwarf_offdie(file.dwarf(), root, &unit) == nullptr) return;
     lines_ = read_lines(file, unit, code);
-    Walk walk(file, code, root);
+    Dwarf_Addr unit_base = 0;
+    if (SplitUnit split = find_split_unit(file, unit, split_sources); split.file) {
+        dwarf_lowpc(&unit, &unit_base);
+        split_file_ = std::move(split.file);
+        file_ = split_file_.get();
+        unit = split.root;
+    }
+    Walk walk(*file_, code, dwarf_dieoffset(&unit), unit_base);
     walk.visit_children(unit, kNoScope, 0);
     scopes_ = std::move(walk.scopes);
     code_ = NestedRanges<ScopeRange>(std::move(walk.scope_ranges));

@@ -10,6 +10,7 @@
 #include "base/address_range.h"
 #include "symbols/dwarf_file.h"
 #include "symbols/line_table.h"
+#include "symbols/split_units.h"
 
 namespace heaptap {
 
@@ -20,19 +21,23 @@ struct DwarfFrame {
 };
 
 /// The ranges of an entry that begin within `code`: the linker moves those of discarded functions out of it.
-std::vector<AddressRange> live_ranges(Dwarf_Die& entry, AddressRange code);
+/// `unit_base` is the base address of a split unit, which libdw does not know.
+std::vector<AddressRange> live_ranges(Dwarf_Die& entry, AddressRange code, std::uint64_t unit_base = 0);
 
 /// The lines, functions and inlined calls of one compilation unit, indexed in a single walk. libdw's own
 /// `dwarf_getscopes` walks the unit anew for each address.
 class DwarfUnit {
   public:
     /// `file` must outlive this.
-    DwarfUnit(DwarfFile& file, Dwarf_Off root, AddressRange code);
+    DwarfUnit(DwarfFile& file, Dwarf_Off root, AddressRange code, const SplitSources& split_sources);
 
     /// Innermost first. Empty if the unit knows nothing about `address`.
     [[nodiscard]] std::vector<DwarfFrame> locate(std::uint64_t address) const;
     /// The number of records held.
-    [[nodiscard]] std::size_t size() const { return lines_.size() + scopes_.size() + code_.size() + names_.size(); }
+    [[nodiscard]] std::size_t size() const {
+        constexpr std::size_t kWeightOfOpenFile = 10'000;
+        return (split_file_ ? kWeightOfOpenFile : 0) + lines_.size() + scopes_.size() + code_.size() + names_.size();
+    }
 
   private:
     static constexpr std::uint32_t kNoScope = UINT32_MAX;
@@ -53,7 +58,8 @@ class DwarfUnit {
 
     [[nodiscard]] std::string name_of(Dwarf_Die function) const;
 
-    const DwarfFile* file_;
+    std::unique_ptr<DwarfFile> split_file_;
+    DwarfFile* file_;  // that has the functions
     LineTable lines_;
     std::vector<Scope> scopes_;
     NestedRanges<ScopeRange> code_;

@@ -1,5 +1,6 @@
 #include "symbols/symbolizer.h"
 
+#include "elf/embedded_symbols.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_index.h"
 #include "unwind/call_frames.h"
@@ -16,13 +17,23 @@ SymbolTable read_fullest_symbols(const DebugFiles& files) {
 
 }  // namespace
 
-Symbolizer::Symbolizer(DebugFiles files) : files_(std::move(files)), symbols_(read_fullest_symbols(files_)) {
+Symbolizer::Symbolizer(DebugFiles files, DebugSearch search)
+    : files_(std::move(files)),
+      search_(std::move(search)),
+      symbols_(read_fullest_symbols(files_)),
+      embedded_symbols_(files_.debug_file ? SymbolTable() : read_embedded_symbols(*files_.file)),
+      go_functions_(*files_.file) {
     if (!files_.debug_file) files_.debug_file = files_.file;
 }
 
 Symbolizer::~Symbolizer() = default;
 
 bool Symbolizer::has_dwarf() const { return files_.debug_file->debug_section("info") != nullptr; }
+
+std::optional<FunctionSymbols::Function> Symbolizer::symbol_at(std::uint64_t address) const {
+    const auto symbol = symbols_.find(address);
+    return symbol ? symbol : embedded_symbols_.find(address);
+}
 
 std::optional<std::string> Symbolizer::readable(std::string_view symbol) {
     if (symbol.empty()) return std::nullopt;
@@ -38,20 +49,37 @@ std::optional<std::uint64_t> Symbolizer::described_function(std::uint64_t addres
     return range == nullptr ? std::nullopt : std::optional(range->start);
 }
 
+// It is better than Go's DWARF, which before 1.21 has wrong lines for the calls in a file that uses cgo.
+std::optional<SourceLocation> Symbolizer::locate_in_go(std::uint64_t address) const {
+    const auto function = go_functions_.find(address);
+    if (!function) return std::nullopt;
+    SourceLocation location{.function_address = function->start};
+    for (const GoFunctions::Call& call : go_functions_.calls_at(*function, address)) {
+        SourceFrame& frame = location.frames.emplace_back();
+        if (!call.function.empty()) frame.function = call.function;
+        if (!call.file.empty()) frame = {frame.function, std::string(call.file), call.line};
+    }
+    return location;
+}
+
 SourceLocation Symbolizer::locate_by_symbols(std::uint64_t address) {
-    const auto symbol = symbols_.find(address);
+    if (auto location = locate_in_go(address)) return std::move(*location);
+    const auto symbol = symbol_at(address);
     if (!symbol) return {.frames = {SourceFrame()}, .function_address = described_function(address)};
     return {.frames = {{.function = readable(symbol->name)}}, .function_address = symbol->address};
 }
 
 SourceLocation Symbolizer::locate(std::uint64_t address) {
-    if (!dwarf_) dwarf_ = std::make_unique<DwarfIndex>(*files_.debug_file, files_.shared_debug_file.get());
+    if (auto location = locate_in_go(address)) return std::move(*location);
+    if (!dwarf_)
+        dwarf_ = std::make_unique<DwarfIndex>(*files_.debug_file, files_.shared_debug_file.get(),
+                                              SplitSources{files_.package, files_.file->path(), search_});
     std::vector<DwarfFrame> frames = dwarf_->locate(address);
     if (frames.empty()) return locate_by_symbols(address);
 
     // The symbol is the better name for the outer frame: it is public, and has parameters even if the function is
     // static.
-    const auto symbol = symbols_.find(address);
+    const auto symbol = symbol_at(address);
     if (symbol && !symbol->name.empty()) {
         std::string& function = frames.back().function;
         const std::string_view original = without_clone_suffix(symbol->name);

@@ -92,12 +92,12 @@ std::optional<AddressRange> locate_eh_frame(const ElfFile& file) {
 
 }  // namespace
 
-CallFrames::CallFrames(const ElfFile& file) : mapping_(file.elf()) {
+CallFrames::CallFrames(const ElfFile& file, const ElfFile* debug_file) : mapping_(file.elf()) {
     if (const auto range = locate_eh_frame(file)) {
         parse(file, file.loaded_bytes(range->start, range->end - range->start), range->start, Format::EhFrame);
     }
     // Both are read, as a Go program describes its C functions in one and its own in the other.
-    parse(file, file.debug_bytes("frame"), 0, Format::DebugFrame);
+    parse(file, (debug_file != nullptr ? *debug_file : file).debug_bytes("frame"), 0, Format::DebugFrame);
     sort_by_start(descriptions_);
     const auto overlaps = [](const AddressRange& kept, const AddressRange& next) { return next.start < kept.end; };
     descriptions_.erase(std::unique(descriptions_.begin(), descriptions_.end(), overlaps), descriptions_.end());

@@ -28,8 +28,8 @@ struct FrameDescription : AddressRange {
 
 class CallFrames {
   public:
-    /// Keeps the records before the first damaged one.
-    explicit CallFrames(const ElfFile& file);
+    /// Keeps the records before the first damaged one. `debug_file` must outlive this.
+    explicit CallFrames(const ElfFile& file, const ElfFile* debug_file = nullptr);
     CallFrames(const CallFrames&) = delete;
     CallFrames& operator=(const CallFrames&) = delete;
     ~CallFrames() = default;

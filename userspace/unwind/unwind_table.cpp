@@ -1,5 +1,6 @@
 #include "unwind/unwind_table.h"
 
+#include "elf/go_functions.h"
 #include "unwind/call_frames.h"
 #include "unwind/frame_inference.h"
 #include "unwind/frame_rules.h"
@@ -70,8 +71,25 @@ std::optional<AddressRange> undescribed_loader_entry(const ElfFile& file, const 
     return AddressRange{entry, entry + kMaxLoaderEntryBytes};
 }
 
-// Sorted rules for code that has no unwind data.
+// C code and Go's own system code run on another stack than their goroutine's. The frame pointer leads back there.
+std::vector<InferredRule> go_rules(const ElfFile& file) {
+    const GoFunctions functions(file);
+    std::vector<InferredRule> rules;
+    for (std::size_t index = 0; index < functions.size(); index++) {
+        const GoFunctions::Function function = functions[index];
+        const std::string_view name = function.name;
+        if (name == "runtime.asmcgocall" || name == "runtime.systemstack")
+            rules.push_back({function, make_rule(RULE_FRAME_RECORD, 0, 0)});
+        if (name == "runtime.goexit" || name == "runtime.mstart" || name == "runtime.rt0_go")
+            rules.push_back({function, make_rule(RULE_ROOT, 0, 0)});
+    }
+    sort_by_start(rules);
+    return rules;
+}
+
+// Sorted rules for code that has no unwind data, or data that they replace.
 std::vector<InferredRule> undescribed_rules(const ElfFile& file, const CallFrames& frames) {
+    if (file.is_go()) return go_rules(file);
     std::vector<InferredRule> rules = infer_c_library_rules(file, frames);
     if (std::optional<AddressRange> root = undescribed_loader_entry(file, frames)) {
         // It ends where other code is known to begin.
@@ -87,8 +105,8 @@ std::vector<InferredRule> undescribed_rules(const ElfFile& file, const CallFrame
 
 }  // namespace
 
-UnwindTable read_unwind_table(const ElfFile& file) {
-    const CallFrames frames(file);
+UnwindTable read_unwind_table(const ElfFile& file, const ElfFile* debug_file) {
+    const CallFrames frames(file, debug_file);
     std::vector<FrameInterpreter> interpreters(frames.commons().begin(), frames.commons().end());
     TableBuilder builder(file, frames);
     const std::vector<InferredRule> others = undescribed_rules(file, frames);
@@ -101,6 +119,7 @@ UnwindTable read_unwind_table(const ElfFile& file) {
         }
     };
     for (const FrameDescription& function : frames.descriptions()) {
+        if (file.is_go() && find_containing(others, function.start) != nullptr) continue;
         add_others_before(function.start);
         FrameInterpreter& interpreter = interpreters[function.common];
         interpreter.start(function.instructions);

@@ -13,7 +13,7 @@ using UnwindTable = std::vector<unwind_row>;
 
 /// Flattens `.eh_frame` and `.debug_frame`, and infers the rules of musl, which has neither.
 /// Damaged or oversized data yields fewer rows, never an error.
-UnwindTable read_unwind_table(const ElfFile& file);
+UnwindTable read_unwind_table(const ElfFile& file, const ElfFile* debug_file = nullptr);
 
 unwind_rule find_rule(const UnwindTable& table, std::uint32_t file_offset);
 

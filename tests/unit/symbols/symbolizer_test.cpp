@@ -31,7 +31,9 @@ class Compiled : public testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(Shop, Compiled,
                          testing::Values("g++ -g", "g++ -gdwarf-4", "g++ -gdwarf-2 -no-pie", "g++ -g -gdwarf64",
                                          "g++ -g -gz", "g++ -g -gz=zlib-gnu", "g++ -g -flto", "clang++ -g",
-                                         "clang++ -gdwarf-4 -ffunction-sections"));
+                                         "clang++ -gdwarf-4 -ffunction-sections",
+                                         "g++ -g -Wl,--compress-debug-sections=zstd", "g++ -g -gsplit-dwarf",
+                                         "g++ -gdwarf-4 -gsplit-dwarf", "clang++ -g -gsplit-dwarf"));
 
 TEST_P(Compiled, NamesFunctionsLinesAndInlinedFrames) {
     const TemporaryFolder folder;
@@ -52,6 +54,26 @@ TEST_P(Compiled, NamesFunctionsLinesAndInlinedFrames) {
     EXPECT_THAT(functions("c"), ElementsAre("plain_c"));
     EXPECT_THAT(functions("main"), ElementsAre("main"));
     EXPECT_EQ(symbolizer.locate(calls.at("inlined").address).frames.back().line, calls.at("inlined").line + 2);
+}
+
+TEST(Symbolizer, FindsEachSplitUnitInAPackageAndIgnoresAStaleOne) {
+    for (const char* compiler : {"g++ -gdwarf-4", "clang++ -gdwarf-5"}) {
+        const TemporaryFolder folder;
+        const auto shell = [&](const std::string& command) {
+            output_of({"sh", "-ec", command, shop_source()}, folder.path());
+        };
+        const auto inlined = [&] {
+            Symbolizer symbolizer = symbolizer_of(open_elf(folder / "a.out"));
+            return functions_at(symbolizer, calls_of(folder / "a.out").at("inlined").address);
+        };
+        shell(fmt::format(R"(echo 'int first(int x) {{ return x; }}' >first.cpp
+                             {0} -gsplit-dwarf -O2 -fno-optimize-sibling-calls -c first.cpp "$0" && {0} first.o shop.o
+                             llvm-dwp first.dwo shop.dwo -o kept.dwp && mv first.dwo shop.dwo)",
+                          compiler));
+        EXPECT_THAT(inlined(), ElementsAre("shop::objects()")) << compiler;
+        shell("mv kept.dwp a.out.dwp");
+        EXPECT_THAT(inlined(), ElementsAre("shop::shelf(int)", "shop::objects()")) << compiler;
+    }
 }
 
 TEST(Symbolizer, QualifiesAnInlinedFunctionThatHasNoLinkageName) {

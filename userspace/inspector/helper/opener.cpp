@@ -11,6 +11,7 @@
 #include "inspector/helper/confinement.h"
 #include "inspector/helper/locate.h"
 #include "inspector/helper/parser.h"
+#include "process/proc_files.h"
 
 namespace heaptap {
 namespace {
@@ -44,13 +45,22 @@ class Errand {
         });
     }
 
+    /// Opening waits for an exec that is under way. A descriptor that fails to open makes every read fail.
+    void open_memory(Descriptors& files) {
+        for (const auto& [slot, name] : {std::pair(Slot::Memory, "mem"), std::pair(Slot::PageMap, "pagemap")}) {
+            const std::string path = proc_path(request_.pid, name);
+            files[slot] = guard_.touch(StallGuard::process(request_.pid),
+                                       [&] { return Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC)); });
+        }
+    }
+
     // A process for each question costs half a millisecond. It frees all that the question took, and a file that takes
     // over its parser cannot answer for any other.
     [[noreturn]] void become_parser(Descriptors files, int socket) const {
         const int exchange = given_[Slot::Exchange].get();
         std::vector<int> kept{exchange, socket};
-        for (const Slot slot : kFileSlots) {
-            if (files[slot]) kept.push_back(files[slot].get());
+        for (std::size_t slot = 0; slot < kSlots; slot++) {
+            if (const Fd& file = files[static_cast<Slot>(slot)]) kept.push_back(file.get());
         }
         prctl(PR_SET_NAME, "heaptap-parser");
         _exit(confine(kept, request_.limits) ? answer_question(exchange, std::move(files), socket) : kParserUnconfined);
@@ -58,6 +68,7 @@ class Errand {
 
     void parse() {
         Descriptors files;
+        if (request_.pid != Pid{}) open_memory(files);
         auto [socket, far_end] = make_socket_pair();
         const pid_t parser = socket && open_given_files(files) ? fork() : -1;
         if (parser == 0) become_parser(std::move(files), far_end.get());

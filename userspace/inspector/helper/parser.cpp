@@ -18,7 +18,8 @@ void check_machine(const ElfFile& file) {
 }
 
 FileHeader header_of(const ElfFile& file) {
-    FileHeader header{.build_id = file.build_id(), .is_go = file.is_go()};
+    FileHeader header{
+        .build_id = file.build_id(), .is_go = file.is_go(), .runtime = static_cast<std::uint8_t>(find_runtime(file))};
     for (const Elf64_Phdr& load : file.segments()) {
         if (load.p_type != PT_LOAD || load.p_offset >= file.size()) continue;
         header.segments.push_back({.address = load.p_vaddr,
@@ -36,6 +37,22 @@ ByteBuffer copy_if_small(const ElfFile& file) {
     const ByteSpan all = file.bytes(0, file.size());
     return {all.begin(), all.end()};
 }
+
+/// Without the mappings, only pages that are in memory can be read.
+class OpenedMemory final : public ProcessAccess {
+  public:
+    explicit OpenedMemory(const Descriptors& files) : files_(files) {}
+
+    [[nodiscard]] int memory() const override { return files_[Slot::Memory].get(); }
+    [[nodiscard]] int page_map() const override { return files_[Slot::PageMap].get(); }
+    std::vector<Mapping> mappings() override { return {}; }
+    std::vector<SizedRange> sizes() override { return {}; }
+    std::vector<ThreadState> threads() override { return {}; }
+    std::vector<std::uint64_t> kernel_words() override { return {}; }
+
+  private:
+    const Descriptors& files_;
+};
 
 class Parser {
   public:
@@ -58,6 +75,10 @@ class Parser {
                 return name_code();
             case Question::Job::NameJitCode:
                 return answer(name_from_perf_map(files_[Slot::File].get(), question_.addresses));
+            case Question::Job::DescribeRuntime:
+                return describe_runtime();
+            case Question::Job::NameRuntimeFrames:
+                return name_runtime_frames();
         }
     }
 
@@ -88,7 +109,8 @@ class Parser {
         const auto number = [](const File& file) { return file ? file->fd() : -1; };
         ask_opener({}, {{Slot::File, number(files.file)},
                         {Slot::DebugFile, number(files.debug_file)},
-                        {Slot::SharedDebugFile, number(files.shared_debug_file)}});
+                        {Slot::SharedDebugFile, number(files.shared_debug_file)},
+                        {Slot::Package, number(files.package)}});
     }
 
     File take_file(Slot slot) {
@@ -114,18 +136,46 @@ class Parser {
         answer(read_unwind_table(*file));
         answer(copy_if_small(*file));
         const DebugFiles found = question_.debug_data ? find_debug_files(file, search()) : DebugFiles{};
-        hand_over({.debug_file = found.debug_file, .shared_debug_file = found.shared_debug_file});
+        hand_over(
+            {.debug_file = found.debug_file, .shared_debug_file = found.shared_debug_file, .package = found.package});
         answer(question_.plans_probes ? plan_probes(*file, found.debug_file.get()) : FilePlan());
+        const bool has_more_rules = found.debug_file && found.debug_file->debug_section("frame") != nullptr;
+        answer(has_more_rules ? read_unwind_table(*file, found.debug_file.get()) : UnwindTable());
     }
 
-    void find_file() const {
-        if (const File file = find_by_build_id(question_.build_id, search()))
-            hand_over(find_debug_files(file, search()));
+    void find_file() {
+        const File file = find_by_build_id(question_.build_id, search());
+        if (!file) return;
+        const DebugFiles found = find_debug_files(file, search());
+        hand_over(found);
+        answer(found.shared_debug_file ? "" : shared_debug_link(*file).build_id);
+    }
+
+    [[nodiscard]] const Runtime& runtime() const {
+        return runtime_of_kind(static_cast<runtime_kind>(question_.runtime));
+    }
+
+    void describe_runtime() {
+        const File file = take_file(Slot::File);
+        ProcessMemory memory(std::make_shared<OpenedMemory>(files_));
+        answer(runtime().describe({*file, question_.bias, memory}));
+    }
+
+    void name_runtime_frames() {
+        ProcessMemory memory(std::make_shared<OpenedMemory>(files_));
+        for (const std::uint64_t frame : question_.addresses) {
+            SourceLocation location{runtime().name(question_.description, memory, frame)};
+            if (location.frames.empty()) location.frames.emplace_back();
+            answer(location);
+            if (answered_bytes_ > kMaxLocationBytes) return;
+        }
     }
 
     // The symbols come first, since they are all that is left if the DWARF proves too much.
     void name_code() {
-        Symbolizer symbolizer({take_file(Slot::File), take_file(Slot::DebugFile), take_file(Slot::SharedDebugFile)});
+        Symbolizer symbolizer({take_file(Slot::File), take_file(Slot::DebugFile), take_file(Slot::SharedDebugFile),
+                               take_file(Slot::Package)},
+                              search());
         for (const std::uint64_t address : question_.addresses) answer(symbolizer.locate_by_symbols(address));
         if (!question_.debug_data || !symbolizer.has_dwarf()) return;
         for (const std::uint64_t address : question_.addresses) {

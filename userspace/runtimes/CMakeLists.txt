@@ -1,0 +1,1 @@
+heaptap_library(runtimes heaptap_process heaptap_symbols)
