@@ -8,6 +8,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "base/wakeup.h"
+#include "cli/debuginfod.h"
+#include "cli/late_names.h"
 #include "cli/outcome.h"
 #include "cli/selector_flags.h"
 #include "cli/snapshot_input.h"
@@ -20,13 +22,17 @@ struct AttachRequest {
     std::vector<std::string> bare_words;
     SelectorFlags selectors;
     TracingFlags tracing;
+    bool debuginfod = false;
     ReportOptions report{.growth_first = true};
 };
 
 std::string describe_mode(const TraceOptions& options) {
+    if (!options.heap && options.kernel)
+        return options.pages ? "page faults and the kernel's memory" : "the kernel's memory";
     if (!options.heap) return options.pages ? "page faults" : "RSS only";
     std::string mode = options.exact ? "exact" : "sampled";
     if (options.pages) mode += ", with page faults";
+    if (options.kernel) mode += ", with the kernel's memory";
     return options.budget ? fmt::format("{}, within a {:g}% budget", mode, *options.budget * 100)
                           : mode + ", no budget";
 }
@@ -43,8 +49,12 @@ void announce(Tracer& tracer, const TracerConfig& config, std::optional<Duration
 }
 
 int attach(const AttachRequest& request) {
-    const TracerConfig config{.selector = request.selectors.selector(request.bare_words),
-                              .tracing = request.tracing.options()};
+    TracerConfig config{.selector = request.selectors.selector(request.bare_words),
+                        .tracing = request.tracing.options()};
+    if (config.selector.empty() && config.tracing.kernel) {
+        config.selector.all = true;
+        config.tracing.heap = false;
+    }
     if (config.selector.empty())
         throw UsageError("attach needs a selector: a pid or a name, --pid, --comm, --cgroup or --all");
     const std::optional<Duration> duration = request.tracing.duration();
@@ -67,7 +77,8 @@ int attach(const AttachRequest& request) {
         tracer.poll(std::min(deadline - now(), kForever), {endings.fd()});
     }
 
-    const Snapshot snapshot = final_snapshot(tracer);
+    Snapshot snapshot = final_snapshot(tracer);
+    if (request.debuginfod) give_late_names(snapshot, {}, true);
     deliver(snapshot, output, [&] { write_standard_output(text_report(snapshot, request.report)); });
     if (snapshot.processes.empty())
         throw Error("no process matched; --comm takes the exact name that `ps -o comm` prints");
@@ -83,6 +94,7 @@ Command add_attach(CLI::App& app) {
     request->selectors.add_to(*options);
     request->tracing.add_to(*options, TracingFlags::Default::SampledUnderBudget);
     add_caller_options(*options, request->report);
+    add_debuginfod_flag(*options, request->debuginfod);
     return {options, [request] { return attach(*request); }};
 }
 

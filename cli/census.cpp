@@ -10,6 +10,7 @@
 #include "cli/outcome.h"
 #include "cli/progress.h"
 #include "cli/selector_flags.h"
+#include "explain/account_watch.h"
 #include "process/labels.h"
 #include "process/proc_files.h"
 #include "report/census_report.h"
@@ -132,7 +133,10 @@ int take_census(const CensusRequest& request) {
                        .time_limit = time_limit,
                        .cancel_when_readable = endings.fd()});
     const bool finished = round.take(targets);
-    const Snapshot& snapshot = round.snapshot();
+    Snapshot snapshot = round.snapshot();
+    // Peeks go by the positions of findings, among which a cgroup's would be put.
+    if (!request.peek)
+        AccountWatch(request.selectors.cgroup_paths(), request.selectors.selects_all()).describe(snapshot);
     if (!finished) mention("the census was interrupted");
     if (std::ranges::none_of(snapshot.processes, has_findings)) return finished ? kFailure : kInterrupted;
     deliver(snapshot, output, [&] {

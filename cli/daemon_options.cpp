@@ -128,15 +128,17 @@ void DaemonFlags::apply(const Setting& setting) {
 DaemonOptions DaemonFlags::options() const {
     const Selector selector = selectors_.selector();
     const SkipPatterns checked(skip_frames_);
+    TraceOptions tracing = tracing_.options();
+    tracing.may_explain = true;
     DaemonOptions options{.tracer = {.selector = selector,
-                                     .tracing = tracing_.options(),
+                                     .tracing = tracing,
                                      .watch_all = selector.empty(),
                                      .on_request = selector.empty() || (auto_trace_ && !selector.all),
                                      .auto_trace = auto_trace_,
                                      .looks = {.time_share = kShareOfTimeForLooks,
                                                .max_helpers = kMaxDaemonCensusHelpers,
                                                .memory_limit = kMaxDaemonLookBytes,
-                                               .debug_directories = tracing_.options().debug_directories},
+                                               .debug_directories = tracing.debug_directories},
                                      .skip_frames = skip_frames_,
                                      .scan_interval = kScanInterval,
                                      .max_ended = kMaxEndedImages,

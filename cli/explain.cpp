@@ -5,16 +5,20 @@
 
 #include "analysis/explanation.h"
 #include "analysis/skip_patterns.h"
+#include "analysis/summaries.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/arguments.h"
+#include "cli/debuginfod.h"
 #include "cli/examiner.h"
+#include "cli/late_names.h"
 #include "cli/outcome.h"
 #include "cli/progress.h"
 #include "cli/selector_flags.h"
 #include "cli/snapshot_input.h"
 #include "cli/tracing_options.h"
+#include "explain/account_watch.h"
 #include "report/explain_report.h"
 #include "report/formats.h"
 #include "report/wording.h"
@@ -31,6 +35,7 @@ struct ExplainRequest {
     std::vector<std::string> bare_words;
     SelectorFlags selectors;
     bool no_tree = false;
+    bool debuginfod = false;
     std::string duration = "30s";
     std::string budget = "1";
     std::optional<std::string> memory_limit;
@@ -43,7 +48,7 @@ struct ExplainRequest {
 std::unique_ptr<Examiner> open_examiner(const ExplainRequest& request, TracerConfig config) {
     std::vector<Pid> pids = request.selectors.processes(request.bare_words);
     try {
-        config.selector = request.selectors.selector(request.bare_words);
+        config.selector = request.selectors.selector_for_now(request.bare_words);
         return tracing_examiner(config);
     } catch (const UsageError&) {
         throw;
@@ -76,10 +81,11 @@ std::string standing_text(const Snapshot& snapshot) {
 }
 
 /// Returns early at a signal, or when nothing is left to watch.
-void examine(Examiner& examiner, Duration length, const Signals& endings) {
+void examine(Examiner& examiner, AccountWatch& accounts, Duration length, const Signals& endings) {
     Progress progress;
     const Instant start = now();
     for (Duration left = length; left > Duration::zero(); left = start + length - now()) {
+        accounts.read();
         if (progress.is_visible())
             progress.show_stage(standing_text(examiner.so_far()), 1 - seconds(left) / seconds(length));
         wait_readable({endings.fd()}, std::min(left, kProgressInterval));
@@ -119,9 +125,13 @@ int explain(ExplainRequest& request) {
 
     const std::unique_ptr<Examiner> examiner = open_examiner(request, config);
     announce_examination(*examiner, config, length);
-    examine(*examiner, length, endings);
+    AccountWatch accounts(request.selectors.cgroup_paths(), request.selectors.selects_all());
+    examine(*examiner, accounts, length, endings);
     const bool gave_up = !examiner->has_subjects();
     Snapshot snapshot = examiner->conclude();
+    accounts.describe(snapshot);
+    if (request.debuginfod) give_late_names(snapshot, {}, true);
+    complete_summaries(snapshot, request.report.skip_frames);
     snapshot.verdict = explanation_of(snapshot).verdict;
     deliver(snapshot, output, [&] {
         if (format.stacks_only) {
@@ -160,6 +170,7 @@ Command add_explain(CLI::App& app) {
     command->add_option("--debug-dir", request->debug_directories, "A further folder of debug files")
         ->type_name("DIR")
         ->allow_extra_args(false);
+    add_debuginfod_flag(*command, request->debuginfod);
     return {command, [request] { return explain(*request); }};
 }
 

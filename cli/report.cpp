@@ -19,6 +19,7 @@ namespace heaptap::cli {
 namespace {
 
 constexpr std::string_view kPages = "pages";
+constexpr std::string_view kKernel = "kernel";
 
 struct ReportRequest {
     std::string file;
@@ -41,7 +42,7 @@ ReportOptions options_for(const ReportRequest& request, const Snapshot& snapshot
     for (const auto& [name, metric] : kMetrics) {
         if (name == request.metric) options.metric = metric;
     }
-    options.pages = request.metric == kPages;
+    options.pages = request.metric == kPages || request.metric == kKernel;
     options.growth_first = request.metric.empty() && growth_tells_most(snapshot);
     return options;
 }
@@ -56,8 +57,13 @@ int report(const ReportRequest& request) {
     }
 
     Snapshot snapshot = request.input.load(request.file);
-    if (!request.options.skip_frames.empty() || !request.input.debug_directories.empty())
+    if (!request.options.skip_frames.empty() || request.input.gives_names())
         complete_summaries(snapshot, request.options.skip_frames);
+    if (request.metric == kKernel) {
+        if (std::ranges::none_of(snapshot.processes, [](const Process& process) { return process.kernel.has_value(); }))
+            throw Error("the snapshot holds none of the kernel's memory; trace with --kernel");
+        if (format.name != "json") show_kernel_as_pages(snapshot);
+    }
     const ReportOptions options = options_for(request, snapshot);
     if (format.stacks_only) {
         if (const auto warning = check_figure_is_measured(snapshot, options)) mention(*warning);
@@ -74,9 +80,10 @@ Command add_report(CLI::App& app) {
     std::vector<std::string> format_names;
     for (const Format& format : formats()) format_names.emplace_back(format.name);
     std::vector<std::string> metric_names;
-    metric_names.reserve(kMetrics.size() + 1);
+    metric_names.reserve(kMetrics.size() + 2);
     for (const auto& metric : kMetrics) metric_names.emplace_back(metric.first);
     metric_names.emplace_back(kPages);
+    metric_names.emplace_back(kKernel);
 
     auto request = std::make_shared<ReportRequest>();
     CLI::App* command = app.add_subcommand("report", "Show or convert a snapshot; needs no privileges");

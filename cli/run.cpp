@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "analysis/skip_patterns.h"
+#include "cli/debuginfod.h"
 #include "cli/snapshot_input.h"
 #include "cli/traced_command.h"
 #include "cli/tracing_options.h"
@@ -28,6 +29,7 @@ Command add_run(CLI::App& app) {
         app.add_subcommand("run", "Trace a command and all its descendants from their first allocation");
     request->tracing.add_to(*options, TracingFlags::Default::Exact);
     add_caller_options(*options, request->report);
+    add_debuginfod_flag(*options, request->command.debuginfod);
     options->add_flag("--no-hold", request->no_hold,
                       "Leave ptrace to the command; its descendants are then traced from a moment after they start");
 

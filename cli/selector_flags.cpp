@@ -14,6 +14,8 @@
 namespace heaptap::cli {
 namespace {
 
+constexpr std::size_t kMaxPidsOfCgroup = 256;
+
 std::string_view hint_for_name(std::string_view name) {
     if (name.find(',') != std::string_view::npos) return "that is read as one name, so give each its own --comm";
     if (name.find('/') != std::string_view::npos) return "a name has no folder; `heaptap run` starts a program";
@@ -96,11 +98,37 @@ Selector SelectorFlags::selector(const std::vector<std::string>& bare_words) con
     return selector;
 }
 
+std::vector<CgroupMembership> SelectorFlags::all_cgroups() const {
+    std::vector<CgroupMembership> cgroups = labelled_cgroups(false);
+    for (const std::string& path : selector_.cgroups) cgroups.push_back(find_cgroup(path));
+    return cgroups;
+}
+
+std::vector<std::string> SelectorFlags::cgroup_paths() const {
+    std::vector<std::string> paths;
+    for (const CgroupMembership& cgroup : all_cgroups()) paths.push_back(cgroup.path);
+    return paths;
+}
+
+Selector SelectorFlags::selector_for_now(const std::vector<std::string>& bare_words) const {
+    Selector selector = without_labels(bare_words);
+    selector.cgroups.clear();
+    ProcessQuery legacy;
+    for (CgroupMembership& cgroup : all_cgroups()) {
+        if (cgroup.controllers.empty()) selector.cgroups.push_back(cgroup.path);
+        if (cgroup.controllers == "memory") legacy.cgroups.push_back(cgroup);
+    }
+    if (legacy.cgroups.empty()) return selector;
+    std::vector<Pid> pids = ProcessList().select(legacy);
+    pids.resize(std::min(pids.size(), kMaxPidsOfCgroup));
+    selector.pids.insert(selector.pids.end(), pids.begin(), pids.end());
+    return selector;
+}
+
 std::vector<Pid> SelectorFlags::processes(const std::vector<std::string>& bare_words) const {
     const Selector selector = without_labels(bare_words);
     std::ranges::for_each(selector.pids, check_has_memory);
-    ProcessQuery query{selector.pids, selector.comms, labelled_cgroups(false), selector.all, selector.tree};
-    for (const std::string& path : selector.cgroups) query.cgroups.push_back({.path = unified_path(path)});
+    const ProcessQuery query{selector.pids, selector.comms, all_cgroups(), selector.all, selector.tree};
     const ProcessList list;
     std::vector<Pid> pids = list.select(query);
     for (const std::string& name : selector.comms) {

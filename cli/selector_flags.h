@@ -23,11 +23,17 @@ class SelectorFlags {
     /// Each of `bare_words` is pids or a name. Units and containers become their cgroups, and must be running. Throws
     /// Error.
     [[nodiscard]] Selector selector(const std::vector<std::string>& bare_words = {}) const;
+    /// The same for a short watch: a cgroup that is only in version 1 stands for the processes that it has now.
+    [[nodiscard]] Selector selector_for_now(const std::vector<std::string>& bare_words) const;
+    /// The paths of the selected cgroups, units and containers.
+    [[nodiscard]] std::vector<std::string> cgroup_paths() const;
+    [[nodiscard]] bool selects_all() const { return selector_.all; }
     /// The processes that match now, largest first. Throws Error if there are none.
     [[nodiscard]] std::vector<Pid> processes(const std::vector<std::string>& bare_words) const;
 
   private:
     [[nodiscard]] Selector without_labels(const std::vector<std::string>& bare_words) const;
+    [[nodiscard]] std::vector<CgroupMembership> all_cgroups() const;
     /// Of the units and containers, in every hierarchy or only the unified one.
     [[nodiscard]] std::vector<CgroupMembership> labelled_cgroups(bool unified_only) const;
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/command.h"
+#include "cli/debuginfod.h"
 #include "cli/late_names.h"
 #include "daemon/client.h"
 #include "snapshot/snapshot_json.h"
@@ -54,6 +55,7 @@ void SnapshotInput::add_options(CLI::App& command, ReportOptions& options) {
         ->type_name("DIR")
         ->allow_extra_args(false)
         ->check(CLI::Validator(CLI::ExistingDirectory).description(""));
+    add_debuginfod_flag(command, debuginfod);
 }
 
 Snapshot SnapshotInput::load(const std::string& path) const { return read(path, true); }
@@ -66,10 +68,7 @@ Snapshot SnapshotInput::read(const std::string& path, bool drop_others) const {
     if (!pids.empty() && std::ranges::all_of(snapshot.processes, is_other))
         throw Error("{} holds no process with a pid given by --pid", printable(path));
     if (drop_others) std::erase_if(snapshot.processes, is_other);
-    if (!debug_directories.empty()) {
-        for (const std::string& module : give_late_names(snapshot, debug_directories))
-            mention("no debug file for " + module);
-    }
+    if (gives_names()) give_late_names(snapshot, debug_directories, debuginfod);
     return snapshot;
 }
 

@@ -19,8 +19,10 @@ void add_skip_frames_option(CLI::App& command, std::vector<std::string>& pattern
 struct SnapshotInput {
     std::vector<std::string> pids;
     std::vector<std::string> debug_directories;
+    bool debuginfod = false;
 
-    /// Adds `--pid` and `--debug-dir`, and `--top` and `--skip-frames`, which go into `options`.
+    [[nodiscard]] bool gives_names() const { return debuginfod || !debug_directories.empty(); }
+    /// Adds `--pid`, `--debug-dir` and `--debuginfod`, and `--top` and `--skip-frames`, which go into `options`.
     void add_options(CLI::App& command, ReportOptions& options);
     /// Reads a snapshot from a file or a daemon, keeps the chosen processes, and gives it what names the debug folders
     /// hold.

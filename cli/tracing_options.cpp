@@ -47,6 +47,7 @@ void TracingFlags::add_to(CLI::App& command, Default mode) {
     value("--budget", budget_, "PERCENT|off",
           fmt::format("The most time that probes may add (default: {})", exact ? "off" : "2"));
     command.add_flag("--pages", pages_, "Attribute the page faults that make RSS grow")->group(group);
+    command.add_flag("--kernel", kernel_, "Attribute the memory that the kernel takes for them")->group(group);
     command.add_flag("--no-heap", no_heap_, "Place no uprobes")->group(group);
     value("--max-blocks", max_blocks_, "COUNT", "Live blocks that the kernel's table holds, such as 16M");
     command.add_option("--debug-dir", debug_directories_, "A further folder of debug files")
@@ -58,7 +59,8 @@ void TracingFlags::add_to(CLI::App& command, Default mode) {
 }
 
 TraceOptions TracingFlags::options() const {
-    TraceOptions options{.heap = !no_heap_, .pages = pages_, .debug_directories = debug_directories_};
+    TraceOptions options{
+        .heap = !no_heap_, .pages = pages_, .kernel = kernel_, .debug_directories = debug_directories_};
     if (sample_bytes_) options.sample_bytes = parse_bounded("--sample-bytes", *sample_bytes_, 1, 1 << 30);
     if (max_blocks_) options.max_blocks = parse_bounded("--max-blocks", *max_blocks_, 64, 1 << 27);
     if (budget_) {

@@ -29,6 +29,7 @@ class TracingFlags {
     Default mode_ = Default::Exact;
     bool exact_ = false;
     bool pages_ = false;
+    bool kernel_ = false;
     bool no_heap_ = false;
     std::optional<std::string> sample_bytes_;
     std::optional<std::string> budget_;

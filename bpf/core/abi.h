@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #include "bpf/arch/frames.h"
+#include "bpf/runtimes/layouts.h"
 #include "bpf/unwind/rule.h"
 
 #ifdef __cplusplus
@@ -17,6 +18,7 @@ enum {
     MAX_CMDLINE_BYTES = 4096,
     MAX_FRAMES = 300,
     MAX_KERNEL_FRAMES = 32,
+    MAX_PYTHON_FRAMES = 200,
     MAX_CPUS = 1024,
     MAX_IMAGES = 65536,
     MAX_THREADS = 65536,
@@ -26,6 +28,8 @@ enum {
     MAX_GUARDED_RANGES = 4,
     MAX_MOVABLE_REGIONS = 8,
     MAX_SPILLED_SITES = 65536,
+    MAX_KERNEL_PAGES = 131072,
+    MAX_KERNEL_SITES = 16384,
     MAX_UNWIND_CHUNKS = 32768,
     ROWS_PER_CHUNK = 500,  // with its hash-table header, a chunk just fits a page
     STACK_PIECE_BYTES = 1024,
@@ -43,6 +47,7 @@ enum event_kind {
     EVENT_PAGES,
     EVENT_STACK,
     EVENT_STACK_PIECE,
+    EVENT_CODE_PIECE,
     EVENT_WAKE,  // a header alone
 };
 
@@ -131,6 +136,7 @@ enum stack_end {
     STACK_UNREADABLE,
     STACK_UNKNOWN_CODE,
     STACK_CORRUPT,
+    STACK_BAD_INTERPRETER,
     STACK_DEFERRED,  // user space finishes the walk, from the pieces sent before the stack event
     STACK_LOST,
 };
@@ -139,6 +145,14 @@ enum stack_end {
 #define FRAME_KERNEL (1ULL << 63)
 #define FRAME_JIT (1ULL << 62)
 static inline __u64 make_frame(__u32 module, __u32 file_offset) { return (__u64)module << 32 | file_offset; }
+
+// Under FRAME_JIT, a frame of a language runtime has a kind above 59 bits whose meaning is in layouts.h.
+enum generated_kind { CODE_ANONYMOUS, CODE_PYTHON, CODE_JAVA_INTERPRETED, CODE_JAVA_COMPILED, CODE_JAVASCRIPT };
+#define GENERATED_VALUE_MASK ((1ULL << 59) - 1)
+static inline __u64 make_generated_frame(enum generated_kind kind, __u64 value) {
+    return FRAME_JIT | (__u64)kind << 59 | (value & GENERATED_VALUE_MASK);
+}
+static inline enum generated_kind generated_kind_of(__u64 frame) { return (enum generated_kind)(frame >> 59 & 7); }
 
 #define NO_STACK 0ULL             // as a stack id
 #define STACK_ID_SINGLE_USE 1ULL  // the bit of a stack id that marks a deferred walk
@@ -153,12 +167,14 @@ struct unwind_cursor {
 struct stack_event {
     struct event_header header;
     __u64 stack;
-    __u32 end;
-    __u32 depth;                  // how many frames follow this record
+    __u16 end;
+    __u16 python_end;             // STACK_CONTINUES unless the walk of the interpreter's frames failed
+    __u32 depth;                  // how many frames follow this record; Python's come last
     struct unwind_cursor resume;  // of a deferred walk
     __u64 unknown_file;           // the key of the file that deferred it, or 0
+    char thread_name[COMM_BYTES];
 };
-ASSERT_SIZE(stack_event, 72);
+ASSERT_SIZE(stack_event, 88);
 
 struct stack_piece_event {
     struct event_header header;
@@ -166,6 +182,19 @@ struct stack_piece_event {
     __u64 address;  // of the STACK_PIECE_BYTES that follow this record, and a multiple of that
 };
 ASSERT_SIZE(stack_piece_event, 32);
+
+enum code_part { CODE_NAME, CODE_FILE, CODE_LINES };
+
+// A part of a Python code object. The parts come in that order, the first time that a stack holds the object.
+struct code_piece_event {
+    struct event_header header;
+    __u64 code;
+    __u32 first_line;
+    __u16 bytes;  // how many follow this record
+    __u8 part;
+    __u8 character_bytes;
+};
+ASSERT_SIZE(code_piece_event, 32);
 
 // Keyed by file key. An id of 0 is a file that holds generated code.
 struct module_entry {
@@ -267,6 +296,19 @@ struct pages_event {
 };
 ASSERT_SIZE(pages_event, 72);
 
+// The page allocator's migrate types.
+enum page_mobility { PAGE_UNMOVABLE, PAGE_MOVABLE, PAGE_RECLAIMABLE };
+
+// The sampled pages of the kernel's that one stack has caused. Keyed like a spill_entry.
+struct kernel_site {
+    __u64 allocated_bytes;
+    __s64 live_bytes;
+    __s32 live_samples;
+    __u32 mobility;
+    char folder[32];  // of the file that the first one was read or written for
+    char file[32];
+};
+
 struct spill_key {
     __u64 trace;
     __u64 stack;
@@ -311,6 +353,17 @@ struct page_sampler {
     __u64 padding[3];
 };
 
+// How the kernel's pages are sampled for a trace. Both sides write the arrays, whose second halves are for movable
+// pages.
+struct kernel_sampler {
+    __u32 level[2];   // one page in 2^level is sampled
+    __s32 credit[2];  // how many more samples may be taken before the level rises
+    __u32 wants_movable;
+    __u32 lost;
+    __u64 count;
+    __u64 padding[4];
+};
+
 // One traced image, in memory that user space maps. Probes carry the index of their slot in their cookie.
 struct trace_slot {
     // Written by user space.
@@ -327,7 +380,8 @@ struct trace_slot {
     __u32 vfork_linked;   // its vfork children get links of their own
     __u32 aim_from;       // every call is sampled whose size is at least this,
     __u32 aim_below;      // and below this
-    __u32 padding[3];
+    __u32 runtime;        // the kind of its entry in `runtimes`
+    __u32 padding[2];
 
     // Written by the BPF programs, from the second cache line on, since every hit reads the first.
     __u64 program_run;  // cached `self_exec_id << 32 | tgid` of the image; 0 until the first hit
@@ -344,8 +398,9 @@ struct trace_slot {
     __s64 last_rss_pages;
     __s64 unclaimed_pages;
     struct page_sampler pages;
+    struct kernel_sampler kernel;
 };
-ASSERT_SIZE(trace_slot, 320);
+ASSERT_SIZE(trace_slot, 384);
 
 enum probe_operation { PROBE_ALLOCATE, PROBE_ALLOCATE_INTO, PROBE_REALLOCATE, PROBE_RESIZE, PROBE_FREE, PROBE_EXIT };
 

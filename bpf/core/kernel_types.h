@@ -31,6 +31,8 @@ enum {
     MADV_POPULATE_READ = 22,
     MADV_POPULATE_WRITE = 23,
     CLONE_ARGS_STACK = 40,  // the offset of `stack` in struct clone_args; `stack_size` follows
+    GFP_ZERO = 0x100,
+    MAX_KERNEL_STACK_BYTES = 32768,
     PF_KTHREAD = 0x200000,
     TASK_NEW = 0x800,
     SIGKILL = 9,
@@ -120,8 +122,31 @@ struct inode___private_timespec {
     struct timespec64 __i_mtime;
 };
 
+struct qstr {
+    const char* name;
+};
+
+struct dentry {
+    struct dentry* d_parent;
+    struct qstr d_name;
+};
+
+struct path {
+    struct dentry* dentry;
+};
+
 struct file {
     struct inode* f_inode;
+    struct path f_path;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file** fd;
+};
+
+struct files_struct {
+    struct fdtable* fdt;
 };
 
 struct vm_area_struct {
@@ -213,6 +238,8 @@ struct task_struct {
     size_t sas_ss_size;
     struct uprobe_task* utask;
     struct css_set* cgroups;
+    struct files_struct* files;
+    void* stack;
     struct thread_struct thread;
 };
 

@@ -47,6 +47,7 @@ HASH_MAP(selected_cgroups, __u64, __u8, MAX_SELECTORS);
 HASH_MAP(modules, __u64, struct module_entry, MAX_MODULES);
 HASH_MAP(unwind_chunks, struct unwind_chunk_key, struct unwind_chunk, MAX_UNWIND_CHUNKS);
 HASH_MAP(movable_code, __u32, struct movable_code, MAX_TRACES);
+HASH_MAP(runtimes, __u32, struct runtime_layout, MAX_TRACES);
 HASH_MAP(code_guards, __u32, struct code_guard, MAX_IMAGES);
 HASH_MAP(page_traces, __u32, __u32, MAX_TRACES);  // from a pid to its slot
 
@@ -87,6 +88,13 @@ static __always_inline __u64 mix(__u64 hash, __u64 word) {
 // Helper calls are dear where returns are mitigated, so the fast paths hash a counter instead of asking the kernel.
 static __always_inline __u32 random_number(const struct trace_slot* slot, __u64 counter) {
     return mix(mix(0, (__u64)slot->seed << 32 ^ counter), slot->seed) >> 32;
+}
+
+// 0 if it cannot be read.
+static __always_inline __u64 read_user_word(__u64 address) {
+    __u64 word = 0;
+    bpf_probe_read_user(&word, sizeof word, (void*)address);
+    return word;
 }
 
 static __always_inline struct event_header event_header(enum event_kind kind, __u32 subject, __u64 time) {

@@ -109,3 +109,11 @@ static __always_inline __u64 file_key(struct file* file) {
     }
     return key | 1;
 }
+
+// The slot of the current task, if `traces` leads from its pid to one.
+static __always_inline struct trace_slot* slot_in(void* traces, const struct task_struct* task) {
+    const __u32 pid = own_pid_level == 0 ? task->tgid : visible_pid((void*)bpf_get_current_task());
+    const __u32* index = bpf_map_lookup_elem(traces, &pid);
+    struct trace_slot* slot = index ? bpf_map_lookup_elem(&trace_slots, index) : NULL;
+    return slot && is_traced(slot, task) ? slot : NULL;
+}

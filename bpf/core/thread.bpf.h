@@ -4,7 +4,7 @@
 
 #include "bpf/core/state.bpf.h"
 
-enum { CACHED_REGIONS = 8 };
+enum { CACHED_REGIONS = 8, OBJECT_WORDS = 32, SENT_BITS = 17 };
 
 // A call of the allocator that may not have returned yet.
 struct pending_call {
@@ -23,9 +23,22 @@ struct pending_call {
 };
 
 struct stack_memory {
-    struct stack_piece_event piece;
+    union {
+        struct stack_piece_event piece;
+        struct code_piece_event code_piece;
+    };
     __u64 words[STACK_PIECE_BYTES / 8];
     __u64 valid_from;  // words before this address were not read
+};
+
+// On the stack, the verifier would follow these values round each loop.
+struct python_cursor {
+    __u64 state;  // the thread's PyThreadState, when last seen
+    __u64 next_interpreter;
+    __u64 next_frame;
+    __u64 text;  // what is left to send of a part of a code object
+    __u64 text_bytes;
+    __u64 object[OBJECT_WORDS];  // the start of a frame or of a code object
 };
 
 struct thread_state {
@@ -33,18 +46,27 @@ struct thread_state {
     __u32 mappings_version;
     __u32 verified_regions;  // a bit for each region known to be current
     __u32 next_region;
+    __u64 runtime;
+    __u64 runtime_frame;  // what a runtime's walker has made of the current frame
+    struct python_cursor python;
     struct pending_call outer;
     struct pending_call inner;  // made by a new-handler or a signal handler while `outer` is under way
     struct code_region regions[CACHED_REGIONS];
     struct code_region region;  // of the frame being walked
     struct stack_memory memory;
     struct stack_event walk;
-    __u64 frames[MAX_FRAMES];  // directly after `walk`, and sent with it
+    __u64 frames[MAX_FRAMES + MAX_PYTHON_FRAMES];  // directly after `walk`, and sent with it
 };
 
 HASH_MAP(threads, __u32, struct thread_state, MAX_THREADS);
 
 static const struct thread_state kNewThread;
+
+// The ids of the stacks and code objects that user space has. A collision only sends one again, so this never fills and
+// needs no cleaning.
+static __u64 sent_ids[1 << SENT_BITS];
+
+static __always_inline __u64* sent_place(__u64 id) { return &sent_ids[id >> (64 - SENT_BITS)]; }
 
 static __always_inline struct thread_state* current_thread(struct trace_slot* slot, __u32 tid) {
     struct thread_state* thread = bpf_map_lookup_elem(&threads, &tid);
@@ -53,4 +75,9 @@ static __always_inline struct thread_state* current_thread(struct trace_slot* sl
     thread = bpf_map_lookup_elem(&threads, &tid);
     if (thread) thread->trace = slot->trace;
     return thread;
+}
+
+static __always_inline const struct runtime_layout* runtime_of(const struct thread_state* thread) {
+    const __u32 trace = thread->trace;  // Linux 6.1 takes no key from the memory of a global function's argument
+    return bpf_map_lookup_elem(&runtimes, &trace);
 }

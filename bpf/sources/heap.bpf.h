@@ -27,12 +27,6 @@ static __always_inline void keep_stack_on_thread(void* context, void* programs) 
     if (never) bpf_tail_call(context, programs, 0);
 }
 
-static __always_inline __u64 read_user_word(__u64 address) {
-    __u64 word = 0;
-    bpf_probe_read_user(&word, sizeof word, (void*)address);
-    return word;
-}
-
 // The number of the window in which a probe records, or 0. The slow path rests while the entries see every call, so
 // the two can share a thread's record of its pending call.
 static __always_inline __u32 window_of(const struct trace_slot* slot, union probe_cookie cookie) {
@@ -153,7 +147,7 @@ static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* sl
         }
     }
     if (address && call->sampled) {
-        begin_stack(thread, time);
+        begin_stack(thread, slot, time);
         // What was read at the entry comes first: a nested return probe may have replaced it since.
         if (!return_address) return_address = call->return_address ? call->return_address : read_user_word(sp);
         thread->walk.resume = caller_cursor(regs, sp, return_address);

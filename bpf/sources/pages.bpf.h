@@ -24,14 +24,6 @@ enum {
     PERF_SAMPLE_PAGE_SIZE = 1 << 22,
 };
 
-// The slot of the current task, if its pages are followed.
-static __always_inline struct trace_slot* page_slot(const struct task_struct* task) {
-    const __u32 pid = own_pid_level == 0 ? task->tgid : visible_pid((void*)bpf_get_current_task());
-    const __u32* index = bpf_map_lookup_elem(&page_traces, &pid);
-    struct trace_slot* slot = index ? bpf_map_lookup_elem(&trace_slots, index) : NULL;
-    return slot && is_traced(slot, task) ? slot : NULL;
-}
-
 static __always_inline void send_pages(void* context, struct trace_slot* slot, struct pages_event* event) {
     event->header = event_header(EVENT_PAGES, slot->trace, bpf_ktime_get_ns());
     if (bpf_perf_event_output(context, &heap_events, BPF_F_CURRENT_CPU, event, sizeof *event)) {
@@ -39,14 +31,10 @@ static __always_inline void send_pages(void* context, struct trace_slot* slot, s
     }
 }
 
-static __always_inline __u64 fault_stack(struct bpf_perf_event_data* context, struct thread_state* thread, __u64 time) {
-    begin_stack(thread, time);
-    // There are kernel frames only when a system call took the fault.
-    const long bytes = bpf_get_stack(context, thread->frames, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
-    for (long index = 0; index < MAX_KERNEL_FRAMES && index * 8 < bytes; index++) {
-        thread->walk.stack = mix(thread->walk.stack, thread->frames[index]);
-        thread->walk.depth++;
-    }
+static __always_inline __u64 fault_stack(struct bpf_perf_event_data* context, const struct trace_slot* slot,
+                                         struct thread_state* thread, __u64 time) {
+    begin_stack(thread, slot, time);
+    add_kernel_frames(context, thread);  // there are some only when a system call took the fault
     thread->walk.resume = interrupted_cursor(user_registers());
     return finish_stack(context, thread);
 }
@@ -149,7 +137,7 @@ static __always_inline void spend_credit(struct page_sampler* sampler) {
 SEC("perf_event")
 int on_page_fault(struct bpf_perf_event_data* context) {
     const struct task_struct* task = bpf_get_current_task_btf();
-    struct trace_slot* slot = page_slot(task);
+    struct trace_slot* slot = slot_in(&page_traces, task);
     if (!slot) return 0;
     struct meter* meter = &slot->meters[METER_FAULTS];
     if (++slot->faults % CHARGE_ONE_IN == 0) charge(meter, (__u64)CHARGE_ONE_IN * slot->pages.fault_ns);
@@ -166,7 +154,7 @@ int on_page_fault(struct bpf_perf_event_data* context) {
     event.thread = task->pid;
     event.stack_pointer = interrupted_cursor(user_registers()).sp;
     struct thread_state* thread = current_thread(slot, task->pid);
-    if (thread) event.stack = fault_stack(context, thread, start);
+    if (thread) event.stack = fault_stack(context, slot, thread, start);
     send_pages(context, slot, &event);
     charge(meter, time_since(start));
     return 0;

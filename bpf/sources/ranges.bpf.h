@@ -75,7 +75,7 @@ static __always_inline void describe_thread(const struct system_call* call, stru
 static __always_inline void report_range(void* context, struct pages_event* event) {
     if (event->range.end <= event->range.start) return;
     const struct task_struct* task = bpf_get_current_task_btf();
-    struct trace_slot* slot = page_slot(task);
+    struct trace_slot* slot = slot_in(&page_traces, task);
     if (!slot || !slot->meters[METER_FAULTS].window) return;
 
     const __u64 start = bpf_ktime_get_ns();
@@ -87,7 +87,7 @@ static __always_inline void report_range(void* context, struct pages_event* even
     }
     struct thread_state* thread = event->kind == PAGES_MOVED ? NULL : current_thread(slot, task->pid);
     if (thread) {
-        begin_stack(thread, start);
+        begin_stack(thread, slot, start);
         thread->walk.resume = system_call_cursor(user_registers());
         event->stack = finish_stack(context, thread);
     }

@@ -41,7 +41,7 @@ std::string_view state_word(const Process& process, bool live) {
     if (process.state == ProcessState::Exited) return process.exit_signal > 0 ? "killed" : "exited";
     if (!has_trace(process)) return process.tracing ? "no heap" : "watched";
     if (live && !process.tracing) return "stopped";
-    if (!process.heap) return "pages";
+    if (!process.heap) return process.pages->of_kernel ? "kernel" : "pages";
     const Caveats& caveats = process.heap->caveats;
     if (caveats.incomplete) return "incomplete";
     if (caveats.windowed) return "windowed";

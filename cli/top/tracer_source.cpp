@@ -9,12 +9,18 @@ namespace {
 
 constexpr std::size_t kEndedKept = 1000;
 
+TraceOptions explaining(TraceOptions options) {
+    options.may_explain = true;
+    return options;
+}
+
 class TracerSource : public Source {
   public:
     TracerSource(const Selector& selector, const TraceOptions& options, const std::vector<std::string>& skip_frames)
         : only_pids_(selector.only_pids() && !selector.empty()),
+          shows_kernel_(options.kernel && !options.pages),
           tracer_({.selector = selector,
-                   .tracing = options,
+                   .tracing = explaining(options),
                    .watch_all = selector.empty(),
                    .looks = {.debug_directories = options.debug_directories},
                    .skip_frames = skip_frames,
@@ -26,7 +32,9 @@ class TracerSource : public Source {
 
     SharedSnapshot snapshot(const SnapshotRequest& request) override {
         if (const std::lock_guard lock(mutex_); failure_) std::rethrow_exception(failure_);
-        return std::make_shared<Snapshot>(tracer_.snapshot(request));
+        auto snapshot = std::make_shared<Snapshot>(tracer_.snapshot(request));
+        if (shows_kernel_) show_kernel_as_pages(*snapshot);
+        return snapshot;
     }
 
     void set_tracing(Pid pid, bool on) override { on ? tracer_.start_trace(pid) : tracer_.stop_trace(pid); }
@@ -51,6 +59,7 @@ class TracerSource : public Source {
     }
 
     bool only_pids_;
+    bool shows_kernel_;
     Tracer tracer_;
     std::mutex mutex_;
     std::exception_ptr failure_;

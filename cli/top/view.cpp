@@ -78,7 +78,7 @@ void type(Key key, View& view) {
 
 std::optional<Action> toggle_trace(const Model& model, View& view) {
     const auto key = focused_process(model, view);
-    const Process* process = key ? model.process(*key) : nullptr;
+    const Process* process = key ? find_process(*model.overview, *key) : nullptr;  // the detail may be older
     if (process == nullptr) return std::nullopt;
     if (!model.live || !is_running(*process)) {
         view.message = {model.live ? "This process has ended." : "A saved snapshot cannot be traced.", true};

@@ -190,9 +190,8 @@ class RowMaker {
         }
     }
 
-    void add_callers(const DiffSide& side, std::uint64_t FigureChange::*column, const DiffOptions& options) {
+    void add_callers(const DiffSide& side, std::uint64_t FigureChange::*column, CallerIndex& index) {
         const auto figure = [this](const Site* site) { return compared_figure(*site, diff_.metric); };
-        CallerIndex index(*side.snapshot, options.skip_frames);
         for (const Process* process : side.compared) {
             for (const Caller& caller : index.callers(*process->heap)) {
                 if (figure(&caller.sum) == 0) continue;
@@ -260,10 +259,12 @@ Diff diff_snapshots(const Snapshot& before, const Snapshot& after, const DiffOpt
         compare_totals(before, after, options.metric.value_or(default_diff_metric(before, after)), options.filter);
 
     RowMaker rows(diff);
+    std::array callers{CallerIndex(before, options.skip_frames), CallerIndex(after, options.skip_frames)};
     for (const std::size_t index : {0, 1}) {
+        callers.at(index).add_passers(callers.at(1 - index).passers());
         DiffSide& side = diff.sides.at(index);
         const auto column = index == 0 ? &FigureChange::before : &FigureChange::after;
-        if (is_traced(diff.metric)) rows.add_callers(side, column, options);
+        if (is_traced(diff.metric)) rows.add_callers(side, column, callers.at(index));
         if (diff.metric == DiffMetric::MaxRss) rows.add_programs(side, column);
         if (diff.metric == DiffMetric::Used) rows.add_groups(side, column);
         side.failed = failed_processes(*side.snapshot, options.filter);

@@ -27,6 +27,14 @@ double heap_growth(const Process& process) {
     return process.heap ? metric_value(*process.heap, Metric::Growth).value_or(0) : 0;
 }
 
+/// What the kernel has taken for it during the trace, and not given back. `explain` has findings for that.
+double kernel_rise(const Process& process) {
+    double bytes = 0;
+    if (!process.kernel || process.verdict) return bytes;
+    for (const PageSite& site : process.kernel->sites) bytes += static_cast<double>(site.resident_bytes.value_or(0));
+    return bytes;
+}
+
 /// Bytes a second, by whichever measure is highest.
 double pace(const Process& process) {
     constexpr double kMinSeconds = 10;  // or a worker that has just started would outrank every leak
@@ -35,7 +43,7 @@ double pace(const Process& process) {
         watched = timeline->interval_seconds * static_cast<double>(timeline->points.size());
     }
     return std::max({process.rss_growth_bytes_per_second.value_or(0), heap_growth(process),
-                     rss_rise(process) / std::max(watched, kMinSeconds)});
+                     (rss_rise(process) + kernel_rise(process)) / std::max(watched, kMinSeconds)});
 }
 
 }  // namespace
@@ -64,7 +72,10 @@ bool rss_grows(const Descendant& descendant) {
            rise_matters(static_cast<double>(descendant.rss_change_bytes.value_or(0)), descendant.rss_bytes);
 }
 
-bool grows(const Process& process) { return is_running(process) && (rss_grows(process) || heap_growth(process) > 0); }
+bool grows(const Process& process) {
+    return is_running(process) &&
+           (rss_grows(process) || heap_growth(process) > 0 || rise_matters(kernel_rise(process), std::nullopt));
+}
 
 std::vector<const Process*> ranked_processes(const Snapshot& snapshot, Metric metric) {
     using Figure = std::optional<double>;

@@ -24,9 +24,12 @@ std::string with_growth(std::string description, const Finding& finding) {
 std::string caller_clause(const Frame& caller, const Finding& finding) {
     const bool has_name = !function_name(caller).empty();
     const std::string place = frame_place(caller);
-    return fmt::format(", {} in {}{}", finding.stack_role.value_or("allocated"),
-                       has_name ? std::string(qualified_name(function_name(caller))) : frame_name(caller),
-                       has_name && !place.empty() ? " (" + place + ")" : "");
+    const std::string role = finding.stack_role.value_or("allocated");
+    return fmt::format(
+        ", {} {} {}{}", role, role == "caused" || role == "filled" ? "by" : "in",
+        has_name ? std::string(is_script(caller) ? function_name(caller) : qualified_name(function_name(caller)))
+                 : frame_name(caller),
+        has_name && !place.empty() ? " (" + place + ")" : "");
 }
 
 }  // namespace

@@ -57,8 +57,23 @@ std::vector<Group> list_groups(const Inventory& inventory, const Graph& graph) {
     return groups;
 }
 
+constexpr std::array kHoldingNames{"", "pipes", "sockets", "descriptors", "page tables"};
+
+/// Of shared memory, RSS has only what this process has touched and still maps.
+void add_holdings(std::vector<Finding>& findings, const std::vector<Holding>& holdings) {
+    for (const Holding& holding : holdings) {
+        const bool is_shared = holding.what == Holding::What::SharedMemory;
+        const Kind kind = is_shared ? Kind::Shared : Kind::Kernel;
+        const std::string name = is_shared ? holding.name : kHoldingNames.at(raw(holding.what));
+        std::erase_if(findings, [&](const Finding& mapped) {
+            return is_shared && mapped.kind >= Kind::Shared && series_name(mapped.type) == series_name(name);
+        });
+        findings.push_back({key_of(kind, series_name(name)), kind, holding.bytes, holding.count, name});
+    }
+}
+
 std::vector<Finding> findings_outside_blocks(MemoryReader& memory, const Inventory& inventory,
-                                             const Territory& territory) {
+                                             const Territory& territory, const std::vector<Holding>& holdings) {
     std::vector<Finding> findings;
     for (std::uint32_t index = 0; index < inventory.heaps.size(); index++) {
         const Heap& heap = inventory.heaps[index];
@@ -78,6 +93,7 @@ std::vector<Finding> findings_outside_blocks(MemoryReader& memory, const Invento
         findings[entry->second].count++;
         findings[entry->second].type_count += tract.has_ended ? 1 : 0;
     }
+    add_holdings(findings, holdings);
     std::erase_if(findings, [](const Finding& finding) { return finding.bytes == 0; });
     return findings;
 }
@@ -103,7 +119,8 @@ std::vector<Witness> list_witnesses(const Pass& pass, const Inventory& inventory
     return witnesses;
 }
 
-std::vector<std::string> list_caveats(const Inventory& inventory, const Territory& territory) {
+std::vector<std::string> list_caveats(const Inventory& inventory, const Territory& territory,
+                                      const std::vector<Holding>& holdings) {
     const auto words = [](std::uint64_t bytes) { return format_bytes(static_cast<double>(bytes)); };
     std::vector<std::string> caveats;
     for (const std::string& allocator : territory.unread_allocators) {
@@ -115,24 +132,34 @@ std::vector<std::string> list_caveats(const Inventory& inventory, const Territor
         caveats.push_back(fmt::format("{} of {}'s heap could not be read: {}.", words(heap.unreadable_bytes),
                                       heap.allocator, fmt::join(inventory.reasons, "; ")));
     }
+    for (const Holding& holding : holdings) {
+        if (holding.unmeasured == 0) continue;
+        caveats.push_back(fmt::format(
+            "What its {} {} have queued cannot be measured. That needs {}.", holding.unmeasured,
+            kHoldingNames.at(raw(holding.what)),
+            holding.what == Holding::What::Sockets
+                ? "the modules tcp_diag, udp_diag and unix_diag, and CAP_SYS_ADMIN in another network namespace"
+                : "Linux 5.6 and the right to ptrace it"));
+    }
     return caveats;
 }
 
 }  // namespace
 
 Result summarise(const Pass& pass, const Inventory& inventory, const Territory& territory, const Graph& graph) {
+    const std::vector<Holding> holdings = pass.memory.holdings();
     return {.depth = inventory.has_blocks ? Depth::Types : Depth::Sizes,
             .resident = territory.resident,
             .heaps = inventory.heaps,
             .unread_allocators = territory.unread_allocators,
             .groups = list_groups(inventory, graph),
-            .findings = findings_outside_blocks(pass.memory, inventory, territory),
+            .findings = findings_outside_blocks(pass.memory, inventory, territory, holdings),
             .witnesses = list_witnesses(pass, inventory, territory, graph),
-            .caveats = list_caveats(inventory, territory)};
+            .caveats = list_caveats(inventory, territory, holdings)};
 }
 
 void bound_findings(Result& result) {
-    constexpr std::size_t kKinds = raw(Kind::Files) + 1;
+    constexpr std::size_t kKinds = raw(Kind::Kernel) + 1;
     std::vector<Finding>& findings = result.findings;
     std::ranges::stable_sort(findings, std::greater(), &Finding::bytes);
     if (findings.size() <= kMaxFindings) return;

@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include "base/text.h"
+#include "daemon/metrics/kernel_metrics.h"
 #include "daemon/naming.h"
 
 namespace heaptap {
@@ -32,7 +33,9 @@ Exposition Collector::collect() {
     const Snapshot running = tracer_.snapshot(
         {.images = SnapshotRequest::Images::Running, .timelines = false, .naming = naming_until(deadline)});
     collected_ = now();
-    return metrics_.record_running(running, collected_);
+    Exposition out = metrics_.record_running(running, collected_);
+    expose_accounts(running, metrics_.limits(), out);
+    return out;
 }
 
 void Collector::collect_ended(Instant deadline) {

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/clock.h"
 #include "base/ids.h"
 #include "bpf/core/abi.h"
 #include "kernel/features.h"
@@ -55,6 +56,7 @@ class Kernel {
     virtual void erase_spills(TraceId trace) = 0;
     /// Empty removes the entry, here and below.
     virtual void set_movable_code(TraceId trace, const std::optional<movable_code>& code) = 0;
+    virtual void set_runtime(TraceId trace, const std::optional<runtime_layout>& layout) = 0;
 
     /// False if the table is full.
     virtual bool set_guard(Pid pid, const std::optional<code_guard>& guard) = 0;
@@ -71,6 +73,12 @@ class Kernel {
     /// a thread. Returns an errno if those cannot be hooked, or 0.
     virtual int follow_pages(Pid pid, std::uint32_t slot) = 0;
     virtual void forget_pages(Pid pid, std::uint32_t slot) = 0;
+
+    /// The same for the pages that the kernel takes on a process's behalf. Forgetting drops the trace's sites.
+    virtual int follow_kernel_pages(Pid pid, std::uint32_t slot) = 0;
+    virtual void forget_kernel_pages(Pid pid, std::uint32_t slot, TraceId trace) = 0;
+    /// As they were at most `age` ago.
+    virtual std::vector<std::pair<spill_key, kernel_site>> kernel_sites(TraceId trace, Duration age) = 0;
 };
 
 }  // namespace heaptap

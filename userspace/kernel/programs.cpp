@@ -116,9 +116,12 @@ void Programs::choose_programs(const ProgramOptions& options) {
     bpf_program__set_autoload(programs.on_page_fault, options.pages);
     bpf_program__set_autoload(programs.on_range, options.pages);
     bpf_program__set_autoload(programs.on_range_lock, options.pages && features_.code_hook == CodeHook::WriteLock);
+    bpf_program__set_autoload(programs.on_kernel_page, options.kernel_pages);
+    bpf_program__set_autoload(programs.on_kernel_page_free, options.kernel_pages);
+    if (!options.kernel_pages) bpf_map__set_max_entries(object_->maps.kernel_pages, 1);
     bpf_program__set_autoload(programs.on_prepare_exec, features_.rss_hook == RssHook::Tracepoints);
     bpf_program__set_autoload(programs.on_exit_mmap, features_.rss_hook == RssHook::ExitMmap);
-    const bool walks_stacks = options.heap || options.pages;
+    const bool walks_stacks = options.heap || options.pages || options.kernel_pages;
     bpf_program__set_autoload(programs.on_mmap_lock, walks_stacks && features_.code_hook == CodeHook::Tracepoint);
     bpf_program__set_autoload(programs.on_write_lock, walks_stacks && features_.code_hook == CodeHook::WriteLock);
     if (features_.probes == ProbeMechanism::PerfEvent) return;
@@ -247,6 +250,10 @@ void Programs::erase_spills(TraceId trace) {
     }
 }
 
+void Programs::set_runtime(TraceId trace, const std::optional<runtime_layout>& layout) {
+    put_or_erase(object_->maps.runtimes, trace, layout);
+}
+
 void Programs::set_movable_code(TraceId trace, const std::optional<movable_code>& code) {
     put_or_erase(object_->maps.movable_code, trace, code);
 }
@@ -298,6 +305,51 @@ void Programs::forget_pages(Pid pid, std::uint32_t slot) {
     if (traces.get(pid) == slot) traces.erase(pid);  // else its next image has taken over
     slots_with_pages_.erase(slot);
     if (slots_with_pages_.empty()) range_links_.clear();
+}
+
+int Programs::follow_kernel_pages(Pid pid, std::uint32_t slot) {
+    if (!table<Pid, std::uint32_t>(object_->maps.kernel_traces).put(pid, slot)) return errno;
+    slots_with_kernel_pages_.insert(slot);
+    if (!kernel_page_links_.empty()) return 0;
+    for (const auto& [tracepoint, program] : {std::pair("mm_page_free", object_->progs.on_kernel_page_free),
+                                              std::pair("mm_page_alloc", object_->progs.on_kernel_page)}) {
+        if (kernel_page_links_.emplace_back(bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program)))) continue;
+        const int error = errno;
+        kernel_page_links_.clear();
+        return error;
+    }
+    return 0;
+}
+
+void Programs::forget_kernel_pages(Pid pid, std::uint32_t slot, TraceId trace) {
+    struct Page {
+        spill_key site;
+        std::uint64_t bytes;
+    };
+    auto traces = table<Pid, std::uint32_t>(object_->maps.kernel_traces);
+    if (traces.get(pid) == slot) traces.erase(pid);
+    slots_with_kernel_pages_.erase(slot);
+    if (slots_with_kernel_pages_.empty()) kernel_page_links_.clear();
+    bool has_pages = false;
+    for (const auto& [key, site] : kernel_sites(trace, Duration::zero())) {
+        has_pages |= site.live_samples != 0;
+        table<spill_key, kernel_site>(object_->maps.kernel_sites).erase(key);
+    }
+    if (!has_pages) return;
+    for (const auto& [address, page] : entries_of<std::uint64_t, Page>(object_->maps.kernel_pages)) {
+        if (page.site.trace == raw(trace)) table<std::uint64_t, Page>(object_->maps.kernel_pages).erase(address);
+    }
+}
+
+std::vector<std::pair<spill_key, kernel_site>> Programs::kernel_sites(TraceId trace, Duration age) {
+    if (now() - kernel_sites_read_ >= age) {
+        kernel_sites_ = entries_of<spill_key, kernel_site>(object_->maps.kernel_sites);
+        kernel_sites_read_ = now();
+    }
+    std::vector<std::pair<spill_key, kernel_site>> own;
+    std::ranges::copy_if(kernel_sites_, std::back_inserter(own),
+                         [&](const auto& site) { return site.first.trace == raw(trace); });
+    return own;
 }
 
 int Programs::uprobe_program(LinkKind kind) const {

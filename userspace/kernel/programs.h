@@ -25,6 +25,7 @@ enum class FileKey : std::uint64_t {};
 struct ProgramOptions {
     bool heap = false;
     bool pages = false;
+    bool kernel_pages = false;
     std::uint32_t block_capacity = 1;
 };
 
@@ -49,6 +50,7 @@ class Programs final : public Kernel {
     [[nodiscard]] std::vector<std::pair<spill_key, spill_entry>> spills() const override;
     void erase_spills(TraceId trace) override;
     void set_movable_code(TraceId trace, const std::optional<movable_code>& code) override;
+    void set_runtime(TraceId trace, const std::optional<runtime_layout>& layout) override;
     bool set_guard(Pid pid, const std::optional<code_guard>& guard) override;
     std::vector<std::pair<Pid, stopped_mover>> take_stopped_movers() override;
     void stop_guarding() override;
@@ -56,6 +58,9 @@ class Programs final : public Kernel {
     [[nodiscard]] FaultEvents link_page_faults(Pid thread) const override;
     int follow_pages(Pid pid, std::uint32_t slot) override;
     void forget_pages(Pid pid, std::uint32_t slot) override;
+    int follow_kernel_pages(Pid pid, std::uint32_t slot) override;
+    void forget_kernel_pages(Pid pid, std::uint32_t slot, TraceId trace) override;
+    std::vector<std::pair<spill_key, kernel_site>> kernel_sites(TraceId trace, Duration age) override;
 
     [[nodiscard]] std::uint32_t cpu_count() const;
 
@@ -79,6 +84,10 @@ class Programs final : public Kernel {
     std::uint64_t movers_taken_ = 0;
     std::set<std::uint32_t> slots_with_pages_;
     std::vector<Fd> range_links_;  // only while there are such slots, since every process passes these hooks
+    std::set<std::uint32_t> slots_with_kernel_pages_;
+    std::vector<Fd> kernel_page_links_;  // likewise
+    std::vector<std::pair<spill_key, kernel_site>> kernel_sites_;
+    Instant kernel_sites_read_;
 };
 
 }  // namespace heaptap

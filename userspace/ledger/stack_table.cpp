@@ -27,6 +27,8 @@ std::string_view stack_end_name(stack_end end) {
             return "unknown_code";
         case STACK_CORRUPT:
             return "corrupt_stack";
+        case STACK_BAD_INTERPRETER:
+            return "corrupt_interpreter";
         default:
             return "lost";
     }

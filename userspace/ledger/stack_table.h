@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -14,12 +16,24 @@ namespace heaptap {
 /// A frame in the encoding of abi.h, before it has a name.
 using RawFrame = std::uint64_t;
 
+inline bool in_module(RawFrame frame) { return (frame & (FRAME_KERNEL | FRAME_JIT)) == 0; }
+inline bool in_kernel(RawFrame frame) { return (frame & FRAME_KERNEL) != 0; }
+inline bool in_runtime(RawFrame frame) {
+    return !in_module(frame) && !in_kernel(frame) && generated_kind_of(frame) != CODE_ANONYMOUS;
+}
+inline ModuleId module_of(RawFrame frame) { return static_cast<ModuleId>(frame >> 32); }
+
 /// The number of a distinct stack within one trace.
 enum class SiteId : std::uint32_t {};
 
 struct RawStack {
     std::vector<RawFrame> frames;
     stack_end end = STACK_LOST;
+    std::string thread;  // the name of the first that had this stack
+
+    [[nodiscard]] std::optional<std::string> thread_name() const {
+        return thread.empty() ? std::nullopt : std::optional(thread);
+    }
 };
 
 /// The value of `stack_end` in a snapshot.

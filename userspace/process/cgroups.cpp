@@ -70,6 +70,16 @@ std::string unified_path(const std::string& path) {
     return (std::filesystem::path("/") / relative).lexically_normal();
 }
 
+CgroupMembership find_cgroup(const std::string& path) {
+    const std::string root = "/sys/fs/cgroup/memory";
+    const std::filesystem::path inner =
+        (std::filesystem::path("/") / (path.starts_with(root) ? path.substr(root.size()) : path) / "")
+            .lexically_normal()
+            .parent_path();
+    if (!is_unified(path) && read_number(root + inner.string() + "/memory.usage_in_bytes")) return {"memory", inner};
+    return {.path = unified_path(path)};
+}
+
 std::optional<double> parse_cpu_quota(std::string_view text) {
     double quota = 0;
     double period = 0;

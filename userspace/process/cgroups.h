@@ -24,6 +24,9 @@ std::uint64_t cgroup_id(const std::string& path);
 /// Such a cgroup as /proc/PID/cgroup prints it. Throws Error.
 std::string unified_path(const std::string& path);
 
+/// The same, but it may also be one of version 1's memory controller.
+CgroupMembership find_cgroup(const std::string& path);
+
 /// CPUs' worth of time in the text of `cpu.max`, or nothing if there is no limit.
 std::optional<double> parse_cpu_quota(std::string_view text);
 /// The share of one CPU that the process may use: 1 unless its cgroup or an ancestor gives it less.

@@ -49,6 +49,7 @@ class MemoryReader {
     virtual std::vector<ThreadState> threads() { return {}; }
     /// Words that the kernel keeps for the process and that may be pointers: the data of epoll's entries.
     virtual std::vector<std::uint64_t> kernel_words() { return {}; }
+    virtual std::vector<Holding> holdings() { return {}; }
     /// False for a core, where a second look would see the same, and `resident` means present in the file.
     [[nodiscard]] virtual bool is_live() const { return true; }
 
@@ -78,6 +79,7 @@ class ProcessMemory final : public MemoryReader {
     MappingSizes sizes(const Mapping& mapping) override;
     std::vector<ThreadState> threads() override { return access_->threads(); }
     std::vector<std::uint64_t> kernel_words() override { return access_->kernel_words(); }
+    std::vector<Holding> holdings() override { return access_->holdings(); }
 
   private:
     enum class Purpose : std::uint8_t { Exact, Bulk };

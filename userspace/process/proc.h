@@ -10,6 +10,7 @@
 #include "process/labels.h"
 #include "process/memory.h"
 #include "process/proc_files.h"
+#include "process/ptracer.h"
 
 namespace heaptap {
 
@@ -20,6 +21,7 @@ class Proc {
     virtual ~Proc() = default;
 
     Errands& errands() { return errands_; }
+    [[nodiscard]] const std::shared_ptr<Ptracer>& ptracer() const { return ptracer_; }
     /// Runs `job` as an errand. It must own all that it uses.
     template <typename Job>
     auto ask(Pid pid, Job job) -> std::optional<decltype(job())> {
@@ -48,6 +50,7 @@ class Proc {
 
   private:
     Errands& errands_;
+    std::shared_ptr<Ptracer> ptracer_ = std::make_shared<Ptracer>();
 };
 
 }  // namespace heaptap

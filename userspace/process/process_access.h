@@ -8,6 +8,7 @@
 
 #include "base/fd.h"
 #include "base/ids.h"
+#include "process/holdings.h"
 #include "process/mappings.h"
 
 namespace heaptap {
@@ -37,6 +38,7 @@ class ProcessAccess {
     virtual std::vector<SizedRange> sizes() = 0;
     virtual std::vector<ThreadState> threads() = 0;
     virtual std::vector<std::uint64_t> kernel_words() = 0;
+    virtual std::vector<Holding> holdings() { return {}; }
     /// The ELF file that is mapped there, or -1. The descriptor stays this object's.
     virtual int program_file(const Mapping& /*mapping*/) { return -1; }
 };

@@ -1,13 +1,15 @@
 #include "report/caller_lists.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 
 #include "analysis/frame_names.h"
+#include "analysis/kernel_uses.h"
 #include "base/text.h"
 #include "report/remarks.h"
+#include "report/stripped_hints.h"
 #include "report/text_table.h"
 #include "report/warnings.h"
 #include "report/wording.h"
@@ -140,21 +142,30 @@ std::vector<std::string> CallerLists::stack_lines(const AnySite& site, double sh
     if (stack.empty()) return lines;
     if (share_of_caller < 1) lines.push_back(fmt::format("{} of it from this stack:", percent_text(share_of_caller)));
 
+    if constexpr (std::is_same_v<AnySite, PageSite>) {
+        if (site.use)
+            lines.push_back(printable(
+                fmt::format("{}, taken in {}", *site.use, fmt::join(kernel_callers(*snapshot_, stack, 4), " < "))));
+    }
     const std::size_t first = index_.caller_position(site);
-    std::size_t end = first;
+    const Stack listed = frames_from_caller(*snapshot_, stack, first);
+    std::size_t end = 0;
     bool reached_main = false;  // what calls main is the same in every program
-    while (end < stack.size() && end < first + kFramesShown && !reached_main) {
-        const Frame& frame = snapshot_->frame(stack[end]);
-        lines.push_back(fmt::format("  {} {}", end == first ? "at" : "by", frame_text(frame, kNameWidth)));
-        reached_main = frame.function == "main";
+    while (end < listed.size() && end < kFramesShown && !reached_main) {
+        const Frame& frame = snapshot_->frame(listed[end]);
+        lines.push_back(fmt::format("  {} {}", end == 0 ? "at" : "by", frame_text(frame, kNameWidth)));
+        reached_main = frame.function == "main" && !is_script(frame);
         end++;
     }
-    if (reached_main) return lines;
-    if (end < stack.size()) {
-        lines.push_back(fmt::format("  ... {}", counted(stack.size() - end, "more frame")));
-    } else if (site.stack_end != "root" && !site.stack_end.empty()) {
+    if (!reached_main && end < listed.size()) {
+        lines.push_back(fmt::format("  ... {}", counted(listed.size() - end, "more frame")));
+    } else if (!reached_main && site.stack_end != "root" && !site.stack_end.empty()) {
         lines.push_back(fmt::format("  (stack cut short: {})", printable(site.stack_end)));
     }
+    if (std::string hint = whereabouts_text(*snapshot_, stack, first, site.thread); !hint.empty())
+        lines.push_back(hint);
+    const Frame& caller = snapshot_->frame(stack[first]);
+    if (is_stripped(caller) && advised_.insert(*caller.module).second) lines.push_back(symbols_advice(caller));
     return lines;
 }
 

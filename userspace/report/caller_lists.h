@@ -31,6 +31,7 @@ class CallerLists {
 
     const Snapshot* snapshot_;
     CallerIndex index_;
+    std::set<std::string> advised_;  // the modules whose missing symbols have been mentioned
     const Heap* grouped_heap_ = nullptr;
     std::vector<Caller> callers_;  // of grouped_heap_
     std::set<const Site*> shown_;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "report/account_text.h"
 #include "report/text_table.h"
 #include "report/wording.h"
 
@@ -123,7 +124,9 @@ std::string census_report(const Snapshot& snapshot, const ReportOptions& options
     for (const Process& process : snapshot.processes) ranked.push_back(&process);
     std::ranges::stable_sort(ranked, std::greater(), [](const Process* process) { return resident_total(*process); });
     const std::size_t in_full = ranked.size() == 1 ? 1 : std::min(options.processes.value_or(1), ranked.size());
-    std::string text = ranked.size() > 1 ? census_overview(ranked, std::max(kProcessesListed, in_full)) : "";
+    std::string text = host_report(snapshot);
+    for (const Account& account : selected_accounts(snapshot)) text += labelled("Cgroup", account_text(account));
+    if (ranked.size() > 1) text += census_overview(ranked, std::max(kProcessesListed, in_full));
     for (const Process* process : std::span(ranked).first(in_full)) {
         const auto peeked = peeks.find(process->pid);
         text +=

@@ -10,7 +10,9 @@
 #include "analysis/frame_names.h"
 #include "analysis/summaries.h"
 #include "base/text.h"
+#include "report/account_text.h"
 #include "report/census_report.h"
+#include "report/stripped_hints.h"
 #include "report/wording.h"
 
 namespace heaptap {
@@ -113,7 +115,10 @@ std::string what_to_change(const Finding& finding) {
         case MemoryKind::Kernel:
             break;
     }
-    return "The kernel keeps this for the process: look for descriptors that are never read or closed.";
+    if (finding.place == uses::kDescriptors) return "It leaks descriptors: find what should close them.";
+    if (finding.place == uses::kPipes || finding.place == uses::kSockets) return "Find what should read or close them.";
+    return "The kernel keeps this on its behalf: find why it makes that system call so often, or with ever new "
+           "arguments.";
 }
 
 std::string advice_on_growth(const Snapshot& snapshot, const JointFinding& first, const std::string& again) {
@@ -124,8 +129,7 @@ std::string advice_on_growth(const Snapshot& snapshot, const JointFinding& first
     if (caller != nullptr && caller->file) {
         text.insert(0, fmt::format("Start at {}. ", printable(frame_place(*caller))));
     } else if (caller != nullptr && caller->build_id) {
-        text += fmt::format("For source lines, install the debug file of {}, or give --debug-dir.",
-                            printable(base_name(caller->module.value_or("the program"))));
+        text += symbols_advice(*caller);
     } else if (caller == nullptr && is_traced && finding.kind != MemoryKind::Allocator && !again.empty()) {
         text += fmt::format("No sample has named its code yet; try {}.", again);
     }
@@ -168,6 +172,7 @@ std::vector<Paragraph> explanation_facts(const Snapshot& snapshot, const Explana
     };
     const Process& process = *explanation.decisive;
     const std::string whose = explanation.examined.size() > 1 ? fmt::format("Of pid {}: ", raw(process.pid)) : "";
+    for (const Account& account : selected_accounts(snapshot)) add("Cgroup", account_text(account));
     add("Total", footprint_text(explanation));
     if (!process.resident_by_kind.empty()) add("RSS", whose + resident_text(process));
     add("Limit", limit_text(snapshot, explanation));

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/text.h"
+#include "report/account_text.h"
 #include "report/explain_facts.h"
 #include "report/findings_text.h"
 #include "report/text_table.h"
@@ -136,7 +137,7 @@ std::vector<Paragraph> explanation_paragraphs(const Snapshot& snapshot, const Ex
 
 std::string explain_report(const Snapshot& snapshot, const Explanation& explanation, const ReportOptions& options) {
     constexpr std::array<std::size_t, 5> kIndents{0, 4, 4, 0, 7};
-    std::string text;
+    std::string text = host_report(snapshot);
     Part section = Part::Verdict;
     for (const auto& [part, label, words] : explanation_paragraphs(snapshot, explanation, options.callers)) {
         if (part != Part::Detail && std::exchange(section, part) != part) text += '\n';

@@ -8,8 +8,10 @@
 #include <utility>
 
 #include "analysis/frame_names.h"
+#include "analysis/ownership.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/stripped_hints.h"
 #include "report/text_table.h"
 #include "report/wording.h"
 
@@ -59,6 +61,15 @@ void add_groups(std::vector<std::string>& lines, const Finding& finding) {
     for (std::size_t start = 0; start < text.size(); start = text.find('\n', start) + 1) {
         lines.push_back(text.substr(start, text.find('\n', start) - start));
     }
+}
+
+void add_stack(std::vector<std::string>& lines, const Snapshot& snapshot, const Finding& finding) {
+    const std::size_t caller = finding.caller.value_or(0);
+    const Stack listed = frames_from_caller(snapshot, *finding.stack, caller);
+    for (std::size_t index = 0; index < std::min(listed.size(), kFramesOfFinding); index++)
+        lines.push_back((index == 0 ? "At:   " : "      ") + frame_text(snapshot.frame(listed[index]), kTypeWidth));
+    if (std::string hint = whereabouts_text(snapshot, *finding.stack, caller, finding.thread); !hint.empty())
+        lines.push_back(std::move(hint));
 }
 
 /// Every byte outside ASCII is spelled out too, since a block is not known to be text.
@@ -120,12 +131,7 @@ std::vector<std::string> wrapped(std::string_view text, std::size_t indent) {
 std::vector<std::string> finding_details(const Snapshot& snapshot, const Finding& finding) {
     std::vector<std::string> lines;
     if (finding.held_by && finding.held_by->size() > 1) lines.push_back(path_line(finding));
-    const std::size_t caller = finding.caller.value_or(0);
-    const std::size_t end = finding.stack ? std::min(finding.stack->size(), caller + kFramesOfFinding) : 0;
-    for (std::size_t index = caller; index < end; index++) {
-        lines.push_back((index == caller ? "At:   " : "      ") +
-                        frame_text(snapshot.frame((*finding.stack)[index]), kTypeWidth));
-    }
+    if (finding.stack) add_stack(lines, snapshot, finding);
     add_groups(lines, finding);
     if (finding.confidence)
         lines.push_back(fmt::format("Confidence in this stack: {}.", printable(*finding.confidence)));

@@ -111,6 +111,13 @@ std::vector<std::string> process_remarks(const Snapshot& snapshot, const Process
                 fmt::format("Lost {}, so the page figures are incomplete.", counted(lost, "fault sample")));
         }
     }
+    if (process.kernel && !process.verdict && !(process.pages && process.pages->of_kernel))
+        remarks.emplace_back(kKernelPages.remark);
+    if (process.kernel && process.kernel->lost_events > 0) {
+        remarks.push_back(
+            fmt::format("The table of the kernel's pages had no room for {}, so those figures are too low.",
+                        counted(process.kernel->lost_events, "sample")));
+    }
     if (auto file = program_file_remark(snapshot, process)) remarks.push_back(std::move(*file));
     for (const std::string& note : process.notes) remarks.push_back(sentence(note));
     return remarks;
@@ -130,6 +137,7 @@ std::vector<std::string> snapshot_remarks(const Snapshot& snapshot) {
 }
 
 const PageWording& page_wording(const Pages& pages) {
+    if (pages.of_kernel) return kKernelPages;
     return sum_of(pages).resident_bytes ? kResidentPages : kTouchedPages;
 }
 

@@ -22,6 +22,9 @@ constexpr PageWording kTouchedPages{
 constexpr PageWording kResidentPages{
     "pages still resident", "None of the sampled pages is still resident.",
     "Page figures are estimates from sampled faults, and cover only pages touched while it was traced."};
+constexpr PageWording kKernelPages{
+    "the kernel's memory", "The kernel has kept none of the pages that it took for it.",
+    "The kernel's figures are estimates from sampled pages, and cover only those taken while it was traced."};
 const PageWording& page_wording(const Pages& pages);
 
 enum class Remarks {

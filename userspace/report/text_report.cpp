@@ -81,7 +81,12 @@ std::string summary_table(const Process& process) {
     } else if (!process.untraced_reason) {
         table.add({"Heap", "not traced"});
     }
-    if (process.pages) {
+    if (process.kernel) {
+        const PageSite sum = sum_of(*process.kernel);
+        table.add({"Kernel", fmt::format("~{} still allocated, of ~{}", size_text(page_bytes(sum)),
+                                         size_text(sum.faulted_bytes))});
+    }
+    if (process.pages && !process.pages->of_kernel) {
         const PageSite sum = sum_of(*process.pages);
         const auto resident = sum.resident_bytes ? fmt::format("~{} still resident, ", size_text(page_bytes(sum))) : "";
         table.add({"Pages", fmt::format("{}~{} touched", resident, size_text(sum.faulted_bytes))});
@@ -137,8 +142,8 @@ std::vector<const Process*> worth_describing(const std::vector<const Process*>& 
     std::vector<const Process*> chosen;
     std::set<std::string> kinds;
     for (const Process* process : ranked) {
-        const bool has_news =
-            has_callers(*process) || process->pages || process->untraced_reason || !process->notes.empty();
+        const bool has_news = has_callers(*process) || process->pages || process->kernel || process->untraced_reason ||
+                              !process->notes.empty();
         const bool wanted = process->oom_killed || (!only_growing && has_news);
         const bool first_of_kind = (wanted || chosen.empty()) && kinds.insert(fold_key(*process)).second;
         if (first_of_kind || grows(*process)) chosen.push_back(process);
@@ -206,6 +211,11 @@ class TextReport {
         return options_.growth_first && !(ran_briefly && process.heap->from_start);
     }
 
+    /// `explain` takes those samples only to name its findings.
+    static bool lists_kernel(const Process& process) {
+        return process.kernel && !process.verdict && !(process.pages && process.pages->of_kernel);
+    }
+
     /// Spells out at most `stacks` stacks.
     void describe(const Process& process, std::size_t stacks) {
         add(summary(process, Remarks::All));
@@ -222,6 +232,7 @@ class TextReport {
         const std::size_t few = std::min(options_.callers, kCallersInLaterLists);
 
         if (process.pages && options_.pages) add(lists_.page_list(*process.pages, options_.callers, stacks));
+        if (lists_kernel(process)) add(lists_.page_list(*process.kernel, options_.callers, stacks));
         if (process.heap && opens_with_growth(process)) list(Metric::Growth, options_.callers, true);
         if (process.rss_change && (options_.growth_first || options_.metric == Metric::Growth)) {
             add(rss_change_section(process));
@@ -245,6 +256,8 @@ class TextReport {
         std::size_t stacks = 0;
         std::string text = summary(process, Remarks::Particular);
         if (options_.growth_first && process.rss_change && rss_grows(process)) text += "  " + rss_change_line(process);
+        if (lists_kernel(process) && !process.kernel->sites.empty())
+            text += lists_.page_list(*process.kernel, limit, stacks);
         if (process.pages && (options_.pages || !has_callers(process))) {
             if (!process.pages->sites.empty()) text += lists_.page_list(*process.pages, limit, stacks);
         } else if (process.heap) {

@@ -52,6 +52,7 @@ struct Finding {
     std::optional<Stack> stack;
     std::optional<std::uint32_t> caller;     // the position in `stack` of the program's own code
     std::optional<std::string> stack_role;   // what it did: `allocated`, `first touched` or `started`
+    std::optional<std::string> thread;       // the name of one that had the stack
     std::optional<std::string> confidence;   // in the stack: `high`, `medium` or `low`
     std::optional<std::string> place;        // which allocator, mapping or file, for kinds that have no holder
     std::vector<BlockGroup> groups;          // the largest of what it consists of; together at most `bytes`

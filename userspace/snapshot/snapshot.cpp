@@ -22,6 +22,10 @@ std::optional<Number> sum(const Heap& heap, std::optional<Number> Site::*field) 
 
 }  // namespace
 
+void show_kernel_as_pages(Snapshot& snapshot) {
+    for (Process& process : snapshot.processes) process.pages = process.kernel;
+}
+
 void sum_sites(Heap& heap) {
     heap.allocations = sum(heap, &Site::allocations);
     heap.allocated_bytes = sum(heap, &Site::allocated_bytes);

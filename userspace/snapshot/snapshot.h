@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/ids.h"
+#include "snapshot/accounts.h"
 #include "snapshot/findings.h"
 
 namespace heaptap {
@@ -45,6 +46,7 @@ struct Site {
     std::optional<Bytes> allocated_bytes_error;
     std::optional<Bytes> live_bytes_error;
     std::optional<Bytes> unknown_fate_bytes;  // when windowed: neither shown to be alive nor to be freed
+    std::optional<std::string> thread;        // the name of the first that had this stack
 
     bool operator==(const Site&) const = default;
 };
@@ -106,6 +108,9 @@ struct PageSite {
     std::string stack_end;
     Bytes faulted_bytes = 0;              // always an estimate
     std::optional<Bytes> resident_bytes;  // the same; for all sites of a process or for none
+    std::optional<std::string> thread;
+    std::optional<std::string> use;   // of the kernel's pages
+    std::optional<std::string> file;  // that the first of them was read or written for
 
     bool operator==(const PageSite&) const = default;
 };
@@ -113,6 +118,7 @@ struct PageSite {
 struct Pages {
     std::uint64_t lost_events = 0;
     std::vector<PageSite> sites;
+    std::optional<bool> of_kernel;  // set if the kernel took them for the process
 
     bool operator==(const Pages&) const = default;
 };
@@ -201,6 +207,7 @@ struct Process {
     std::vector<std::string> notes;              // whatever else the reader must know, a sentence each
     std::optional<Heap> heap;
     std::optional<Pages> pages;
+    std::optional<Pages> kernel;
     std::optional<Timeline> timeline;
     std::vector<Descendant> untraced_descendants;
 
@@ -230,10 +237,14 @@ struct Snapshot {
     std::vector<LostEvents> lost_events;   // since heaptap started, over all processes; never falls
     std::uint64_t dropped_processes = 0;   // ended images that the bound on their record has pushed out
     std::optional<GrowthVerdict> verdict;  // only from `explain`: of all the processes together
+    std::vector<Account> accounts;         // of the selected cgroups; or of the host, and then of its services
 
     [[nodiscard]] const Frame& frame(FrameId id) const { return frames[raw(id)]; }
     bool operator==(const Snapshot&) const = default;
 };
+
+/// For the views that show one set of pages: puts the kernel's in the place of each process's own.
+void show_kernel_as_pages(Snapshot& snapshot);
 
 /// Sets the totals of `heap` to the sums over its sites. An optional total is empty if any site's figure is.
 void sum_sites(Heap& heap);

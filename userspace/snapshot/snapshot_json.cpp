@@ -81,6 +81,7 @@ class Checker {
 
     void check(Process& process, const std::string& place) {
         if (process.pages) check_sites(process.pages->sites, place + ".pages.sites");
+        if (process.kernel) check_sites(process.kernel->sites, place + ".kernel.sites");
         check_sites(process.findings, place + ".findings");
         for (const MemoryPart& part : process.resident_by_kind) add(part.bytes, place + ".resident_by_kind");
         if (process.census) check_census(*process.census, place + ".census");

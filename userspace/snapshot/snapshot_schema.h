@@ -107,6 +107,7 @@ inline constexpr std::tuple kFields<Site>{
     field("allocated_bytes_error", &Site::allocated_bytes_error),
     field("live_bytes_error", &Site::live_bytes_error),
     field("unknown_fate_bytes", &Site::unknown_fate_bytes),
+    field("thread", &Site::thread),
 };
 
 template <>
@@ -152,12 +153,16 @@ inline constexpr std::tuple kFields<PageSite>{
     field("stack_end", &PageSite::stack_end),
     field("faulted_bytes", &PageSite::faulted_bytes, kRequired),
     field("resident_bytes", &PageSite::resident_bytes),
+    field("thread", &PageSite::thread),
+    field("use", &PageSite::use),
+    field("file", &PageSite::file),
 };
 
 template <>
 inline constexpr std::tuple kFields<Pages>{
     field("lost_events", &Pages::lost_events),
     field("sites", &Pages::sites, kRequired),
+    field("of_kernel", &Pages::of_kernel),
 };
 
 template <>
@@ -221,6 +226,7 @@ inline constexpr std::tuple kFields<Finding>{
     field("stack", &Finding::stack),
     field("caller", &Finding::caller),
     field("stack_role", &Finding::stack_role),
+    field("thread", &Finding::thread),
     field("confidence", &Finding::confidence),
     field("place", &Finding::place),
     field("summary", &Finding::summary),
@@ -304,6 +310,7 @@ inline constexpr std::tuple kFields<Process>{
     field("notes", &Process::notes),
     field("heap", &Process::heap),
     field("pages", &Process::pages),
+    field("kernel", &Process::kernel),
     field("timeline", &Process::timeline),
     field("untraced_descendants", &Process::untraced_descendants),
     field("verdict", &Process::verdict),
@@ -314,6 +321,22 @@ inline constexpr std::tuple kFields<Process>{
     field("census", &Process::census),
     field("resident_by_kind", &Process::resident_by_kind),
     field("memory_limit", &Process::memory_limit),
+};
+
+template <>
+inline constexpr std::tuple kFields<AccountPart>{
+    field("kind", &AccountPart::kind, kRequired),
+    field("use", &AccountPart::use, kRequired),
+    field("bytes", &AccountPart::bytes, kRequired),
+    field("reclaimable", &AccountPart::reclaimable),
+    field("growth_bytes_per_second", &AccountPart::growth_bytes_per_second),
+};
+
+template <>
+inline constexpr std::tuple kFields<Account>{
+    field("cgroup", &Account::cgroup),           field("charged_bytes", &Account::charged_bytes, kRequired),
+    field("limit_bytes", &Account::limit_bytes), field("oom_kills", &Account::oom_kills),
+    field("parts", &Account::parts, kRequired),  field("slab_caches", &Account::slab_caches),
 };
 
 template <>
@@ -330,6 +353,7 @@ inline constexpr std::tuple kFields<Snapshot>{
     field("lost_events", &Snapshot::lost_events),
     field("dropped_processes", &Snapshot::dropped_processes),
     field("verdict", &Snapshot::verdict),
+    field("accounts", &Snapshot::accounts),
 };
 
 }  // namespace heaptap::schema

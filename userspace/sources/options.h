@@ -12,6 +12,7 @@ constexpr double kDefaultBudget = 0.02;
 struct TraceOptions {
     bool heap = true;
     bool pages = false;
+    bool kernel = false;
     bool exact = false;
     std::optional<std::uint32_t> sample_bytes;  // else every call counts, until that costs too much
     std::optional<double> budget;               // as a ratio
@@ -23,6 +24,8 @@ struct TraceOptions {
     [[nodiscard]] std::uint32_t block_capacity() const {
         return heap ? max_blocks.value_or(exact ? 1 << 21 : 1 << 19) : 1;
     }
+    [[nodiscard]] bool takes_stacks() const { return heap || pages || kernel; }
+    [[nodiscard]] bool may_follow_kernel() const { return kernel || (heap && may_explain); }
     /// Page faults also stand in for the heap where its probes cannot hold the budget, and witness mappings.
     [[nodiscard]] bool may_follow_pages() const { return pages || (heap && (budget || may_explain)); }
 };

@@ -24,7 +24,7 @@ std::string several(std::uint64_t count, std::string_view noun) {
 MemoryKind kind_of(Kind kind) {
     constexpr std::array kKinds{MemoryKind::Unreachable, MemoryKind::Held,         MemoryKind::Allocator,
                                 MemoryKind::Mapping,     MemoryKind::ThreadStacks, MemoryKind::Runtime,
-                                MemoryKind::Shared,      MemoryKind::Files};
+                                MemoryKind::Shared,      MemoryKind::Files,        MemoryKind::Kernel};
     return kKinds.at(raw(kind));
 }
 
@@ -38,6 +38,14 @@ std::string blocks_text(std::uint64_t count, const std::string& label, bool is_t
 std::string main_blocks(const census::Finding& found) {
     if (found.type_count == 0) return several(found.count, "block");
     return blocks_text(found.type_count, found.type, found.is_type_known);
+}
+
+std::string kernel_summary(const census::Finding& found, const std::string& size) {
+    if (found.type == uses::kPipes) return fmt::format("{} lies unread in {}", size, several(found.count, "pipe"));
+    if (found.type == uses::kSockets) return fmt::format("{} is queued in {}", size, several(found.count, "socket"));
+    if (found.type == uses::kDescriptors)
+        return fmt::format("The kernel keeps about {} for {}", size, several(found.count, "open descriptor"));
+    return fmt::format("{} is in the kernel's {}", size, found.type);
 }
 
 std::string summary_of(const census::Finding& found, const std::string& root) {
@@ -63,7 +71,10 @@ std::string summary_of(const census::Finding& found, const std::string& root) {
             if (found.type_count == 0) return fmt::format("{} is in a runtime's heap: {}", size, found.type);
             return fmt::format("{} holds {}: {}", root.empty() ? "The runtime" : root, size, main_blocks(found));
         case Kind::Shared:
-            return fmt::format("{} is shared memory: {}", size, found.type);
+            return fmt::format("{} is shared memory: {}{}", size, found.type,
+                               found.count > 1 ? fmt::format(", in {}", several(found.count, "piece")) : "");
+        case Kind::Kernel:
+            return kernel_summary(found, size);
         case Kind::Files:
             break;
     }
@@ -114,6 +125,20 @@ void explain_free_memory(Finding& finding, const census::Result& result, std::si
     finding.advice = heap.advice;
 }
 
+std::vector<std::string> advice_on_managed_heap(std::string_view heap) {
+    if (heap == census::kJavaHeap)
+        return {
+            "`jcmd PID GC.class_histogram` lists its objects, and pauses the JVM meanwhile. The heap may just be "
+            "growing towards -Xmx."};
+    if (heap == census::kV8Heap)
+        return {
+            "`kill -USR1 PID` opens Node's inspector on loopback, where a heap snapshot lists the objects. Taking one "
+            "pauses the process, and needs about as much memory again."};
+    if (heap == census::kGoHeap)
+        return {"`go tool pprof http://HOST/debug/pprof/heap` names the code, if the program serves net/http/pprof."};
+    return {};
+}
+
 Finding describe_finding(const census::Result& result, const census::Finding& found, const std::string& root) {
     Finding finding{.kind = kind_of(found.kind), .bytes = found.bytes, .summary = summary_of(found, root)};
     if (found.kind == Kind::Held || found.kind == Kind::Unreachable ||
@@ -123,6 +148,7 @@ Finding describe_finding(const census::Result& result, const census::Finding& fo
         finding.groups = groups_of(result, found.key);
     } else if (!found.type.empty()) {
         finding.place = found.type;
+        finding.advice = advice_on_managed_heap(found.type);
     }
     if (!root.empty()) {
         finding.held_by = {root};

@@ -11,6 +11,7 @@
 namespace heaptap {
 
 inline auto fields(Mapping& it) { return wire::tie_members(it); }
+inline auto fields(Holding& it) { return wire::tie_members(it); }
 inline auto fields(ThreadState& it) { return wire::tie_members(it); }
 
 namespace census {
@@ -37,7 +38,17 @@ struct Ending {
 
 /// From the walker, which can open nothing.
 struct Need {
-    enum class What : std::uint8_t { Subject, Mappings, Sizes, Threads, KernelWords, Program, MainProgram, DebugFile };
+    enum class What : std::uint8_t {
+        Subject,
+        Mappings,
+        Sizes,
+        Threads,
+        KernelWords,
+        Holdings,
+        Program,
+        MainProgram,
+        DebugFile
+    };
     What what{};
     Mapping mapping;  // of a program; of a debug file only the path
     DebugSearch::Where where{};

@@ -133,7 +133,7 @@ void ImageTable::update(Instant time, Image& image, std::span<const image_status
             image.facts.cmdline = std::move(words);
     }
     image.scans++;
-    image.facts.comm = comm_of(status.identity);
+    if (!image.has_final_rss) image.facts.comm = comm_of(status.identity);  // else it may be the next image's
     image.selected = (status.identity.flags & IMAGE_SELECTED) != 0;
     image.scans_since_gone = 0;
     if (!image.has_final_rss) image.rss.record(time, status.rss);

@@ -56,6 +56,8 @@ void Trace::handle(const Event& event) {
         }
         case EVENT_STACK_PIECE:
             return code_->add_stack_piece(event);
+        case EVENT_CODE_PIECE:
+            return code_->add_code_piece(event);
         case kEventMapping:
             next_refresh_ = std::min(next_refresh_, context_.clock.now() + kRefreshAfterMapping);
             return code_->add(mapping_of(event));
@@ -100,6 +102,11 @@ void Trace::tend(Instant time, bool short_of_memory) {
     if (code_->take_changed()) {
         const CodeSurvey code = code_->survey();
         context_.kernel.set_movable_code(subject_.trace, code.movable);
+        runtime_note_ = code.runtime_note;
+        if (code.runtime_walk) {
+            context_.kernel.set_runtime(subject_.trace, code.runtime_walk->layout);
+            context_.kernel.slots()[subject_.slot].runtime = code.runtime_walk->kind;
+        }
         for (const auto& source : sources_) source->handle_code(code);
     }
     for (const auto& source : sources_) source->tend(time);
@@ -152,7 +159,9 @@ void Trace::finish(Instant time, SampleSource::Ending ending) {
     }
     for (const auto& source : sources_) source->finish(time, ending);
     context_.kernel.set_movable_code(subject_.trace, std::nullopt);
+    context_.kernel.set_runtime(subject_.trace, std::nullopt);
     if (names_.jit) names_.jit->close();
+    if (names_.runtime) names_.runtime->close();
     code_.reset();
     classes_ = {};
     subject_.stacks.forget_ids();
@@ -163,7 +172,8 @@ void Trace::describe(Process& process, Instant time, FrameNamer* namer) const {
     if (namer != nullptr) stack_of = [&](SiteId site) { return namer->number(subject_.stacks.stack(site), names_); };
     process.tracing = std::ranges::any_of(sources_, &SampleSource::active);
     for (const auto& source : sources_) source->describe(process, time, stack_of);
-    if (inquiry_) inquiry_->describe(process, stack_of);
+    if (inquiry_) inquiry_->describe(process, stack_of, &subject_.stacks);
+    if (runtime_note_) process.notes.push_back(*runtime_note_);
     if (dropped_stacks_)
         process.notes.emplace_back(
             "Some stacks were not kept: it has too many, or heaptap was at its limit on memory.");

@@ -56,6 +56,7 @@ class Trace {
     std::optional<Inquiry> inquiry_;  // the latest, which outlives its looks and the image
     std::optional<Instant> stopped_;
     Instant next_refresh_;
+    std::optional<std::string> runtime_note_;
     bool dropped_stacks_ = false;
 };
 

@@ -68,7 +68,7 @@ void TraceTable::ended(Image& image, bool heard) {
 }
 
 void TraceTable::request(Image& image) {
-    if (stopped_ || !(context_.options.heap || context_.options.pages))
+    if (stopped_ || !context_.options.takes_stacks())
         throw Error("tracing is off; start heaptap without --no-heap, or with --pages");
     if (const std::string reason = image.traced() ? "" : obstacle(image); !reason.empty())
         throw Error("process {} cannot be traced: {}", raw(image.facts.pid), reason);
@@ -106,7 +106,7 @@ std::string TraceTable::obstacle(const Image& image) const {
 }
 
 void TraceTable::reconcile(Image& image, const Trace* parent) {
-    if (!context_.options.heap && !context_.options.pages) return;
+    if (!context_.options.takes_stacks()) return;
     if (!policy_.wants(image.id)) {
         if (image.traced()) image.trace->stop_counting();
         return;

@@ -22,7 +22,7 @@ constexpr std::size_t kExactBufferBytes = 4 << 20;
 /// Everything that can be refused without the kernel's help is, before anything is loaded.
 KernelFeatures prepare(const TracerConfig& config) {
     const KernelFeatures features = detect_features();
-    for (const Pid pid : config.selector.pids) check_target(pid, config.tracing.heap || config.tracing.pages);
+    for (const Pid pid : config.selector.pids) check_target(pid, config.tracing.takes_stacks());
     rlimit descriptors{};
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
         descriptors.rlim_cur = descriptors.rlim_max;
@@ -61,6 +61,7 @@ struct Tracer::Parts {
         : config(std::move(wanted)),
           programs(prepare(config), {.heap = config.tracing.heap,
                                      .pages = config.tracing.may_follow_pages(),
+                                     .kernel_pages = config.tracing.may_follow_kernel(),
                                      .block_capacity = config.tracing.block_capacity()}),
           events(programs, config.tracing.exact && config.tracing.heap ? kExactBufferBytes : kSampledBufferBytes),
           probing(config.tracing.heap ? std::make_unique<Probing>(programs, config.tracing, clock) : nullptr),
@@ -161,6 +162,8 @@ void Tracer::select_after_exec(Pid child) {
     parts_->programs.select_after_exec(child);
     parts_->programs.report_new_code_to_holder();
 }
+
+Ptracer& Tracer::ptracer() { return *parts_->proc.ptracer(); }
 
 void Tracer::prepare_held(Pid thread) {
     try {

@@ -14,6 +14,8 @@
 
 namespace heaptap {
 
+class Ptracer;
+
 struct HostFacts {
     KernelFeatures features;
     bool return_probes_are_safe = false;
@@ -59,6 +61,8 @@ class Tracer {
     void select_after_exec(Pid child);
     /// Brings the probes of a process up to date while one of its threads is being held still.
     void prepare_held(Pid thread);
+    /// Whoever holds threads with ptrace must serve it.
+    Ptracer& ptracer();
 
   private:
     struct Parts;

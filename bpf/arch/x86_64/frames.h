@@ -12,6 +12,15 @@ enum {
     UCONTEXT_PC = 168,
 };
 
+// From the frame pointer. HotSpot's are in frame_x86.hpp, and V8's in frame-constants.h.
+enum {
+    HOTSPOT_SENDER_SP = -8,
+    HOTSPOT_METHOD = -24,
+    HOTSPOT_BYTECODE = -64,
+    V8_CONTEXT_OR_MARKER = -8,
+    V8_FUNCTION = -16,
+};
+
 // The distance from rsp to the CFA in a PLT entry of 16 bytes, which has pushed a word by its byte `threshold`.
 static inline __u64 plt_frame_bytes(__u64 pc, __s64 threshold) { return (__s64)(pc & 15) >= threshold ? 16 : 8; }
 

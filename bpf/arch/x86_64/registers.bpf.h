@@ -82,6 +82,12 @@ enum {
     SYSCALL_CLONE3 = 435,
 };
 
+// read, write, pread64, pwrite64, readv, writev, fallocate, preadv, pwritev, preadv2, pwritev2
+static __always_inline bool transfers_with_first_argument(__u64 number) {
+    return number <= 1 || (number >= 17 && number <= 20) || number == 285 || number == 295 || number == 296 ||
+           number == 327 || number == 328;
+}
+
 struct system_call {
     __u64 number;  // -1 outside any
     __u64 arguments[5];

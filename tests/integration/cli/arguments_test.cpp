@@ -53,7 +53,7 @@ TEST(Mistakes, AreNamedWithTheirCure) {
         {{}, 2, "Subcommands:"},
         {{"atach"}, 2, "did you mean `heaptap attach`?"},
         {{"4242"}, 2, "did you mean `heaptap attach 4242`?"},
-        {{"frobnicate"}, 2, "must be one of run, attach"},
+        {{"frobnicate"}, 2, "must be one of explain, census"},
         {{"report", "a", "--formt=json"}, 2, "did you mean --format?"},
         {{"run", "--quite", "--", "true"}, 125, "did you mean --quiet?"},
         {{"attach", "-p", ""}, 2, "--pid is empty"},

@@ -87,6 +87,47 @@ TEST_F(Explain, ACacheThatHasFilledIsSteady) {
     EXPECT_EQ(parse_snapshot(outcome.out).verdict, GrowthVerdict::Steady);
 }
 
+TEST_F(Explain, NamesWhatAProcessHoldsOutsideItsRss) {
+    for (const auto& [service, summary] : {std::pair("pipes", "unread in [0-9]+ pipes, .* caused by notify_worker"),
+                                           {"memfd", "is shared memory, .*/memfd:frame.* filled by share_frame"},
+                                           {"sockets", "queued in [0-9]+ sockets, .* caused by send_update"},
+                                           {"descriptors", "open descriptors, .* caused by open_config"}}) {
+        Child target({program_path("explain_outside"), service});
+        target.read_line();
+        ASSERT_EQ(explain_until("growing by", command(target, {"-o", saved})).status, 0);
+        const Finding first = load_snapshot(saved).processes.at(0).findings.at(0);
+        EXPECT_THAT(first.summary, ContainsRegex(summary));
+        const double rate = first.place == "descriptors" ? 128 << 10 : 1 << 20;
+        EXPECT_NEAR(first.growth_bytes_per_second.value(), rate, rate / 4) << service;
+    }
+}
+
+TEST_F(Explain, TheKernelsPagesAreLiveUntilAnotherProcessFreesThem) {
+    Child writer({"/usr/bin/python3", "-uc", R"(
+import os, time
+pipes = [os.pipe() for _ in range(40)]
+def fill():
+    for _, end in pipes: os.write(end, bytes(65536))
+print(pipes[0][0]); input()
+fill(); print(); input())"});
+    const int first = std::stoi(writer.read_line());
+    Attached attached(writer, {"--kernel", "--no-heap", "--budget", "off"});
+    writer.ask("");
+    for (int pipe = 0; pipe < 10; pipe++)
+        ASSERT_EQ(run({"head", "-c", "65536", fmt::format("/proc/{}/fd/{}", writer.pid(), first + 2 * pipe)}).status,
+                  0);
+    const Traced traced = attached.stop();
+    Bytes allocated = 0;
+    Bytes live = 0;
+    for (const PageSite& site : traced.snapshot.processes.at(0).kernel.value().sites) {
+        allocated += site.use == "pipes" ? site.faulted_bytes : 0;
+        live += site.use == "pipes" ? site.resident_bytes.value() : 0;
+    }
+    EXPECT_EQ(allocated, 40 * 65536);
+    EXPECT_NEAR(live, 30 * 65536, 10 * 2 * 4096);  // a pipe keeps a page or two for its next write
+    EXPECT_THAT(traced.out, ContainsRegex("pipes, taken in [a-z_]*pipe_write[^\n]*\n +at fill"));
+}
+
 TEST_F(Explain, GivesAMasterAndItsWorkersOneVerdictAndNamesTheOneThatGrows) {
     Child master({shop_path, "workers"});
     const std::string worker = master.read_line();

@@ -69,7 +69,8 @@ TEST_F(GoPprofTest, EveryFormatGivesTheSameTotals) {
         const std::size_t start = page.find(R"({"time")");
         const Json data = Json::parse(page.substr(start, page.find('<', start) - start));
         Bytes drawn = 0;
-        for (const Json& value : data["processes"][0]["heap"][metric]["values"]) drawn += value.get<Bytes>();
+        for (const Json& value : data.at("processes")[0].at("sources").at("heap").at("figures").at(metric).at("values"))
+            drawn += value.get<Bytes>();
         EXPECT_EQ(drawn, total);
     }
 }

@@ -38,6 +38,16 @@ std::optional<Cause> failure_of(CensusClient& client, const survey::LookOptions&
     }
 }
 
+TEST(CensusClient, AListThatGrowsAtItsFrontMeanwhileIsHeldByItsHead) {
+    for (const auto& [is_in_heap, holder] : {std::pair(0, "plant"), std::pair(1, "branch")}) {
+        Estate estate;
+        estate.ask(fmt::format("keep_sensing {}", is_in_heap));
+        const Finding first = census_of({estate.pid_text()}).findings.at(0);
+        EXPECT_THAT(first.held_by.value().at(0), testing::StartsWith(holder));
+        EXPECT_GE(first.blocks, 300'000U);
+    }
+}
+
 TEST(CensusClient, LooksShareOneHelperAndItsKeys) {
     ASSERT_TRUE(helper_ends());
     Estate estate;

@@ -1,1 +1,2 @@
 traced_program(explain_shop ${CMAKE_CURRENT_LIST_DIR}/shop.cpp)
+traced_program(explain_outside ${CMAKE_CURRENT_LIST_DIR}/outside.c)

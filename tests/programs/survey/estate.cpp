@@ -46,6 +46,7 @@ struct Plant {
 
 std::vector<shop::Order*> open_orders;
 shop::Plant plant;
+shop::Plant* branch;
 shop::Session* volatile newest;
 
 namespace {
@@ -70,6 +71,17 @@ long lose(long count) {
 
 long sense(long count) {
     while (count-- > 0) plant.sensors = new shop::Sensor{plant.sensors, plant.count++, new shop::Reading{{1}}};
+    return 0;
+}
+
+/// A thread keeps adding to the front of a list, whose head is a global or, with `is_in_heap`, in a block.
+long keep_sensing(long is_in_heap) {
+    shop::Plant* growing = is_in_heap != 0 ? branch = new shop::Plant() : &plant;
+    const auto add = [growing] { growing->sensors = new shop::Sensor{growing->sensors, growing->count++, nullptr}; };
+    while (growing->count < 300'000) add();
+    std::thread([add] {
+        for (;; usleep(100)) add();
+    }).detach();
     return 0;
 }
 
@@ -157,6 +169,7 @@ constexpr std::pair<const char*, long (*)(long)> kCommands[] = {
     {"order", order},
     {"lose", lose},
     {"sense", sense},
+    {"keep_sensing", keep_sensing},
     {"sorter", start_sorter},
     {"watch", watch},
     {"fork", fork_copy},

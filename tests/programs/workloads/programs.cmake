@@ -2,3 +2,4 @@
 foreach(name bystander churn leaky_service page_faults)
     traced_program(${name} ${CMAKE_CURRENT_LIST_DIR}/${name}.c)
 endforeach()
+traced_program(system_work ${CMAKE_CURRENT_LIST_DIR}/system_work.c)

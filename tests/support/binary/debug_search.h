@@ -19,7 +19,7 @@ inline DebugSearch search_in(const std::string& root = {}, std::vector<std::stri
 }
 
 inline Symbolizer symbolizer_of(const std::shared_ptr<const ElfFile>& file, const DebugSearch& search = search_in()) {
-    return Symbolizer(find_debug_files(file, search));
+    return Symbolizer(find_debug_files(file, search), search);
 }
 
 }  // namespace heaptap::test

@@ -46,6 +46,14 @@ TEST(Explain, TheSlowPathDoesNotBlameATemporaryThatALeakTakesOver) {
     EXPECT_NEAR(service.estimate(kLeak).live.bytes, 30 * kRate, 2 * kRate);
 }
 
+TEST(Explain, ALeakThatOutgrowsAnotherFindingDoesNotMakeThatOneGrow) {
+    Service service;
+    service.library_bytes = 20 << 20;
+    service.run(30s, [&](double /*time*/) { service.allocate(kLeak, 10 * kSize); });
+    expect_only_the_leak(service, 10 * kRate);
+    EXPECT_EQ(service.explained().findings.at(1).bytes, service.library_bytes);
+}
+
 TEST(Explain, ALeakIsToldFromACacheOfTheSameSize) {
     Service service;
     const auto turn = cache_in(service, 600);

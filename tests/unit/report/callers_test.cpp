@@ -39,9 +39,40 @@ TEST(Callers, WrappersAndContainersAreSkipped) {
              "<alloc::alloc::Global as core::alloc::Allocator>::allocate",
              "<T as alloc::string::ToString>::to_string",
              "__rust_alloc",
+             "hashbrown::raw::RawTable<T,A>::reserve_rehash",
+             "<hashbrown::raw::RawTable<(u64, u64)>>::reserve_rehash::<app::hash>",
+             "core::option::Option<T>::get_or_insert_with",
+             "main._Cfunc_CString",
          }) {
         EXPECT_EQ(caller_of({wrapper, "work", "main"}), "work") << wrapper;
     }
+}
+
+TEST(Callers, AFragmentOfAFunctionCarriesItsName) {
+    for (const char* fragment : {"work.cold", "work.part.0", "work.__part.2", "work.cold.1", "work.warm"})
+        EXPECT_EQ(caller_of({fragment, "main"}), "work") << fragment;
+}
+
+TEST(Callers, InAScriptTheCallerIsTheInnermostFrameThatIsMostTheUsersOwn) {
+    const std::vector<Frame> frames{
+        {.function = "PyDataMem_NEW", .file = "alloc.c", .module = "/venv/site-packages/numpy/core.so"},
+        {.function = "loads", .file = "/usr/lib/python3.11/json/__init__.py", .module = "[python]"},
+        {.function = "ones", .file = "/venv/lib/python3.11/site-packages/numpy/numeric.py", .module = "[python]"},
+        {.function = "score", .file = "/srv/app/model.py", .module = "[python]"},
+        {.function = "<module>", .file = "/venv/bin/gunicorn", .module = "[python]"},
+        {.function = "fast_score", .file = "fast.c", .module = "/srv/app/fast.so"},
+        {.function = "main", .file = "host.c", .module = "/srv/app/host"}};
+    const auto caller_in = [&](std::initializer_list<int> stack) {
+        Snapshot snapshot{.frames = frames};
+        add_process(snapshot, 1, "python3");
+        Site& site = add_site(snapshot, {}, 1);
+        for (const int index : stack) site.stack.push_back(static_cast<FrameId>(index));
+        return CallerIndex(snapshot).callers(*snapshot.processes[0].heap).at(0).name;
+    };
+    EXPECT_EQ(caller_in({0, 1, 2, 3, 4}), "score");
+    EXPECT_EQ(caller_in({0, 1, 2, 4, 6}), "ones");
+    EXPECT_EQ(caller_in({0, 1}), "loads");
+    EXPECT_EQ(caller_in({5, 3, 4}), "fast_score");
 }
 
 TEST(Callers, FunctionsThatOnlyResembleWrappersAreCallers) {

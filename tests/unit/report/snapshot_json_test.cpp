@@ -39,7 +39,8 @@ void collect_fields(const Json& value, const std::string& path, std::map<std::st
 }
 
 constexpr std::array kSamples{"tests/samples/format-1.json", "tests/samples/blind-spot.json",
-                              "tests/samples/findings.json", "tests/samples/resident-pages.json"};
+                              "tests/samples/findings.json", "tests/samples/resident-pages.json",
+                              "tests/samples/accounts.json"};
 
 TEST(SnapshotJson, TheSamplesOpenWhole) {
     for (const char* path : kSamples) {

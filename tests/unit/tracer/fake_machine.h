@@ -115,6 +115,12 @@ class FakeKernel final : public Kernel, public EventSource {
     void erase_blocks(const std::function<bool(TraceId)>& /*is_dead*/) override {}
     [[nodiscard]] std::vector<std::pair<spill_key, spill_entry>> spills() const override { return {}; }
     void erase_spills(TraceId /*trace*/) override {}
+    void set_runtime(TraceId /*trace*/, const std::optional<runtime_layout>& /*layout*/) override {}
+    int follow_kernel_pages(Pid /*pid*/, std::uint32_t /*slot*/) override { return 0; }
+    void forget_kernel_pages(Pid /*pid*/, std::uint32_t /*slot*/, TraceId /*trace*/) override {}
+    std::vector<std::pair<spill_key, kernel_site>> kernel_sites(TraceId /*trace*/, Duration /*age*/) override {
+        return {};
+    }
     void set_movable_code(TraceId /*trace*/, const std::optional<movable_code>& /*code*/) override {}
     bool set_guard(Pid /*pid*/, const std::optional<code_guard>& /*guard*/) override { return true; }
     std::vector<std::pair<Pid, stopped_mover>> take_stopped_movers() override { return {}; }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "daemon/metrics/kernel_metrics.h"
+
 namespace heaptap {
 namespace {
 
@@ -44,6 +46,7 @@ Exposition Metrics::record_running(const Snapshot& snapshot, Instant time) {
     heaps_.expose(time, out);
     findings_.expose(snapshot, out);
     expose_processes(snapshot, limits_, out);
+    expose_kernel_sites(snapshot, limits_, out);
     exited_.expose(kExited, time, out);
     oom_victims_.expose(kOomVictims, time, out);
     out.add(kProcesses,

@@ -13,6 +13,7 @@ class Metrics {
   public:
     explicit Metrics(const MetricLimits& limits, std::vector<std::string> skip_frames = {});
 
+    [[nodiscard]] const MetricLimits& limits() const { return limits_; }
     /// Takes each ended image once, with its final figures.
     void record_ended(const Snapshot& snapshot, Instant time);
     /// Takes every image that `record_ended` has not had yet, and returns what a scrape shows.

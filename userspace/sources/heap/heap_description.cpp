@@ -105,6 +105,7 @@ void HeapSource::describe(Process& process, Instant time, const StackOf& stack_o
         const stack_end end = subject_.stacks.stack(id).end;
         if (stack_of) site.stack = stack_of(id);
         site.stack_end = stack_end_name(end);
+        site.thread = subject_.stacks.stack(id).thread_name();
         if (end == STACK_LOST) heap.lost_events += site.allocations;
         heap.sites.push_back(std::move(site));
     }

@@ -164,6 +164,7 @@ void PageSource::describe(Process& process, Instant /*time*/, const StackOf& sta
     for (auto& [site, figures] : sites) {
         figures.stack = stack_of(site);
         figures.stack_end = stack_end_name(subject_.stacks.stack(site).end);
+        figures.thread = subject_.stacks.stack(site).thread_name();
         process.pages->sites.push_back(std::move(figures));
     }
 }

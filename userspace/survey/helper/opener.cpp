@@ -115,6 +115,7 @@ class CensusOpener {
         if (what == Need::What::Sizes) list = to_exchange(access->sizes());
         if (what == Need::What::Threads) list = to_exchange(access->threads());
         if (what == Need::What::KernelWords) list = to_exchange(access->kernel_words());
+        if (what == Need::What::Holdings) list = to_exchange(read_holdings(thread));
         return is_same_image() ? std::move(list) : Fd();
     }
 

@@ -23,6 +23,7 @@ class RemoteAccess final : public ProcessAccess {
     std::vector<std::uint64_t> kernel_words() override {
         return fetch<std::vector<std::uint64_t>>(Need::What::KernelWords);
     }
+    std::vector<Holding> holdings() override { return fetch<std::vector<Holding>>(Need::What::Holdings); }
     int program_file(const Mapping& mapping) override { return program_file(mapping, Need::What::Program); }
 
     int program_file(const Mapping& mapping, Need::What what);

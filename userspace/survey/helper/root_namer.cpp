@@ -27,7 +27,10 @@ std::string variable_name(std::string_view symbol) {
     const std::size_t suffix = is_rust ? symbol.rfind(".llvm.") : symbol.find('.', 1);
     const bool is_clangs_static = suffix != std::string_view::npos && !symbol.starts_with("_Z") &&
                                   std::isdigit(static_cast<unsigned char>(symbol.back())) == 0;
-    return demangle(is_clangs_static ? symbol : symbol.substr(0, suffix));
+    std::string name = demangle(is_clangs_static ? symbol : symbol.substr(0, suffix));
+    constexpr std::string_view kAbiTag = "[abi:cxx11]";  // on every variable whose type holds a std::string
+    if (name.ends_with(kAbiTag)) name.resize(name.size() - kAbiTag.size());
+    return name;
 }
 
 }  // namespace

@@ -1,0 +1,109 @@
+#include "analysis/kernel_uses.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "analysis/frame_names.h"
+
+namespace heaptap {
+namespace {
+
+using Parts = std::initializer_list<std::string_view>;
+
+bool in_kernel(const Frame& frame) { return frame.module == "[kernel]"; }
+
+bool is_named_with(const Frame& frame, Parts parts) {
+    return in_kernel(frame) && frame.function && std::ranges::any_of(parts, [&](std::string_view part) {
+               return frame.function->find(part) != std::string::npos;
+           });
+}
+
+std::string refined_use(const Snapshot& snapshot, const PageSite& site) {
+    const auto has = [&](Parts parts) {
+        return std::ranges::any_of(site.stack, [&](FrameId id) { return is_named_with(snapshot.frame(id), parts); });
+    };
+    if (site.use == uses::kPageCache) {
+        if (has({"shmem_"})) return uses::kShared;
+        return has({"filemap_", "page_cache_", "pagecache_"}) || !has({"handle_mm_fault"}) ? uses::kPageCache
+                                                                                           : uses::kProcesses;
+    }
+    if (has({"alloc_empty_file", "sock_alloc_inode", "sk_prot_alloc", "alloc_pipe_info", "create_pipe_files",
+             "alloc_fdtable", "alloc_file_pseudo"}))
+        return uses::kDescriptors;
+    if (site.use != uses::kOther) return site.use.value_or(uses::kOther);
+    if (has({"pipe_write"})) return uses::kPipes;
+    if (has({"_sendmsg", "skb"})) return uses::kSockets;
+    if (has({"slab", "kmalloc", "kmem_cache_alloc"})) return uses::kSlabs;
+    return has({"pte_alloc", "pmd_alloc", "pud_alloc"}) ? uses::kPageTables : uses::kOther;
+}
+
+bool can_cause(const PageSite& site, const Finding& finding) {
+    if (finding.kind == MemoryKind::Shared) return site.use == uses::kShared;
+    if (finding.place == uses::kOther) return site.use != uses::kShared && site.use != uses::kPageCache;
+    return site.use == finding.place || (site.use == uses::kDescriptors && finding.place == uses::kSlabs);
+}
+
+}  // namespace
+
+void classify_kernel_sites(Snapshot& snapshot) {
+    for (Process& process : snapshot.processes) {
+        if (!process.kernel) continue;
+        for (PageSite& site : process.kernel->sites) site.use = refined_use(snapshot, site);
+        std::erase_if(process.kernel->sites, [](const PageSite& site) { return site.use == uses::kProcesses; });
+    }
+}
+
+std::vector<std::string> kernel_callers(const Snapshot& snapshot, const Stack& stack, std::size_t limit) {
+    std::vector<std::string> names;
+    for (const FrameId id : stack) {
+        const Frame& frame = snapshot.frame(id);
+        if (is_named_with(frame, {"bpf_", "traceiter", "alloc_pages", "frozen_pages", "folio_alloc", "slab", "kmalloc",
+                                  "kmem_cache_alloc", "sheaf"})) {
+            names.clear();  // whatever it has called is a part of it
+        } else if (in_kernel(frame) && frame.function &&
+                   !is_named_with(frame, {"do_syscall", "entry_SYSCALL", "asm_exc"})) {
+            names.emplace_back(function_name(frame));
+        }
+    }
+    names.resize(std::min(names.size(), limit));
+    return names;
+}
+
+KernelCause kernel_cause_in(const Snapshot& snapshot, const Process& process, const Finding& finding) {
+    if (!process.kernel) return {};
+    std::map<Stack, KernelCause> by_user_stack;
+    Bytes all = 0;
+    for (const PageSite& site : process.kernel->sites) {
+        if (!can_cause(site, finding)) continue;
+        Stack user_stack = site.stack;
+        std::erase_if(user_stack, [&](FrameId id) { return in_kernel(snapshot.frame(id)); });
+        KernelCause& cause = by_user_stack[user_stack];
+        if (cause.heaviest == nullptr || site.resident_bytes > cause.heaviest->resident_bytes) cause.heaviest = &site;
+        cause.own_bytes += site.resident_bytes.value_or(0);
+        all += site.resident_bytes.value_or(0);
+    }
+    KernelCause best;
+    for (const auto& [stack, cause] : by_user_stack) best = cause.own_bytes > best.own_bytes ? cause : best;
+    best.bytes = all;
+    return best;
+}
+
+void name_by_kernel_cause(const Snapshot& snapshot, const KernelCause& cause, double gain, Finding& finding) {
+    constexpr double kMinShareOfGain = 0.1;
+    const auto own = static_cast<double>(cause.own_bytes);
+    if (cause.heaviest == nullptr || own < kMinShareOfGain * gain) return;
+    const PageSite& site = *cause.heaviest;
+    const double share = own / std::max(gain, static_cast<double>(cause.bytes));
+    finding.stack = site.stack;
+    finding.thread = site.thread;
+    finding.stack_role = finding.kind == MemoryKind::Kernel ? "caused" : "filled";
+    finding.confidence = share < 0.3 ? "low" : share < 0.6 ? "medium" : "high";
+    std::erase_if(finding.evidence, [](const std::string& sentence) { return sentence.starts_with("This stack "); });
+    const std::vector<std::string> callers = kernel_callers(snapshot, site.stack, 3);
+    if (site.file) finding.evidence.push_back(fmt::format("The first file of this stack was {}.", *site.file));
+    if (finding.kind == MemoryKind::Kernel && !callers.empty())
+        finding.evidence.push_back(fmt::format("The kernel takes it in {}.", fmt::join(callers, ", called by ")));
+}
+
+}  // namespace heaptap
