@@ -22,7 +22,7 @@ for _ in sys.stdin:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="scripts/bench frames", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/bench python_frames", description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
     commands = {"native": [str(PROGRAMS / "churn"), str(FRAMES), "1"], "Python": ["/usr/bin/python3", "-c", SCRIPT, str(FRAMES)]}
