@@ -64,12 +64,6 @@ void expand_stack(Stack& stack, const std::vector<Stack>& inlined_into, const st
     stack = std::move(expanded);
 }
 
-template <typename AnySite>
-void expand_stacks(std::vector<AnySite>& sites, const std::vector<Stack>& inlined_into,
-                   const std::vector<Frame>& frames) {
-    for (AnySite& site : sites) expand_stack(site.stack, inlined_into, frames);
-}
-
 /// With its dwz companion, which Debian's and Fedora's files have.
 FileInspector::Found fetch_debug_files(Debuginfod& servers, const std::string& build_id, const std::string& module) {
     const auto folder = servers.fetch(build_id, module);
@@ -110,12 +104,7 @@ void give_late_names(Snapshot& snapshot, const std::vector<std::string>& directo
         }
     }
     for (Process& process : snapshot.processes) {
-        if (process.heap) expand_stacks(process.heap->sites, inlined_into, frames);
-        if (process.pages) expand_stacks(process.pages->sites, inlined_into, frames);
-        if (process.kernel) expand_stacks(process.kernel->sites, inlined_into, frames);
-        for (Finding& finding : process.findings) {
-            if (finding.stack) expand_stack(*finding.stack, inlined_into, frames);
-        }
+        for_each_stack(process, [&](Stack& stack) { expand_stack(stack, inlined_into, frames); });
     }
 }
 

@@ -42,17 +42,17 @@ Snapshot only_explanations(Snapshot snapshot) {
     for (Process& process : snapshot.processes) {
         process.heap.reset();
         process.pages.reset();
+        process.kernel.reset();
         process.untraced_reason.reset();
         process.untraced_descendants.clear();
-        for (Finding& finding : process.findings) {
-            if (!finding.stack) continue;
-            for (FrameId& frame : *finding.stack) {
+        for_each_stack(process, [&](Stack& stack) {
+            for (FrameId& frame : stack) {
                 const auto [entry, is_new] =
                     renumbered.try_emplace(frame, static_cast<FrameId>(snapshot.frames.size()));
                 if (is_new) snapshot.frames.push_back(frames[raw(frame)]);
                 frame = entry->second;
             }
-        }
+        });
     }
     return snapshot;
 }

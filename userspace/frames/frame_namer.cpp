@@ -120,15 +120,7 @@ Naming FrameNamer::name(Snapshot& snapshot, const NamingOptions& options) const 
             }
             stack = expanded;
         };
-        const auto expand_sites = [&](auto& sites) {
-            for (auto& site : sites) expand(site.stack);
-        };
-        if (process.heap) expand_sites(process.heap->sites);
-        if (process.pages) expand_sites(process.pages->sites);
-        if (process.kernel) expand_sites(process.kernel->sites);
-        for (Finding& finding : process.findings) {
-            if (finding.stack) expand(*finding.stack);
-        }
+        for_each_stack(process, expand);
         std::set<std::string> own_notes;
         for (const std::size_t source : noted_sources) own_notes.insert(notes[source].begin(), notes[source].end());
         add_naming_notes(process, own_notes);

@@ -22,6 +22,19 @@ std::optional<Number> sum(const Heap& heap, std::optional<Number> Site::*field) 
 
 }  // namespace
 
+void for_each_stack(Process& process, const std::function<void(Stack&)>& visit) {
+    const auto visit_sites = [&](auto& part) {
+        if (!part) return;
+        for (auto& site : part->sites) visit(site.stack);
+    };
+    visit_sites(process.heap);
+    visit_sites(process.pages);
+    visit_sites(process.kernel);
+    for (Finding& finding : process.findings) {
+        if (finding.stack) visit(*finding.stack);
+    }
+}
+
 void show_kernel_as_pages(Snapshot& snapshot) {
     for (Process& process : snapshot.processes) process.pages = process.kernel;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -242,6 +243,9 @@ struct Snapshot {
     [[nodiscard]] const Frame& frame(FrameId id) const { return frames[raw(id)]; }
     bool operator==(const Snapshot&) const = default;
 };
+
+/// All that holds ids of frames.
+void for_each_stack(Process& process, const std::function<void(Stack&)>& visit);
 
 /// For the views that show one set of pages: puts the kernel's in the place of each process's own.
 void show_kernel_as_pages(Snapshot& snapshot);
