@@ -97,9 +97,9 @@ std::optional<Result> Surveyor::Knowledge::take_pass(const Pass& pass, int numbe
         if (unread_bytes != 0) {
             marker.mark_unsettled(marker.suspects());  // any of them may be held from what could not be read
         } else if (pass.memory.is_live()) {
-            // A stale word on a stack often points into such a list, and would hold it.
-            if (is_first && marker.blocks_held_by_stacks() > inventory.blocks.count() / 4 &&
-                heads.would_help(pass.memory))
+            // A stale word on a stack often points into a list whose head moves, and would hold it.
+            if (number < kMaxPasses && marker.blocks_held_by_stacks() > inventory.blocks.count() / 4 &&
+                (heads.would_help(pass.memory) || !std::exchange(heads.searches_blocks, true)))
                 return std::nullopt;
             recheck(pass, inventory, graph, marker);
             if (is_much_unsettled(marker, inventory) && number < kMaxPasses) {
