@@ -65,14 +65,11 @@ Line title_bar(const Model& model, const View& view, const Process* process, int
     return spread(path, status, width).restyle(Style::Title);
 }
 
-Line key_bar(const Model& model, const View& view, const Process* focused, int width) {
-    if (view.typing) {
-        Line typed(view.cursor().filter);
-        Line line("Filter: ", Style::Label);
-        typed.take(typed.width() + line.width() + 1 - width);
-        return line.add(typed);
-    }
-    using Hint = std::pair<std::string_view, std::string_view>;
+using Hint = std::pair<std::string_view, std::string_view>;
+
+/// The keys that do something here, with those that a narrow screen should keep first.
+std::vector<Hint> key_hints(const Model& model, const View& view, const Process* focused) {
+    if (view.sheet != Sheet::None) return {{"Esc", "Close"}, {"Up Down", "Scroll"}};
     std::vector<Hint> hints{{"?", "Help"}, {"q", "Quit"}};
     const bool traceable = model.live && focused != nullptr && is_running(*focused);
     const bool starts = traceable && !focused->tracing && !has_trace(*focused) && view.level == Level::Processes;
@@ -87,10 +84,18 @@ Line key_bar(const Model& model, const View& view, const Process* focused, int w
     if (model.live) hints.insert(hints.end(), {{"p", view.paused ? "Resume" : "Pause"}, {"s", "Save"}});
     if (view.level == Level::Processes) hints.emplace_back("e", view.only_ended ? "All" : "Ended");
     hints.emplace_back("i", "Info");
-    if (view.sheet != Sheet::None) hints = {{"Esc", "Close"}, {"Up Down", "Scroll"}};
+    return hints;
+}
 
+Line key_bar(const Model& model, const View& view, const Process* focused, int width) {
+    if (view.typing) {
+        Line typed(view.cursor().filter);
+        Line line("Filter: ", Style::Label);
+        typed.take(typed.width() + line.width() + 1 - width);
+        return line.add(typed);
+    }
     Line line;
-    for (const auto& [key, meaning] : hints) {
+    for (const auto& [key, meaning] : key_hints(model, view, focused)) {
         const Line hint = Line(key, Style::Strong).add(fmt::format(" {} ", meaning), Style::SortedHeading);
         if (line.width() + hint.width() <= width) line.add(hint).add(line.width() < width ? " " : "");
     }
