@@ -32,14 +32,14 @@ TEST(Hazards, EveryUprobeProgramHasTheTailCallThatKeepsItsStackOnTheThread) {
     }
     EXPECT_EQ(checked, 3);
 
-    // These two belong to programs that cannot preempt themselves.
+    // These belong to programs that cannot preempt themselves.
     std::vector<std::string> per_cpu;
     bpf_map* map = nullptr;
     bpf_object__for_each_map(map, skeleton->obj) {
         if (std::string(libbpf_bpf_map_type_str(bpf_map__type(map))).find("percpu") != std::string::npos)
             per_cpu.emplace_back(bpf_map__name(map));
     }
-    EXPECT_THAT(per_cpu, testing::UnorderedElementsAre("exec_scratch", "per_cpu_marker"));
+    EXPECT_THAT(per_cpu, testing::UnorderedElementsAre("exec_scratch", "kernel_scratch", "per_cpu_marker"));
 }
 
 // In the guests, which preempt the kernel anywhere, these threads interrupt one another's walks.
