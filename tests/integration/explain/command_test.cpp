@@ -108,14 +108,13 @@ import os, time
 pipes = [os.pipe() for _ in range(40)]
 def fill():
     for _, end in pipes: os.write(end, bytes(65536))
-print(pipes[0][0]); input()
+print(*(end for end, _ in pipes[:10])); input()
 fill(); print(); input())"});
-    const int first = std::stoi(writer.read_line());
+    std::istringstream drained(writer.read_line());
     Attached attached(writer, {"--kernel", "--no-heap", "--budget", "off"});
     writer.ask("");
-    for (int pipe = 0; pipe < 10; pipe++)
-        ASSERT_EQ(run({"head", "-c", "65536", fmt::format("/proc/{}/fd/{}", writer.pid(), first + 2 * pipe)}).status,
-                  0);
+    for (int end = 0; drained >> end;)
+        ASSERT_EQ(run({"head", "-c", "65536", fmt::format("/proc/{}/fd/{}", writer.pid(), end)}).status, 0);
     const Traced traced = attached.stop();
     Bytes allocated = 0;
     Bytes live = 0;
