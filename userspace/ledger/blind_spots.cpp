@@ -37,7 +37,8 @@ std::optional<double> unseen_growth(const Heap& heap, const TraceCircumstances& 
     const bool steady = rate * heap.traced_seconds.value_or(0) >= kMinSteadilyUnseenBytes;
     const bool unmatched =
         heap.growth_bytes_per_second && *heap.growth_bytes_per_second * footprint_ratio(heap) < rate / 2;
-    const bool matters = unseen >= std::clamp(grown / 2, kMinSteadilyUnseenBytes, floor);
+    // A little of what a peak took stays resident after it is freed.
+    const bool matters = unseen >= (grown > highest ? std::clamp(grown / 2, kMinSteadilyUnseenBytes, floor) : floor);
     return steady && unmatched && matters ? std::optional(unseen) : std::nullopt;
 }
 

@@ -36,6 +36,13 @@ TEST(BlindSpots, GrowthThatLiveBlocksOrTheirPeakAccountForIsNone) {
     EXPECT_THAT(causes(after_a_peak, {grown_by(100 * kMega), 90 * kMega}), testing::IsEmpty());
 }
 
+TEST(BlindSpots, WhatAFreedPeakLeavesResidentIsNoneUnlessItIsLargeAndKeepsGrowing) {
+    Heap leftover = heap_of_ten_seconds(0);
+    EXPECT_THAT(causes(leftover, {grown_by(kMega, kMega / 10.0), 6 * kMega}), testing::IsEmpty());
+    Heap leaking = heap_of_ten_seconds(0);
+    EXPECT_THAT(causes(leaking, {grown_by(10 * kMega, kMega), 80 * kMega}), testing::ElementsAre("untraced_growth"));
+}
+
 TEST(BlindSpots, UnseenGrowthCountsIfItIsLargeOrSteady) {
     for (const auto& [rss, spots] :
          {std::pair(grown_by(kMega), 0), {grown_by(kMega, kMega / 10.0), 1}, {grown_by(5 * kMega), 1}}) {
