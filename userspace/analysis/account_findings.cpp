@@ -31,6 +31,7 @@ void split_by_processes(const std::vector<Process*>& members, Account& account) 
     const auto whole = std::ranges::find(account.parts, uses::kProcesses, &AccountPart::use);
     if (whole == account.parts.end() || total == 0) return;
     std::vector<AccountPart> shares;
+    shares.reserve(kinds.size());
     for (const auto& [kind, bytes] : kinds)
         shares.push_back(
             {kind, uses::kProcesses, static_cast<Bytes>(static_cast<double>(whole->bytes) * bytes / total)});
@@ -95,6 +96,19 @@ Finding finding_of(const AccountPart& part) {
     return finding;
 }
 
+/// Slabs that come and go with the page cache are no more a leak than it is. Without a stack, their size has to tell.
+bool follows_page_cache(const Snapshot& snapshot, const Account& account, const Finding& finding,
+                        const KernelCause& cause) {
+    constexpr double kMaxShareOfCache = 0.15;  // buffer heads of 1 KiB blocks take 11%
+    const auto cache = std::ranges::find(account.parts, uses::kPageCache, &AccountPart::use);
+    // cgroup v1 has one part for all of the kernel's memory.
+    const bool is_split = std::ranges::count(account.parts, uses::kReclaimableSlabs, &AccountPart::use) != 0;
+    if (finding.place != (is_split ? uses::kReclaimableSlabs : uses::kOther) || cache == account.parts.end())
+        return false;
+    if (cause.heaviest != nullptr) return is_page_cache_upkeep(snapshot, *cause.heaviest);
+    return finding.growth_bytes_per_second <= kMaxShareOfCache * cache->growth_bytes_per_second.value_or(0);
+}
+
 void add_to_process(Process& process, Finding finding) {
     const bool grows = finding.growth_bytes_per_second > 0 && process.verdict;
     const auto rank = [](const Finding& each) {
@@ -150,6 +164,10 @@ void add_account_findings(const Snapshot& snapshot, Account& account, const std:
         }
         if (const double gain = gain_of(*owner, part.growth_bytes_per_second); gain > 0)
             name_by_kernel_cause(snapshot, most, gain, finding);
+        if (finding.growth_bytes_per_second > 0 && follows_page_cache(snapshot, account, finding, most)) {
+            finding.evidence.emplace_back("These are the page cache's records of its pages, and no leak.");
+            finding.growth_bytes_per_second = 0;
+        }
         add_to_process(*owner, std::move(finding));
     }
 }

@@ -70,6 +70,12 @@ std::vector<std::string> kernel_callers(const Snapshot& snapshot, const Stack& s
     return names;
 }
 
+bool is_page_cache_upkeep(const Snapshot& snapshot, const PageSite& site) {
+    return std::ranges::any_of(site.stack, [&](FrameId id) {
+        return is_named_with(snapshot.frame(id), {"buffer_head", "filemap_", "page_cache_", "write_begin"});
+    });
+}
+
 KernelCause kernel_cause_in(const Snapshot& snapshot, const Process& process, const Finding& finding) {
     if (!process.kernel) return {};
     std::map<Stack, KernelCause> by_user_stack;

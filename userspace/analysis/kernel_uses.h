@@ -11,6 +11,9 @@ void classify_kernel_sites(Snapshot& snapshot);
 /// The kernel's functions that asked for the pages, innermost first, without those of its allocators.
 std::vector<std::string> kernel_callers(const Snapshot& snapshot, const Stack& stack, std::size_t limit);
 
+/// Whether the page cache took them for its own records: buffer heads, and the nodes of its index.
+bool is_page_cache_upkeep(const Snapshot& snapshot, const PageSite& site);
+
 /// The live sites of a process that could have made a finding's memory.
 struct KernelCause {
     const PageSite* heaviest = nullptr;
