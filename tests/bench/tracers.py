@@ -81,3 +81,12 @@ class Bpftrace(Child):
             interval:s:1 {{ printf("attached\\n"); }}"""
         super().__init__("bpftrace", "-B", "line", "-p", pid, "-e", script)
         self.wait_for("attached\n")
+
+
+class KernelMemleak(Child):
+    """BCC's memleak on the kernel's allocators. It traces every process."""
+
+    def __init__(self) -> None:
+        super().__init__("/usr/bin/python3", "-u", shutil.which("memleak-bpfcc") or "/usr/sbin/memleak-bpfcc", 3600)
+        self.name = "memleak"
+        self.wait_for("Attaching to kernel allocators")
