@@ -102,8 +102,10 @@ void expect_pages_instead(const char* budget) {
     const RunningDaemon daemon({"-p", target.pid_text(), "--budget", budget});
     ASSERT_TRUE(eventually([&] { return daemon.snapshot().processes.at(0).pages.has_value(); }));
     EXPECT_FALSE(target.probed());
-    target.ask("touch 16");
-    EXPECT_TRUE(eventually([&] { return !daemon.snapshot().processes.at(0).pages.value().sites.empty(); }));
+    EXPECT_TRUE(eventually([&] {
+        target.ask("touch 1");  // again and again, since so small a budget has its gaps
+        return !daemon.snapshot().processes.at(0).pages.value().sites.empty();
+    }));
     EXPECT_THAT(daemon.snapshot().processes.at(0).untraced_reason.value(), HasSubstr("--pages"));
 }
 

@@ -22,7 +22,14 @@ struct Stall {
     }
 };
 
-struct RunningEngine : FakeMachine {
+/// Has its hook before any thread can read it.
+struct HookedMachine : FakeMachine {
+    explicit HookedMachine(std::function<void(Pid)> before_link = {}) { uprobes.before_link = std::move(before_link); }
+};
+
+struct RunningEngine : HookedMachine {
+    using HookedMachine::HookedMachine;
+
     TracerConfig config{.tracing = {.budget = kDefaultBudget}, .scan_interval = 1ms};
     GovernorThreads threads{governor, -1, [] {}};
     EngineThread engine{config, parts(), state};
@@ -43,12 +50,12 @@ struct RunningEngine : FakeMachine {
 };
 
 TEST(Threads, AWindowClosesWhileAnotherProcessIsSlowToProbe) {
-    RunningEngine host;
-    const Pid busy = host.kernel.start(10e6);
     Stall stall;
-    host.uprobes.before_link = [&](Pid pid) {
-        if (pid != busy) stall.hold();
-    };
+    RunningEngine host([&stall, first = std::optional<Pid>()](Pid pid) mutable {
+        if (!first) first = pid;
+        if (pid != first) stall.hold();
+    });
+    const Pid busy = host.kernel.start(10e6);
     ASSERT_TRUE(eventually([&] { return host.probed(busy); }));
     const Pid slow = host.kernel.start();
     stall.entered.wait();
