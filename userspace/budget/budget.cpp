@@ -1,6 +1,7 @@
 #include "budget/budget.h"
 
 #include <algorithm>
+#include <array>
 
 namespace heaptap {
 namespace {

@@ -12,7 +12,7 @@ struct SwitchId {
     TraceId trace{};
     meter_kind meter = METER_HEAP;
 
-    auto operator<=>(const SwitchId&) const = default;
+    auto operator<=>(const SwitchId&) const = default;  // NOLINT(modernize-use-nullptr): its own 0
 };
 
 }  // namespace heaptap

@@ -1,6 +1,8 @@
 // The counters are those of Documentation/admin-guide/cgroup-v2.rst, cgroup-v1/memory.rst and filesystems/proc.rst.
 #include "explain/accounts.h"
 
+#include <fmt/core.h>
+
 #include <sstream>
 
 #include "process/cgroups.h"
@@ -84,7 +86,8 @@ std::optional<Account> account_in(const std::string& folder, const std::string& 
 std::optional<Account> read_account(const std::string& cgroup) {
     for (const std::string& root : own_and_host_roots()) {
         for (const char* mount : {"/sys/fs/cgroup", "/sys/fs/cgroup/memory"}) {
-            if (auto account = account_in(root + mount + cgroup, cgroup, machine_bytes())) return account;
+            if (auto account = account_in(fmt::format("{}{}{}", root, mount, cgroup), cgroup, machine_bytes()))
+                return account;
         }
     }
     return std::nullopt;

@@ -1,5 +1,6 @@
 #include "explain/memory_limit.h"
 
+#include <fmt/core.h>
 #include <sys/sysinfo.h>
 
 #include <filesystem>
@@ -41,7 +42,7 @@ std::optional<MemoryLimit> tightest_memory_limit(const std::vector<CgroupMembers
         if (cgroup.starts_with("/..")) continue;
         for (const std::string& root : roots) {
             const MemoryFiles& files = controllers.empty() ? kUnifiedFiles : kLegacyFiles;
-            if (!read_number(root + files.mount + cgroup + "/cgroup.procs") && cgroup != "/") continue;
+            if (!read_number(fmt::format("{}{}{}/cgroup.procs", root, files.mount, cgroup)) && cgroup != "/") continue;
             for (std::filesystem::path path = cgroup;; path = path.parent_path()) {
                 const auto found = limit_of(root, path, files);
                 if (found && found->limit_bytes < machine_bytes && (!tightest || found->room() < tightest->room()))

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <span>
+
 #include "analysis/frame_names.h"
 #include "base/text.h"
 #include "report/findings_text.h"

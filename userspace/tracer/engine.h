@@ -28,7 +28,7 @@ class Engine {
     void start();
     enum class Scan : std::uint8_t { IfDue, Now };
     /// Handles everything that has happened up to now, and returns how soon the next round should come.
-    Duration round(Scan scan = Scan::IfDue);
+    Duration round(Scan wanted = Scan::IfDue);
     void stop();
 
     void start_trace(Pid pid);

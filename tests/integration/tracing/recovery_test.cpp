@@ -2,6 +2,8 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include <deque>
+
 #include "puppet.h"
 #include "support/daemon/running_daemon.h"
 

@@ -13,10 +13,12 @@ static inline __attribute__((always_inline)) void* take(size_t size) {
     return block;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): these expand to definitions
 #define ALLOCATES(name, size, ...) \
     SITE void* name(__VA_ARGS__) { return take(size); }
 #define FREES(name) \
     SITE void name(void* block) { keep(block); }
+// NOLINTEND(bugprone-macro-parentheses)
 #define UNUSED __attribute__((unused))
 
 // Each size is a power of two of its own, so a wrong sum names the entry.

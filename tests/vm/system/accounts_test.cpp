@@ -85,7 +85,7 @@ TEST_F(Accounts, EachServiceGetsItsKindItsFunctionAndItsVerdictAndThePartsAddUp)
         const Account account = load_snapshot(saved).accounts.at(0);
         Bytes sum = 0;
         for (const AccountPart& part : account.parts) sum += part.bytes;
-        EXPECT_NEAR(sum, charge.value(), *charge / 20) << each.cgroup.path();
+        EXPECT_NEAR(sum, charge.value(), *charge / 20.0) << each.cgroup.path();
     }
 }
 
@@ -113,7 +113,7 @@ TEST_F(Accounts, TheHostsKernelMemoryAgreesWithSlabinfoAndLeadsToItsService) {
         if (holds(traced.snapshot, site.stack, "find_template") && holds(traced.snapshot, site.stack, "d_alloc"))
             live += site.resident_bytes.value();
     }
-    EXPECT_NEAR(live, growth, growth / 10);
+    EXPECT_NEAR(live, growth, growth / 10.0);
     EXPECT_THAT(traced.out, ContainsRegex("reclaimable slabs, taken in [^\n]*d_alloc[^\n]*\n +at find_template"));
 
     service.process.signal(SIGCONT);

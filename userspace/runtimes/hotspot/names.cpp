@@ -110,7 +110,10 @@ class MethodNamer {
             bytes_at(const_method + start, 8ULL * member<std::uint32_t>(const_method, kConstMethodSize) - start);
         ByteReader reader(table);
         std::optional<std::uint32_t> found;
-        for (std::uint32_t at = 0, line = 0, best = 0; const unsigned entry = reader.read<std::uint8_t>();) {
+        std::uint32_t at = 0;
+        std::uint32_t line = 0;
+        std::uint32_t best = 0;
+        for (unsigned entry = reader.read<std::uint8_t>(); entry != 0; entry = reader.read<std::uint8_t>()) {
             at += entry == kLongEntry ? read_signed_number(reader) : entry >> 3U;
             line += entry == kLongEntry ? read_signed_number(reader) : entry & 7U;
             if (at <= index && at >= best) std::tie(best, found) = std::pair(at, line);
