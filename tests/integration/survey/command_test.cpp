@@ -72,6 +72,13 @@ TEST(CensusCommand, FollowsDeclaredTypesFromAGlobalWhereThereIsNoVtable) {
     EXPECT_EQ(finding_of_type(process, "shop::Order").held_by, (Arguments{"open_orders", "shop::Order*[]"}));
 }
 
+TEST(CensusCommand, WhatAFrameOfTheCLibraryHoldsIsItsCallers) {
+    Estate estate;
+    ASSERT_TRUE(waits_in_a_call(static_cast<Pid>(estate.number("waiter 30000000"))));
+    EXPECT_THAT(census_of({estate.pid_text()}).findings.at(0).held_by.value().at(0),
+                ContainsRegex("await_batch.* on the stack of thread waiter$"));
+}
+
 TEST(CensusCommand, NamesTheThreadAndFunctionThatHoldABlock) {
     Estate estate;
     ASSERT_TRUE(waits_in_a_call(static_cast<Pid>(estate.number("sorter 30000000"))));

@@ -41,6 +41,7 @@ TEST_P(MovedCode, WithItsAllocatorSurvivesRun) {
     const Traced traced = run_through("puppet_jemalloc");
     EXPECT_EQ(traced.status, 0);
     EXPECT_EQ(traced.out, "0\n0\n");
+    EXPECT_THAT(traced.err, testing::HasSubstr("It has moved the code of its allocator"));
 }
 
 TEST_P(MovedCode, WithItsAllocatorSurvivesAttachWhichSaysThatItIsBlind) {

@@ -1,4 +1,5 @@
 // A process for censuses. It reads lines of a command and a number, and answers each with a number.
+#include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -107,6 +108,22 @@ long start_sorter(long bytes) {
     return started;
 }
 
+/// Only the C library's frames have the block's address in memory.
+[[gnu::noinline]] void await_batch(long bytes, std::atomic<long>& started) {
+    prctl(PR_SET_NAME, "waiter");
+    auto* batch = static_cast<sem_t*>(calloc(1, bytes));
+    sem_init(batch, 0, 0);
+    started = gettid();
+    while (true) sem_wait(batch);
+}
+
+long start_waiter(long bytes) {
+    static std::atomic<long> started;
+    std::thread(await_batch, bytes, std::ref(started)).detach();
+    while (started == 0) std::this_thread::yield();
+    return started;
+}
+
 /// Returns the word that it gave to epoll.
 long watch(long word) {
     epoll_event event{.events = EPOLLIN, .data = {.u64 = static_cast<std::uint64_t>(word)}};
@@ -171,6 +188,7 @@ constexpr std::pair<const char*, long (*)(long)> kCommands[] = {
     {"sense", sense},
     {"keep_sensing", keep_sensing},
     {"sorter", start_sorter},
+    {"waiter", start_waiter},
     {"watch", watch},
     {"fork", fork_copy},
     {"sparse", map_sparsely},

@@ -21,6 +21,12 @@ constexpr Bytes kMinBytesForDetail = 256 << 10;
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+/// What its frames hold is their callers': registers that they have saved, or arguments.
+bool is_c_library(std::string_view name) {
+    return std::ranges::any_of(std::array{"libc.so", "libc-2.", "libpthread", "ld-musl-"},
+                               [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
 /// Compilers tell the static variables of functions apart as `name.0`, and those they have moved as `name.lto_priv.0`.
 std::string variable_name(std::string_view symbol) {
     const bool is_rust = symbol.find("..") != std::string_view::npos || symbol.find('$') != std::string_view::npos;
@@ -84,7 +90,7 @@ std::optional<std::string> RootNamer::owner_of_slot(const ThreadState& thread, s
         if (program == nullptr || mapping->inode == 0) break;
         const unwind_rule rule = program->rule_at(code - mapping->start + mapping->file_offset);
         if (unwind_step(&cursor, rule, reinterpret_cast<stack_memory*>(&memory_)) != STACK_CONTINUES) break;
-        if (address < cursor.sp) return program->function_at(code - bias);
+        if (address < cursor.sp && !is_c_library(file_name(mapping->path))) return program->function_at(code - bias);
     }
     return std::nullopt;
 }
