@@ -14,6 +14,7 @@ constexpr double kKibi = 1 << 10;
 constexpr double kMebi = 1 << 20;
 constexpr double kMinSecondsForVerdict = 5;
 constexpr double kMinGainOfStep = 2 * kMebi;
+constexpr double kConvincingShare = 0.75;
 
 /// Less than this comes and goes in any process.
 double min_gain(const Finding& finding) {
@@ -206,7 +207,13 @@ Finding Inquiry::conclude(const Lead& lead, const StackOf& stack_of, const Stack
         if (stacks != nullptr) finding.thread = stacks->stack(site).thread_name();
         finding.stack_role = kDeeds.at(raw(*origin));
         const bool is_indirect = *origin == Origin::Fault && lead.is_blocks && !lead.is_being_filled;
-        finding.confidence = count < 3 || share < 0.4 ? "low" : is_indirect || share < 0.75 ? "medium" : "high";
+        finding.confidence = count < 3 || share < 0.4                  ? "low"
+                             : is_indirect || share < kConvincingShare ? "medium"
+                                                                       : "high";
+        // A runtime's frames are not one for one with those that get named.
+        if (stacks != nullptr && share < kConvincingShare &&
+            std::ranges::none_of(stacks->stack(site).frames, in_runtime))
+            finding.common_frames = ballot.common_frames(*stacks, site, kConvincingShare);
         evidence.push_back(fmt::format(
             "This stack {} {} of the {} samples in it, {:.0f}% by weight. The rest is inferred to come the same way.",
             *finding.stack_role, format_count(count), format_count(ballot.total().witnesses), 100 * share));

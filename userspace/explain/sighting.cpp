@@ -60,4 +60,20 @@ std::pair<SiteId, Ballot::Votes> Ballot::winner(const StackTable* stacks) const 
     return std::ranges::max_element(parties, {}, [](const auto& party) { return party.second.second.weight; })->second;
 }
 
+std::size_t Ballot::common_frames(const StackTable& stacks, SiteId site, double share) const {
+    const std::vector<RawFrame>& own = stacks.stack(site).frames;
+    std::map<std::size_t, double, std::greater<>> weight_by_depth;
+    for (const auto& [other, votes] : sites_) {
+        const std::vector<RawFrame>& frames = stacks.stack(other).frames;
+        const auto parting = std::mismatch(own.rbegin(), own.rend(), frames.rbegin(), frames.rend()).first;
+        weight_by_depth[parting - own.rbegin()] += votes.weight;
+    }
+    double weight = 0;
+    for (const auto& [depth, added] : weight_by_depth) {
+        weight += added;
+        if (weight >= share * total_.weight) return depth;
+    }
+    return 0;
+}
+
 }  // namespace heaptap

@@ -37,6 +37,8 @@ class Ballot {
     [[nodiscard]] double share(SiteId site) const { return sites_.at(site).weight / total_.weight; }
     /// Not for an empty ballot. With `stacks`, sites that differ only in a runtime's native code vote together.
     [[nodiscard]] std::pair<SiteId, Votes> winner(const StackTable* stacks) const;
+    /// How many of the outermost frames of `site` are common to stacks with `share` of the weight.
+    [[nodiscard]] std::size_t common_frames(const StackTable& stacks, SiteId site, double share) const;
 
   private:
     std::map<SiteId, Votes> sites_;

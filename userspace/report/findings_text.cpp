@@ -63,6 +63,20 @@ void add_groups(std::vector<std::string>& lines, const Finding& finding) {
     }
 }
 
+/// Memory that is built up by many stacks, as a parsed document is, is told by the call in which they part.
+std::optional<std::string> common_call_text(const Snapshot& snapshot, const Finding& finding) {
+    Stack calls = *finding.stack;
+    std::erase_if(calls, [&](FrameId id) { return snapshot.frame(id).inlined; });
+    const std::size_t common = finding.common_frames.value_or(0);
+    if (common == 0 || common >= calls.size()) return std::nullopt;
+    const Frame& outer = snapshot.frame(calls[calls.size() - common]);
+    const Frame& inner = snapshot.frame(calls[calls.size() - common - 1]);
+    if (function_name(inner) == "main" || function_name(outer) == "start_thread") return std::nullopt;
+    return fmt::format("Most samples share this stack as far as {}, where it calls {}.",
+                       printable(abbreviate(frame_name(outer), kStepWidth)),
+                       printable(abbreviate(frame_name(inner), kStepWidth)));
+}
+
 void add_stack(std::vector<std::string>& lines, const Snapshot& snapshot, const Finding& finding) {
     const std::size_t caller = finding.caller.value_or(0);
     const Stack listed = frames_from_caller(snapshot, *finding.stack, caller);
@@ -70,6 +84,7 @@ void add_stack(std::vector<std::string>& lines, const Snapshot& snapshot, const 
         lines.push_back((index == 0 ? "At:   " : "      ") + frame_text(snapshot.frame(listed[index]), kTypeWidth));
     if (std::string hint = whereabouts_text(snapshot, *finding.stack, caller, finding.thread); !hint.empty())
         lines.push_back(std::move(hint));
+    if (auto call = common_call_text(snapshot, finding)) lines.push_back(std::move(*call));
 }
 
 /// Every byte outside ASCII is spelled out too, since a block is not known to be text.

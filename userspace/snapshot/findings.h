@@ -50,16 +50,17 @@ struct Finding {
     std::optional<std::string> type;
     std::optional<std::vector<std::string>> held_by;  // from the root inwards
     std::optional<Stack> stack;
-    std::optional<std::uint32_t> caller;     // the position in `stack` of the program's own code
-    std::optional<std::string> stack_role;   // what it did: `allocated`, `first touched` or `started`
-    std::optional<std::string> thread;       // the name of one that had the stack
-    std::optional<std::string> confidence;   // in the stack: `high`, `medium` or `low`
-    std::optional<std::string> place;        // which allocator, mapping or file, for kinds that have no holder
-    std::vector<BlockGroup> groups;          // the largest of what it consists of; together at most `bytes`
-    std::string summary;                     // one sentence, without a full stop
-    std::optional<std::string> description;  // the summary without growth and caller, if it may have those
-    std::vector<std::string> evidence;       // a sentence each
-    std::vector<std::string> advice;         // what to do about it, a sentence each
+    std::optional<std::uint32_t> caller;         // the position in `stack` of the program's own code
+    std::optional<std::uint32_t> common_frames;  // the outermost, inlined ones aside, that most samples share
+    std::optional<std::string> stack_role;       // what it did: `allocated`, `first touched` or `started`
+    std::optional<std::string> thread;           // the name of one that had the stack
+    std::optional<std::string> confidence;       // in the stack: `high`, `medium` or `low`
+    std::optional<std::string> place;            // which allocator, mapping or file, for kinds that have no holder
+    std::vector<BlockGroup> groups;              // the largest of what it consists of; together at most `bytes`
+    std::string summary;                         // one sentence, without a full stop
+    std::optional<std::string> description;      // the summary without growth and caller, if it may have those
+    std::vector<std::string> evidence;           // a sentence each
+    std::vector<std::string> advice;             // what to do about it, a sentence each
 
     bool operator==(const Finding&) const = default;
 };

@@ -225,6 +225,7 @@ inline constexpr std::tuple kFields<Finding>{
     field("held_by", &Finding::held_by),
     field("stack", &Finding::stack),
     field("caller", &Finding::caller),
+    field("common_frames", &Finding::common_frames),
     field("stack_role", &Finding::stack_role),
     field("thread", &Finding::thread),
     field("confidence", &Finding::confidence),

@@ -46,6 +46,14 @@ TEST_F(Explained, ASummaryGetsGrowthAndCallerHoweverOftenItIsCompleted) {
               "cache holds 50.0 MiB and gains 1.00 MiB/s: 5 Page, allocated in remember (shop.cpp:20)");
 }
 
+TEST_F(Explained, NamesTheCallThatMostSamplesComeThrough) {
+    Finding& finding = add(1, GrowthVerdict::Growing, kMiB).findings[0];
+    finding.stack = add_stack(snapshot, {"malloc", "copy_node", "prepare", "dispatch", "main"});
+    EXPECT_THAT(text(), Not(HasSubstr("Most samples")));
+    finding.common_frames = 2;
+    EXPECT_THAT(text(), HasSubstr("Most samples share this stack as far as dispatch, where it calls prepare."));
+}
+
 TEST_F(Explained, PrivateGrowthAddsUpAndSharedGrowthCountsOnce) {
     for (const int pid : {1, 2, 3}) {
         add(pid, GrowthVerdict::Growing, kMiB)
