@@ -19,6 +19,7 @@ void add_to_node(Node& node, BlockId id, const Vertex& vertex, std::uint64_t byt
     } else if (std::has_single_bit(node.own.blocks)) {
         node.samples[std::bit_width(node.own.blocks) % kMaxPeeks] = id;
     }
+    node.has_other_groups |= node.own.blocks != 0 && vertex.group != node.group;
     node.own += {1, bytes};
     if (vertex.is_shared) node.shared_bytes += bytes;
     // Boyer and Moore's majority vote.
@@ -67,6 +68,12 @@ class FindingCutter {
         std::uint64_t runtime_bytes = 0;
         std::optional<std::uint32_t> holder;  // its own entry in the result, or the nearest above
     };
+
+    /// Large blocks of all sizes share a node, so that an array keeps its place as it grows.
+    [[nodiscard]] std::string label_of(const Node& node) const {
+        const GroupFacts& group = groups_[node.group];
+        return node.has_other_groups && group.type.empty() ? "blocks of several sizes" : group.label;
+    }
 
     void add_up() {
         for (BlockId id = 0; id < blocks_.count(); id++) {
@@ -169,7 +176,7 @@ class FindingCutter {
             result_.holders.push_back({.key = node.key,
                                        .parent = facts_[node.parent].holder,
                                        .root = is_root ? root_of(std::max(id, facts_[id].heaviest)) : std::nullopt,
-                                       .label = is_root ? "" : groups_[node.group].label,
+                                       .label = is_root ? "" : label_of(node),
                                        .total = node.total,
                                        .finding = tree_[facts_[id].head].key,
                                        .offset = offset_in_parent(node)});
@@ -233,7 +240,7 @@ class FindingCutter {
                         .kind = 2 * facts.runtime_bytes > facts.kept.bytes ? Kind::Runtime : Kind::Held,
                         .bytes = facts.kept.bytes,
                         .count = facts.kept.blocks,
-                        .type = group.label,
+                        .type = label_of(tree_[main]),
                         .is_type_known = !group.type.empty(),
                         .type_count = tree_[main].own.blocks,
                         .retained_bytes = facts.kept.bytes - facts.shared_bytes,
@@ -247,7 +254,7 @@ class FindingCutter {
         finding.root = root_of(tree_[head].top);
         for (NodeId id = main; tree_[id].parent != kUnreached; id = tree_[id].parent) {
             const Node& node = tree_[id];
-            finding.path.insert(finding.path.begin(), groups_[node.group].label);
+            finding.path.insert(finding.path.begin(), label_of(node));
             finding.root = root_of(id);
             finding.is_doubtful |= node.is_weak && node.entries == 1 && node.total.blocks >= kManyBlocks;
         }

@@ -92,6 +92,11 @@ void* make(std::string_view shape) {
     add_orders(kMany);
     if (shape == "lost") lose();
     if (shape == "hidden") hide();
+    for (std::size_t size = 8000; shape == "sizes" && size < 80'000; size += 1000) {
+        auto* block = static_cast<void**>(calloc(1, size));
+        *block = cursor;
+        cursor = block;
+    }
     if (shape == "stray") return make_list(&head);
     if (shape == "local") return make_list(&head), head;
     if (shape == "shared") cursor = open_orders[5].get();

@@ -50,6 +50,13 @@ TEST(Holders, InteriorTaggedMappedAndKernelPointersHold) {
               1);
 }
 
+TEST(Holders, BlocksOfSeveralSizesAreNotCalledByOne) {
+    const Result result = Subject(holders("sizes")).look();
+    const auto list = std::ranges::find(result.findings, 72, &Finding::type_count);
+    ASSERT_NE(list, result.findings.end());
+    EXPECT_THAT(list->type, testing::StartsWith("blocks of several sizes"));
+}
+
 TEST(Holders, AWordOnTheStackHoldsAListByItsHead) {
     Subject subject(holders("local"));
     const Result result = subject.look();

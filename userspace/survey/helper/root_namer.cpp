@@ -158,7 +158,7 @@ void RootNamer::carry_types(Look& look, const census::Finding& finding) {
         typed.emplace(index, *contents);
         // A vtable knows better: the declared type may be a base class.
         const auto group = std::ranges::find(look.result.groups, holders[index].label, &census::Group::label);
-        if (group != look.result.groups.end() && group->type.empty()) look.holder_types[index] = contents->name;
+        if (group == look.result.groups.end() || group->type.empty()) look.holder_types[index] = contents->name;
     };
     std::uint32_t first = *finding.holder;
     while (holders[*holders[first].parent].parent) first = *holders[first].parent;
