@@ -74,7 +74,10 @@ std::vector<Inquiry::Lead> Inquiry::leads_of(const Sighting& sighting, const Pro
     for (const census::Finding& found : result.findings) {
         const Finding& finding = described.findings[leads.size()];
         places[found.key] = leads.size();
-        leads.push_back({.key = found.key, .finding = finding, .is_blocks = finding.blocks.has_value()});
+        leads.push_back({.key = found.key,
+                         .finding = finding,
+                         .is_blocks = finding.blocks.has_value(),
+                         .is_shared = found.retained_bytes < found.bytes / 2});
     }
     for (std::size_t index = 0; index < sighting.witnesses.size(); index++) {
         const std::optional<census::Key>& key = result.witnesses[index].finding;
@@ -148,6 +151,30 @@ void Inquiry::judge_blocks(std::vector<Lead>& leads) const {
     }
 }
 
+// What several roots lead to goes to whichever is nearest at each look, so no root has a curve that tells its growth.
+void Inquiry::judge_changing_holder(std::vector<Lead>& leads) const {
+    const double whole = heap_growth_.value_or(0);
+    double rate = whole;
+    for (Lead& lead : leads) {
+        if (lead.is_shared && whole > 0 && lead.course.rate > 1.5 * whole &&
+            block_curves_.range(lead.key) > 1.5 * totals_.range(Total::InUse))
+            lead.course = {Shape::Flat};
+        rate -= lead.course.grows() ? lead.course.rate : 0;
+    }
+    const double gain = rate * totals_.seconds_covered();
+    if (rate < whole / 2 || gain < kMebi / 4 || totals_.change(Total::InUse) < gain / 2) return;
+    const auto new_bytes = [&](const Lead& lead) {
+        const Ballot* allocations = ballot_of(lead.ballots, Origin::Allocation);
+        const bool fits = !lead.course.grows() && static_cast<double>(lead.finding.bytes) > gain / 2 &&
+                          block_curves_.range(lead.key) > static_cast<double>(lead.finding.bytes) * 0.9;
+        return allocations != nullptr && fits && lead.is_shared ? allocations->total().weight : 0;
+    };
+    const auto grown = std::ranges::max_element(leads, {}, new_bytes);
+    if (grown == leads.end() || new_bytes(*grown) == 0) return;
+    grown->course = {Shape::Growing, gain, rate};
+    grown->changes_holder = true;
+}
+
 // A vector that has reserved its room grows in RSS, while its block stays the same.
 void Inquiry::judge_filling(std::vector<Lead>& leads) const {
     const Course in_use = totals_.course_or_change(Total::InUse, rss_growth_ > 0);
@@ -167,6 +194,7 @@ void Inquiry::judge_filling(std::vector<Lead>& leads) const {
 std::vector<Inquiry::Lead> Inquiry::judged_leads() const {
     std::vector<Lead> leads = block_leads_;
     judge_blocks(leads);
+    judge_changing_holder(leads);
     judge_filling(leads);
     for (Lead lead : other_leads_) {
         lead.course = other_curves_.course_or_change(lead.key, rss_growth_ > 0);
@@ -191,6 +219,8 @@ Finding Inquiry::conclude(const Lead& lead, const StackOf& stack_of, const Stack
     const bool rises = course.grows() || is_open_step(course);
     if (can_tell()) finding.growth_bytes_per_second = rises ? course.rate : 0;
     if (lead.is_being_filled) evidence.emplace_back("Its blocks were set aside earlier, and are being filled.");
+    if (lead.changes_holder)
+        evidence.emplace_back("Its nearest root changes, so the rate is what the heap gained beyond other findings.");
     if (is_open_step(course)) evidence.push_back(fmt::format("It gained {} in one step.", gain));
     if (course.shape == Shape::Levelled) evidence.push_back(fmt::format("It gained {}, and then stopped.", gain));
 

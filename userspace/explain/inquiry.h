@@ -26,15 +26,18 @@ class Inquiry {
         census::Key key{};
         Finding finding;
         bool is_blocks = false;  // so that only a look at the pointer graph shows it
+        bool is_shared = false;  // other roots reach most of it
         std::map<Witness::Origin, Ballot> ballots;
         Course course;
         bool is_being_filled = false;
+        bool changes_holder = false;
     };
 
     static std::vector<Lead> leads_of(const Sighting& sighting, const Process& described);
     [[nodiscard]] std::vector<Lead> judged_leads() const;
     [[nodiscard]] bool can_tell() const;
     void judge_blocks(std::vector<Lead>& leads) const;
+    void judge_changing_holder(std::vector<Lead>& leads) const;
     void judge_filling(std::vector<Lead>& leads) const;
     [[nodiscard]] Finding conclude(const Lead& lead, const StackOf& stack_of, const StackTable* stacks) const;
     void give_verdict(Process& process, const std::vector<Lead>& leads) const;

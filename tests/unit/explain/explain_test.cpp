@@ -54,6 +54,27 @@ TEST(Explain, ALeakThatOutgrowsAnotherFindingDoesNotMakeThatOneGrow) {
     EXPECT_EQ(service.explained().findings.at(1).bytes, service.library_bytes);
 }
 
+void expect_growth_held_by_turns(double turn_seconds) {
+    Service service;
+    const auto turn = cache_in(service, 600);
+    std::uint64_t holder = 1;
+    for (int count = 0; count < 20'000; count++) service.allocate(kLeak, kSize, holder);
+    service.run(30s, [&](double time) {
+        const std::uint64_t nearest = 1 + static_cast<int>(time / turn_seconds) % 3;
+        if (nearest != holder) service.hand_over(std::exchange(holder, nearest), nearest);
+        service.allocate(kLeak, kSize, holder);
+        turn();
+    });
+    const Process process = service.explained();
+    EXPECT_EQ(process.verdict, GrowthVerdict::Growing);
+    EXPECT_GT(process.findings.at(0).bytes, 20'000 * kSize);
+    EXPECT_NEAR(process.findings[0].growth_bytes_per_second.value(), kRate, kRate / 10) << turn_seconds;
+}
+
+TEST(Explain, GrowthIsFoundWhereRootsHoldItByTurns) {
+    for (const double turn_seconds : {1.0, 4.0, 11.0, 16.0, 28.0}) expect_growth_held_by_turns(turn_seconds);
+}
+
 TEST(Explain, ALeakIsToldFromACacheOfTheSameSize) {
     Service service;
     const auto turn = cache_in(service, 600);

@@ -24,6 +24,10 @@ class Service {
         return address;
     }
 
+    void hand_over(std::uint64_t holder, std::uint64_t heir) {
+        for (auto& [address, block] : blocks_) block.holder = block.holder == holder ? heir : block.holder;
+    }
+
     void free(std::uint64_t address) {
         const TrackedBlock block = blocks_.extract(address).mapped().tracked;
         caches_[block.entry.size].push_back(address);
