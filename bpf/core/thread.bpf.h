@@ -4,7 +4,7 @@
 
 #include "bpf/core/state.bpf.h"
 
-enum { CACHED_REGIONS = 8, OBJECT_WORDS = 32, SENT_BITS = 17 };
+enum { CACHED_REGIONS = 8, OBJECT_WORDS = 32, FRAME_WINDOW_WORDS = 64, SENT_BITS = 17 };
 
 // A call of the allocator that may not have returned yet.
 struct pending_call {
@@ -38,7 +38,10 @@ struct python_cursor {
     __u64 next_frame;
     __u64 text;  // what is left to send of a part of a code object
     __u64 text_bytes;
-    __u64 object[OBJECT_WORDS];  // the start of a frame or of a code object
+    __u64 object[OBJECT_WORDS];  // the start of a code object
+    __u64 window_start;
+    __u64 window_end;
+    __u64 window[FRAME_WINDOW_WORDS];  // a copy of the memory between those two, which has the current frame
 };
 
 struct thread_state {

@@ -23,6 +23,23 @@ static __always_inline __u64 member_at(const struct thread_state* thread, __u64 
     return thread->python.object[offset / 8 % OBJECT_WORDS] >> offset % 8 * 8;
 }
 
+// From 3.11 a frame lies just above its caller's, so one read brings several. It stays within the frame's own page.
+static __always_inline bool read_frame(struct python_cursor* cursor, __u64 address, __u64 frame_bytes) {
+    const __u64 end = address + frame_bytes;
+    if (address % 8 || end < address) return false;
+    if (cursor->window_start <= address && end <= cursor->window_end) return true;
+    const __u64 page = address >> PAGE_SHIFT << PAGE_SHIFT;
+    cursor->window_start = end - page > sizeof cursor->window ? (end - sizeof cursor->window + 7) & ~7ULL : page;
+    cursor->window_end = end;
+    __u64 bytes = end - cursor->window_start;
+    barrier_var(bytes);
+    return bytes <= sizeof cursor->window && !bpf_probe_read_user(cursor->window, bytes, (void*)cursor->window_start);
+}
+
+static __always_inline __u64 frame_member(const struct python_cursor* cursor, __u64 frame, __u64 offset) {
+    return cursor->window[(frame - cursor->window_start + offset) / 8 % FRAME_WINDOW_WORDS] >> offset % 8 * 8;
+}
+
 // The innermost frame of a PyThreadState, if that is this thread's. pthread_self() is the thread pointer.
 static __always_inline __u64 own_frame(const struct python_layout* python, __u64 state) {
     if (read_user_word(state + python->thread_id) != thread_pointer(bpf_get_current_task_btf())) return 0;
@@ -123,14 +140,14 @@ static long walk_python_frame(__u32 step, struct python_walk* walk) {
     const struct python_layout* python = walk->python;
     const __u64 address = thread->python.next_frame;
     thread->walk.python_end = address ? STACK_BAD_INTERPRETER : STACK_CONTINUES;
-    if (!address || !read_object(thread, address, python->frame_bytes)) return 1;
-    thread->python.next_frame = member_at(thread, python->previous_frame);
+    if (!address || !read_frame(&thread->python, address, python->frame_bytes)) return 1;
+    thread->python.next_frame = frame_member(&thread->python, address, python->previous_frame);
 
-    const bool is_entry = (__u8)member_at(thread, python->entry_byte) >= python->least_entry_value;
+    const bool is_entry = (__u8)frame_member(&thread->python, address, python->entry_byte) >= python->least_entry_value;
     __u64 value = is_entry ? PYTHON_ENTRY_MARK : 0;
     if (!is_entry || !python->entry_is_shim) {
-        const __u64 code = member_at(thread, python->code) & ~7ULL;  // from 3.14 it has tag bits
-        __u64 position = member_at(thread, python->position);
+        const __u64 code = frame_member(&thread->python, address, python->code) & ~7ULL;  // from 3.14 it has tag bits
+        __u64 position = frame_member(&thread->python, address, python->position);
         if (python->bytecode) position -= code + python->bytecode;
         if ((__u32)position >= PYTHON_ENTRY_MARK) position = PYTHON_ENTRY_MARK - 1;
         const __u64 id = identify_code(walk, code);
@@ -157,6 +174,7 @@ static __always_inline void walk_python(void* program_context, struct thread_sta
         thread->python.next_interpreter = read_user_word(walk.python->interpreters);
         bpf_loop(MAX_THREAD_SEARCH_STEPS, try_next_thread, &walk, 0);
     }
+    thread->python.window_end = 0;
     bpf_loop(MAX_PYTHON_FRAMES, walk_python_frame, &walk, 0);
     thread->walk.stack = mix(thread->walk.stack, thread->walk.python_end);
 }
