@@ -20,6 +20,15 @@ HASH_MAP(kernel_traces, __u32, __u32, MAX_TRACES);                    // from a 
 HASH_MAP(kernel_pages, __u64, struct kernel_page, MAX_KERNEL_PAGES);  // by the address of the struct page
 HASH_MAP(kernel_sites, struct spill_key, struct kernel_site, MAX_KERNEL_SITES);
 
+// The kernel keeps its own pages and processes' pages in different blocks of 2 MiB. So most frees, which are of the
+// latter, can be told from those of a sample by one byte that is in the cache.
+static __u8 block_had_sample[1 << 16];
+
+static __always_inline __u8* sample_mark(__u64 address) {
+    enum { STRUCT_PAGE_SHIFT = 6, PAGES_IN_BLOCK_SHIFT = 9 };
+    return &block_had_sample[(address >> (STRUCT_PAGE_SHIFT + PAGES_IN_BLOCK_SHIFT)) % sizeof block_had_sample];
+}
+
 // The thread's own may be in use by the program that this one has interrupted. The kernel runs a tracepoint's program
 // only once at a time on each CPU.
 SIZED_MAP(kernel_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, 0, sizeof(struct thread_state), 1);
@@ -68,6 +77,7 @@ static __always_inline bool keep_kernel_page(__u64 address, const struct kernel_
         bpf_map_update_elem(&kernel_sites, &page->site, &first, BPF_NOEXIST);
         site = bpf_map_lookup_elem(&kernel_sites, &page->site);
     }
+    *sample_mark(address) = 1;
     if (!site || bpf_map_update_elem(&kernel_pages, &address, page, BPF_ANY)) return false;
     __sync_fetch_and_add(&site->allocated_bytes, page->bytes);
     __sync_fetch_and_add(&site->live_bytes, page->bytes);
@@ -108,6 +118,7 @@ int on_kernel_page(struct bpf_raw_tracepoint_args* context) {
 SEC("raw_tp/mm_page_free")
 int on_kernel_page_free(struct bpf_raw_tracepoint_args* context) {
     const __u64 address = context->args[0];
+    if (!*sample_mark(address)) return 0;
     const struct kernel_page* page = bpf_map_lookup_elem(&kernel_pages, &address);
     if (!page) return 0;
     struct kernel_site* site = bpf_map_lookup_elem(&kernel_sites, &page->site);
