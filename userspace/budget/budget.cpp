@@ -6,8 +6,6 @@
 namespace heaptap {
 namespace {
 
-// The price of a hit is measured in a tight loop, and a real process pays more, in cache misses and for each toggle.
-constexpr double kShareSpent = 0.75;
 constexpr double kWindowsSaved = 2;
 // A process that has never run out saves more, so that a burst, such as a reload, does not break its trace.
 constexpr double kSecondsSavedWhileQuiet = 10;
@@ -18,10 +16,17 @@ constexpr double kMaxSecondsPerTail = 15;
 constexpr Duration kTailOfFaults = std::chrono::microseconds(200);
 constexpr double kMinAllowance = 0.0005;
 
-/// The part of a process's budget that a switch may spend. The heap's gets whatever the others leave.
+/// A real process pays more than the price of its hits: for each toggle, and in cache misses, some of which come from
+/// looks at its heap and do not shrink with the budget.
+double spendable(double budget) {
+    constexpr double kCostOfLooks = 0.005;
+    return std::clamp(budget - kCostOfLooks, budget / 2, budget * 3 / 4);
+}
+
+/// The part of that which a switch may spend. The heap's gets whatever the others leave.
 double share_of(SwitchId id) {
     constexpr std::array<double, METERS> kShares{1, 0.35, 0.25};
-    return kShareSpent * kShares.at(id.meter);
+    return kShares.at(id.meter);
 }
 
 }  // namespace
@@ -29,7 +34,7 @@ double share_of(SwitchId id) {
 Budget::Budget(const BudgetLimits& limits, Instant start, std::uint32_t seed)
     : limits_(limits), host_balance_(host_income()), decided_(start), random_(seed) {}
 
-double Budget::host_income() const { return limits_.ratio * kShareSpent * limits_.cpus; }
+double Budget::host_income() const { return spendable(limits_.ratio) * limits_.cpus; }
 
 // A second's income, unless closing would then be most of the window.
 double Budget::window_cost(const Account& account) { return std::max(account.income, 3 * account.tail); }
@@ -41,7 +46,7 @@ double Budget::reserve(const Account& account) {
 
 void Budget::add(SwitchId id, Instant time, double cpu_share, const Usage& usage, bool exact) {
     Account account{.cpu_share = cpu_share,
-                    .income = limits_.ratio * share_of(id) * cpu_share,
+                    .income = spendable(limits_.ratio) * share_of(id) * cpu_share,
                     .tail = seconds(id.meter == METER_FAULTS ? kTailOfFaults : limits_.expected_tail),
                     .toggles_per_close = id.meter == METER_FAULTS ? 0 : limits_.toggles_per_close,
                     .exact = exact,
@@ -71,7 +76,7 @@ void Budget::observe(SwitchId id, Instant time, const Usage& usage) {
     // CPU time comes in ticks, so the larger of the two is taken on average, not interval by interval.
     const double weight = std::min(1.0, elapsed);
     account.cpus_used += weight * (seconds(usage.cpu - account.usage.cpu) / elapsed - account.cpus_used);
-    account.income = limits_.ratio * share_of(id) * std::max(account.cpu_share, account.cpus_used);
+    account.income = spendable(limits_.ratio) * share_of(id) * std::max(account.cpu_share, account.cpus_used);
     account.spending = cost / elapsed;
     const double savings =
         std::max(kWindowsSaved * window_cost(account), account.busy ? 0 : kSecondsSavedWhileQuiet * account.income);
