@@ -28,6 +28,7 @@ LOOPBACK = "127.0.0.1"
 KEYS = 20_000
 TOOLS = ["attach", "explain", "memleak", "heaptrack"]
 EXPLAIN_SECONDS = 30  # its default, unless a round may take longer
+MEMLEAK_SLOWDOWN = 8  # its rounds have fewer requests, to last as long as the others
 BYSTANDER_CALLS = ["fork", "mmap of data", "mmap of code"]
 Figures = dict[str, float]
 
@@ -161,7 +162,8 @@ def main() -> int:
             load(servers["heaptrack"], 5 * KEYS)
         explain_seconds = max(EXPLAIN_SECONDS, round(2 * options.requests / pace))
         for tool in alternating(list(servers), options.rounds):
-            rounds[tool].append(run_round(tool, servers[tool], bystander, options.requests, explain_seconds))
+            requests = options.requests // MEMLEAK_SLOWDOWN if tool == "memleak" else options.requests
+            rounds[tool].append(run_round(tool, servers[tool], bystander, requests, explain_seconds))
     return report(rounds)
 
 
