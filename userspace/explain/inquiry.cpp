@@ -155,10 +155,11 @@ void Inquiry::judge_blocks(std::vector<Lead>& leads) const {
 void Inquiry::judge_changing_holder(std::vector<Lead>& leads) const {
     const double whole = heap_growth_.value_or(0);
     double rate = whole;
+    // A runtime's heap is not in `InUse`, and untouched blocks are in neither.
+    const double range = std::max(totals_.range(Total::InUse), totals_.range(Total::Private));
     for (Lead& lead : leads) {
-        if (lead.is_shared && whole > 0 && lead.course.rate > 1.5 * whole &&
-            block_curves_.range(lead.key) > 1.5 * totals_.range(Total::InUse))
-            lead.course = {Shape::Flat};
+        const bool has_jumped = lead.course.rate > 1.5 * whole && block_curves_.range(lead.key) > 1.5 * range;
+        if (lead.is_shared && whole > 0 && has_jumped) lead.course = {Shape::Flat};
         rate -= lead.course.grows() ? lead.course.rate : 0;
     }
     const double gain = rate * totals_.seconds_covered();
