@@ -102,6 +102,25 @@ TEST_F(Explain, NamesWhatAProcessHoldsOutsideItsRss) {
     }
 }
 
+TEST_F(Explain, NamesTheClassThatGrowsInPythonsOwnHeapAndTheFunctionThatMakesIt) {
+    Child service({"/usr/bin/python3", "-uc", R"(
+import time
+class Visit:
+    __slots__ = [f"field{number}" for number in range(28)]  # 256 bytes with the headers
+visits = []
+def note_visits(): visits.extend([Visit() for _ in range(40)])
+print(); start = time.monotonic()
+while True:
+    note_visits(); time.sleep(max(0, start + len(visits) / 4000 - time.monotonic())))"});
+    service.read_line();
+    ASSERT_EQ(explain_until("growing by", command(service, {"-o", saved})).status, 0);
+    const Finding first = load_snapshot(saved).processes.at(0).findings.at(0);
+    EXPECT_EQ(first.kind, MemoryKind::Runtime);
+    EXPECT_EQ(first.type, "Visit");
+    EXPECT_THAT(first.summary, HasSubstr(" in note_visits"));
+    EXPECT_NEAR(first.growth_bytes_per_second.value(), 4000 * 256, 4000 * 256 / 4.0);
+}
+
 TEST_F(Explain, TheKernelsPagesAreLiveUntilAnotherProcessFreesThem) {
     Child writer({"/usr/bin/python3", "-uc", R"(
 import os, time
