@@ -23,10 +23,10 @@ double spendable(double budget) {
     return std::clamp(budget - kCostOfLooks, budget / 2, budget * 3 / 4);
 }
 
-/// The part of that which a switch may spend. The heap's gets whatever the others leave.
-double share_of(SwitchId id) {
-    constexpr std::array<double, METERS> kShares{1, 0.35, 0.25};
-    return kShares.at(id.meter);
+/// The heap's switch pays for the others too, and so gets whatever they leave.
+double allowed_for(SwitchId id, double budget) {
+    constexpr std::array<double, METERS> kShares{0, 0.26, 0.19};
+    return id.meter == METER_HEAP ? spendable(budget) : budget * kShares.at(id.meter);
 }
 
 }  // namespace
@@ -46,7 +46,7 @@ double Budget::reserve(const Account& account) {
 
 void Budget::add(SwitchId id, Instant time, double cpu_share, const Usage& usage, bool exact) {
     Account account{.cpu_share = cpu_share,
-                    .income = spendable(limits_.ratio) * share_of(id) * cpu_share,
+                    .income = allowed_for(id, limits_.ratio) * cpu_share,
                     .tail = seconds(id.meter == METER_FAULTS ? kTailOfFaults : limits_.expected_tail),
                     .toggles_per_close = id.meter == METER_FAULTS ? 0 : limits_.toggles_per_close,
                     .exact = exact,
@@ -76,7 +76,7 @@ void Budget::observe(SwitchId id, Instant time, const Usage& usage) {
     // CPU time comes in ticks, so the larger of the two is taken on average, not interval by interval.
     const double weight = std::min(1.0, elapsed);
     account.cpus_used += weight * (seconds(usage.cpu - account.usage.cpu) / elapsed - account.cpus_used);
-    account.income = spendable(limits_.ratio) * share_of(id) * std::max(account.cpu_share, account.cpus_used);
+    account.income = allowed_for(id, limits_.ratio) * std::max(account.cpu_share, account.cpus_used);
     account.spending = cost / elapsed;
     const double savings =
         std::max(kWindowsSaved * window_cost(account), account.busy ? 0 : kSecondsSavedWhileQuiet * account.income);
@@ -89,13 +89,15 @@ void Budget::observe(SwitchId id, Instant time, const Usage& usage) {
     account.usage = usage;
 }
 
-void Budget::close(Account& account, Instant time) {
+void Budget::close(SwitchId id, Account& account, Instant time) {
     account.open = false;
     account.busy = true;
     account.closed_since = time;
     account.tail_so_far = 0;
     // Windows at random times cannot fall into step with the process's own periods.
-    account.opens_at = std::uniform_real_distribution(0.7, 1.3)(random_);
+    // One that opens while the process sleeps sees the start of its next job, so some must be long enough for the rest.
+    account.opens_at =
+        std::uniform_real_distribution(0.7, id.meter == METER_FAULTS ? kWindowsSaved - 0.05 : 1.3)(random_);
     open_windows_--;
     toggles_ -= account.toggles_per_close;
 }
@@ -106,7 +108,7 @@ void Budget::learn_tail(Account& account) {
 }
 
 void Budget::note_closed(SwitchId id, Instant time) {
-    if (Account& account = accounts_.at(id); account.open) close(account, time);
+    if (Account& account = accounts_.at(id); account.open) close(id, account, time);
 }
 
 bool Budget::must_close(const Account& account) const {
@@ -130,7 +132,7 @@ std::vector<Budget::Decision> Budget::decide(Instant time) {
             decisions.push_back({id, Decision::Action::Sample});
         }
         if (account.open && must_close(account)) {
-            close(account, time);
+            close(id, account, time);
             decisions.push_back({id, Decision::Action::Close});
         }
         if (account.tail_so_far && time - account.closed_since > kMaxClosingTime) learn_tail(account);

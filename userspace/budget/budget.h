@@ -79,7 +79,7 @@ class Budget {
     [[nodiscard]] static double window_cost(const Account& account);
     [[nodiscard]] static double reserve(const Account& account);
     [[nodiscard]] bool must_close(const Account& account) const;
-    void close(Account& account, Instant time);
+    void close(SwitchId id, Account& account, Instant time);
     static void learn_tail(Account& account);
     void open_waiting(Instant time, std::vector<Decision>& decisions);
 
