@@ -281,6 +281,7 @@ enum pages_kind {
     PAGES_COMPLETED,  // it is about to fill what is absent of the range
     PAGES_MOVED,      // to `address`
     PAGES_THREAD,     // the range is the stack of a new thread; its start is 0 if not known
+    PAGES_MAPPED,     // while no window was open to see who touches them
 };
 
 struct pages_event {

@@ -6,7 +6,12 @@
 
 #include "bpf/sources/pages.bpf.h"
 
-enum { PAGE_BYTES = 1 << PAGE_SHIFT, HUGE_PAGE_BYTES = HUGE_PAGE_PAGES << PAGE_SHIFT };
+enum {
+    PAGE_BYTES = 1 << PAGE_SHIFT,
+    HUGE_PAGE_BYTES = HUGE_PAGE_PAGES << PAGE_SHIFT,
+    MAX_WITNESSED_MAPPING = 64 << 20,  // a larger one is a reserve, which others fill
+    CREDIT_PER_MAPPING = 4,
+};
 
 static __always_inline __u64 whole_pages(__u64 bytes) { return (bytes + PAGE_BYTES - 1) & -(__u64)PAGE_BYTES; }
 
@@ -30,6 +35,8 @@ static __always_inline void describe_placement(const struct system_call* call, _
         event->address = address;
     } else if (arguments[2] != PROT_NONE && (arguments[3] & (MAP_POPULATE | MAP_LOCKED) || locks_new_memory())) {
         set_pages(event, PAGES_FILLED, address, arguments[1]);
+    } else if (arguments[2] != PROT_NONE && arguments[3] & MAP_ANONYMOUS && arguments[1] <= MAX_WITNESSED_MAPPING) {
+        set_pages(event, PAGES_MAPPED, address, arguments[1]);
     }
 }
 
@@ -72,11 +79,20 @@ static __always_inline void describe_thread(const struct system_call* call, stru
     event->range = (struct address_range){stack[0], stack[0] + stack[1]};
 }
 
+// A window may close before the end of every job. Between windows, a few of the calls of mmap are witnesses instead.
+static __always_inline bool is_wanted(struct trace_slot* slot, const struct pages_event* event) {
+    const bool in_window = slot->meters[METER_FAULTS].window;
+    if (event->kind != PAGES_MAPPED) return in_window;
+    if (in_window || slot->pages.counts_faulted || slot->pages.credit <= CREDIT_PER_MAPPING) return false;
+    slot->pages.credit -= CREDIT_PER_MAPPING;
+    return true;
+}
+
 static __always_inline void report_range(void* context, struct pages_event* event) {
     if (event->range.end <= event->range.start) return;
     const struct task_struct* task = bpf_get_current_task_btf();
     struct trace_slot* slot = slot_in(&page_traces, task);
-    if (!slot || !slot->meters[METER_FAULTS].window) return;
+    if (!slot || !is_wanted(slot, event)) return;
 
     const __u64 start = bpf_ktime_get_ns();
     event->level = slot->pages.level;
