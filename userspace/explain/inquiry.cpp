@@ -15,6 +15,7 @@ constexpr double kMebi = 1 << 20;
 constexpr double kMinSecondsForVerdict = 5;
 constexpr double kMinGainOfStep = 2 * kMebi;
 constexpr double kConvincingShare = 0.75;
+constexpr std::uint64_t kMinBytesOfContainer = 16 << 10;
 
 /// Less than this comes and goes in any process.
 double min_gain(const Finding& finding) {
@@ -82,8 +83,11 @@ std::vector<Inquiry::Lead> Inquiry::leads_of(const Sighting& sighting, const Pro
     for (std::size_t index = 0; index < sighting.witnesses.size(); index++) {
         const std::optional<census::Key>& key = result.witnesses[index].finding;
         const Witness& witness = sighting.witnesses[index];
-        if (key && places.contains(*key) && sighting.confirms(index))
-            leads[places[*key]].ballots[witness.origin].add(witness);
+        if (!key || !places.contains(*key) || !sighting.confirms(index)) continue;
+        Lead& lead = leads[places[*key]];
+        lead.ballots[witness.origin].add(witness);
+        if (witness.origin == Origin::Fault && result.witnesses[index].block_bytes >= kMinBytesOfContainer)
+            lead.in_containers.add(witness);
     }
     return leads;
 }
@@ -98,12 +102,15 @@ void Inquiry::add(const Sighting& sighting, std::optional<double> heap_growth) {
         std::erase_if(described.findings, [](const Finding& finding) { return finding.blocks.has_value(); });
     std::map<census::Key, double> block_levels;
     std::map<census::Key, double> other_levels;
-    if (has_graph) block_leads_.clear();
+    const std::vector<Lead> earlier = has_graph ? std::exchange(block_leads_, {}) : std::vector<Lead>();
     other_leads_.clear();
     auto found = result.findings.begin();
     for (Lead& lead : leads_of(sighting, described)) {
         (lead.is_blocks ? block_levels : other_levels)[curve_key(result, *found++)] +=
             static_cast<double>(lead.finding.bytes);
+        // A container that moves as it grows leaves its witnesses behind.
+        const auto same = std::ranges::find(earlier, lead.key, &Lead::key);
+        if (same != earlier.end() && lead.in_containers.empty()) lead.in_containers = same->in_containers;
         if (has_graph || !lead.is_blocks) (lead.is_blocks ? block_leads_ : other_leads_).push_back(std::move(lead));
     }
     // Some kinds are split up in a look at the graph only, so the two depths cannot share a curve.
@@ -229,7 +236,11 @@ Finding Inquiry::conclude(const Lead& lead, const StackOf& stack_of, const Stack
     const bool has_cause = finding.kind != MemoryKind::Allocator && (rises || finding.kind != MemoryKind::Files);
     const auto origin = has_cause ? best_origin(lead.ballots, finding.kind) : std::nullopt;
     if (origin && stack_of) {
-        const Ballot& ballot = lead.ballots.at(*origin);
+        // A small object often takes the place of a temporary, which gets the fault. A container's pages have no such
+        // past.
+        const bool of_objects = *origin == Origin::Fault && finding.kind == MemoryKind::Runtime && lead.is_blocks;
+        const bool by_container = of_objects && !lead.in_containers.empty();
+        const Ballot& ballot = by_container ? lead.in_containers : lead.ballots.at(*origin);
         const auto [site, votes] = ballot.winner(stacks);
         const std::size_t count = votes.witnesses;
         const double share = votes.weight / ballot.total().weight;
@@ -238,16 +249,16 @@ Finding Inquiry::conclude(const Lead& lead, const StackOf& stack_of, const Stack
         if (stacks != nullptr) finding.thread = stacks->stack(site).thread_name();
         finding.stack_role = kDeeds.at(raw(*origin));
         const bool is_indirect = *origin == Origin::Fault && lead.is_blocks && !lead.is_being_filled;
-        finding.confidence = count < 3 || share < 0.4                  ? "low"
-                             : is_indirect || share < kConvincingShare ? "medium"
-                                                                       : "high";
+        const bool is_weak = count < 3 || share < 0.4 || (of_objects && !by_container);
+        finding.confidence = is_weak ? "low" : is_indirect || share < kConvincingShare ? "medium" : "high";
         // A runtime's frames are not one for one with those that get named.
         if (stacks != nullptr && share < kConvincingShare &&
             std::ranges::none_of(stacks->stack(site).frames, in_runtime))
             finding.common_frames = ballot.common_frames(*stacks, site, kConvincingShare);
         evidence.push_back(fmt::format(
-            "This stack {} {} of the {} samples in it, {:.0f}% by weight. The rest is inferred to come the same way.",
-            *finding.stack_role, format_count(count), format_count(ballot.total().witnesses), 100 * share));
+            "This stack {} {} of the {} samples in {}, {:.0f}% by weight. The rest is inferred to come the same way.",
+            *finding.stack_role, format_count(count), format_count(ballot.total().witnesses),
+            by_container ? "its container" : "it", 100 * share));
     }
     finding.evidence.insert(finding.evidence.begin(), evidence.begin(), evidence.end());
     return finding;

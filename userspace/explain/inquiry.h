@@ -28,6 +28,7 @@ class Inquiry {
         bool is_blocks = false;  // so that only a look at the pointer graph shows it
         bool is_shared = false;  // other roots reach most of it
         std::map<Witness::Origin, Ballot> ballots;
+        Ballot in_containers;  // the faults in its large blocks
         Course course;
         bool is_being_filled = false;
         bool changes_holder = false;

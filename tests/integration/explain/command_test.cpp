@@ -110,8 +110,9 @@ class Visit:
 visits = []
 def note_visits(): visits.extend([Visit() for _ in range(40)])
 print(); start = time.monotonic()
+def glance(): [Visit() for _ in range(40)]  # takes every fault, and leaves its places to the leak
 while True:
-    note_visits(); time.sleep(max(0, start + len(visits) / 4000 - time.monotonic())))"});
+    glance(); note_visits(); time.sleep(max(0, start + len(visits) / 4000 - time.monotonic())))"});
     service.read_line();
     ASSERT_EQ(explain_until("growing by", command(service, {"-o", saved})).status, 0);
     const Finding first = load_snapshot(saved).processes.at(0).findings.at(0);
@@ -119,6 +120,23 @@ while True:
     EXPECT_EQ(first.type, "Visit");
     EXPECT_THAT(first.summary, HasSubstr(" in note_visits"));
     EXPECT_NEAR(first.growth_bytes_per_second.value(), 4000 * 256, 4000 * 256 / 4.0);
+}
+
+TEST_F(Explain, NamesAMappingThatFollowsMoreFaultsThanAWindowCanTake) {
+    Child service({"/usr/bin/python3", "-uc", R"(
+import mmap, time
+def filled(size):
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE); memory.madvise(mmap.MADV_NOHUGEPAGE)
+    for page in range(0, size, 4096): memory[page] = 1
+    return memory
+def sort_batch(): filled(48 << 20).close()
+def open_segment(): segments.append(filled(512 << 10))
+segments = []; print()
+while True: sort_batch(); open_segment(); time.sleep(0.2))"});
+    service.read_line();
+    ASSERT_EQ(explain_until("growing by", command(service, {"-o", saved})).status, 0);
+    EXPECT_THAT(run({heaptap_path(), "report", saved}).out,
+                ContainsRegex(" 1\\. [^\n]*mapping(.*\n){1,4} +open_segment"));
 }
 
 TEST_F(Explain, TheKernelsPagesAreLiveUntilAnotherProcessFreesThem) {
