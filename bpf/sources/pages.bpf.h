@@ -109,12 +109,15 @@ static __always_inline void find_sampled_range(struct bpf_perf_event_data* conte
     struct page_sampler* sampler = &slot->pages;
     const __u64 page = event->address >> PAGE_SHIFT;
     const bool follows_small_page = page == sampler->last_page + 1 && page % HUGE_PAGE_PAGES;
+    // Before 6.2 the count of file pages lags by up to 64 faults, but reading on through a file has its own stride.
+    const bool may_be_on_file = page == sampler->last_page + (1 << FAULT_AROUND_LEVEL) ||
+                                (__u32)slot->faults - sampler->file_gain_at < FILE_FAULTS_SUSPECTED;
     sampler->last_page = page;
     if (!follows_small_page && mapped_huge_page(context, gain)) {
         event->range = aligned_range(event->address, HUGE_PAGE_PAGES);
         return;
     }
-    if (!follows_small_page && (__u32)slot->faults - sampler->file_gain_at < FILE_FAULTS_SUSPECTED &&
+    if (!follows_small_page && may_be_on_file &&
         holds_sampled_page(slot->seed, page, FAULT_AROUND_LEVEL, event->level)) {
         struct fault_around around = {aligned_range(event->address, 1 << FAULT_AROUND_LEVEL), sampler->reads_files};
         bpf_find_vma(bpf_get_current_task_btf(), event->address, clip_fault_around, &around, 0);
