@@ -111,11 +111,16 @@ bool follows_page_cache(const Snapshot& snapshot, const Account& account, const 
 
 void add_to_process(Process& process, Finding finding) {
     const bool grows = finding.growth_bytes_per_second > 0 && process.verdict;
+    const bool is_unknown = !finding.growth_bytes_per_second && finding.kind != MemoryKind::Files;
     const auto rank = [](const Finding& each) {
         return std::pair(each.growth_bytes_per_second.value_or(0), each.bytes);
     };
     process.findings.insert(std::ranges::upper_bound(process.findings, rank(finding), std::greater(), rank),
                             std::move(finding));
+    if (is_unknown && process.verdict == GrowthVerdict::Steady) {
+        process.verdict = GrowthVerdict::Undecided;
+        process.verdict_reason = "Its cgroup's other memory was read too few times to tell whether it grows.";
+    }
     if (!grows) return;
     process.verdict = GrowthVerdict::Growing;
     process.verdict_reason =

@@ -135,6 +135,11 @@ void Inquiry::add(const Sighting& sighting, std::optional<double> heap_growth) {
 bool Inquiry::can_tell() const {
     if (totals_.seconds_covered() < kMinSecondsForVerdict) return false;
     if (other_curves_.size() >= kMinReadingsForCourse) return true;
+    const auto grew_outside_rss = [&](const Lead& lead) {
+        const bool is_outside = lead.finding.kind == MemoryKind::Shared || lead.finding.kind == MemoryKind::Kernel;
+        return is_outside && other_curves_.change(lead.key) >= min_gain(lead.finding);
+    };
+    if (rss_growth_ == 0 && std::ranges::any_of(other_leads_, grew_outside_rss)) return false;
     return rss_growth_ && (*rss_growth_ > 0 || totals_.change(Total::InUse) < kMebi / 4);
 }
 

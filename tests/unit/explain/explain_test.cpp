@@ -118,6 +118,14 @@ TEST(Explain, TwoLooksInAllSufficeIfRssAgrees) {
     }
 }
 
+TEST(Explain, ALevelRssDoesNotVouchForMemoryOutsideIt) {
+    Service service;
+    service.ticks_between_looks = service.ticks_between_graphs = 1000;
+    service.rss_growth = 0;
+    service.run(30s, [&](double /*time*/) { service.kernel_bytes += kSize; });
+    EXPECT_EQ(service.explained().verdict, GrowthVerdict::Undecided);
+}
+
 TEST(Explain, ACacheThatTurnsOverIsSteady) {
     Service service;
     const auto turn = cache_in(service, 1000);

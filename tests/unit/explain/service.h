@@ -62,6 +62,7 @@ class Service {
     std::optional<double> rss_growth;
     std::uint64_t unexplained_bytes = 0;
     std::uint64_t library_bytes = 0;
+    std::uint64_t kernel_bytes = 0;
     SizeClassHistory classes;
 
   private:
@@ -92,6 +93,7 @@ class Service {
         for (const auto& [key, amount] : groups) result.groups.push_back({.key = key, .amount = amount});
         for (const auto& [key, finding] : findings) result.findings.push_back(finding);
         if (library_bytes != 0) result.findings.push_back({census::Key{99}, census::Kind::Files, library_bytes});
+        if (kernel_bytes != 0) result.findings.push_back({census::Key{98}, census::Kind::Kernel, kernel_bytes});
         sighting.look.finding_roots.resize(result.findings.size());
         for (const Witness& witness : sighting.witnesses) {
             const auto block = blocks_.find(witness.address);

@@ -6,7 +6,8 @@ namespace heaptap::test {
 namespace {
 
 /// Of a process whose cgroup gains 1 MB/s of page cache, and slabs that `kernel_function` is seen to take.
-std::optional<GrowthVerdict> verdict_with_slabs(double growth, const std::optional<std::string>& kernel_function) {
+std::optional<GrowthVerdict> verdict_with_slabs(std::optional<double> growth,
+                                                const std::optional<std::string>& kernel_function) {
     Snapshot snapshot;
     Process& process = snapshot.processes.emplace_back();
     process.verdict = GrowthVerdict::Steady;
@@ -25,6 +26,10 @@ std::optional<GrowthVerdict> verdict_with_slabs(double growth, const std::option
 TEST(AccountFindings, ThePageCachesOwnSlabsAreNoGrowth) {
     EXPECT_EQ(verdict_with_slabs(110e3, "alloc_buffer_head"), GrowthVerdict::Steady);
     EXPECT_EQ(verdict_with_slabs(110e3, std::nullopt), GrowthVerdict::Steady);
+}
+
+TEST(AccountFindings, APartWhoseGrowthIsNotKnownLeavesTheVerdictOpen) {
+    EXPECT_EQ(verdict_with_slabs(std::nullopt, std::nullopt), GrowthVerdict::Undecided);
 }
 
 TEST(AccountFindings, OtherSlabsGrowBesideAFillingPageCache) {
