@@ -120,7 +120,8 @@ void Inquiry::add(const Sighting& sighting, std::optional<double> heap_growth) {
         other_curves_.add(sighting.time, other_levels);
     }
     totals_.add(sighting.time, {{Total::Private, result.resident.total() - result.resident.files},
-                                {Total::InUse, result.resident.in_use}});
+                                {Total::InUse, result.resident.in_use},
+                                {Total::Runtime, result.resident.runtime}});
     rss_growth_ = sighting.rss_growth;
     described.findings.clear();
     described.examined = to_wall_time(sighting.time);
@@ -143,19 +144,25 @@ bool Inquiry::can_tell() const {
     return rss_growth_ && (*rss_growth_ > 0 || totals_.change(Total::InUse) < kMebi / 4);
 }
 
+double Inquiry::growth_of_heaps() const {
+    const Course runtime = totals_.course_or_change(Total::Runtime, rss_growth_ > 0);
+    return heap_growth_.value_or(0) + (runtime.grows() ? runtime.rate : 0);
+}
+
 void Inquiry::judge_blocks(std::vector<Lead>& leads) const {
     // A large heap allows too few looks at its graph for a curve. The tables then say whether it grows, and how fast.
     const bool has_curves = block_curves_.size() >= kMinReadingsForCourse;
+    const double whole = growth_of_heaps();
     double rate = 0;
     for (Lead& lead : leads) {
-        lead.course = block_curves_.course_or_change(lead.key, heap_growth_ > 0);
+        lead.course = block_curves_.course_or_change(lead.key, whole > 0);
         if (lead.course.gain < min_gain(lead.finding)) lead.course = {Shape::Flat};
         if (lead.course.grows()) rate += lead.course.rate;
     }
     // What one holder loses and another gains is no growth.
-    const double net = has_curves ? rate - block_curves_.loss_rate() : std::min(rate, 1.1 * heap_growth_.value_or(0));
+    const double net = has_curves ? rate - block_curves_.loss_rate() : std::min(rate, 1.1 * whole);
     const double share = net > rate / 5 || !has_curves ? net / std::max(rate, 1.0) : 0;
-    const double whole_gain = totals_.change(Total::InUse);
+    const double whole_gain = totals_.change(Total::InUse) + totals_.change(Total::Runtime);
     for (Lead& lead : leads) {
         if (lead.course.grows()) lead.course.rate *= share;
         const bool has_only_moved = lead.course.grows() ? share == 0 : lead.course.gain > 4 * whole_gain;
@@ -165,7 +172,7 @@ void Inquiry::judge_blocks(std::vector<Lead>& leads) const {
 
 // What several roots lead to goes to whichever is nearest at each look, so no root has a curve that tells its growth.
 void Inquiry::judge_changing_holder(std::vector<Lead>& leads) const {
-    const double whole = heap_growth_.value_or(0);
+    const double whole = growth_of_heaps();
     double rate = whole;
     // A runtime's heap is not in `InUse`, and untouched blocks are in neither.
     const double range = std::max(totals_.range(Total::InUse), totals_.range(Total::Private));
@@ -175,12 +182,15 @@ void Inquiry::judge_changing_holder(std::vector<Lead>& leads) const {
         rate -= lead.course.grows() ? lead.course.rate : 0;
     }
     const double gain = rate * totals_.seconds_covered();
-    if (rate < whole / 2 || gain < kMebi / 4 || totals_.change(Total::InUse) < gain / 2) return;
+    if (rate < whole / 2 || gain < kMebi / 4 ||
+        totals_.change(Total::InUse) + totals_.change(Total::Runtime) < gain / 2)
+        return;
     const auto new_bytes = [&](const Lead& lead) {
-        const Ballot* allocations = ballot_of(lead.ballots, Origin::Allocation);
+        const Ballot* newer =
+            ballot_of(lead.ballots, lead.finding.kind == MemoryKind::Runtime ? Origin::Fault : Origin::Allocation);
         const bool fits = !lead.course.grows() && static_cast<double>(lead.finding.bytes) > gain / 2 &&
                           block_curves_.range(lead.key) > static_cast<double>(lead.finding.bytes) * 0.9;
-        return allocations != nullptr && fits && lead.is_shared ? allocations->total().weight : 0;
+        return newer != nullptr && fits && lead.is_shared ? newer->total().weight : 0;
     };
     const auto grown = std::ranges::max_element(leads, {}, new_bytes);
     if (grown == leads.end() || new_bytes(*grown) == 0) return;

@@ -20,7 +20,7 @@ class Inquiry {
     [[nodiscard]] std::optional<Process> subject() const;
 
   private:
-    enum class Total : std::uint8_t { Private, InUse };
+    enum class Total : std::uint8_t { Private, InUse, Runtime };
 
     struct Lead {
         census::Key key{};
@@ -37,6 +37,8 @@ class Inquiry {
     static std::vector<Lead> leads_of(const Sighting& sighting, const Process& described);
     [[nodiscard]] std::vector<Lead> judged_leads() const;
     [[nodiscard]] bool can_tell() const;
+    /// Of all blocks, by the quick looks: malloc's and a runtime's.
+    [[nodiscard]] double growth_of_heaps() const;
     void judge_blocks(std::vector<Lead>& leads) const;
     void judge_changing_holder(std::vector<Lead>& leads) const;
     void judge_filling(std::vector<Lead>& leads) const;

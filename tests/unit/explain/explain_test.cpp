@@ -118,6 +118,15 @@ TEST(Explain, TwoLooksInAllSufficeIfRssAgrees) {
     }
 }
 
+TEST(Explain, ARuntimesHeapGrowsWithFewLooksAtItsGraphToo) {
+    Service service;
+    service.is_runtime = true;
+    service.ticks_between_graphs = 1400;
+    service.run(30s, [&](double /*time*/) { service.allocate(kLeak, kSize, 1); });
+    EXPECT_EQ(service.explained().verdict, GrowthVerdict::Growing);
+    EXPECT_NEAR(service.explained().findings.at(0).growth_bytes_per_second.value(), kRate, kRate / 10);
+}
+
 TEST(Explain, ALevelRssDoesNotVouchForMemoryOutsideIt) {
     Service service;
     service.ticks_between_looks = service.ticks_between_graphs = 1000;

@@ -63,6 +63,7 @@ class Service {
     std::uint64_t unexplained_bytes = 0;
     std::uint64_t library_bytes = 0;
     std::uint64_t kernel_bytes = 0;
+    bool is_runtime = false;  // its blocks are not malloc's
     SizeClassHistory classes;
 
   private:
@@ -83,7 +84,7 @@ class Service {
         std::map<census::Key, census::Finding> findings;
         for (const auto& [address, block] : blocks_) {
             groups[block.group()] += {1, block.tracked.entry.size};
-            result.resident.in_use += block.tracked.entry.size;
+            (is_runtime ? result.resident.runtime : result.resident.in_use) += block.tracked.entry.size;
             if (depth != census::Depth::Graph) continue;
             census::Finding& finding = findings[block.finding()];
             finding.key = block.finding();
@@ -110,7 +111,7 @@ class Service {
             book_.note_contents(witness, {static_cast<std::uint16_t>(block->second.site)});
         }
         classes.add(sighting);
-        inquiry_.add(sighting, classes.growth());
+        inquiry_.add(sighting, is_runtime ? 0 : classes.growth());
     }
 
     Instant time_{1h};
