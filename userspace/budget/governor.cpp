@@ -63,6 +63,14 @@ void Governor::set_prices(SwitchId id, Entry& entry) const {
     entry.probes->set_prices(prices);
 }
 
+void Governor::send_heartbeat() {
+    const std::scoped_lock turn(beating_);
+    std::unique_lock lock(mutex_);
+    const bool guarded = budget_ && open_windows_ > 0;
+    lock.unlock();
+    uprobes_.heartbeat(guarded ? kPatience : Duration::zero());
+}
+
 Duration Governor::step() {
     step_due_.clear();
     const Uprobes::Health health = uprobes_.check();
@@ -77,10 +85,9 @@ Duration Governor::step() {
     decide();
     Duration wait = open_windows_ > 0 ? kStepInterval : kStepIntervalWhilePaused;
     if (!budget_ || entries_.empty()) wait = entries_.empty() && !fault_ ? kForever : kPatience;
-    const bool guarded = budget_ && open_windows_ > 0;
     lock.unlock();
 
-    uprobes_.heartbeat(guarded ? kPatience : Duration::zero());
+    send_heartbeat();
     // The cost of a trap drifts with the load of the host, and the scale of every estimate depends on it.
     if (pausing && clock_.now() - calibrated_ > kCalibrationInterval) {
         const auto costs = uprobes_.measure_costs();
@@ -153,6 +160,7 @@ void Governor::place_due() {
         const std::shared_ptr<Switch> probes = found->second.probes;
         const std::uint32_t opening = found->second.openings;
         lock.unlock();
+        send_heartbeat();  // first, or a heaptap that is stopped now would leave its probes for good
         const int error = probes->place();
         lock.lock();
         finish_placing(id, opening, *probes, error);

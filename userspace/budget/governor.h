@@ -70,6 +70,7 @@ class Governor {
 
     bool observe();
     void decide();
+    void send_heartbeat();
     void set_prices(SwitchId id, Entry& entry) const;
     void begin_opening(SwitchId id, Entry& entry);
     void finish_placing(SwitchId id, std::uint32_t opening, Switch& probes, int error);
@@ -80,6 +81,7 @@ class Governor {
     Uprobes& uprobes_;
     const Clock& clock_;
     std::mutex placing_;  // taken before `mutex_`
+    std::mutex beating_;  // so that the last heartbeat sent has the latest state
     mutable std::mutex mutex_;
     Prices prices_;
     Instant calibrated_;

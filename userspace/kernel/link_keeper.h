@@ -22,7 +22,7 @@ struct KeeperRequest;
 constexpr std::string_view kLinkKeeperName = "heaptap-keeper";
 int serve_as_link_keeper();
 
-/// Thread-safe, but for `heartbeat`, which is for one thread.
+/// Thread-safe, but for `heartbeat`, which is for one thread at a time.
 class LinkKeeper {
   public:
     LinkKeeper();
