@@ -234,6 +234,32 @@ std::vector<Inquiry::Lead> Inquiry::judged_leads() const {
     return leads;
 }
 
+std::string Inquiry::give_stack(Finding& finding, const Lead& lead, Origin origin, const StackOf& stack_of,
+                                const StackTable* stacks) {
+    // A small object often takes the place of a temporary, which gets the fault. A container's pages have no such
+    // past.
+    const bool of_objects = origin == Origin::Fault && finding.kind == MemoryKind::Runtime && lead.is_blocks;
+    const bool by_container = of_objects && !lead.in_containers.empty();
+    const Ballot& ballot = by_container ? lead.in_containers : lead.ballots.at(origin);
+    const auto [site, votes] = ballot.winner(stacks);
+    const std::size_t count = votes.witnesses;
+    const double share = votes.weight / ballot.total().weight;
+    constexpr std::array kDeeds{"allocated", "first touched", "started"};
+    finding.stack = stack_of(site);
+    if (stacks != nullptr) finding.thread = stacks->stack(site).thread_name();
+    finding.stack_role = kDeeds.at(raw(origin));
+    const bool is_indirect = origin == Origin::Fault && lead.is_blocks && !lead.is_being_filled;
+    const bool is_weak = count < 3 || share < 0.4 || (of_objects && !by_container);
+    finding.confidence = is_weak ? "low" : is_indirect || share < kConvincingShare ? "medium" : "high";
+    // A runtime's frames are not one for one with those that get named.
+    if (stacks != nullptr && share < kConvincingShare && std::ranges::none_of(stacks->stack(site).frames, in_runtime))
+        finding.common_frames = ballot.common_frames(*stacks, site, kConvincingShare);
+    return fmt::format(
+        "This stack {} {} of the {} samples in {}, {:.0f}% by weight. The rest is inferred to come the same way.",
+        *finding.stack_role, format_count(count), format_count(ballot.total().witnesses),
+        by_container ? "its container" : "it", 100 * share);
+}
+
 Finding Inquiry::conclude(const Lead& lead, const StackOf& stack_of, const StackTable* stacks) const {
     Finding finding = lead.finding;
     std::vector<std::string> evidence;
@@ -250,31 +276,7 @@ Finding Inquiry::conclude(const Lead& lead, const StackOf& stack_of, const Stack
     // Whoever touches a free page first, or a library's, has not caused it.
     const bool has_cause = finding.kind != MemoryKind::Allocator && (rises || finding.kind != MemoryKind::Files);
     const auto origin = has_cause ? best_origin(lead.ballots, finding.kind) : std::nullopt;
-    if (origin && stack_of) {
-        // A small object often takes the place of a temporary, which gets the fault. A container's pages have no such
-        // past.
-        const bool of_objects = *origin == Origin::Fault && finding.kind == MemoryKind::Runtime && lead.is_blocks;
-        const bool by_container = of_objects && !lead.in_containers.empty();
-        const Ballot& ballot = by_container ? lead.in_containers : lead.ballots.at(*origin);
-        const auto [site, votes] = ballot.winner(stacks);
-        const std::size_t count = votes.witnesses;
-        const double share = votes.weight / ballot.total().weight;
-        constexpr std::array kDeeds{"allocated", "first touched", "started"};
-        finding.stack = stack_of(site);
-        if (stacks != nullptr) finding.thread = stacks->stack(site).thread_name();
-        finding.stack_role = kDeeds.at(raw(*origin));
-        const bool is_indirect = *origin == Origin::Fault && lead.is_blocks && !lead.is_being_filled;
-        const bool is_weak = count < 3 || share < 0.4 || (of_objects && !by_container);
-        finding.confidence = is_weak ? "low" : is_indirect || share < kConvincingShare ? "medium" : "high";
-        // A runtime's frames are not one for one with those that get named.
-        if (stacks != nullptr && share < kConvincingShare &&
-            std::ranges::none_of(stacks->stack(site).frames, in_runtime))
-            finding.common_frames = ballot.common_frames(*stacks, site, kConvincingShare);
-        evidence.push_back(fmt::format(
-            "This stack {} {} of the {} samples in {}, {:.0f}% by weight. The rest is inferred to come the same way.",
-            *finding.stack_role, format_count(count), format_count(ballot.total().witnesses),
-            by_container ? "its container" : "it", 100 * share));
-    }
+    if (origin && stack_of) evidence.push_back(give_stack(finding, lead, *origin, stack_of, stacks));
     finding.evidence.insert(finding.evidence.begin(), evidence.begin(), evidence.end());
     return finding;
 }

@@ -42,6 +42,9 @@ class Inquiry {
     void judge_blocks(std::vector<Lead>& leads) const;
     void judge_changing_holder(std::vector<Lead>& leads) const;
     void judge_filling(std::vector<Lead>& leads) const;
+    /// Returns the evidence for it.
+    static std::string give_stack(Finding& finding, const Lead& lead, Witness::Origin origin, const StackOf& stack_of,
+                                  const StackTable* stacks);
     [[nodiscard]] Finding conclude(const Lead& lead, const StackOf& stack_of, const StackTable* stacks) const;
     void give_verdict(Process& process, const std::vector<Lead>& leads) const;
 
