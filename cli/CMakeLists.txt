@@ -6,7 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(heaptap ${sources})
 set_target_properties(heaptap PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 heaptap_headers(heaptap PRIVATE cli ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(heaptap PRIVATE HEAPTAP_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(heaptap PRIVATE HEAPTAP_VERSION="${PROJECT_VERSION}" HEAPTAP_STATIC=$<BOOL:${HEAPTAP_STATIC}>)
 heaptap_one_unit(heaptap)
 # Nothing here is hot, and CLI11's templates take three times as long to compile when optimised.
 target_compile_options(heaptap PRIVATE -O0)
@@ -19,3 +19,6 @@ target_link_libraries(heaptap PRIVATE
     heaptap_tracer
     heaptap_top
 )
+if(HEAPTAP_STATIC)
+    target_link_options(heaptap PRIVATE -static-pie -Wl,--gc-sections,-z,now)
+endif()

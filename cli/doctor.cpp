@@ -34,7 +34,7 @@ std::string_view describe(ProbeMechanism mechanism) {
 std::string_view describe(RssHook hook) {
     if (hook == RssHook::None) return "unknown once a process has ended: neither fentry nor a late enough tracepoint";
     return hook == RssHook::Tracepoints ? "exact, from the exec and exit tracepoints"
-                                        : "exact, from fentry on exit_mmap";
+                                        : "exact, from a hook on exit_mmap";
 }
 
 std::string describe_host(const HostFacts& host) {

@@ -53,10 +53,12 @@ std::unique_ptr<Examiner> open_examiner(const ExplainRequest& request, TracerCon
     } catch (const UsageError&) {
         throw;
     } catch (const Error& error) {
+        const auto* refusal = dynamic_cast<const CannotTrace*>(&error);
         return looking_examiner(
             config, std::move(pids),
-            geteuid() == 0 ? fmt::format("No line of code is named, as {}", error.what())
-                           : "As root, heaptap would also name the line of code behind each finding that grows");
+            geteuid() == 0
+                ? fmt::format("No line of code is named, as {}", refusal != nullptr ? refusal->cause : error.what())
+                : "As root, heaptap would also name the line of code behind each finding that grows");
     }
 }
 

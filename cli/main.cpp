@@ -1,3 +1,5 @@
+#include <nss.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <vector>
@@ -44,6 +46,12 @@ void prepare_words(const CLI::App& app, const std::vector<Command>& commands, st
     std::ranges::reverse(words);
 }
 
+/// The host's other name services are libraries for its own C library, and can crash a program that has another.
+void keep_to_built_in_name_services() {
+    for (const char* database : {"passwd", "group", "initgroups"}) __nss_configure_lookup(database, "files");
+    __nss_configure_lookup("hosts", "files dns");
+}
+
 int dispatch(int argc, char** argv) {
     CLI::App app("Shows which lines of code make a running process's memory grow.", "heaptap");
     app.set_version_flag("--version", "heaptap " HEAPTAP_VERSION);
@@ -87,5 +95,6 @@ int main(int argc, char** argv) {
     if (argc == 1 && argv[0] == heaptap::kLinkKeeperName) return heaptap::serve_as_link_keeper();
     if (argc == 1 && argv[0] == heaptap::kInspectorName) return heaptap::serve_as_inspector();
     if (argc == 1 && argv[0] == heaptap::survey::kHelperName) return heaptap::survey::serve_as_census_helper();
+    if (HEAPTAP_STATIC != 0) heaptap::cli::keep_to_built_in_name_services();
     return heaptap::cli::dispatch(argc, argv);
 }

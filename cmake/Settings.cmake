@@ -17,6 +17,13 @@ if(HEAPTAP_SANITIZE)
     add_link_options(-fsanitize=${HEAPTAP_SANITIZE})
 endif()
 
+option(HEAPTAP_STATIC "Link every library into the program; scripts/portable provides them" OFF)
+if(HEAPTAP_STATIC)
+    set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+    set(PKG_CONFIG_ARGN --static)
+    add_compile_options(-ffunction-sections -fdata-sections -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
+endif()
+
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)

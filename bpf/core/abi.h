@@ -161,6 +161,7 @@ struct unwind_cursor {
     __u64 pc;
     __u64 sp;
     __u64 bp;
+    __u64 link;         // the link register, on a CPU that has one; 0 once it is not known
     __u64 interrupted;  // pc is the instruction itself, not a return address
 };
 
@@ -174,7 +175,7 @@ struct stack_event {
     __u64 unknown_file;           // the key of the file that deferred it, or 0
     char thread_name[COMM_BYTES];
 };
-ASSERT_SIZE(stack_event, 88);
+ASSERT_SIZE(stack_event, 96);
 
 struct stack_piece_event {
     struct event_header header;
@@ -405,18 +406,24 @@ ASSERT_SIZE(trace_slot, 384);
 
 enum probe_operation { PROBE_ALLOCATE, PROBE_ALLOCATE_INTO, PROBE_REALLOCATE, PROBE_RESIZE, PROBE_FREE, PROBE_EXIT };
 
+// What the programs with basic helpers keep for each CPU.
+struct cpu_notes {
+    __u64 cookie;
+    __u64 last_fault;
+};
+
 // Tells the one uprobe program what the instruction it has fired on means.
 union probe_cookie {
     __u64 bits;
     struct {
-        __u64 slot : 15;
+        __u64 slot : 12;
         __u64 slow_path : 1;  // the probe is inside the allocator, past its thread caches
         __u64 probe : 16;     // distinct among the probes of an image
         __u64 operation : 3;
         __u64 allocator : 5;
-        __u64 pointer : 4;
-        __u64 size : 4;
-        __u64 count : 4;
+        __u64 pointer : 5;
+        __u64 size : 5;
+        __u64 count : 5;
         __u64 stack_words : 8;
         __u64 return_probe : 1;
         __u64 emulated : 1;

@@ -1,7 +1,7 @@
 // Adds up the time that probes take from a process, and wakes the governor when its allowance is spent.
 #pragma once
 
-#include "bpf/core/state.bpf.h"
+#include "bpf/helpers/helpers.bpf.h"
 
 enum {
     TIMED_ONE_IN = 16,
@@ -18,7 +18,7 @@ static __always_inline struct meter* meter_of(struct trace_slot* slot, union pro
 }
 
 static __always_inline void charge(struct meter* meter, __u64 nanoseconds) {
-    if (__sync_fetch_and_add(&meter->cost_ns, nanoseconds) < meter->alarm_ns) return;
+    if (FETCH_AND_ADD(&meter->cost_ns, nanoseconds) < meter->alarm_ns) return;
     meter->alarm_ns = ~0ULL;
     __u32 nothing = 0;
     bpf_ringbuf_output(&alarms, &nothing, sizeof nothing, BPF_RB_FORCE_WAKEUP);

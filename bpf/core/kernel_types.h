@@ -12,8 +12,7 @@
 #include <bpf/bpf_helpers.h>
 
 enum {
-    PAGE_SHIFT = 12,
-    HUGE_PAGE_PAGES = 512,
+    MIN_PAGE_BYTES = 4096,
     VM_WRITE = 0x2,
     VM_EXEC = 0x4,
     VM_LOCKED = 0x2000,
@@ -32,13 +31,15 @@ enum {
     MADV_POPULATE_WRITE = 23,
     CLONE_ARGS_STACK = 40,  // the offset of `stack` in struct clone_args; `stack_size` follows
     GFP_ZERO = 0x100,
-    MAX_KERNEL_STACK_BYTES = 32768,
+    MAX_KERNEL_STACK_BYTES = 32768,  // or one page
+    RWSEM_WRITER_LOCKED = 1,
     PF_KTHREAD = 0x200000,
     TASK_NEW = 0x800,
     SIGKILL = 9,
     SIGCHLD = 17,
     SIGSTOP = 19,
     ENOENT = 2,
+    EBUSY = 16,
     EEXIST = 17,
     MM_FILEPAGES = 0,
     MM_ANONPAGES = 1,
@@ -72,7 +73,22 @@ struct seqcount {
     unsigned int sequence;
 };
 
+struct rb_node {
+    struct rb_node* rb_right;
+    struct rb_node* rb_left;
+};
+
+struct rb_root {
+    struct rb_node* rb_node;
+};
+
+struct rw_semaphore {
+    atomic64_t count;
+};
+
 struct mm_struct {
+    struct rb_root mm_rb;
+    struct rw_semaphore mmap_lock;
     unsigned long hiwater_rss;
     unsigned long def_flags;
     unsigned long brk;
@@ -152,6 +168,8 @@ struct files_struct {
 struct vm_area_struct {
     unsigned long vm_start;
     unsigned long vm_end;
+    struct mm_struct* vm_mm;
+    struct rb_node vm_rb;
     unsigned long vm_flags;
     unsigned long vm_pgoff;
     struct file* vm_file;
@@ -208,7 +226,14 @@ struct css_set {
 };
 
 struct thread_struct {
-    unsigned long fsbase;
+    unsigned long fsbase;  // on x86-64
+    struct {
+        unsigned long tp_value;
+    } uw;  // on arm64
+};
+
+struct pt_regs___kernel {
+    unsigned long sp;
 };
 
 struct signal_set {
@@ -230,6 +255,8 @@ struct task_struct {
     struct pid* thread_pid;
     struct completion* vfork_done;
     __u64 start_time;
+    unsigned long min_flt;
+    unsigned long maj_flt;
     __u64 self_exec_id;
     char comm[16];
     struct signal_struct* signal;
@@ -241,6 +268,10 @@ struct task_struct {
     struct files_struct* files;
     void* stack;
     struct thread_struct thread;
+};
+
+struct task_struct___long_state {
+    long state;
 };
 
 struct bpf_array {

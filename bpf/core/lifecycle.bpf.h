@@ -52,11 +52,11 @@ static __noinline void describe(struct task_struct* task, __u32 flags, struct im
 // Returns the id of the new image, or 0 if there is no room or, with BPF_NOEXIST, it has one.
 static __noinline __u32 add_image(struct task_struct* task, __u32 pid, __u32 flags, __u64 update) {
     const struct image_entry image = {
-        .id = __sync_fetch_and_add(&last_image_id, 1) + 1,
+        .id = new_image_id(),
         .flags = flags,
         .exec_count = BPF_CORE_READ(task, self_exec_id),
     };
-    const long error = bpf_map_update_elem(&images, &pid, &image, update);
+    const long error = image.id ? bpf_map_update_elem(&images, &pid, &image, update) : -EBUSY;
     if (error) {
         if (error != -EEXIST) __sync_fetch_and_add(&lost_image_events, 1);
         return 0;
@@ -74,7 +74,7 @@ static __always_inline void send_end(void* context, struct task_struct* task, __
         .header = event_header(EVENT_IMAGE_END, image, bpf_ktime_get_ns()),
         .flags = flags | (BPF_CORE_READ(signal, oom_mm) ? IMAGE_OOM_KILLED : 0),
         .wait_status = group_status ? group_status : BPF_CORE_READ(task, exit_code),
-        .getrusage_max_rss = BPF_CORE_READ(signal, maxrss) << PAGE_SHIFT,
+        .getrusage_max_rss = BPF_CORE_READ(signal, maxrss) << page_shift,
     };
     send_image_event(context, &event, sizeof event);
 }
@@ -197,6 +197,13 @@ int on_exit_mmap(__u64* context) {
     return 0;
 }
 
+// arm64 has fentry only from Linux 6.4.
+SEC("kprobe/exit_mmap")
+int on_exit_mmap_probe(struct pt_regs* regs) {
+    send_rss(regs, (void*)first_argument_of(regs), 0, true);
+    return 0;
+}
+
 // The OOM reaper unmaps a victim's memory without raising hiwater_rss, so the peak must be read before it runs.
 SEC("raw_tp/signal_generate")
 int on_signal(struct bpf_raw_tracepoint_args* context) {
@@ -221,7 +228,7 @@ static long try_parent(__u32 step, struct ancestor_search* search) {
 // The nearest selected image above the task, or 0.
 static __always_inline __u32 selected_ancestor(struct task_struct* task) {
     struct ancestor_search search = {.task = task};
-    bpf_loop(MAX_ANCESTORS, try_parent, &search, 0);
+    REPEAT(MAX_ANCESTORS, try_parent, &search);
     return search.image;
 }
 
@@ -229,6 +236,11 @@ static __always_inline __u32 selected_ancestor(struct task_struct* task) {
 static __always_inline bool exec_was_missed(struct task_struct* task, const struct image_entry* image) {
     if (!image->id || image->exec_count == (__u32)BPF_CORE_READ(task, self_exec_id)) return false;
     return !BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
+}
+
+static __always_inline __u64 state_of(const struct task_struct* task) {
+    const struct task_struct___long_state* old = (void*)task;
+    return bpf_core_field_exists(task->__state) ? BPF_CORE_READ(task, __state) : BPF_CORE_READ(old, state);
 }
 
 // Adopts the processes that match and are not yet known, and writes the status of every followed image, and of every
@@ -240,7 +252,7 @@ int scan_tasks(struct bpf_iter__task* context) {
     const bool leads = typed->pid == typed->tgid;
     if (!leads && typed->group_leader->mm) return 0;
     // Before its fork tracepoint, while borrowing its parent's memory and after its last exit, a task has no image.
-    if (typed->__state & TASK_NEW || typed->vfork_done || !typed->signal->live.counter) return 0;
+    if (state_of(typed) & TASK_NEW || typed->vfork_done || !typed->signal->live.counter) return 0;
 
     struct task_struct* task = NULL;
     bpf_probe_read_kernel(&task, sizeof(void*), &typed);

@@ -24,17 +24,18 @@ int learn_host(void* context) {
     struct upid* upid = upid_at(pid, own_pid_level);
     own_pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
 
+    if (!counts_rss_per_cpu()) return 0;
     const void* marker = &per_cpu_marker;
     struct bpf_array* array = NULL;
     bpf_probe_read_kernel(&array, sizeof array, &marker);
     __u64 base = 0;
     bpf_probe_read_kernel(&base, sizeof base, (void*)array + bpf_core_field_offset(array->pptrs));
-    bpf_loop(cpu_count, learn_cpu_offset, &base, 0);
+    REPEAT(cpu_count, learn_cpu_offset, &base);
     return 0;
 }
 
 static long identify_vma(struct task_struct* task, struct vm_area_struct* vma, __u64* key) {
-    struct file* file = vma->vm_file;
+    struct file* file = FIELD(vma, vm_file);
     if (file) *key = file_key(file);
     return 0;
 }
@@ -45,6 +46,6 @@ static long identify_vma(struct task_struct* task, struct vm_area_struct* vma, _
 SEC("raw_tp")
 int identify_file(struct bpf_raw_tracepoint_args* context) {
     __u64 key = 0;
-    bpf_find_vma(bpf_get_current_task_btf(), context->args[0], identify_vma, &key, 0);
+    FIND_VMA(context->args[0], identify_vma, &key);
     return (int)(key >> (context->args[1] & 32));
 }

@@ -60,25 +60,47 @@ HASH_MAP(spills, struct spill_key, struct spill_entry, MAX_SPILLED_SITES);
 
 SIZED_MAP(trace_slots, BPF_MAP_TYPE_ARRAY, BPF_F_MMAPABLE, sizeof(struct trace_slot), MAX_TRACES);
 
-// Bytes, since the generated skeleton would spell bool as _Bool, which standard C++ lacks.
-__u8 select_all;
-__u8 select_by_cgroup;
-__u8 select_descendants;
-__u8 watch_all;
-__u8 links_skip_vfork_children;
-__u32 holder_pid;  // of heaptap, while it holds commands with ptrace
-__u32 cpu_count;
-__s64 block_capacity;
+// Programs of different attach types cannot share a table.
+SIZED_MAP(no_programs, BPF_MAP_TYPE_PROG_ARRAY, 0, sizeof(__u32), 1);
+SIZED_MAP(no_sessions, BPF_MAP_TYPE_PROG_ARRAY, 0, sizeof(__u32), 1);
+
+// Only for the basic helpers.
+SIZED_MAP(probe_handlers, BPF_MAP_TYPE_PROG_ARRAY, 0, sizeof(__u32), 2);
+SIZED_MAP(cpu_notes, BPF_MAP_TYPE_PERCPU_ARRAY, 0, sizeof(struct cpu_notes), 1);
+SIZED_MAP(recent_image_ids, BPF_MAP_TYPE_LRU_HASH, 0, sizeof(__u32), 1);  // sized at load
+
+// With initialisers, clang lays these out in this order, and so alike in both builds. Flags are bytes, since the
+// generated skeleton would spell bool as _Bool, which standard C++ lacks.
+__u8 select_all = 0;
+__u8 select_by_cgroup = 0;
+__u8 select_descendants = 0;
+__u8 watch_all = 0;
+__u8 links_skip_vfork_children = 0;
+__u8 never = 0;
+__u32 holder_pid = 0;  // of heaptap, while it holds commands with ptrace
+__u32 cpu_count = 0;
+__u32 page_shift = 0;
+__u64 code_address_mask = 0;
+__s64 block_capacity = 0;
 
 // Filled by learn_host.
-__u32 own_pid_level;
-__u64 own_pid_namespace;
-__u64 per_cpu_offsets[MAX_CPUS];
+__u32 own_pid_level = 0;
+__u64 own_pid_namespace = 0;
+__u64 per_cpu_offsets[MAX_CPUS] = {};
 
-__u32 last_image_id;
-__u64 lost_image_events;
-__u64 movers_stopped;
-__s64 blocks_in_use;
+__u32 last_image_id = 0;
+__u64 lost_image_events = 0;
+__u64 movers_stopped = 0;
+__s64 blocks_in_use = 0;
+
+static __always_inline __u64 page_bytes(void) { return 1ULL << page_shift; }
+// As many as a page of the page table has entries.
+static __always_inline __s64 huge_page_pages(void) { return (__s64)(page_bytes() / sizeof(__u64)); }
+
+// Pointer authentication signs a return address in the bits that no address uses.
+static __always_inline __u64 without_signature(__u64 address) {
+    return HAS_LINK_REGISTER ? address & code_address_mask : address;
+}
 
 static __always_inline __u64 mix(__u64 hash, __u64 word) {
     hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;

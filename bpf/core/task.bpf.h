@@ -1,7 +1,7 @@
 // What a task and its address space say about themselves.
 #pragma once
 
-#include "bpf/core/state.bpf.h"
+#include "bpf/helpers/helpers.bpf.h"
 
 static __always_inline struct upid* upid_at(struct pid* pid, __u32 level) {
     return (void*)pid + bpf_core_field_offset(struct pid, numbers) + (__u64)level * bpf_core_type_size(struct upid);
@@ -22,7 +22,7 @@ static __always_inline __u32 visible_pid(struct task_struct* task) {
 }
 
 static __always_inline __u64 program_run_of(const struct task_struct* task) {
-    return task->self_exec_id << 32 | task->tgid;
+    return FIELD(task, self_exec_id) << 32 | FIELD(task, tgid);
 }
 
 // Whether `task` runs the image that `slot` traces. A link outlives an exec, and a perf event follows a vfork child, so
@@ -33,9 +33,14 @@ static __always_inline bool is_traced(struct trace_slot* slot, const struct task
     bpf_probe_read_kernel(&untyped, sizeof(void*), &task);
     const __u32 pid = visible_pid(untyped);
     const struct image_entry* image = bpf_map_lookup_elem(&images, &pid);
-    if (!image || image->id != slot->image || image->exec_count != (__u32)task->self_exec_id) return false;
+    if (!image || image->id != slot->image || image->exec_count != (__u32)FIELD(task, self_exec_id)) return false;
     slot->program_run = program_run_of(task);
     return true;
+}
+
+// From Linux 6.2.
+static __always_inline bool counts_rss_per_cpu(void) {
+    return !bpf_core_field_exists(((struct mm_struct___atomic_rss*)NULL)->rss_stat.count);
 }
 
 struct rss_pages {
@@ -46,14 +51,14 @@ struct rss_pages {
 // RSS in pages, without what each CPU or thread has yet to add. `mm` must be a pointer that the verifier can follow.
 static __always_inline struct rss_pages batched_rss_pages(struct mm_struct* mm) {
     const struct mm_struct___atomic_rss* old = (void*)mm;
-    if (bpf_core_field_exists(old->rss_stat.count)) {
+    if (!counts_rss_per_cpu()) {
         __s64 counts[MM_SHMEMPAGES + 1];  // copied, since 6.1's verifier cannot index an array of typedefs
         bpf_probe_read_kernel(counts, sizeof counts, &old->rss_stat);
         const __s64 file = counts[MM_FILEPAGES] + counts[MM_SHMEMPAGES];
         return (struct rss_pages){file + counts[MM_ANONPAGES], file};
     }
-    const __s64 file = mm->rss_stat[MM_FILEPAGES].count + mm->rss_stat[MM_SHMEMPAGES].count;
-    return (struct rss_pages){file + mm->rss_stat[MM_ANONPAGES].count, file};
+    const __s64 file = FIELD(mm, rss_stat[MM_FILEPAGES].count) + FIELD(mm, rss_stat[MM_SHMEMPAGES].count);
+    return (struct rss_pages){file + FIELD(mm, rss_stat[MM_ANONPAGES].count), file};
 }
 
 struct counter_sum {
@@ -71,7 +76,7 @@ static long add_cpu_part(__u32 cpu, struct counter_sum* sum) {
 static __noinline __u64 resident_bytes(struct mm_struct* mm, __u64 member) {
     struct counter_sum sum = {};
     const struct mm_struct___atomic_rss* old = (void*)mm;
-    if (bpf_core_field_exists(old->rss_stat.count)) {
+    if (!counts_rss_per_cpu()) {
         const void* counts = (void*)mm + bpf_core_field_offset(old->rss_stat.count);
         bpf_probe_read_kernel(&sum.total, sizeof sum.total, counts + member * sizeof sum.total);
     } else {
@@ -79,9 +84,9 @@ static __noinline __u64 resident_bytes(struct mm_struct* mm, __u64 member) {
             (void*)mm + bpf_core_field_offset(mm->rss_stat) + member * bpf_core_type_size(struct percpu_counter);
         sum.total = BPF_CORE_READ(counter, count);
         sum.per_cpu_parts = (__u64)BPF_CORE_READ(counter, counters);
-        bpf_loop(cpu_count, add_cpu_part, &sum, 0);
+        REPEAT(cpu_count, add_cpu_part, &sum);
     }
-    return sum.total > 0 ? sum.total << PAGE_SHIFT : 0;
+    return sum.total > 0 ? sum.total << page_shift : 0;
 }
 
 static __always_inline void read_rss(struct mm_struct* mm, struct rss_reading* rss) {
@@ -90,29 +95,29 @@ static __always_inline void read_rss(struct mm_struct* mm, struct rss_reading* r
     rss->shared = resident_bytes(mm, MM_SHMEMPAGES);
     // The kernel raises hiwater_rss only just before RSS falls.
     const __u64 current = rss->anonymous + rss->file + rss->shared;
-    const __u64 earlier = BPF_CORE_READ(mm, hiwater_rss) << PAGE_SHIFT;
+    const __u64 earlier = BPF_CORE_READ(mm, hiwater_rss) << page_shift;
     rss->max = current > earlier ? current : earlier;
 }
 
 // Names one version of one file, whichever mount or overlay leads to it. Never 0.
 static __always_inline __u64 file_key(struct file* file) {
-    struct inode* inode = file->f_inode;
+    struct inode* inode = FIELD(file, f_inode);
     const struct inode___timespec* old = (void*)inode;
     const struct inode___private_timespec* renamed = (void*)inode;
-    __u64 key = mix(mix(mix(0, inode->i_sb->s_dev), inode->i_ino), inode->i_size);
+    __u64 key = mix(mix(mix(0, FIELD(FIELD(inode, i_sb), s_dev)), FIELD(inode, i_ino)), FIELD(inode, i_size));
     if (bpf_core_field_exists(inode->i_mtime_sec)) {
-        key = mix(mix(key, inode->i_mtime_sec), inode->i_mtime_nsec);
+        key = mix(mix(key, FIELD(inode, i_mtime_sec)), FIELD(inode, i_mtime_nsec));
     } else if (bpf_core_field_exists(old->i_mtime)) {
-        key = mix(mix(key, old->i_mtime.tv_sec), old->i_mtime.tv_nsec);
+        key = mix(mix(key, FIELD(old, i_mtime.tv_sec)), FIELD(old, i_mtime.tv_nsec));
     } else {
-        key = mix(mix(key, renamed->__i_mtime.tv_sec), renamed->__i_mtime.tv_nsec);
+        key = mix(mix(key, FIELD(renamed, __i_mtime.tv_sec)), FIELD(renamed, __i_mtime.tv_nsec));
     }
     return key | 1;
 }
 
 // The slot of the current task, if `traces` leads from its pid to one.
 static __always_inline struct trace_slot* slot_in(void* traces, const struct task_struct* task) {
-    const __u32 pid = own_pid_level == 0 ? task->tgid : visible_pid((void*)bpf_get_current_task());
+    const __u32 pid = own_pid_level == 0 ? FIELD(task, tgid) : visible_pid((void*)bpf_get_current_task());
     const __u32* index = bpf_map_lookup_elem(traces, &pid);
     struct trace_slot* slot = index ? bpf_map_lookup_elem(&trace_slots, index) : NULL;
     return slot && is_traced(slot, task) ? slot : NULL;

@@ -2,16 +2,12 @@
 // copied out the first time that it is seen.
 #pragma once
 
-#include "bpf/arch/x86_64/registers.bpf.h"
+#include "bpf/arch/registers.bpf.h"
 #include "bpf/core/thread.bpf.h"
 
 enum { MAX_THREAD_SEARCH_STEPS = 2048, MAX_CODE_PIECES = 34 };
 
-struct python_walk {
-    void* program_context;
-    struct thread_state* thread;
-    const struct python_layout* python;
-};
+enum python_step { PYTHON_GOES_ON, PYTHON_IS_DONE, PYTHON_HAS_PIECE };
 
 static __always_inline bool read_object(struct thread_state* thread, __u64 address, __u64 bytes) {
     barrier_var(bytes);
@@ -28,7 +24,7 @@ static __always_inline bool read_frame(struct python_cursor* cursor, __u64 addre
     const __u64 end = address + frame_bytes;
     if (address % 8 || end < address) return false;
     if (cursor->window_start <= address && end <= cursor->window_end) return true;
-    const __u64 page = address >> PAGE_SHIFT << PAGE_SHIFT;
+    const __u64 page = address & -(__u64)MIN_PAGE_BYTES;
     cursor->window_start = end - page > sizeof cursor->window ? (end - sizeof cursor->window + 7) & ~7ULL : page;
     cursor->window_end = end;
     __u64 bytes = end - cursor->window_start;
@@ -40,16 +36,20 @@ static __always_inline __u64 frame_member(const struct python_cursor* cursor, __
     return cursor->window[(frame - cursor->window_start + offset) / 8 % FRAME_WINDOW_WORDS] >> offset % 8 * 8;
 }
 
-// The innermost frame of a PyThreadState, if that is this thread's. pthread_self() is the thread pointer.
+// The innermost frame of a PyThreadState, if that is this thread's. Its id is pthread_self().
 static __always_inline __u64 own_frame(const struct python_layout* python, __u64 state) {
-    if (read_user_word(state + python->thread_id) != thread_pointer(bpf_get_current_task_btf())) return 0;
+    const __u64 id = read_user_word(state + python->thread_id);
+    if (!id || thread_pointer(current_task()) - id > MAX_THREAD_DESCRIPTOR_OFFSET) return 0;
     const __u64 frame = read_user_word(state + python->current_frame);
     return python->has_c_frame ? read_user_word(frame + python->frame_in_c_frame) : frame;
 }
 
-static long try_next_thread(__u32 step, struct python_walk* walk) {
-    struct thread_state* thread = walk->thread;
-    const struct python_layout* python = walk->python;
+// Returns whether the search for the thread's own state is over. Global, so it is verified once.
+__noinline int try_next_thread(thread_handle handle) {
+    struct thread_state* thread = thread_of(handle);
+    const struct runtime_layout* runtime = thread ? runtime_of(thread) : NULL;
+    if (!runtime) return 1;
+    const struct python_layout* python = &runtime->python;
     if (thread->python.state) {
         thread->python.state = read_user_word(thread->python.state + python->next_thread);
     } else {
@@ -60,6 +60,10 @@ static long try_next_thread(__u32 step, struct python_walk* walk) {
     }
     thread->python.next_frame = own_frame(python, thread->python.state);
     return thread->python.next_frame != 0;
+}
+
+static long search_on(__u32 step, struct walk_context* context) {
+    return try_next_thread(handle_of(context->thread)) != 0;
 }
 
 static __always_inline void begin_string(struct thread_state* thread, const struct python_layout* python,
@@ -74,10 +78,15 @@ static __always_inline void begin_string(struct thread_state* thread, const stru
 }
 
 // Of the code object in thread->python.object. Names are cut at one piece.
-static long send_code_piece(__u32 step, struct python_walk* walk) {
-    struct thread_state* thread = walk->thread;
-    const struct python_layout* python = walk->python;
+static __always_inline enum python_step read_code_piece(struct thread_state* thread,
+                                                        const struct python_layout* python) {
     struct code_piece_event* piece = &thread->memory.code_piece;
+    const __u32 step = thread->python.next_piece++;
+    if (step == MAX_CODE_PIECES || (step > CODE_LINES && !(piece->bytes && thread->python.text_bytes))) {
+        *sent_place(thread->python.unsent) = thread->python.unsent;
+        thread->python.unsent = 0;
+        return PYTHON_GOES_ON;
+    }
     piece->part = step < CODE_LINES ? step : CODE_LINES;
     if (step < CODE_LINES) {
         begin_string(thread, python, member_at(thread, step == CODE_NAME ? python->name : python->file));
@@ -89,15 +98,11 @@ static long send_code_piece(__u32 step, struct python_walk* walk) {
     __u64 bytes = thread->python.text_bytes;
     if (bytes > STACK_PIECE_BYTES) bytes = STACK_PIECE_BYTES;
     barrier_var(bytes);
-    if (bytes > STACK_PIECE_BYTES) return 1;
+    if (bytes > STACK_PIECE_BYTES) return PYTHON_IS_DONE;
     piece->bytes = bpf_probe_read_user(thread->memory.words, bytes, (void*)thread->python.text) ? 0 : bytes;
     thread->python.text += bytes;
     thread->python.text_bytes -= bytes;
-    if (bpf_perf_event_output(walk->program_context, &heap_events, BPF_F_CURRENT_CPU, piece, sizeof *piece + bytes)) {
-        piece->code = 0;
-        return 1;
-    }
-    return step >= CODE_LINES && !(piece->bytes && thread->python.text_bytes);
+    return PYTHON_HAS_PIECE;
 }
 
 // A hash of the last 16 bytes, if it is ASCII.
@@ -112,9 +117,8 @@ static __always_inline __u64 end_of_string(const struct python_layout* python, _
 }
 
 // Returns the id of the code object at `address`, or 0 if there is none. Another one may have had that address before.
-static __always_inline __u64 identify_code(struct python_walk* walk, __u64 address) {
-    struct thread_state* thread = walk->thread;
-    const struct python_layout* python = walk->python;
+static __always_inline __u64 identify_code(struct thread_state* thread, const struct python_layout* python,
+                                           __u64 address) {
     if (!read_object(thread, address, python->code_bytes)) return 0;
     if (member_at(thread, python->object_header_bytes - 8) != python->code_type) return 0;
     const __u32 first_line = member_at(thread, python->first_line);
@@ -123,24 +127,23 @@ static __always_inline __u64 identify_code(struct python_walk* walk, __u64 addre
     // Module after module takes the same addresses for all of those, and has the same name.
     if (first_line == 1) hash = mix(hash, end_of_string(python, member_at(thread, python->file)));
     const __u64 id = (hash & GENERATED_VALUE_MASK >> PYTHON_CODE_SHIFT) | 1;
-    __u64* sent = sent_place(hash);
-    if (*sent == hash) return id;
+    if (*sent_place(hash) == hash) return id;
 
     struct code_piece_event* piece = &thread->memory.code_piece;
     piece->header = event_header(EVENT_CODE_PIECE, thread->trace, thread->walk.header.time);
     piece->code = id;
     piece->first_line = first_line;
-    bpf_loop(MAX_CODE_PIECES, send_code_piece, walk, 0);
-    if (piece->code) *sent = hash;
+    thread->python.unsent = hash;
+    thread->python.next_piece = 0;
     return id;
 }
 
-static long walk_python_frame(__u32 step, struct python_walk* walk) {
-    struct thread_state* thread = walk->thread;
-    const struct python_layout* python = walk->python;
+static __always_inline enum python_step walk_python_frame(struct thread_state* thread,
+                                                          const struct python_layout* python) {
+    if (!thread->python.frames_left--) return PYTHON_IS_DONE;
     const __u64 address = thread->python.next_frame;
     thread->walk.python_end = address ? STACK_BAD_INTERPRETER : STACK_CONTINUES;
-    if (!address || !read_frame(&thread->python, address, python->frame_bytes)) return 1;
+    if (!address || !read_frame(&thread->python, address, python->frame_bytes)) return PYTHON_IS_DONE;
     thread->python.next_frame = frame_member(&thread->python, address, python->previous_frame);
 
     const bool is_entry = (__u8)frame_member(&thread->python, address, python->entry_byte) >= python->least_entry_value;
@@ -150,31 +153,54 @@ static long walk_python_frame(__u32 step, struct python_walk* walk) {
         __u64 position = frame_member(&thread->python, address, python->position);
         if (python->bytecode) position -= code + python->bytecode;
         if ((__u32)position >= PYTHON_ENTRY_MARK) position = PYTHON_ENTRY_MARK - 1;
-        const __u64 id = identify_code(walk, code);
-        if (!id) return 1;
+        const __u64 id = identify_code(thread, python, code);
+        if (!id) return PYTHON_IS_DONE;
         value |= id << PYTHON_CODE_SHIFT | (__u32)position;
     }
     __u64 depth = thread->walk.depth;
     barrier_var(depth);
-    if (depth >= MAX_FRAMES + MAX_PYTHON_FRAMES) return 1;
+    if (depth >= MAX_FRAMES + MAX_PYTHON_FRAMES) return PYTHON_IS_DONE;
     thread->frames[depth] = make_generated_frame(CODE_PYTHON, value);
     thread->walk.depth = depth + 1;
     thread->walk.stack = mix(thread->walk.stack, value);
     thread->walk.python_end = STACK_DEPTH_LIMIT;  // unless there is another step
+    return PYTHON_GOES_ON;
+}
+
+// Takes a frame, or a piece of a new code object, which it has no context to send. Global, so it is verified once.
+__noinline int step_python(thread_handle handle) {
+    struct thread_state* thread = thread_of(handle);
+    const struct runtime_layout* runtime = thread ? runtime_of(thread) : NULL;
+    if (!runtime) return PYTHON_IS_DONE;
+    return (int)(thread->python.unsent ? read_code_piece(thread, &runtime->python)
+                                       : walk_python_frame(thread, &runtime->python));
+}
+
+static long walk_python_on(__u32 step, struct walk_context* context) {
+    struct thread_state* thread = context->thread;
+    const int outcome = step_python(handle_of(thread));
+    if (outcome != PYTHON_HAS_PIECE) return outcome == PYTHON_IS_DONE;
+    struct code_piece_event* piece = &thread->memory.code_piece;
+    const __u64 bytes = sizeof *piece + piece->bytes % (2 * STACK_PIECE_BYTES);
+    if (bpf_perf_event_output(context->program_context, &heap_events, BPF_F_CURRENT_CPU, piece, bytes))
+        thread->python.unsent = 0;  // the next stack that holds it tries again
     return 0;
 }
 
 static __always_inline void walk_python(void* program_context, struct thread_state* thread) {
+    enum { MAX_STEPS = MAX_PYTHON_FRAMES * (MAX_CODE_PIECES + 2) };
     const struct runtime_layout* runtime = runtime_of(thread);
     if (!runtime) return;
-    struct python_walk walk = {.program_context = program_context, .thread = thread, .python = &runtime->python};
-    thread->python.next_frame = own_frame(walk.python, thread->python.state);
+    struct walk_context context = {.thread = thread, .program_context = program_context};
+    thread->python.next_frame = own_frame(&runtime->python, thread->python.state);
     if (!thread->python.next_frame) {
         thread->python.state = 0;
-        thread->python.next_interpreter = read_user_word(walk.python->interpreters);
-        bpf_loop(MAX_THREAD_SEARCH_STEPS, try_next_thread, &walk, 0);
+        thread->python.next_interpreter = read_user_word(runtime->python.interpreters);
+        REPEAT(at_most_repeats(MAX_THREAD_SEARCH_STEPS), search_on, &context);
     }
     thread->python.window_end = 0;
-    bpf_loop(MAX_PYTHON_FRAMES, walk_python_frame, &walk, 0);
+    thread->python.unsent = 0;
+    thread->python.frames_left = MAX_PYTHON_FRAMES;
+    REPEAT(at_most_repeats(MAX_STEPS), walk_python_on, &context);
     thread->walk.stack = mix(thread->walk.stack, thread->walk.python_end);
 }

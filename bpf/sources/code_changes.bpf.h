@@ -1,11 +1,11 @@
 // Catches a traced process in the system calls that give it new code, before it can run any of it.
 //
-// A breakpoint is a byte in the process's own copy of a page. A program that copies its code, to have it on huge pages,
-// copies the breakpoints too, and the kernel kills it with SIGTRAP when it meets one outside the probed file. So it is
-// stopped as the copy takes the original's place, and user space takes the breakpoints out and lets it go on.
+// A breakpoint is a change to the process's own copy of a page. A program that copies its code, to have it on huge
+// pages, copies the breakpoints too, and the kernel kills it with SIGTRAP when it meets one outside the probed file. So
+// it is stopped as the copy takes the original's place, and user space takes the breakpoints out and lets it go on.
 #pragma once
 
-#include "bpf/arch/x86_64/registers.bpf.h"
+#include "bpf/arch/registers.bpf.h"
 #include "bpf/core/task.bpf.h"
 #include "bpf/sources/blocks.bpf.h"
 
@@ -19,8 +19,8 @@ static __always_inline __u64 guarded_address(const struct code_guard* guard, __u
 }
 
 static long note_if_original(struct task_struct* task, struct vm_area_struct* vma, bool* original) {
-    struct file* file = vma->vm_file;
-    *original = file && !(vma->vm_flags & VM_HUGETLB) && file->f_inode->i_nlink;
+    struct file* file = FIELD(vma, vm_file);
+    *original = file && !(FIELD(vma, vm_flags) & VM_HUGETLB) && FIELD(FIELD(file, f_inode), i_nlink);
     return 0;
 }
 
@@ -42,7 +42,7 @@ static __always_inline bool replaces_guarded_code(const struct code_guard* guard
     // glibc's loader passes MAP_DENYWRITE: that is a library taking the place of one that was unloaded.
     if (call->number == SYSCALL_MMAP) return (arguments[3] & (MAP_FIXED | MAP_DENYWRITE)) == MAP_FIXED;
     bool original = false;
-    bpf_find_vma(bpf_get_current_task_btf(), address, note_if_original, &original, 0);
+    FIND_VMA(address, note_if_original, &original);
     return !original;
 }
 
@@ -78,7 +78,7 @@ int on_mmap_lock(void* context) {
     return 0;
 }
 
-SEC("fentry/down_write_killable")
+SEC("fentry")
 int on_write_lock(void* context) {
     before_mapping_change(context);
     return 0;

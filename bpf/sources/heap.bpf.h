@@ -1,7 +1,7 @@
 // The uprobe programs: they pair each call of the allocator with its return, and count it once.
 #pragma once
 
-#include "bpf/arch/x86_64/registers.bpf.h"
+#include "bpf/arch/registers.bpf.h"
 #include "bpf/core/cost.bpf.h"
 #include "bpf/sources/blocks.bpf.h"
 #include "bpf/unwind/stack.bpf.h"
@@ -11,21 +11,11 @@ enum {
     MAX_WRAPPER_FRAME_BYTES = 1 << 20,
     THREAD_HINTS = 4096,
     SLOW_PATH_INTERVAL = 2048,
+    UNKNOWN_RETURN = 1,
 };
 
 // Whether a thread may have a pending call on record, by thread id. Sharing an entry only costs a look-up.
 static bool may_have_call[THREAD_HINTS];
-
-// From 6.13 a program gets a per-CPU stack, which another thread overwrites when it preempts this one. A program that
-// contains a tail call is exempt, so each uprobe program contains one that never runs. Programs of different attach
-// types cannot share the table.
-SIZED_MAP(no_programs, BPF_MAP_TYPE_PROG_ARRAY, 0, sizeof(__u32), 1);
-SIZED_MAP(no_sessions, BPF_MAP_TYPE_PROG_ARRAY, 0, sizeof(__u32), 1);
-__u8 never;
-
-static __always_inline void keep_stack_on_thread(void* context, void* programs) {
-    if (never) bpf_tail_call(context, programs, 0);
-}
 
 // The number of the window in which a probe records, or 0. The slow path rests while the entries see every call, so
 // the two can share a thread's record of its pending call.
@@ -39,18 +29,38 @@ static __always_inline bool awaits_return(const struct pending_call* call) {
     return call->sampled || call->holds_old_block;
 }
 
-// Whether `call` is still on the stack. A depth counter would stick: longjmp, an exception, a closed window and an
-// unsampled call all leave without a return that we see.
-static __noinline bool encloses(const struct pending_call* call, __u64 sp, __u64 allocator) {
+// What a return probe puts in the place of a return address.
+static __always_inline __u64 return_trampoline(void) {
+    return FIELD(FIELD(FIELD(current_task(), mm), uprobes_state.xol_area), vaddr);
+}
+
+// Where the call at `position` returns to, if that is on the stack above the call at `sp`, which has just begun. 0 if
+// it is not, and UNKNOWN_RETURN if the frames between cannot be walked.
+static __always_inline __u64 find_return_address(const struct pt_regs* regs, struct thread_state* thread, __u64 sp,
+                                                 __u64 position) {
+    if (!HAS_LINK_REGISTER) return read_user_word(position);
+    // Each function saves the link register in a place of its own choosing.
+    const struct unwind_cursor* cursor = &thread->walk.resume;
+    thread->walk.resume = caller_cursor(regs, sp, return_address_of(regs, sp));
+    thread->walk.depth = 0;
+    thread->runtime = RUNTIME_NONE;
+    walk_native(thread, position);
+    if (cursor->sp < position) return UNKNOWN_RETURN;
+    return cursor->sp == position ? cursor->pc : 0;
+}
+
+// Whether the thread's outer call is still on the stack. A depth counter would stick: longjmp, an exception, a closed
+// window and an unsampled call all leave without a return that we see.
+static __noinline bool encloses(const struct pt_regs* regs, struct thread_state* thread, __u64 sp, __u64 allocator) {
+    const struct pending_call* call = &thread->outer;
     // The further up the stack, the likelier that the return address of a finished call has not been overwritten. So
     // look far only if we would have seen the call return, or it may be a wrapper around this allocator.
     const bool far = !call->cookie.leaf && (awaits_return(call) || call->cookie.allocator != allocator);
     if (call->sp - sp > (far ? MAX_WRAPPER_FRAME_BYTES : MAX_NESTING_BYTES)) return false;
     if (!call->return_address && !awaits_return(call)) return false;
-    const __u64 word = read_user_word(call->sp);
-    if (!word) return false;
-    const __u64 trampoline = bpf_get_current_task_btf()->mm->uprobes_state.xol_area->vaddr;
-    return word == call->return_address || word == trampoline;
+    const __u64 word = find_return_address(regs, thread, sp, call->sp);
+    if (!word || word == UNKNOWN_RETURN) return word && awaits_return(call);
+    return word == call->return_address || word == return_trampoline();
 }
 
 static __always_inline __u64 requested_size(const struct pt_regs* regs, union probe_cookie cookie) {
@@ -87,7 +97,7 @@ static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* 
     struct pending_call* call = &thread->outer;
     if (call->window == window_of(slot, cookie)) {
         const bool repeats = call->sp == sp && call->cookie.probe == cookie.probe;
-        if (!repeats && encloses(call, sp, cookie.allocator)) {
+        if (!repeats && encloses(regs, thread, sp, cookie.allocator)) {
             // One entry is passing the program's request on to another, perhaps rounded up.
             if (size >= call->size) return false;
             if (awaits_return(call)) call = &thread->inner;
@@ -98,13 +108,13 @@ static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* 
 
     call->cookie = cookie;
     call->sp = sp;
-    call->frame_pointer = caller_cursor(regs, sp, 0).bp;
+    if (!EMULATES_RETURNS) call->frame_pointer = caller_cursor(regs, sp, 0).bp;
     call->size = size;
     call->window = window_of(slot, cookie);
     call->interval = request->interval;
     call->sampled = request->sampled;
     // By the time of an exit probe, another tracer's return probe may have replaced it.
-    call->return_address = cookie.leaf && cookie.return_probe ? 0 : read_user_word(sp);
+    call->return_address = cookie.leaf && cookie.return_probe ? 0 : return_address_of(regs, sp);
     call->holds_old_block = false;
     if (cookie.operation == PROBE_ALLOCATE) {
         call->entered = call->sampled && worth_timing(slot, cookie, size) ? bpf_ktime_get_ns() : 0;
@@ -126,7 +136,15 @@ static __always_inline __u64 new_block(const struct pending_call* call, __u64 re
     return result;
 }
 
-// `sp` is where the return address is or was, and `return_address` is 0 if it is still there.
+// A return probe may have replaced it since the entry. But at an entry inside a function, the link register is no
+// guide.
+static __always_inline __u64 return_address_at_exit(const struct pt_regs* regs, const struct pending_call* call,
+                                                    __u64 sp) {
+    const bool is_in_link = HAS_LINK_REGISTER && return_address_of(regs, sp) != return_trampoline();
+    return call->return_address && !is_in_link ? call->return_address : return_address_of(regs, sp);
+}
+
+// `sp` is the call's position, and `return_address` is 0 if it has yet to return.
 static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* slot, struct thread_state* thread,
                                      __u64 sp, __u64 return_address, __u64 result) {
     struct pending_call* call = thread->inner.sp == sp && thread->outer.sp != sp ? &thread->inner : &thread->outer;
@@ -148,11 +166,11 @@ static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* sl
     }
     if (address && call->sampled) {
         begin_stack(thread, slot, time);
-        // What was read at the entry comes first: a nested return probe may have replaced it since.
-        if (!return_address) return_address = call->return_address ? call->return_address : read_user_word(sp);
+        if (!return_address) return_address = return_address_at_exit(regs, call, sp);
         thread->walk.resume = caller_cursor(regs, sp, return_address);
         // An exit of the slow path may lie before the instruction that restores it.
-        if (call->cookie.slow_path && !call->cookie.return_probe) thread->walk.resume.bp = call->frame_pointer;
+        if (!EMULATES_RETURNS && call->cookie.slow_path && !call->cookie.return_probe)
+            thread->walk.resume.bp = call->frame_pointer;
         struct block_event event = {
             .header = event_header(EVENT_ALLOCATION, slot->trace, time),
             .address = address,
@@ -190,10 +208,10 @@ static __always_inline struct trace_slot* slot_of(union probe_cookie cookie) {
 // Whether the task works on the traced heap. A vfork child does, and is counted through one link only.
 static __always_inline bool uses_traced_heap(struct trace_slot* slot, union probe_cookie cookie,
                                              const struct task_struct* task) {
-    const bool borrows = task->vfork_done && task->mm == task->real_parent->mm;
+    const bool borrows = FIELD(task, vfork_done) && FIELD(task, mm) == FIELD(FIELD(task, real_parent), mm);
     if (borrows && cookie.vfork_child != slot->vfork_linked) return false;
     if (!borrows && cookie.vfork_child) return false;
-    return is_traced(slot, borrows ? task->real_parent : task) || slot->calibrating;
+    return is_traced(slot, borrows ? FIELD(task, real_parent) : task) || slot->calibrating;
 }
 
 // Returns whether the call's return is needed.
@@ -219,24 +237,24 @@ static __always_inline void note_return(struct pt_regs* regs, struct trace_slot*
 
 // Returns whether a return trap is wanted. `handles_exits` is a constant that spares a program the code for them.
 static __always_inline bool handle_entry(struct pt_regs* regs, bool handles_exits) {
-    const union probe_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
-    const struct task_struct* task = bpf_get_current_task_btf();
+    const union probe_cookie cookie = {.bits = cookie_of_probe(regs)};
+    const struct task_struct* task = current_task();
     struct trace_slot* slot = slot_of(cookie);
     if (!slot) return false;
 
     // Every hit is charged, also one that is not recorded: after an exec, the old probes still cost the process.
-    const __u64 hit = __sync_fetch_and_add(&slot->hits, 1);
+    const __u64 hit = FETCH_AND_ADD(&slot->hits, 1);
     const bool records = window_of(slot, cookie) && uses_traced_heap(slot, cookie, task);
     bool wants_return = false;
     if (records && cookie.operation == PROBE_FREE) {
         note_free(regs, slot, read_register(regs, cookie.pointer));
     } else if (records && cookie.operation != PROBE_EXIT) {
         const struct request request = read_request(regs, slot, cookie, hit);
-        wants_return = note_request(regs, slot, task->pid, &request);
+        wants_return = note_request(regs, slot, FIELD(task, pid), &request);
     } else if (handles_exits && records) {
         const __u64 result =
             cookie.pointer == NO_REGISTER ? call_result(regs) : read_any_register(regs, cookie.pointer);
-        note_return(regs, slot, task->pid, call_position(regs) + (__u64)cookie.stack_words * 8, 0, result);
+        note_return(regs, slot, FIELD(task, pid), call_position(regs) + (__u64)cookie.stack_words * 8, 0, result);
     }
     const bool traps_twice = cookie.return_probe && (wants_return || slot->returns_always);
     if (traps_twice) __sync_fetch_and_add(&slot->hits, 1);
@@ -245,11 +263,12 @@ static __always_inline bool handle_entry(struct pt_regs* regs, bool handles_exit
 }
 
 static __always_inline void handle_return(struct pt_regs* regs) {
-    const struct task_struct* task = bpf_get_current_task_btf();
-    const union probe_cookie cookie = {.bits = bpf_get_attach_cookie(regs)};
+    const struct task_struct* task = current_task();
+    const union probe_cookie cookie = {.bits = cookie_of_probe(regs)};
     struct trace_slot* slot = slot_of(cookie);
     if (!slot || !uses_traced_heap(slot, cookie, task)) return;
-    note_return(regs, slot, task->pid, returned_call_position(regs), instruction_pointer(regs), call_result(regs));
+    note_return(regs, slot, FIELD(task, pid), returned_call_position(regs), instruction_pointer(regs),
+                call_result(regs));
 }
 
 SEC("uprobe")

@@ -20,8 +20,8 @@ HASH_MAP(kernel_traces, __u32, __u32, MAX_TRACES);                    // from a 
 HASH_MAP(kernel_pages, __u64, struct kernel_page, MAX_KERNEL_PAGES);  // by the address of the struct page
 HASH_MAP(kernel_sites, struct spill_key, struct kernel_site, MAX_KERNEL_SITES);
 
-// The kernel keeps its own pages and processes' pages in different blocks of 2 MiB. So most frees, which are of the
-// latter, can be told from those of a sample by one byte that is in the cache.
+// The kernel keeps its own pages and processes' pages in different blocks, of 512 pages or more. So most frees, which
+// are of the latter, can be told from those of a sample by one byte that is in the cache.
 static __u8 block_had_sample[1 << 16];
 
 static __always_inline __u8* sample_mark(__u64 address) {
@@ -29,15 +29,12 @@ static __always_inline __u8* sample_mark(__u64 address) {
     return &block_had_sample[(address >> (STRUCT_PAGE_SHIFT + PAGES_IN_BLOCK_SHIFT)) % sizeof block_had_sample];
 }
 
-// The thread's own may be in use by the program that this one has interrupted. The kernel runs a tracepoint's program
-// only once at a time on each CPU.
-SIZED_MAP(kernel_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, 0, sizeof(struct thread_state), 1);
-
 // An interrupt has a stack of its own, and is not the task's doing.
 static __always_inline bool runs_on_task_stack(void* context, const struct task_struct* task) {
     __u64 address = 0;
     bpf_probe_read_kernel(&address, sizeof address, &context);
-    return address - (__u64)BPF_CORE_READ(task, stack) < MAX_KERNEL_STACK_BYTES;
+    const __u64 offset = address - (__u64)BPF_CORE_READ(task, stack);
+    return offset < MAX_KERNEL_STACK_BYTES || offset < page_bytes();
 }
 
 static __always_inline void name_transferred_file(struct kernel_site* site, const struct task_struct* task) {
@@ -69,11 +66,12 @@ static __always_inline __u64 kernel_stack(void* context, const struct trace_slot
     return finish_stack(context, thread);
 }
 
-static __always_inline bool keep_kernel_page(__u64 address, const struct kernel_page* page, __u32 mobility) {
+// Not inlined, which leaves its share of the stack to the walk.
+static __noinline bool keep_kernel_page(__u64 address, const struct kernel_page* page, __u32 mobility) {
     struct kernel_site* site = bpf_map_lookup_elem(&kernel_sites, &page->site);
     if (!site) {
         struct kernel_site first = {.mobility = mobility};
-        if (mobility == PAGE_MOVABLE) name_transferred_file(&first, bpf_get_current_task_btf());
+        if (mobility == PAGE_MOVABLE) name_transferred_file(&first, current_task());
         bpf_map_update_elem(&kernel_sites, &page->site, &first, BPF_NOEXIST);
         site = bpf_map_lookup_elem(&kernel_sites, &page->site);
     }
@@ -92,7 +90,7 @@ int on_kernel_page(struct bpf_raw_tracepoint_args* context) {
     const __u32 mobility = context->args[3];
     const bool is_movable = mobility == PAGE_MOVABLE;
     if (!address || (is_movable && context->args[2] & GFP_ZERO)) return 0;  // a process's own new page
-    const struct task_struct* task = bpf_get_current_task_btf();
+    const struct task_struct* task = current_task();
     struct trace_slot* slot = slot_in(&kernel_traces, task);
     if (!slot || (is_movable && !slot->kernel.wants_movable)) return 0;
 
@@ -108,7 +106,7 @@ int on_kernel_page(struct bpf_raw_tracepoint_args* context) {
 
     const __u64 start = bpf_ktime_get_ns();
     const struct kernel_page page = {.site = {.trace = slot->trace, .stack = kernel_stack(context, slot, start)},
-                                     .bytes = 1ULL << (PAGE_SHIFT + order + skipped)};
+                                     .bytes = 1ULL << (page_shift + order + skipped)};
     if (!keep_kernel_page(address, &page, mobility)) __sync_fetch_and_add(&slot->kernel.lost, 1);
     charge(&slot->meters[METER_FAULTS], time_since(start));
     return 0;

@@ -16,8 +16,8 @@ enum {
     CLAIM_ONE_IN = 64,
     CHARGE_ONE_IN = 16,
     // One fault adds at most a huge page, and each thread may be a fault ahead. More came from MAP_POPULATE or mlock.
-    MAX_GAIN_PER_FAULT = 4 * HUGE_PAGE_PAGES,
-    FAULT_AROUND_LEVEL = 4,  // the default of fault_around_bytes is 16 pages
+    MAX_HUGE_PAGES_PER_FAULT = 4,
+    FAULT_AROUND_SHIFT = 16,  // the default of fault_around_bytes
     // For this many faults after the count of file pages has risen, a fault may well be on a file.
     FILE_FAULTS_SUSPECTED = 64,
     MIN_FAULT_AROUND_GAIN = 4,
@@ -58,35 +58,35 @@ static __always_inline __s64 note_rss(struct trace_slot* slot, struct rss_pages 
         sampler->file_gain_at = slot->faults;
     }
     sampler->last_file_pages = rss.file;
-    const __s64 before = __sync_lock_test_and_set(&slot->last_rss_pages, rss.all);
+    const __s64 before = EXCHANGE(&slot->last_rss_pages, rss.all);
     return before >= 0 ? rss.all - before : 0;
 }
 
 // Returns the pages that this fault claims.
 static __always_inline __s64 claim_pool(void* context, struct trace_slot* slot, __s64 gain) {
-    if (gain > MAX_GAIN_PER_FAULT) {
-        struct pages_event event = {.faulted_bytes = gain << PAGE_SHIFT};
+    if (gain > MAX_HUGE_PAGES_PER_FAULT * huge_page_pages()) {
+        struct pages_event event = {.faulted_bytes = gain << page_shift};
         send_pages(context, slot, &event);
         return 0;
     }
-    if (gain >= HUGE_PAGE_PAGES) return gain;
+    if (gain >= huge_page_pages()) return gain;
     if (gain > 0) __sync_fetch_and_add(&slot->unclaimed_pages, gain);
     const bool claims = slot->unclaimed_pages && random_number(slot, slot->faults) % CLAIM_ONE_IN == 0;
-    return claims ? __sync_lock_test_and_set(&slot->unclaimed_pages, 0) : 0;
+    return claims ? EXCHANGE(&slot->unclaimed_pages, 0) : 0;
 }
 
 // Linux 6.3 and later fill in a perf sample before they run its program ("perf/core: Call perf_prepare_sample() before
 // running BPF"). Older ones leave only the gain in RSS, which an munmap since the last fault hides.
 static __always_inline bool mapped_huge_page(struct bpf_perf_event_data* context, __s64 gain) {
     const struct perf_sample_data* sample = BPF_CORE_READ((struct bpf_perf_event_data_kern*)context, data);
-    if (!(BPF_CORE_READ(sample, sample_flags) & PERF_SAMPLE_PAGE_SIZE))
-        return gain >= HUGE_PAGE_PAGES && gain <= MAX_GAIN_PER_FAULT;
-    return BPF_CORE_READ(sample, data_page_size) >= HUGE_PAGE_PAGES << PAGE_SHIFT;
+    if (!bpf_core_field_exists(sample->sample_flags) || !(BPF_CORE_READ(sample, sample_flags) & PERF_SAMPLE_PAGE_SIZE))
+        return gain >= huge_page_pages() && gain <= MAX_HUGE_PAGES_PER_FAULT * huge_page_pages();
+    return BPF_CORE_READ(sample, data_page_size) >= huge_page_pages() << page_shift;
 }
 
 static __always_inline struct address_range aligned_range(__u64 address, __u64 pages) {
-    const __u64 start = address & -(pages << PAGE_SHIFT);
-    return (struct address_range){start, start + (pages << PAGE_SHIFT)};
+    const __u64 start = address & -(pages << page_shift);
+    return (struct address_range){start, start + (pages << page_shift)};
 }
 
 struct fault_around {
@@ -97,9 +97,10 @@ struct fault_around {
 
 // A write to a file maps one page, and the kernel does not say which kind a fault was.
 static long clip_fault_around(struct task_struct* task, struct vm_area_struct* vma, struct fault_around* around) {
-    around->happened = vma->vm_file && (around->reads_files || !(vma->vm_flags & VM_WRITE));
-    if (around->range.start < vma->vm_start) around->range.start = vma->vm_start;
-    if (around->range.end > vma->vm_end) around->range.end = vma->vm_end;
+    const struct address_range mapping = {FIELD(vma, vm_start), FIELD(vma, vm_end)};
+    around->happened = FIELD(vma, vm_file) && (around->reads_files || !(FIELD(vma, vm_flags) & VM_WRITE));
+    if (around->range.start < mapping.start) around->range.start = mapping.start;
+    if (around->range.end > mapping.end) around->range.end = mapping.end;
     return 0;
 }
 
@@ -107,20 +108,20 @@ static long clip_fault_around(struct task_struct* task, struct vm_area_struct* v
 static __always_inline void find_sampled_range(struct bpf_perf_event_data* context, struct trace_slot* slot, __s64 gain,
                                                struct pages_event* event) {
     struct page_sampler* sampler = &slot->pages;
-    const __u64 page = event->address >> PAGE_SHIFT;
-    const bool follows_small_page = page == sampler->last_page + 1 && page % HUGE_PAGE_PAGES;
+    const __u64 page = event->address >> page_shift;
+    const __u32 around_level = FAULT_AROUND_SHIFT - page_shift;
+    const bool follows_small_page = page == sampler->last_page + 1 && page & (huge_page_pages() - 1);
     // Before 6.2 the count of file pages lags by up to 64 faults, but reading on through a file has its own stride.
-    const bool may_be_on_file = page == sampler->last_page + (1 << FAULT_AROUND_LEVEL) ||
+    const bool may_be_on_file = page == sampler->last_page + (1 << around_level) ||
                                 (__u32)slot->faults - sampler->file_gain_at < FILE_FAULTS_SUSPECTED;
     sampler->last_page = page;
     if (!follows_small_page && mapped_huge_page(context, gain)) {
-        event->range = aligned_range(event->address, HUGE_PAGE_PAGES);
+        event->range = aligned_range(event->address, huge_page_pages());
         return;
     }
-    if (!follows_small_page && may_be_on_file &&
-        holds_sampled_page(slot->seed, page, FAULT_AROUND_LEVEL, event->level)) {
-        struct fault_around around = {aligned_range(event->address, 1 << FAULT_AROUND_LEVEL), sampler->reads_files};
-        bpf_find_vma(bpf_get_current_task_btf(), event->address, clip_fault_around, &around, 0);
+    if (!follows_small_page && may_be_on_file && holds_sampled_page(slot->seed, page, around_level, event->level)) {
+        struct fault_around around = {aligned_range(event->address, 1 << around_level), sampler->reads_files};
+        FIND_VMA(event->address, clip_fault_around, &around);
         if (around.happened) {
             event->range = around.range;
             return;
@@ -139,24 +140,24 @@ static __always_inline void spend_credit(struct page_sampler* sampler) {
 // Runs after the fault has been handled.
 SEC("perf_event")
 int on_page_fault(struct bpf_perf_event_data* context) {
-    const struct task_struct* task = bpf_get_current_task_btf();
+    const struct task_struct* task = current_task();
     struct trace_slot* slot = slot_in(&page_traces, task);
-    if (!slot) return 0;
+    if (!slot || is_repeated_fault(task)) return 0;
     struct meter* meter = &slot->meters[METER_FAULTS];
     if (++slot->faults % CHARGE_ONE_IN == 0) charge(meter, (__u64)CHARGE_ONE_IN * slot->pages.fault_ns);
     if (!meter->window) return 0;
 
-    const __s64 gain = note_rss(slot, batched_rss_pages(task->mm));
+    const __s64 gain = note_rss(slot, batched_rss_pages(FIELD(task, mm)));
     struct pages_event event = {.kind = PAGES_TOUCHED, .address = context->addr, .level = slot->pages.level};
-    if (slot->pages.counts_faulted) event.faulted_bytes = claim_pool(context, slot, gain) << PAGE_SHIFT;
+    if (slot->pages.counts_faulted) event.faulted_bytes = claim_pool(context, slot, gain) << page_shift;
     find_sampled_range(context, slot, gain, &event);
     if (!event.range.end && !event.faulted_bytes) return 0;
 
     const __u64 start = bpf_ktime_get_ns();
     if (event.range.end) spend_credit(&slot->pages);
-    event.thread = task->pid;
+    event.thread = FIELD(task, pid);
     event.stack_pointer = interrupted_cursor(user_registers()).sp;
-    struct thread_state* thread = current_thread(slot, task->pid);
+    struct thread_state* thread = current_thread(slot, FIELD(task, pid));
     if (thread) event.stack = fault_stack(context, slot, thread, start);
     send_pages(context, slot, &event);
     charge(meter, time_since(start));

@@ -7,24 +7,22 @@
 #include "bpf/sources/pages.bpf.h"
 
 enum {
-    PAGE_BYTES = 1 << PAGE_SHIFT,
-    HUGE_PAGE_BYTES = HUGE_PAGE_PAGES << PAGE_SHIFT,
     MAX_WITNESSED_MAPPING = 64 << 20,  // a larger one is a reserve, which others fill
     CREDIT_PER_MAPPING = 4,
 };
 
-static __always_inline __u64 whole_pages(__u64 bytes) { return (bytes + PAGE_BYTES - 1) & -(__u64)PAGE_BYTES; }
+static __always_inline __u64 whole_pages(__u64 bytes) { return (bytes + page_bytes() - 1) & -page_bytes(); }
 
 static __always_inline void set_pages(struct pages_event* event, enum pages_kind kind, __u64 start, __u64 bytes) {
     event->kind = kind;
     event->address = start;
-    event->range = (struct address_range){start & -(__u64)PAGE_BYTES, whole_pages(start + bytes)};
+    event->range = (struct address_range){start & -page_bytes(), whole_pages(start + bytes)};
 }
 
 // After mlockall(MCL_FUTURE).
 static __always_inline bool locks_new_memory(void) {
-    const struct mm_struct* mm = bpf_get_current_task_btf()->mm;
-    return bpf_core_field_exists(mm->def_flags) && (mm->def_flags & (VM_LOCKED | VM_LOCKONFAULT)) == VM_LOCKED;
+    const struct mm_struct* mm = FIELD(current_task(), mm);
+    return bpf_core_field_exists(mm->def_flags) && (FIELD(mm, def_flags) & (VM_LOCKED | VM_LOCKONFAULT)) == VM_LOCKED;
 }
 
 static __always_inline void describe_placement(const struct system_call* call, __u64 address,
@@ -45,7 +43,8 @@ static __always_inline void describe_gap(const struct system_call* call, __u64 a
                                          const struct vm_unmapped_area_info* gap, struct pages_event* event) {
     if ((call->number != SYSCALL_MMAP && call->number != SYSCALL_MREMAP) || (__s64)address < 0) return;
     const __u64 bytes = whole_pages(call->number == SYSCALL_MMAP ? call->arguments[1] : call->arguments[2]);
-    if (BPF_CORE_READ(gap, length) == bytes + HUGE_PAGE_BYTES) address = (address | (HUGE_PAGE_BYTES - 1)) + 1;
+    const __u64 huge_page_bytes = huge_page_pages() << page_shift;
+    if (BPF_CORE_READ(gap, length) == bytes + huge_page_bytes) address = (address | (huge_page_bytes - 1)) + 1;
     describe_placement(call, address, event);
 }
 
@@ -62,7 +61,7 @@ static __always_inline void describe_call(const struct system_call* call, bool w
     } else if (call->number == SYSCALL_MLOCK || (call->number == SYSCALL_MLOCK2 && !arguments[2])) {
         set_pages(event, PAGES_COMPLETED, arguments[0], arguments[1]);
     } else if (call->number == SYSCALL_BRK && locks_new_memory()) {
-        const __u64 end = whole_pages(bpf_get_current_task_btf()->mm->brk);
+        const __u64 end = whole_pages(FIELD(FIELD(current_task(), mm), brk));
         if (arguments[0] > end) set_pages(event, PAGES_FILLED, end, arguments[0] - end);
     }
 }
@@ -90,7 +89,7 @@ static __always_inline bool is_wanted(struct trace_slot* slot, const struct page
 
 static __always_inline void report_range(void* context, struct pages_event* event) {
     if (event->range.end <= event->range.start) return;
-    const struct task_struct* task = bpf_get_current_task_btf();
+    const struct task_struct* task = current_task();
     struct trace_slot* slot = slot_in(&page_traces, task);
     if (!slot || !is_wanted(slot, event)) return;
 
@@ -99,9 +98,9 @@ static __always_inline void report_range(void* context, struct pages_event* even
     if (event->kind == PAGES_FILLED && slot->pages.counts_faulted) {
         event->faulted_bytes = event->range.end - event->range.start;
         // Or the next fault would take them for its own.
-        if (slot->last_rss_pages >= 0) __sync_fetch_and_add(&slot->last_rss_pages, event->faulted_bytes >> PAGE_SHIFT);
+        if (slot->last_rss_pages >= 0) __sync_fetch_and_add(&slot->last_rss_pages, event->faulted_bytes >> page_shift);
     }
-    struct thread_state* thread = event->kind == PAGES_MOVED ? NULL : current_thread(slot, task->pid);
+    struct thread_state* thread = event->kind == PAGES_MOVED ? NULL : current_thread(slot, FIELD(task, pid));
     if (thread) {
         begin_stack(thread, slot, start);
         thread->walk.resume = system_call_cursor(user_registers());
@@ -138,7 +137,7 @@ int on_range(struct bpf_raw_tracepoint_args* context) {
 }
 
 // Stands in for mmap_lock_start_locking; see CodeHook in kernel/features.h.
-SEC("fentry/down_write_killable")
+SEC("fentry")
 int on_range_lock(void* context) {
     const struct system_call call = system_call_of(user_registers());
     if (!may_concern_pages(call.number)) return 0;

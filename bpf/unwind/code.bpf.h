@@ -14,13 +14,13 @@ static __u64 rule_cache[1 << RULE_CACHE_BITS];
 
 // Changes whenever a mapping may have. Older kernels keep no such count, and every walk checks its regions anew.
 static __always_inline bool mappings_unchanged(struct thread_state* thread) {
-    const struct mm_struct* mm = bpf_get_current_task_btf()->mm;
+    const struct mm_struct* mm = FIELD(current_task(), mm);
     const struct mm_struct___plain_sequence* plain = (void*)mm;
     const __u32 before = thread->mappings_version;
     if (bpf_core_field_exists(mm->mm_lock_seq.sequence)) {
-        thread->mappings_version = mm->mm_lock_seq.sequence;
+        thread->mappings_version = FIELD(mm, mm_lock_seq.sequence);
     } else if (bpf_core_field_exists(plain->mm_lock_seq)) {
-        thread->mappings_version = plain->mm_lock_seq;
+        thread->mappings_version = FIELD(plain, mm_lock_seq);
     } else {
         return false;
     }
@@ -35,11 +35,11 @@ struct found_vma {
 };
 
 static long note_vma(struct task_struct* task, struct vm_area_struct* vma, struct found_vma* found) {
-    if (!(vma->vm_flags & VM_EXEC)) return 0;
-    struct file* file = vma->vm_file;
-    found->start = vma->vm_start;
-    found->end = vma->vm_end;
-    found->file_offset = vma->vm_pgoff << PAGE_SHIFT;
+    if (!(FIELD(vma, vm_flags) & VM_EXEC)) return 0;
+    struct file* file = FIELD(vma, vm_file);
+    found->start = FIELD(vma, vm_start);
+    found->end = FIELD(vma, vm_end);
+    found->file_offset = FIELD(vma, vm_pgoff) << page_shift;
     found->file = file ? file_key(file) : 0;
     return 0;
 }
@@ -77,7 +77,8 @@ static long try_shared_region(__u32 place, struct shared_region_search* search) 
 
 // Servers copy their code to anonymous memory at the same addresses, to have it on huge pages. It keeps its module.
 static __always_inline void recognise_moved_code(struct thread_state* thread, __u64 address) {
-    const struct movable_code* code = bpf_map_lookup_elem(&movable_code, &thread->trace);
+    const __u32 trace = thread->trace;
+    const struct movable_code* code = bpf_map_lookup_elem(&movable_code, &trace);
     for (__u32 index = 0; code && index < MAX_MOVABLE_REGIONS; index++) {
         if (!region_holds(&code->regions[index], address)) continue;
         thread->region = code->regions[index];
@@ -96,11 +97,11 @@ static __noinline enum stack_end enter_region(struct thread_state* thread, __u64
     }
 
     struct found_vma vma = {};
-    const long error = bpf_find_vma(bpf_get_current_task_btf(), address, note_vma, &vma, 0);
+    const long error = FIND_VMA(address, note_vma, &vma);
     // Another thread holds the mmap lock. It is hardly unmapping code that this one is running.
     if (error && error != -ENOENT) {
         struct shared_region_search search = {.thread = thread, .address = address};
-        if (index == CACHED_REGIONS) bpf_loop(SHARED_REGIONS, try_shared_region, &search, 0);
+        if (index == CACHED_REGIONS) REPEAT(SHARED_REGIONS, try_shared_region, &search);
         return region_holds(&thread->region, address) ? STACK_CONTINUES : STACK_DEFERRED;
     }
     if (!vma.end) return STACK_UNKNOWN_CODE;
@@ -144,7 +145,7 @@ static long narrow_search(__u32 step, struct row_search* search) {
     __u64 place = middle % ROWS_PER_CHUNK;
     barrier_var(place);  // the verifier does not bound a remainder
     if (!chunk || place >= ROWS_PER_CHUNK) {
-        search->rule = make_rule(RULE_UNSUPPORTED, 0, 0);
+        search->rule = RULE_UNSUPPORTED;
         return 1;
     }
     if (chunk->rows[place].file_offset <= search->file_offset) {
@@ -156,14 +157,20 @@ static long narrow_search(__u32 step, struct row_search* search) {
     return 0;
 }
 
+// Global, so it is verified once.
+__noinline unwind_rule search_rule(__u32 module, __u32 rows, __u32 file_offset) {
+    struct row_search search = {.module = module, .file_offset = file_offset, .high = rows, .rule = RULE_NONE};
+    REPEAT(MAX_SEARCH_STEPS, narrow_search, &search);
+    return search.rule;
+}
+
 static __always_inline unwind_rule rule_for(const struct module_entry* module, __u64 frame) {
     const __u64 hash = mix(0, frame);
     __u64* cached = &rule_cache[hash >> (64 - RULE_CACHE_BITS)];
     const __u64 entry = *(volatile __u64*)cached;
     if (entry >> 32 == (__u32)hash) return entry;
 
-    struct row_search search = {.module = module->id, .file_offset = frame, .high = module->rows, .rule = RULE_NONE};
-    bpf_loop(MAX_SEARCH_STEPS, narrow_search, &search, 0);
-    *(volatile __u64*)cached = hash << 32 | search.rule;
-    return search.rule;
+    const unwind_rule rule = search_rule(module->id, module->rows, frame);
+    *(volatile __u64*)cached = hash << 32 | rule;
+    return rule;
 }

@@ -1,7 +1,7 @@
 // Walks a user stack once, hashing as it goes, and sends its frames only the first time it is seen.
 #pragma once
 
-#include "bpf/arch/x86_64/registers.bpf.h"
+#include "bpf/arch/registers.bpf.h"
 #include "bpf/runtimes/hotspot.bpf.h"
 #include "bpf/runtimes/python.bpf.h"
 #include "bpf/runtimes/v8.bpf.h"
@@ -34,7 +34,8 @@ static __always_inline bool read_stack_word(struct stack_memory* memory, __u64 a
 
 // Returns the rule of a frame without unwind data, and may replace thread->runtime_frame. Global, so it is verified
 // once.
-__noinline int identify_generated_frame(struct thread_state* thread) {
+__noinline int identify_generated_frame(thread_handle handle) {
+    struct thread_state* thread = thread_of(handle);
     const struct runtime_layout* runtime = thread ? runtime_of(thread) : NULL;
     if (!runtime) return RULE_NONE;
     if (thread->runtime == RUNTIME_HOTSPOT) return identify_java_frame(thread, &runtime->hotspot);
@@ -42,16 +43,12 @@ __noinline int identify_generated_frame(struct thread_state* thread) {
     return RULE_NONE;
 }
 
-struct walk_context {
-    struct thread_state* thread;
-};
-
 // Returns whether the walk is over.
 static __always_inline bool walk_frame(struct thread_state* thread) {
     struct stack_event* walk = &thread->walk;
     __u64 depth = walk->depth;
     barrier_var(depth);
-    if (depth >= MAX_FRAMES) return true;
+    if (depth >= MAX_FRAMES || (HAS_LINK_REGISTER && walk->resume.sp >= thread->last_sp)) return true;
 
     const __u64 address = cursor_code_address(&walk->resume);
     if (!region_holds(&thread->region, address)) {
@@ -67,7 +64,7 @@ static __always_inline bool walk_frame(struct thread_state* thread) {
     }
     if (rule == RULE_NONE && thread->runtime >= RUNTIME_HOTSPOT) {
         thread->runtime_frame = frame;
-        rule = identify_generated_frame(thread);
+        rule = identify_generated_frame(handle_of(thread));
         frame = thread->runtime_frame;
     }
     thread->frames[depth] = frame;
@@ -77,13 +74,26 @@ static __always_inline bool walk_frame(struct thread_state* thread) {
     return walk->end != STACK_CONTINUES;
 }
 
-// The call and return around a loop's body cost about as much as a frame.
-static long walk_frames(__u32 step, struct walk_context* context) {
-#pragma unroll
+// Returns whether the walk is over. Global, so it is verified once. The call and return cost about as much as a frame.
+__noinline int walk_frames(thread_handle handle) {
+    struct thread_state* thread = thread_of(handle);
+#pragma nounroll
     for (int frame = 0; frame < FRAMES_PER_STEP; frame++) {
-        if (walk_frame(context->thread)) return 1;
+        if (!thread || walk_frame(thread)) return 1;
     }
     return 0;
+}
+
+static long walk_on(__u32 step, struct walk_context* context) { return walk_frames(handle_of(context->thread)) != 0; }
+
+// From thread->walk.resume, which it moves along.
+static __always_inline void walk_native(struct thread_state* thread, __u64 last_sp) {
+    struct walk_context context = {.thread = thread};
+    if (!mappings_unchanged(thread)) thread->verified_regions = 0;
+    thread->region.start = thread->region.end = 0;
+    thread->memory.valid_from = ~0ULL;
+    thread->last_sp = last_sp;
+    REPEAT(MAX_FRAMES / FRAMES_PER_STEP, walk_on, &context);
 }
 
 // A stretch of stack memory, for user space to finish a deferred walk in.
@@ -109,29 +119,38 @@ struct signal_frame_search {
     __u64 interrupted_sp;
 };
 
-// The frame of the first handler is near the top of the alternate stack, and records that stack's own base and size.
+// The ucontext of the first handler is near the top of the alternate stack, at a multiple of 16, and records that
+// stack's own base and size.
 static long try_signal_frame(__u32 step, struct signal_frame_search* search) {
-    const __u64 frame = ((search->base + search->size) & ~15ULL) - (__u64)step * 16 - SIGNAL_FRAME_SP;
-    __u64 words[(SIGNAL_FRAME_STACK_SIZE - SIGNAL_FRAME_STACK_BASE) / 8 + 1] = {};
-    bpf_probe_read_user(words, sizeof words, (void*)(frame + SIGNAL_FRAME_STACK_BASE));
+    enum { UCONTEXT_STACK_BASE = 16, UCONTEXT_STACK_SIZE = 32 };
+    const __u64 frame = ((search->base + search->size) & ~15ULL) - (__u64)step * 16 - UCONTEXT_SP;
+    __u64 words[(UCONTEXT_STACK_SIZE - UCONTEXT_STACK_BASE) / 8 + 1] = {};
+    bpf_probe_read_user(words, sizeof words, (void*)(frame + UCONTEXT_STACK_BASE));
     if (words[0] != search->base || words[sizeof words / 8 - 1] != search->size) return frame <= search->base;
-    bpf_probe_read_user(&search->interrupted_sp, sizeof search->interrupted_sp, (void*)(frame + SIGNAL_FRAME_SP));
+    bpf_probe_read_user(&search->interrupted_sp, sizeof search->interrupted_sp, (void*)(frame + UCONTEXT_SP));
     return 1;
 }
 
+// The stack pointer from before the first handler on an alternate stack, or 0. Global, so it is verified once.
+__noinline __u64 find_interrupted_sp(__u64 base, __u64 size) {
+    struct signal_frame_search search = {.base = base, .size = size};
+    REPEAT(MAX_SIGNAL_FRAME_BYTES / 16, try_signal_frame, &search);
+    return search.interrupted_sp;
+}
+
 static __always_inline void send_stack_memory(void* program_context, struct thread_state* thread) {
-    const struct task_struct* task = bpf_get_current_task_btf();
+    const struct task_struct* task = current_task();
     struct stack_copy copy = {.thread = thread, .program_context = program_context, .start = thread->walk.resume.sp};
-    struct signal_frame_search search = {.base = task->sas_ss_sp, .size = task->sas_ss_size};
-    if (copy.start - search.base < search.size) {
-        copy.top = search.base + search.size;
-        bpf_loop(MAX_STACK_PIECES, send_stack_piece, &copy, 0);
-        bpf_loop(MAX_SIGNAL_FRAME_BYTES / 16, try_signal_frame, &search, 0);
-        copy.start = search.interrupted_sp;
+    const __u64 base = FIELD(task, sas_ss_sp);
+    const __u64 size = FIELD(task, sas_ss_size);
+    if (copy.start - base < size) {
+        copy.top = base + size;
+        REPEAT(MAX_STACK_PIECES, send_stack_piece, &copy);
+        copy.start = find_interrupted_sp(base, size);
     }
     // The C libraries put a thread's own data just above its stack.
-    copy.top = task->pid == task->tgid ? task->mm->start_stack : thread_pointer(task);
-    bpf_loop(MAX_STACK_PIECES, send_stack_piece, &copy, 0);
+    copy.top = FIELD(task, pid) == FIELD(task, tgid) ? FIELD(FIELD(task, mm), start_stack) : thread_pointer(task);
+    REPEAT(MAX_STACK_PIECES, send_stack_piece, &copy);
 }
 
 // Begins a stack. The caller may add kernel frames before it calls finish_stack.
@@ -155,11 +174,7 @@ static __always_inline void add_kernel_frames(void* program_context, struct thre
 // Walks from thread->walk.resume, makes sure that user space hears of the stack, and returns its id.
 static __always_inline __u64 finish_stack(void* program_context, struct thread_state* thread) {
     struct stack_event* walk = &thread->walk;
-    struct walk_context context = {.thread = thread};
-    if (!mappings_unchanged(thread)) thread->verified_regions = 0;
-    thread->region.start = thread->region.end = 0;
-    thread->memory.valid_from = ~0ULL;
-    bpf_loop(MAX_FRAMES / FRAMES_PER_STEP, walk_frames, &context, 0);
+    walk_native(thread, ~0ULL);
     if (walk->end == STACK_CONTINUES) walk->end = STACK_DEPTH_LIMIT;
     if (thread->runtime == RUNTIME_PYTHON) walk_python(program_context, thread);
 

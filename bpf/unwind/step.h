@@ -5,9 +5,10 @@
 
 #include "bpf/core/abi.h"
 
-// Whoever includes this file says where the stack is.
+// Whoever includes this file says where the stack is, and which bits of a return address are not part of it.
 struct stack_memory;
 static bool read_stack_word(struct stack_memory* memory, __u64 address, __u64* word);
+static __u64 without_signature(__u64 address);
 
 enum {
     // Code without unwind data may hold anything in bp. Further from sp than this, it is no frame pointer.
@@ -22,29 +23,49 @@ static inline __u64 cursor_code_address(const struct unwind_cursor* cursor) {
 static inline enum stack_end step_over_signal(struct unwind_cursor* cursor, struct stack_memory* memory) {
     const __u64 context = cursor->sp;
     cursor->interrupted = 1;
-    return read_stack_word(memory, context + UCONTEXT_BP, &cursor->bp) &&
-                   read_stack_word(memory, context + UCONTEXT_SP, &cursor->sp) &&
-                   read_stack_word(memory, context + UCONTEXT_PC, &cursor->pc)
+    return read_stack_word(memory, context + SIGNAL_FRAME_BP, &cursor->bp) &&
+                   read_stack_word(memory, context + SIGNAL_FRAME_SP, &cursor->sp) &&
+                   read_stack_word(memory, context + SIGNAL_FRAME_PC, &cursor->pc) &&
+                   (!HAS_LINK_REGISTER || read_stack_word(memory, context + SIGNAL_FRAME_LINK, &cursor->link))
                ? STACK_CONTINUES
                : STACK_UNREADABLE;
+}
+
+// arm64's trampolines have no unwind data. The kernel's frame record gives them away: it repeats two registers of the
+// ucontext below it.
+static inline bool is_signal_frame(const struct unwind_cursor* cursor, struct stack_memory* memory) {
+    __u64 saved = 0;
+    __u64 recorded = 0;
+    return HAS_LINK_REGISTER && (__s64)(cursor->bp - cursor->sp) >= MIN_SIGNAL_RECORD_OFFSET &&
+           read_stack_word(memory, cursor->sp + SIGNAL_FRAME_LINK, &saved) &&
+           read_stack_word(memory, cursor->bp + 8, &recorded) && saved == recorded &&
+           read_stack_word(memory, cursor->bp, &recorded) &&
+           read_stack_word(memory, cursor->sp + SIGNAL_FRAME_BP, &saved) && saved == recorded;
+}
+
+static inline void return_to(struct unwind_cursor* cursor, __u64 return_address) {
+    cursor->pc = without_signature(return_address);
+    cursor->link = 0;
+    cursor->interrupted = 0;
 }
 
 static inline enum stack_end step_by_frame_record(struct unwind_cursor* cursor, __s64 saved_sp,
                                                   struct stack_memory* memory) {
     const __u64 record = cursor->bp;
     cursor->sp = record + FRAME_RECORD_BYTES;
-    cursor->interrupted = 0;
-    return (!saved_sp || read_stack_word(memory, record + saved_sp, &cursor->sp)) &&
-                   read_stack_word(memory, record, &cursor->bp) &&
-                   read_stack_word(memory, record + FRAME_RECORD_BYTES + RETURN_ADDRESS_OFFSET, &cursor->pc)
-               ? STACK_CONTINUES
-               : STACK_UNREADABLE;
+    if ((saved_sp && !read_stack_word(memory, record + saved_sp, &cursor->sp)) ||
+        !read_stack_word(memory, record, &cursor->bp) || !read_stack_word(memory, record + 8, &cursor->pc)) {
+        return STACK_UNREADABLE;
+    }
+    return_to(cursor, cursor->pc);
+    return STACK_CONTINUES;
 }
 
 // Moves the cursor to the caller's frame.
 static inline enum stack_end unwind_step(struct unwind_cursor* cursor, unwind_rule rule, struct stack_memory* memory) {
-    const enum rule_kind kind = rule_kind_of(rule);
+    const enum rule_kind kind = rule == RULE_NONE && is_signal_frame(cursor, memory) ? RULE_SIGNAL : rule_kind_of(rule);
     __s64 bp_offset = rule_bp_offset(rule);
+    __s64 return_offset = rule_return_offset(rule);
     __u64 cfa = 0;
     switch (kind) {
         case RULE_SP:
@@ -68,6 +89,7 @@ static inline enum stack_end unwind_step(struct unwind_cursor* cursor, unwind_ru
             if (cursor->bp - cursor->sp > MAX_FRAME_POINTER_DISTANCE || cursor->bp % 8) return STACK_NO_UNWIND_DATA;
             cfa = cursor->bp + FRAME_RECORD_BYTES;
             bp_offset = -FRAME_RECORD_BYTES;
+            return_offset = USUAL_RETURN_OFFSET;
             break;
         case RULE_FRAME_RECORD:
             return step_by_frame_record(cursor, rule_cfa_offset(rule), memory);
@@ -78,7 +100,9 @@ static inline enum stack_end unwind_step(struct unwind_cursor* cursor, unwind_ru
         default:
             return STACK_UNSUPPORTED_RULE;
     }
-    if (cfa <= cursor->sp) return STACK_CORRUPT;
+    const bool is_leaf = return_offset == RULE_RETURN_IN_LINK;
+    if (is_leaf && !cursor->link) return STACK_UNSUPPORTED_RULE;
+    if (cfa + is_leaf <= cursor->sp) return STACK_CORRUPT;
 
     if (bp_offset == RULE_BP_LOST) {
         cursor->bp = 0;
@@ -86,8 +110,8 @@ static inline enum stack_end unwind_step(struct unwind_cursor* cursor, unwind_ru
         const __u64 base = kind == RULE_REALIGNED ? cursor->bp : cfa;
         if (!read_stack_word(memory, base + bp_offset, &cursor->bp)) return STACK_UNREADABLE;
     }
-    if (!read_stack_word(memory, cfa + RETURN_ADDRESS_OFFSET, &cursor->pc)) return STACK_UNREADABLE;
+    if (!is_leaf && !read_stack_word(memory, cfa + return_offset, &cursor->link)) return STACK_UNREADABLE;
+    return_to(cursor, cursor->link);
     cursor->sp = cfa;
-    cursor->interrupted = 0;
     return cursor->pc ? STACK_CONTINUES : STACK_NO_UNWIND_DATA;
 }

@@ -2,14 +2,20 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #if defined(__x86_64__)
 #include "arch/x86_64/cpu.h"
+#elif defined(__aarch64__)
+#include "arch/aarch64/cpu.h"
 #else
 #error "heaptap has no folder under userspace/arch/ for this CPU"
 #endif
 
 namespace heaptap {
+
+/// What a breakpoint replaces.
+using CodeUnit = std::remove_const_t<decltype(kBreakpoint)>;
 
 /// A set of general registers, a bit for each.
 using RegisterSet = std::uint32_t;

@@ -15,7 +15,9 @@ class FrameShape {
 
     [[nodiscard]] std::optional<unwind_rule> rule() const;
     /// Bytes by which the stack has grown since the function's start. Nothing if that is not a constant.
-    [[nodiscard]] std::optional<std::int64_t> stack_growth() const;
+    [[nodiscard]] std::optional<std::int64_t> stack_growth() const {
+        return sp_depth_ ? std::optional(*sp_depth_ - kCallPushes) : std::nullopt;
+    }
     /// As at the start of a function, and so at a tail call.
     [[nodiscard]] bool is_empty() const { return stack_growth() == 0 && saved_bp_ == RULE_BP_UNCHANGED; }
 
@@ -23,9 +25,10 @@ class FrameShape {
     [[nodiscard]] std::optional<std::int64_t> depth_after(const Instruction& instruction) const;
 
     // Depths count down from the canonical frame address.
-    std::optional<std::int64_t> sp_depth_ = -RETURN_ADDRESS_OFFSET;
+    std::optional<std::int64_t> sp_depth_ = kCallPushes;
     std::optional<std::int64_t> bp_depth_;  // while the frame pointer's register is used as one
     std::int64_t saved_bp_ = RULE_BP_UNCHANGED;
+    std::optional<std::int64_t> saved_return_ = -kCallPushes;  // as rule_return_offset() has it; nothing if it is lost
 };
 
 }  // namespace heaptap

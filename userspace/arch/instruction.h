@@ -1,6 +1,7 @@
 // What probe placement and frame inference need to know about one instruction.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -19,6 +20,10 @@ struct Instruction {
         Register from;
         std::int64_t added = 0;
     };
+    struct Store {
+        Register name;
+        std::int64_t offset = 0;  // from the stack pointer as it was before
+    };
     struct Comparison {
         Register left;
         std::int64_t right = 0;
@@ -30,14 +35,16 @@ struct Instruction {
     std::optional<std::uint64_t> target;  // of a direct branch, jump or call
     std::optional<std::uint64_t> slot;    // the fixed address from which an indirect one takes its target
     bool emulated = false;                // a uprobe here needs no single step
+    bool refused = false;                 // the kernel takes no uprobe here
+    bool hides_caller = false;            // overwrites a register from which a probe after it would walk to the caller
     bool landing_mark = false;            // marks where an indirect jump may land, and does nothing else
     RegisterSet written = 0;
     std::optional<Copy> copy;                  // if it sets a whole register to another, plus a constant
-    std::optional<std::int64_t> stack_growth;  // if it does nothing but move the stack pointer by a constant
+    std::optional<std::int64_t> stack_growth;  // if it moves the stack pointer by a constant that it holds
     Stack stack = Stack::None;
-    std::optional<Register> pushed;
-    std::optional<std::uint64_t> reference;  // the fixed address that it computes
-    std::optional<std::int64_t> constant;    // that it stores in a register or in memory
+    std::array<std::optional<Store>, 2> stores;  // the registers that it saves on the stack
+    std::optional<std::uint64_t> reference;      // the fixed address that it computes
+    std::optional<std::int64_t> constant;        // that it stores in a register or in memory
     std::optional<Comparison> comparison;
 
     [[nodiscard]] std::uint64_t next() const { return address + length; }

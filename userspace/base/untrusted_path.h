@@ -2,6 +2,8 @@
 // Both steps wait for the file system, and belong in the inspector's opener.
 #pragma once
 
+#include <sys/stat.h>
+
 #include <string>
 
 #include "base/fd.h"
@@ -13,6 +15,12 @@ enum class FinalSymlink { Follow, Refuse };
 /// An O_PATH descriptor. Neither `..` nor a symlink leads out of the folder `root`. With AT_FDCWD the path is one of
 /// heaptap's own.
 Fd locate_file(int root, const std::string& path, FinalSymlink symlink);
+
+/// The target of a symlink, or nothing. With an empty name, `folder` is the link itself.
+std::string read_link_at(int folder, const std::string& name);
+
+/// What the kernel already knows of a file, without asking its file system. With an empty path, that is `folder`.
+bool read_cached_status(int folder, const std::string& path, unsigned wanted, struct statx& status);
 
 /// Opens what `handle` refers to for reading, if it is a regular file with contents.
 Fd open_regular_file(int handle);

@@ -1,5 +1,7 @@
 #include "census/stacks.h"
 
+#include "arch/cpu.h"
+
 namespace heaptap::census {
 
 StackFinder::StackFinder(MemoryReader& memory, const std::vector<ThreadState>& threads)
@@ -9,29 +11,31 @@ StackFinder::StackFinder(MemoryReader& memory, const std::vector<ThreadState>& t
     }
 }
 
-// A thread's descriptor lies at the top of its stack, and the x86-64 TLS ABI has it begin with its own address. Both
-// glibc and musl also keep there the start and the length of the stack's mapping, one after the other.
+// A thread's descriptor lies near the top of its stack. Both glibc and musl keep there the start and the length of the
+// stack's mapping, one after the other, and before them a word that holds its own address.
 std::optional<Stack> StackFinder::ending_at(std::uint64_t end, AddressRange range) {
-    constexpr std::size_t kGlibcThreadId = 0x2d0 / 8;  // the kernel clears it when the thread ends
-    std::array<std::uint64_t, 512> words{};
-    const std::uint64_t page = end - sizeof words;
-    if (end > range.end || end <= range.start + sizeof words || memory_.resident_bytes({page, end}) == 0)
-        return std::nullopt;
-    memory_.read_resident(page, std::as_writable_bytes(std::span(words)));
-    std::size_t self = 0;
-    while (self < words.size() && words[self] != page + 8 * self) self++;
-    const auto descriptor = std::span(words).subspan(self);
-    const auto start = std::ranges::adjacent_find(descriptor, [&](std::uint64_t address, std::uint64_t length) {
-        return address + length == end && address < page && length < address && address % 8 == 0;
+    constexpr std::uint64_t kMinStackBytes = 4096;
+    if (end > range.end || end <= range.start + kMinStackBytes) return std::nullopt;
+    const std::uint64_t base = end - std::min(kThreadDescriptorReach, end - range.start);
+    if (memory_.resident_bytes({base, end}) == 0) return std::nullopt;
+    std::vector<std::uint64_t> words((end - base) / 8);
+    memory_.read_resident(base, std::as_writable_bytes(std::span(words)));
+    const auto start =
+        std::adjacent_find(words.rbegin(), words.rend(), [&](std::uint64_t length, std::uint64_t address) {
+            return address + length == end && length > kMinStackBytes && length < address && address % 8 == 0;
+        });
+    const auto self = std::find_if(start, words.rend(), [&](const std::uint64_t& word) {
+        return word == base + 8 * static_cast<std::uint64_t>(&word - words.data());
     });
-    if (start == descriptor.end()) return std::nullopt;
+    if (self == words.rend()) return std::nullopt;
 
-    Stack stack{{std::max(*start, range.start), end}};
+    Stack stack{{std::max(start[1], range.start), end}};
     stack.live_start = stack.start;
-    if (descriptor.size() > kGlibcThreadId && descriptor[2] == descriptor[0]) {
-        const Pid id{static_cast<std::int32_t>(descriptor[kGlibcThreadId])};
-        stack.has_ended = raw(id) <= 0;
-        if (stack.has_ended) stack.live_start = descriptor[0];
+    // In glibc that word heads an empty list of robust mutexes, after its other end and the thread's id.
+    if (words.rend() - self > 2 && self[1] == self[0]) {
+        const Pid id{static_cast<std::int32_t>(self[2])};
+        stack.has_ended = raw(id) <= 0;  // the kernel clears it
+        if (stack.has_ended) stack.live_start = *self - kGlibcRobustListOffset;
         if (std::ranges::count(threads_, id, &ThreadState::id) != 0) stack.thread = id;
     }
     find_live_part(stack);
@@ -39,12 +43,11 @@ std::optional<Stack> StackFinder::ending_at(std::uint64_t end, AddressRange rang
 }
 
 void StackFinder::find_live_part(Stack& stack) const {
-    constexpr std::uint64_t kRedZone = 128;
     const auto pointer = stack_pointers_.lower_bound(stack.start);
     if (pointer == stack_pointers_.end() || pointer->first >= stack.end) return;
     stack.thread = pointer->second;
     stack.has_ended = false;
-    stack.live_start = std::max(stack.start + kRedZone, pointer->first / 8 * 8) - kRedZone;
+    stack.live_start = std::max(stack.start + kRedZoneBytes, pointer->first / 8 * 8) - kRedZoneBytes;
 }
 
 std::vector<Stack> StackFinder::find(const Mapping& mapping, AddressRange range) {

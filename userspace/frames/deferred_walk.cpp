@@ -1,6 +1,6 @@
 #include "frames/deferred_walk.h"
 
-#include "bpf/unwind/step.h"
+#include "unwind/step.h"
 
 struct stack_memory {  // NOLINT(readability-identifier-naming): the name that unwind_step.h asks for
     const heaptap::StackPieces& pieces;

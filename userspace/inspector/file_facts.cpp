@@ -12,7 +12,6 @@ constexpr std::size_t kMaxBuildIdDigits = 128;
 constexpr std::size_t kMaxAnsweredText = std::size_t{16} * 1024;
 constexpr std::size_t kMaxAnsweredFrames = 64;
 constexpr std::size_t kMaxAnsweredNames = 1024;
-constexpr unsigned kMaxRegister = 15;  // a probe's cookie has four bits for one
 constexpr std::size_t kMaxProbeName = 4096;
 constexpr std::uint32_t kMaxStackGrowth = 2040;
 
@@ -21,9 +20,7 @@ bool is_short(const std::optional<std::string>& text) { return !text || text->si
 bool is_sound(const Probe& probe, const FileHeader& header) {
     const Segment* segment = header.segment_at(probe.file_offset);
     if (segment == nullptr || !segment->executable) return false;
-    const auto is_register = [](std::optional<Register> place) {
-        return !place || static_cast<unsigned>(*place) <= kMaxRegister;
-    };
+    const auto is_register = [](std::optional<Register> place) { return !place || *place <= kLastRegister; };
     // A return probe overwrites the word at the stack pointer, which is the return address only until the stack grows.
     return probe.symbol.size() <= kMaxProbeName && probe.operation <= Operation::Exit && is_register(probe.pointer) &&
            is_register(probe.size) && is_register(probe.count) && probe.stack_growth % 8 == 0 &&

@@ -11,7 +11,7 @@ namespace heaptap {
 
 std::optional<FileHandle::Version> FileHandle::cached_version() const {
     struct statx status {};
-    if (statx(fd(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_SIZE | STATX_MTIME, &status) != 0) return {};
+    if (!read_cached_status(fd(), "", STATX_SIZE | STATX_MTIME, status)) return {};
     return Version{status.stx_size, status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec};
 }
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -66,9 +65,9 @@ OpenerProcess::OpenerProcess(std::string_view name) : status_file_(memfd_create(
     const std::scoped_lock lock(opener_pids().mutex);
     pid_ = spawn_opener(std::string(name), far_end.get(), status_file_.get());
     far_end.reset();
-    // A thread that waits for any child may reap this one, after which its pid could be another's.
-    pidfd_.reset(static_cast<int>(syscall(SYS_pidfd_open, raw(pid_), 0)));
-    if (!pidfd_) throw Error("{}", errno_text());
+    // A thread that waits for any child may reap this one, after which its pid could be another's, unlike this.
+    proc_folder_.reset(open(proc_path(pid_, "").c_str(), O_PATH | O_CLOEXEC));
+    if (!proc_folder_) throw Error("{}", errno_text());
     opener_pids().pids.insert(pid_);
 }
 
@@ -106,7 +105,8 @@ void OpenerProcess::hang_up() {
 
 bool OpenerProcess::ended() {
     siginfo_t ending{};
-    return waitid(P_PIDFD, pidfd_.get(), &ending, WEXITED | WNOHANG) != 0 || ending.si_pid != 0;
+    return faccessat(proc_folder_.get(), "stat", F_OK, 0) != 0 ||
+           waitid(P_PID, raw(pid_), &ending, WEXITED | WNOHANG) != 0 || ending.si_pid != 0;
 }
 
 }  // namespace heaptap

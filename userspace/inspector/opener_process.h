@@ -35,7 +35,7 @@ class OpenerProcess {
     Fd socket_;
     Fd status_file_;
     Pid pid_{};
-    Fd pidfd_;
+    Fd proc_folder_;
 };
 
 }  // namespace heaptap

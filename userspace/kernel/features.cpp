@@ -7,6 +7,7 @@
 #include <linux/capability.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <memory>
 
@@ -31,8 +32,9 @@ void require_privileges() {
     const bool perfmon = has_capability(CAP_PERFMON);
     if (bpf && perfmon) return;
     const char* missing = bpf ? "CAP_PERFMON" : "CAP_BPF";
-    throw Error("tracing needs {}{}, which this process lacks; run heaptap as root, for example with sudo", missing,
-                bpf || perfmon ? "" : " and CAP_PERFMON");
+    throw CannotTrace(
+        fmt::format("tracing needs {}{}, which this process lacks; run heaptap as root, for example with sudo", missing,
+                    bpf || perfmon ? "" : " and CAP_PERFMON"));
 }
 
 Fd load_empty_program(bpf_prog_type type, int attach_type, int btf_id = 0) {
@@ -79,22 +81,49 @@ int tracepoint_arguments(const btf* types, const std::string& name) {
     return btf_vlen(btf__type_by_id(types, pointer->type)) - 1;  // the first is the probe's own data
 }
 
-bool can_hook_function(const btf* types, const char* name) {
+// arm64 loads such a program from Linux 5.5, but attaches it only from 6.4.
+bool can_use_fentry(const btf* types, const char* name) {
     const int function = btf__find_by_name_kind(types, name, BTF_KIND_FUNC);
-    return function > 0 && load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, function);
+    const Fd program = function > 0 ? load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, function) : Fd();
+    return program && Fd(bpf_raw_tracepoint_open(nullptr, program.get()));
 }
 
 // Commit 3ca55ca225d7 ("exit: move and extend sched_process_exit() tracepoint", Linux 6.16) put the tracepoint before
 // the release of the address space, and gave it a second argument.
 RssHook best_rss_hook(const btf* types) {
     if (tracepoint_arguments(types, "sched_process_exit") >= 2) return RssHook::Tracepoints;
-    return can_hook_function(types, "exit_mmap") ? RssHook::ExitMmap : RssHook::None;
+    if (can_use_fentry(types, "exit_mmap")) return RssHook::Fentry;
+    return access("/sys/bus/event_source/devices/kprobe", F_OK) == 0 ? RssHook::Kprobe : RssHook::None;
 }
 
 // While the tracepoint had a third argument, the kernel made a cgroup's path for each hit, in every process.
-CodeHook best_code_hook(const btf* types) {
-    const bool cheap = tracepoint_arguments(types, "mmap_lock_start_locking") == 2;
-    return cheap || !can_hook_function(types, "down_write_killable") ? CodeHook::Tracepoint : CodeHook::WriteLock;
+CodeHook best_code_hook(const btf* types, RssHook rss_hook) {
+    const int arguments = tracepoint_arguments(types, "mmap_lock_start_locking");
+    if (arguments != 2 && rss_hook == RssHook::Fentry) return CodeHook::Fentry;
+    return arguments != 0 ? CodeHook::Tracepoint : CodeHook::Kprobe;
+}
+
+bool has_helpers(std::initializer_list<bpf_func_id> helpers) {
+    return std::ranges::all_of(helpers, [](bpf_func_id helper) {
+        return libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, helper, nullptr) == 1;
+    });
+}
+
+void require_programs() {
+    if (!load_empty_program(BPF_PROG_TYPE_KPROBE, 0)) {
+        throw CannotTrace(fmt::format(
+            "the kernel refuses BPF programs ({}); heaptap needs CAP_BPF and CAP_PERFMON outside any user namespace, "
+            "and a seccomp profile that allows bpf()",
+            errno_text()));
+    }
+    if (!has_helpers({BPF_FUNC_ringbuf_output}))
+        throw CannotTrace("this kernel's BPF is too old; tracing needs Linux 5.10 or later");
+    // Nothing but lockdown withholds this one.
+    if (!has_helpers({BPF_FUNC_probe_read_kernel})) {
+        throw CannotTrace(
+            "the kernel is locked down for confidentiality, which keeps BPF from reading its memory; boot it with "
+            "lockdown=integrity");
+    }
 }
 
 }  // namespace
@@ -102,20 +131,22 @@ CodeHook best_code_hook(const btf* types) {
 KernelFeatures detect_features() {
     require_privileges();
     libbpf_set_print(nullptr);
+    require_programs();
     const Btf types(btf__parse_raw("/sys/kernel/btf/vmlinux"), btf__free);
     if (!types) {
-        throw Error(
+        throw CannotTrace(
             "this kernel publishes no BTF at /sys/kernel/btf/vmlinux; boot one built with CONFIG_DEBUG_INFO_BTF=y, as "
             "distribution kernels are, and in a container mount /sys");
     }
-    if (!load_empty_program(BPF_PROG_TYPE_KPROBE, 0)) {
-        throw Error(
-            "the kernel refuses BPF programs ({}); heaptap needs CAP_BPF and CAP_PERFMON outside any user namespace, "
-            "and a seccomp profile and lockdown mode that allow bpf()",
-            errno_text());
-    }
-    return {
-        .probes = chosen_mechanism(), .rss_hook = best_rss_hook(types.get()), .code_hook = best_code_hook(types.get())};
+    const bool full = has_helpers({BPF_FUNC_loop, BPF_FUNC_find_vma, BPF_FUNC_get_attach_cookie, BPF_FUNC_task_pt_regs,
+                                   BPF_FUNC_map_lookup_percpu_elem});
+    const RssHook rss_hook = best_rss_hook(types.get());
+    return {.probes = chosen_mechanism(),
+            .rss_hook = rss_hook,
+            .code_hook = best_code_hook(types.get(), rss_hook),
+            .has_full_helpers = full,
+            // Before BPF had an allocator of its own, in Linux 6.1, a table that grows could deadlock the host.
+            .tables_grow = btf__find_by_name_kind(types.get(), "bpf_mem_alloc", BTF_KIND_STRUCT) > 0};
 }
 
 std::vector<std::string> missing_capabilities_for_other_users() {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/error.h"
 
 namespace heaptap {
 
@@ -17,15 +18,28 @@ enum class ProbeMechanism : std::uint8_t {
 };
 
 /// Where the counters of a dying address space can still be read.
-enum class RssHook : std::uint8_t { Tracepoints, ExitMmap, None };
+enum class RssHook : std::uint8_t { Tracepoints, Fentry, Kprobe, None };
 
-/// Where a process is caught before it changes its mappings.
-enum class CodeHook : std::uint8_t { Tracepoint, WriteLock };
+/// Where a process is caught before it changes its mappings: at the tracepoint of its mmap lock, or in a function.
+enum class CodeHook : std::uint8_t { Tracepoint, Fentry, Kprobe };
+constexpr const char* kWriteLockFunction = "down_write_killable";
 
 struct KernelFeatures {
     ProbeMechanism probes = ProbeMechanism::PerfEvent;
     RssHook rss_hook = RssHook::None;
     CodeHook code_hook = CodeHook::Tracepoint;
+    bool has_full_helpers = true;  // those of bpf/helpers/full.bpf.h
+    bool tables_grow = true;       // else a table takes all its memory when it is made
+};
+
+/// The kernel, or this process's rights, allow no tracing.
+class CannotTrace : public Error {
+  public:
+    explicit CannotTrace(std::string why)
+        : Error("{}. `heaptap census` still works, and so does `heaptap explain` without lines of code", why),
+          cause(std::move(why)) {}
+
+    std::string cause;
 };
 
 /// What a hit costs the process, with the programs' fast path and without a sample.
@@ -42,7 +56,7 @@ struct TrapCosts {
 /// What following a page fault costs without a walk, as a ratio to an emulated trap; from the pages benchmark.
 constexpr double kPageFaultInTraps = 0.35;
 
-/// Throws Error, naming what is missing, if this process cannot trace at all.
+/// Throws CannotTrace, naming what is missing.
 KernelFeatures detect_features();
 
 /// The capabilities without which other users' processes keep their names to themselves, if they are missing.

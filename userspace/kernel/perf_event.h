@@ -11,6 +11,7 @@
 namespace heaptap {
 
 Fd open_perf_event(perf_event_attr attributes, Pid thread, int group = -1);
+constexpr std::uint64_t kNoCookie = 0;
 /// Opens a perf event on one thread and runs `program` for each occurrence. On failure, errno says why.
 Fd link_perf_event(perf_event_attr attributes, Pid thread, int program, std::uint64_t cookie);
 
@@ -23,6 +24,7 @@ struct FaultEvents {
 };
 
 /// They start disabled. There is no cookie, since the events that new threads inherit would not have it.
-FaultEvents link_page_faults(Pid thread, int program);
+/// Without `is_recent_kernel`, child processes inherit them too.
+FaultEvents link_page_faults(Pid thread, int program, bool is_recent_kernel);
 
 }  // namespace heaptap

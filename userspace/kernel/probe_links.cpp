@@ -7,8 +7,14 @@ int link_probes(LinkKeeper& keeper, const Programs& programs, LinkSet set, Pid p
     int error = 0;
     const auto link = [&](LinkKind kind, std::span<const ProbeSite> some) {
         if (error != 0 || some.empty()) return;
-        error =
-            keeper.link(set, {.kind = kind, .program = programs.uprobe_program(kind), .file = file, .pid = pid}, some);
+        LinkTarget target{.kind = kind, .program = programs.uprobe_program(kind), .file = file, .pid = pid};
+        if (programs.features().has_full_helpers) {
+            error = keeper.link(set, target, some);
+            return;
+        }
+        const Fd stub = programs.cookie_stub(kind, some[0].cookie);
+        target.program = stub.get();
+        error = stub ? keeper.link(set, target, std::array{ProbeSite{some[0].file_offset, kNoCookie}}) : errno;
     };
     std::vector<ProbeSite> with_return;
     std::vector<ProbeSite> entry_only;

@@ -2,22 +2,18 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <heaptap.skel.h>
+#include <heaptap_bpf.skel.h>
 #include <sys/mman.h>
 
 #include <array>
 #include <atomic>
 
 #include "base/error.h"
-#include "base/units.h"
+#include "kernel/cookie_stub.h"
 #include "kernel/perf_event.h"
 
 namespace heaptap {
 namespace {
-
-int print_diagnostics(libbpf_print_level level, const char* format, va_list arguments) {
-    return level == LIBBPF_DEBUG ? 0 : std::vfprintf(stderr, format, arguments);
-}
 
 std::optional<std::uint32_t> run_once(const bpf_program* program, std::uint64_t argument = 0) {
     bpf_test_run_opts options{.sz = sizeof options, .ctx_in = &argument, .ctx_size_in = sizeof argument};
@@ -57,18 +53,11 @@ std::uint64_t skipped_runs(const bpf_program* program) {
     return info.recursion_misses;
 }
 
-/// `HEAPTAP_TABLE_SIZE=NAME:ENTRIES` is how the tests fill a table.
-void resize_table_on_request(const heaptap_bpf& object) {
-    const char* setting = secure_getenv("HEAPTAP_TABLE_SIZE");
-    if (setting == nullptr) return;
-    const std::string_view text = setting;
-    const std::size_t colon = text.find(':');
-    bpf_map* map = bpf_object__find_map_by_name(object.obj, std::string(text.substr(0, colon)).c_str());
-    const bool can_fill = map != nullptr && (bpf_map__type(map) == BPF_MAP_TYPE_HASH || map == object.maps.trace_slots);
-    if (!can_fill || colon == std::string_view::npos) {
-        throw UsageError("HEAPTAP_TABLE_SIZE is '{}'; give a table and its entries, such as threads:4", text);
-    }
-    bpf_map__set_max_entries(map, parse_size(text.substr(colon + 1)));
+bpf_link* attach_program(const bpf_program* program, const heaptap_bpf& object, CodeHook hook) {
+    const bool hooks_lock = program == object.progs.on_write_lock || program == object.progs.on_range_lock;
+    if (!hooks_lock) return bpf_program__attach(program);
+    return hook == CodeHook::Kprobe ? bpf_program__attach_kprobe(program, false, kWriteLockFunction)
+                                    : bpf_program__attach_trace(program);
 }
 
 template <typename Key>
@@ -81,22 +70,15 @@ void add_selector(const bpf_map* map, const Key& key) {
 }  // namespace
 
 Programs::Programs(const KernelFeatures& features, const ProgramOptions& options)
-    : features_(features), object_(nullptr, heaptap_bpf__destroy) {
-    libbpf_set_print(secure_getenv("HEAPTAP_DEBUG") == nullptr ? nullptr : print_diagnostics);
-    object_.reset(heaptap_bpf__open());
-    if (!object_) throw Error("cannot open the built-in BPF programs: {}", errno_text());
-    choose_programs(options);
-    object_->bss->cpu_count = std::min<int>(libbpf_num_possible_cpus(), MAX_CPUS);
-    object_->bss->block_capacity = options.block_capacity;
-    bpf_map__set_max_entries(object_->maps.blocks, options.block_capacity);
-    resize_table_on_request(*object_);
-    if (const int error = heaptap_bpf__load(object_.get())) {
-        throw Error(
-            "the kernel rejects the BPF programs ({}); heaptap needs Linux 6.1 or later, and HEAPTAP_DEBUG=1 shows the "
-            "details",
-            errno_text(-error));
-    }
+    : features_(features), object_(load_programs(features, options)) {
     if (!run_once(object_->progs.learn_host)) throw Error("cannot run a BPF program: {}", errno_text());
+
+    if (options.heap && !features.has_full_helpers) {
+        for (const LinkKind kind : {LinkKind::PerfEvent, LinkKind::PerfEventReturn}) {
+            if (!table<std::uint32_t, int>(object_->maps.probe_handlers).put(raw(kind), uprobe_program(kind)))
+                throw Error("cannot enter a BPF program in its table: {}", errno_text());
+        }
+    }
 
     const std::size_t slot_count = bpf_map__max_entries(object_->maps.trace_slots);
     void* memory = mmap(nullptr, slot_count * sizeof(trace_slot), PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -106,30 +88,6 @@ Programs::Programs(const KernelFeatures& features, const ProgramOptions& options
 }
 
 Programs::~Programs() { munmap(slots_.data(), slots_.size_bytes()); }
-
-void Programs::choose_programs(const ProgramOptions& options) {
-    const auto& programs = object_->progs;
-    const bool sessions = features_.probes == ProbeMechanism::Session;
-    bpf_program__set_autoload(programs.on_entry, options.heap);
-    bpf_program__set_autoload(programs.on_return, options.heap && !sessions);
-    bpf_program__set_autoload(programs.on_session, options.heap && sessions);
-    bpf_program__set_autoload(programs.on_page_fault, options.pages);
-    bpf_program__set_autoload(programs.on_range, options.pages);
-    bpf_program__set_autoload(programs.on_range_lock, options.pages && features_.code_hook == CodeHook::WriteLock);
-    bpf_program__set_autoload(programs.on_kernel_page, options.kernel_pages);
-    bpf_program__set_autoload(programs.on_kernel_page_free, options.kernel_pages);
-    if (!options.kernel_pages) bpf_map__set_max_entries(object_->maps.kernel_pages, 1);
-    bpf_program__set_autoload(programs.on_prepare_exec, features_.rss_hook == RssHook::Tracepoints);
-    bpf_program__set_autoload(programs.on_exit_mmap, features_.rss_hook == RssHook::ExitMmap);
-    const bool walks_stacks = options.heap || options.pages || options.kernel_pages;
-    bpf_program__set_autoload(programs.on_mmap_lock, walks_stacks && features_.code_hook == CodeHook::Tracepoint);
-    bpf_program__set_autoload(programs.on_write_lock, walks_stacks && features_.code_hook == CodeHook::WriteLock);
-    if (features_.probes == ProbeMechanism::PerfEvent) return;
-    object_->bss->links_skip_vfork_children = 1;
-    bpf_program__set_expected_attach_type(programs.on_entry, static_cast<bpf_attach_type>(kAttachUprobeMulti));
-    bpf_program__set_expected_attach_type(programs.on_return, static_cast<bpf_attach_type>(kAttachUprobeMulti));
-    bpf_program__set_expected_attach_type(programs.on_session, static_cast<bpf_attach_type>(kAttachUprobeSession));
-}
 
 std::uint32_t Programs::cpu_count() const { return object_->bss->cpu_count; }
 
@@ -150,6 +108,7 @@ void Programs::start_following(const Selection& selection) {
     const auto& programs = object_->progs;
     auto& links = object_->links;
     for (const auto& [program, link] : {std::pair{programs.on_exit_mmap, &links.on_exit_mmap},
+                                        {programs.on_exit_mmap_probe, &links.on_exit_mmap_probe},
                                         {programs.on_prepare_exec, &links.on_prepare_exec},
                                         {programs.on_mmap_lock, &links.on_mmap_lock},
                                         {programs.on_write_lock, &links.on_write_lock},
@@ -159,12 +118,10 @@ void Programs::start_following(const Selection& selection) {
                                         {programs.on_fork, &links.on_fork},
                                         {programs.scan_tasks, &links.scan_tasks}}) {
         if (!bpf_program__autoload(program)) continue;
-        *link = bpf_program__attach(program);
-        if (*link != nullptr) continue;
-        if (program != programs.on_exit_mmap) {
-            throw Error("cannot attach to {}: {}", bpf_program__section_name(program), errno_text());
-        }
-        features_.rss_hook = RssHook::None;
+        *link = attach_program(program, *object_, features_.code_hook);
+        if (*link == nullptr)
+            throw CannotTrace(
+                fmt::format("the kernel refuses the hook {} ({})", bpf_program__name(program), errno_text()));
     }
 
     scan();
@@ -209,7 +166,7 @@ std::uint64_t Programs::lost_image_events() const {
     std::uint64_t lost = std::atomic_ref(object_->bss->lost_image_events).load();
     const auto& programs = object_->progs;
     for (const bpf_program* program : {programs.on_fork, programs.on_exec, programs.on_exit, programs.on_prepare_exec,
-                                       programs.on_exit_mmap, programs.on_signal}) {
+                                       programs.on_exit_mmap, programs.on_exit_mmap_probe, programs.on_signal}) {
         lost += skipped_runs(program);
     }
     return lost;
@@ -278,21 +235,22 @@ void Programs::stop_guarding() {
 void Programs::report_new_code_to_holder() { object_->bss->holder_pid = getpid(); }
 
 FaultEvents Programs::link_page_faults(Pid thread) const {
-    return heaptap::link_page_faults(thread, bpf_program__fd(object_->progs.on_page_fault));
+    return heaptap::link_page_faults(thread, bpf_program__fd(object_->progs.on_page_fault), features_.has_full_helpers);
 }
 
 int Programs::follow_pages(Pid pid, std::uint32_t slot) {
     slots_with_pages_.insert(slot);
     if (!table<Pid, std::uint32_t>(object_->maps.page_traces).put(pid, slot)) return errno;
     if (!range_links_.empty()) return 0;
-    const auto attach = [this](const char* tracepoint, const bpf_program* program) {
-        return static_cast<bool>(
-            range_links_.emplace_back(bpf_raw_tracepoint_open(tracepoint, bpf_program__fd(program))));
-    };
     const auto& programs = object_->progs;
-    if (attach("sched_process_fork", programs.on_range) && attach("vm_unmapped_area", programs.on_range) &&
-        (features_.code_hook == CodeHook::Tracepoint ? attach("mmap_lock_start_locking", programs.on_range)
-                                                     : attach(nullptr, programs.on_range_lock))) {
+    const auto keep = [this](bpf_link* link) { return range_links_.emplace_back(link, bpf_link__destroy) != nullptr; };
+    const auto attach = [&](const char* name) {
+        return keep(bpf_program__attach_raw_tracepoint(programs.on_range, name));
+    };
+    if (attach("sched_process_fork") && attach("vm_unmapped_area") &&
+        (features_.code_hook == CodeHook::Tracepoint
+             ? attach("mmap_lock_start_locking")
+             : keep(attach_program(programs.on_range_lock, *object_, features_.code_hook)))) {
         return 0;
     }
     const int error = errno;
@@ -356,6 +314,11 @@ int Programs::uprobe_program(LinkKind kind) const {
     if (kind == LinkKind::Session) return bpf_program__fd(object_->progs.on_session);
     const bool on_return = kind == LinkKind::PerfEventReturn || kind == LinkKind::MultiReturn;
     return bpf_program__fd(on_return ? object_->progs.on_return : object_->progs.on_entry);
+}
+
+Fd Programs::cookie_stub(LinkKind kind, std::uint64_t cookie) const {
+    const auto& maps = object_->maps;
+    return load_cookie_stub({bpf_map__fd(maps.cpu_notes), bpf_map__fd(maps.probe_handlers), raw(kind)}, cookie);
 }
 
 int Programs::file_key_program() const { return bpf_program__fd(object_->progs.identify_file); }

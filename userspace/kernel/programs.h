@@ -12,22 +12,16 @@
 #include "base/ids.h"
 #include "bpf/core/abi.h"
 #include "kernel/kernel.h"
+#include "kernel/loader.h"
 #include "kernel/table.h"
 #include "kernel/uprobe_link.h"
 
-struct heaptap_bpf;
+struct bpf_link;
 
 namespace heaptap {
 
 /// Names one version of one file in the kernel, whichever mount leads to it.
 enum class FileKey : std::uint64_t {};
-
-struct ProgramOptions {
-    bool heap = false;
-    bool pages = false;
-    bool kernel_pages = false;
-    std::uint32_t block_capacity = 1;
-};
 
 /// The loaded BPF object, with its tables.
 class Programs final : public Kernel {
@@ -68,6 +62,8 @@ class Programs final : public Kernel {
     [[nodiscard]] Table<unwind_chunk_key, unwind_chunk> unwind_chunks() const;
 
     [[nodiscard]] int uprobe_program(LinkKind kind) const;
+    /// Stands in for that program where probes have no cookies.
+    [[nodiscard]] Fd cookie_stub(LinkKind kind, std::uint64_t cookie) const;
     /// For the inspector, which runs it to learn a FileKey.
     [[nodiscard]] int file_key_program() const;
     [[nodiscard]] int image_events() const;
@@ -75,15 +71,15 @@ class Programs final : public Kernel {
     [[nodiscard]] int alarms() const;
 
   private:
-    void choose_programs(const ProgramOptions& options);
     void erase_block(const block_key& key);
 
     KernelFeatures features_;
-    std::unique_ptr<heaptap_bpf, void (*)(heaptap_bpf*)> object_;
+    BpfObject object_;
     std::span<trace_slot> slots_;
     std::uint64_t movers_taken_ = 0;
     std::set<std::uint32_t> slots_with_pages_;
-    std::vector<Fd> range_links_;  // only while there are such slots, since every process passes these hooks
+    // Only while there are such slots, since every process passes these hooks.
+    std::vector<std::unique_ptr<bpf_link, int (*)(bpf_link*)>> range_links_;
     std::set<std::uint32_t> slots_with_kernel_pages_;
     std::vector<Fd> kernel_page_links_;  // likewise
     std::vector<std::pair<spill_key, kernel_site>> kernel_sites_;

@@ -60,10 +60,12 @@ void link_own_code(LinkKeeper& keeper, const Programs& programs, Pid pid, std::s
     const Fd self(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
     const int error = link_probes(keeper, programs, kSelfTestLinks, pid, self.get(), sites);
     if (error == EACCES || error == EPERM) {
-        throw Error("cannot place a uprobe ({}); this kernel wants CAP_SYS_ADMIN for that", errno_text(error));
+        throw CannotTrace(
+            fmt::format("cannot place a uprobe ({}); this kernel wants CAP_SYS_ADMIN for that", errno_text(error)));
     }
     if (error != 0)
-        throw Error("cannot place a uprobe ({}); the kernel needs CONFIG_UPROBE_EVENTS=y", errno_text(error));
+        throw CannotTrace(
+            fmt::format("cannot place a uprobe ({}); the kernel needs CONFIG_UPROBE_EVENTS=y", errno_text(error)));
 }
 
 /// Like any allow-list written before the kernel's return trampoline began to make a system call.

@@ -121,7 +121,10 @@ ControlFlow explore(MachineCode& code, std::uint64_t entry) {
         if (function != nullptr ? function->contains(instruction->next()) : falls_through(code, *instruction)) {
             work.add(instruction->next());
         }
-        if (instruction->flow == Flow::Return) flow.returns.insert(*address);
+        if (instruction->flow == Flow::Return) {
+            flow.returns.insert(*address);
+            flow.probeable = flow.probeable && !instruction->refused;
+        }
         const auto destination = code.destination(*instruction);
         if (destination) flow.destinations.insert(*destination);
         if (!is_jump(*instruction)) continue;

@@ -16,6 +16,7 @@ struct ControlFlow {
     AddressSet returns;          // the return instructions
     AddressSet departures;       // tail jumps to another file
     bool decoded = true;         // false if some of the code could not be read, so that the sets may lack members
+    bool probeable = true;       // false if the kernel refuses a probe on one of the returns
     bool computed_jump = false;  // the function itself jumps to an address that only the running program knows
 };
 

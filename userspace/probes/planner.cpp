@@ -38,7 +38,9 @@ Planner::Planner(MachineCode& code, const FoundAllocators& found) : code_(&code)
 
 void Planner::add(const AllocatorEntry& entry, ReturnProbes return_probes, ProbeSet& set) {
     if (is_seen_elsewhere(entry)) return;
-    std::optional<std::vector<Probe>> added = probes_for(entry, return_probes);
+    std::optional<std::vector<Probe>> added;
+    if (EMULATES_RETURNS != 0) added = probes_for(entry, ReturnProbes::Forbidden);
+    if (!added) added = probes_for(entry, return_probes);
     std::set<std::uint64_t>& offsets = offsets_[return_probes];
     if (added) std::erase_if(*added, [&](const Probe& probe) { return offsets.contains(probe.file_offset); });
     if (!added || set.probes.size() + added->size() > kMaxProbesInSet) return set.left_out.push_back(entry.symbol);
@@ -71,7 +73,7 @@ std::optional<std::vector<Probe>> Planner::probes_for(const AllocatorEntry& entr
         has_result && return_probes == ReturnProbes::Allowed && !signature.may_throw && !signature.computes_size();
     const bool needs_exits = has_result && !return_probe;
     // Undecodable bytes mean data among the code, where what looks like a return must not be overwritten.
-    if (needs_exits && !flow.decoded) return std::nullopt;
+    if (needs_exits && !(flow.decoded && flow.probeable)) return std::nullopt;
 
     std::vector<Probe> probes;
     // After a tail call into another file no exit would end this call, which would hide the callee's own probes.
@@ -104,8 +106,7 @@ std::vector<Placement> Planner::find_sites(const AllocatorEntry& entry, bool ret
     const ControlFlow& flow = flows_.at(entry.address);
     if (flow.decoded && !flow.computed_jump) {
         const auto cheaper = find_emulated_site(*code_, entry.address, entry.signature, landings_);
-        // A return probe overwrites the top of the stack, which is the return address only until the stack grows.
-        if (cheaper && (cheaper->stack_growth == 0 || !return_probe)) return {*cheaper};
+        if (cheaper && (!return_probe || bears_return_probe(*cheaper, entry.address))) return {*cheaper};
     }
     return {placement_at_entry(*code_->at(entry.address), entry.signature)};
 }

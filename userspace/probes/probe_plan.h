@@ -46,14 +46,14 @@ enum class ReturnProbes { Allowed, Forbidden };
 
 struct ProbePlan {
     AllocatorKind kind{};
-    std::string allocator;  // its name
-    AllocatorBuild build;   // for rounded_size() and walks_stacks()
-    ProbeSet with_return_probes;
-    ProbeSet without_return_probes;  // dearer: each return instruction has a probe
+    std::string allocator;           // its name
+    AllocatorBuild build;            // for rounded_size() and walks_stacks()
+    ProbeSet with_return_probes;     // where the kernel emulates returns, only for functions that have no other way
+    ProbeSet without_return_probes;  // each return instruction has a probe
     // On the functions that allocate when the thread's cache cannot: each probe is an Allocate or an Exit, and its
-    // `size` may be rounded up or missing. No offset is also in the entries' set of that kind. Empty if none was found.
-    // So an Exit may be on the instruction before a return. There `stack_growth` counts, and the caller's frame pointer
-    // may not be back in its register, as it is at the Allocate.
+    // `size` may be rounded up or missing. Empty if none was found. Unless the kernel emulates returns, no offset is
+    // also in the entries' set of that kind, so an Exit may be on the instruction before a return. There `stack_growth`
+    // counts, and the caller's frame pointer may not be back in its register, as it is at the Allocate.
     ProbeSet slow_path_with_return_probes;
     ProbeSet slow_path_without_return_probes;
     /// File offsets of the entries, and of the code from there to the slow path: the frames that a probe on the entry

@@ -115,15 +115,17 @@ Placement placement_at_entry(const Instruction& first, const Signature& signatur
     return {&first, home_of(signature.pointer), home_of(signature.size), home_of(signature.count)};
 }
 
+bool bears_return_probe(const Placement& site, std::uint64_t entry) {
+    return HAS_LINK_REGISTER != 0 ? site.instruction->address == entry : site.stack_growth == 0;
+}
+
 std::optional<Placement> find_emulated_site(MachineCode& code, std::uint64_t entry, const Signature& signature,
                                             const AddressSet& landings) {
     Arguments arguments(signature);
     const Instruction* instruction = code.at(entry);
     for (int passed = 0; instruction != nullptr && !instruction->emulated; ++passed) {
-        // The unwinder starts from the caller's frame pointer.
-        const bool hides_caller = (instruction->written & bit_of(kFramePointer)) != 0;
         if (passed == kMaxInstructions || instruction->flow != Flow::Next || !arguments.pass(*instruction) ||
-            (hides_caller && signature.operation != Operation::Free)) {
+            (instruction->hides_caller && signature.operation != Operation::Free)) {
             return std::nullopt;
         }
         const auto landing = landings.upper_bound(entry);

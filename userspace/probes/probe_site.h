@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "allocators/signature.h"
+#include "bpf/arch/frames.h"
 #include "probes/control_flow.h"
 #include "unwind/machine_code.h"
 
@@ -22,6 +23,10 @@ struct Placement {
 };
 
 Placement placement_at_entry(const Instruction& first, const Signature& signature);
+
+/// A return probe overwrites the return address, which is in its place only until the function has grown the stack, or
+/// saved or signed its link register.
+bool bears_return_probe(const Placement& site, std::uint64_t entry);
 
 /// The first emulated instruction, if each call runs it exactly once and the arguments are still known there.
 /// `landings` holds the addresses to which other code jumps.

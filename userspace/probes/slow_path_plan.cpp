@@ -17,8 +17,9 @@ class SlowPathProbes {
 
     /// Empty if the function cannot be probed.
     std::vector<Probe> place(ReturnProbes return_probes) {
-        const bool return_probe = return_probes == ReturnProbes::Allowed && !function_->signature.may_throw;
-        if (!flow_.decoded) return {};
+        const bool return_probe = return_probes == ReturnProbes::Allowed && !function_->signature.may_throw &&
+                                  (EMULATES_RETURNS == 0 || !flow_.probeable);
+        if (!flow_.decoded || (!return_probe && !flow_.probeable)) return {};
         const Placement site = find_site(return_probe);
         if (is_taken(*site.instruction)) return {};
         std::vector<Probe> probes{probe_at(site, Operation::Allocate)};
@@ -50,13 +51,16 @@ class SlowPathProbes {
     // A jump through a register could land on any instruction, and the probe would then fire twice in a call.
     Placement find_site(bool return_probe) {
         const auto cheaper = find_emulated_site(*code_, function_->address, function_->signature, flow_.destinations);
-        if (cheaper && !flow_.computed_jump && (cheaper->stack_growth == 0 || !return_probe)) return *cheaper;
+        if (cheaper && !flow_.computed_jump && (!return_probe || bears_return_probe(*cheaper, function_->address)))
+            return *cheaper;
         return placement_at_entry(*code_->at(function_->address), function_->signature);
     }
 
-    // An entry that jumps to this function may have its own exit there. This one then goes on the instruction before.
+    // An entry that jumps to this function may have its own exit there. This one then goes on the instruction before,
+    // unless that would turn an emulated trap into a stepped one.
     void add_exit(std::uint64_t address, std::optional<Register> result, std::vector<Probe>& probes) {
         std::optional site = Placement{code_->at(address), result};
+        if (EMULATES_RETURNS != 0) return probes.push_back(probe_at(*site, Operation::Exit));
         if (is_taken(*site->instruction)) site = step_back(*site);
         if (site && !is_taken(*site->instruction)) probes.push_back(probe_at(*site, Operation::Exit));
     }
@@ -140,6 +144,7 @@ AddressSet offsets_of_entry_probes(const std::vector<ProbePlan>& plans, ReturnPr
 ProbeSet probe_slow_paths(MachineCode& code, const std::vector<SlowPathFunction>& functions, ReturnProbes return_probes,
                           AddressSet taken) {
     ProbeSet set;
+    AddressSet own;
     for (const SlowPathFunction& function : functions) {
         std::vector<Probe> probes = SlowPathProbes(code, function, taken).place(return_probes);
         if (probes.empty() || set.probes.size() + probes.size() > kMaxProbesInSet) {
@@ -147,7 +152,8 @@ ProbeSet probe_slow_paths(MachineCode& code, const std::vector<SlowPathFunction>
             continue;
         }
         for (Probe& probe : probes) {
-            if (taken.insert(probe.file_offset).second) set.probes.push_back(std::move(probe));
+            taken.insert(probe.file_offset);
+            if (own.insert(probe.file_offset).second) set.probes.push_back(std::move(probe));
         }
     }
     return set;

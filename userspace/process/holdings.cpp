@@ -11,6 +11,7 @@
 #include <set>
 #include <sstream>
 
+#include "base/untrusted_path.h"
 #include "process/mappings.h"
 #include "process/page_map.h"
 #include "process/proc_files.h"
@@ -102,8 +103,7 @@ class HoldingsReader {
 
     void add_if_shared(const std::string& path, const std::string& link) {
         struct statx status {};
-        if (!is_in_memory(path) ||
-            statx(AT_FDCWD, link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO | STATX_BLOCKS, &status) != 0 ||
+        if (!is_in_memory(path) || !read_cached_status(AT_FDCWD, link, STATX_TYPE | STATX_INO | STATX_BLOCKS, status) ||
             !S_ISREG(status.stx_mode) || !files_.emplace(status.stx_dev_minor, status.stx_ino).second)
             return;
         const std::string name = path == "/dev/zero" ? "anonymous shared memory" : path;

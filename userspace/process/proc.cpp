@@ -1,11 +1,10 @@
 #include "process/proc.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 #include <climits>
 
+#include "base/untrusted_path.h"
 #include "process/cgroups.h"
 
 namespace heaptap {
@@ -27,12 +26,7 @@ std::vector<std::string> Proc::environment(Pid thread) {
 
 std::string Proc::link_target(Pid thread, const std::string& path) {
     const auto read_link = [=] {
-        const open_how how{.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-        const Fd link(static_cast<int>(syscall(SYS_openat2, open_root(thread).get(), path.c_str(), &how, sizeof how)));
-        std::string target(PATH_MAX, '\0');
-        target.resize(std::max<ssize_t>(readlinkat(link.get(), "", target.data(), target.size()), 0));
-        return target;
+        return read_link_at(locate_file(open_root(thread).get(), path, FinalSymlink::Refuse).get(), "");
     };
     return ask(thread, read_link).value_or("");
 }

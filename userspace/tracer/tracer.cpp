@@ -20,8 +20,11 @@ constexpr std::size_t kSampledBufferBytes = 2 << 20;
 constexpr std::size_t kExactBufferBytes = 4 << 20;
 
 /// Everything that can be refused without the kernel's help is, before anything is loaded.
-KernelFeatures prepare(const TracerConfig& config) {
+KernelFeatures prepare(TracerConfig& config) {
+    constexpr std::uint32_t kPreallocatedBlocks = 1 << 17;
     const KernelFeatures features = detect_features();
+    if (!features.tables_grow && !config.tracing.exact && !config.tracing.max_blocks)
+        config.tracing.max_blocks = kPreallocatedBlocks;
     for (const Pid pid : config.selector.pids) check_target(pid, config.tracing.takes_stacks());
     rlimit descriptors{};
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {

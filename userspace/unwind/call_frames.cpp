@@ -55,7 +55,7 @@ bool read_augmentation(std::string_view letters, ByteReader data, CommonFrameInf
             data.take(1);
         } else if (letter == 'S') {
             common.signal_frame = true;
-        } else {
+        } else if (letter != 'B' && letter != 'G') {  // on arm64: the key that signs, and a tagged stack
             return false;
         }
     }

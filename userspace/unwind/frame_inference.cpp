@@ -22,6 +22,7 @@ class Inference {
     Inference(const ElfFile& file, const std::vector<AddressRange>& skipped, const SymbolTable& dynamic_symbols,
               const SymbolTable& full_symbols)
         : code_(file, dynamic_symbols, full_symbols), skipped_(&skipped) {
+        if (const Elf64_Shdr* text = file.section(".text")) text_ = {text->sh_addr, text->sh_addr + text->sh_size};
         const auto add = [&](const SymbolTable& table, const Elf64_Sym& symbol) {
             const std::string_view name = table.name(symbol, kMaxNameLength);
             if (std::count(kNeverReturning.begin(), kNeverReturning.end(), name) != 0)
@@ -78,7 +79,7 @@ class Inference {
         if (instruction == nullptr) return;
         found_.push_back({{path.address, instruction->next()}, *rule});
         path.frame.pass(*instruction);
-        if (instruction->reference) add_function(*instruction->reference);
+        if (instruction->reference && text_.contains(*instruction->reference)) add_function(*instruction->reference);
         const Flow flow = instruction->flow;
         if (instruction->target && (flow == Flow::Call || path.frame.is_empty())) add_function(*instruction->target);
         if (instruction->target && flow != Flow::Call && !functions_.contains(*instruction->target)) {
@@ -94,6 +95,7 @@ class Inference {
 
     MachineCode code_;
     const std::vector<AddressRange>* skipped_;
+    AddressRange text_{0, UINT64_MAX};  // constants may share a segment with it
     std::set<std::uint64_t> functions_;
     std::set<std::uint64_t> dead_ends_;
     std::deque<Path> paths_;

@@ -9,6 +9,7 @@ namespace heaptap {
 namespace {
 
 constexpr std::size_t kMaxRemembered = 16;
+constexpr std::int64_t kMaxSavedBytes = 256;  // of the registers that a function pushes first
 constexpr std::uint8_t kInlineOperand = 0x3f;
 
 // Matches `frame pointer + N`, or with `dereferenced` the value stored there, and returns N.
@@ -88,6 +89,7 @@ std::uint64_t FrameInterpreter::execute(std::uint8_t opcode) {
         case DW_CFA_GNU_args_size:
             reader_.unsigned_leb();
             break;
+        case DW_CFA_AARCH64_negate_ra_state:  // every return address is stripped, be it signed or not
         case DW_CFA_nop:
             break;
         default:
@@ -178,15 +180,17 @@ unwind_rule FrameInterpreter::rule() const {
     if (state_.cfa == State::Cfa::StoredAtBp) kind = RULE_REALIGNED;
     if (state_.cfa == State::Cfa::Plt) kind = RULE_PLT;
     const std::int64_t offset = by_register ? state_.cfa_offset : state_.expression_offset;
-    if (kind == RULE_UNSUPPORTED || !has_usual_return_address() ||
-        !fits(offset, -RULE_MAX_CFA_OFFSET, RULE_MAX_CFA_OFFSET)) {
-        return make_rule(RULE_UNSUPPORTED, 0, 0);
-    }
-    return make_rule(kind, static_cast<std::int32_t>(offset), bp_offset(kind));
+    const bool is_in_link = HAS_LINK_REGISTER != 0 && return_address.kind == Saved::Kind::Unchanged;
+    if (kind == RULE_UNSUPPORTED || (!is_in_link && return_address.kind != Saved::Kind::AtCfa)) return RULE_UNSUPPORTED;
+    // For its trampolines on arm64, glibc leaves out of the frame the two words that the PLT has pushed.
+    if (HAS_LINK_REGISTER != 0 && return_address.offset == 8 && fits(offset, 0, RULE_MAX_CFA_OFFSET))
+        return make_rule(kind, offset + FRAME_RECORD_BYTES, RULE_BP_UNCHANGED);
+    return pack_rule(kind, offset, bp_offset(kind),
+                     is_in_link ? std::int64_t{RULE_RETURN_IN_LINK} : return_address.offset);
 }
 
 bool FrameInterpreter::has_usual_return_address() const {
-    return state_.return_address.kind == Saved::Kind::AtCfa && state_.return_address.offset == RETURN_ADDRESS_OFFSET;
+    return state_.return_address.kind == Saved::Kind::AtCfa && state_.return_address.offset == USUAL_RETURN_OFFSET;
 }
 
 std::optional<std::int32_t> FrameInterpreter::second_frame_offset() const {
@@ -200,7 +204,7 @@ std::optional<std::int32_t> FrameInterpreter::second_frame_offset() const {
 
 std::optional<std::int32_t> FrameInterpreter::saved_second_bp() const {
     const Saved& saved = state_.second_bp;
-    if (saved.kind != Saved::Kind::AtCfa || !fits(saved.offset, RULE_MIN_BP_OFFSET, 0)) return std::nullopt;
+    if (saved.kind != Saved::Kind::AtCfa || !fits(saved.offset, -kMaxSavedBytes, 0)) return std::nullopt;
     return static_cast<std::int32_t>(saved.offset);
 }
 
@@ -208,7 +212,7 @@ std::int32_t FrameInterpreter::bp_offset(rule_kind kind) const {
     const Saved& bp = state_.bp;
     if (bp.kind == Saved::Kind::Unchanged) return RULE_BP_UNCHANGED;
     const Saved::Kind expressible = kind == RULE_REALIGNED ? Saved::Kind::AtBp : Saved::Kind::AtCfa;
-    if (bp.kind != expressible || !fits(bp.offset, RULE_MIN_BP_OFFSET, RULE_MAX_BP_OFFSET)) return RULE_BP_LOST;
+    if (bp.kind != expressible || !fits(bp.offset, -RULE_MAX_CFA_OFFSET, RULE_MAX_CFA_OFFSET)) return RULE_BP_LOST;
     return static_cast<std::int32_t>(bp.offset);
 }
 

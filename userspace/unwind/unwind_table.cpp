@@ -72,16 +72,18 @@ std::optional<AddressRange> undescribed_loader_entry(const ElfFile& file, const 
 }
 
 // C code and Go's own system code run on another stack than their goroutine's. The frame pointer leads back there.
+// On arm64 a frame record does not give the stack pointer, so the rest of the way is by frame pointer too.
 std::vector<InferredRule> go_rules(const ElfFile& file) {
     const GoFunctions functions(file);
     std::vector<InferredRule> rules;
     for (std::size_t index = 0; index < functions.size(); index++) {
         const GoFunctions::Function function = functions[index];
         const std::string_view name = function.name;
-        if (name == "runtime.asmcgocall" || name == "runtime.systemstack")
-            rules.push_back({function, make_rule(RULE_FRAME_RECORD, 0, 0)});
-        if (name == "runtime.goexit" || name == "runtime.mstart" || name == "runtime.rt0_go")
+        if (name == "runtime.goexit" || name == "runtime.mstart" || name == "runtime.rt0_go") {
             rules.push_back({function, make_rule(RULE_ROOT, 0, 0)});
+        } else if (name == "runtime.asmcgocall" || name == "runtime.systemstack" || HAS_LINK_REGISTER != 0) {
+            rules.push_back({function, make_rule(RULE_FRAME_RECORD, 0, 0)});
+        }
     }
     sort_by_start(rules);
     return rules;

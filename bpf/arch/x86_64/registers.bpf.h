@@ -1,8 +1,5 @@
-// Where x86-64 keeps the arguments, results and return addresses of calls and system calls.
+// Include bpf/arch/registers.bpf.h instead.
 #pragma once
-
-#include "bpf/core/abi.h"
-#include "bpf/core/kernel_types.h"
 
 // The verifier allows only constant offsets into the context, and the barrier keeps the compiler from merging them.
 #define REGISTER_CASE(number, name) \
@@ -48,26 +45,32 @@ static __always_inline __u64 call_result(const struct pt_regs* regs) { return re
 static __always_inline __u64 call_position(const struct pt_regs* regs) { return regs->rsp; }
 static __always_inline __u64 returned_call_position(const struct pt_regs* regs) { return regs->rsp - 8; }
 
+static __always_inline __u64 return_address_of(const struct pt_regs* regs, __u64 position) {
+    return read_user_word(position);
+}
+
 // Where the walk of a stack begins, once the call at `position` is over.
 static __always_inline struct unwind_cursor caller_cursor(const struct pt_regs* regs, __u64 position,
                                                           __u64 return_address) {
     return (struct unwind_cursor){.pc = return_address, .sp = position + 8, .bp = regs->rbp};
 }
 
-static __always_inline const struct pt_regs* user_registers(void) {
-    return (void*)bpf_task_pt_regs(bpf_get_current_task_btf());
-}
-
 static __always_inline struct unwind_cursor interrupted_cursor(const struct pt_regs* regs) {
-    return (struct unwind_cursor){.pc = regs->rip, .sp = regs->rsp, .bp = regs->rbp, .interrupted = 1};
+    return (struct unwind_cursor){
+        .pc = FIELD(regs, rip), .sp = FIELD(regs, rsp), .bp = FIELD(regs, rbp), .interrupted = 1};
 }
 
 // At the instruction before the `syscall`, since glibc's clone has no unwind data from there on.
 static __always_inline struct unwind_cursor system_call_cursor(const struct pt_regs* regs) {
-    return (struct unwind_cursor){.pc = regs->rip - 2, .sp = regs->rsp, .bp = regs->rbp};
+    return (struct unwind_cursor){.pc = FIELD(regs, rip) - 2, .sp = FIELD(regs, rsp), .bp = FIELD(regs, rbp)};
 }
 
-static __always_inline __u64 thread_pointer(const struct task_struct* task) { return task->thread.fsbase; }
+static __always_inline __u64 thread_pointer(const struct task_struct* task) { return FIELD(task, thread.fsbase); }
+
+enum {
+    MAX_THREAD_DESCRIPTOR_OFFSET = 0,  // how far below the thread pointer pthread_self() may be
+    MAX_SIGNAL_FRAME_BYTES = 16384,
+};
 
 enum {
     SYSCALL_MMAP = 9,
@@ -88,19 +91,10 @@ static __always_inline bool transfers_with_first_argument(__u64 number) {
            number == 327 || number == 328;
 }
 
-struct system_call {
-    __u64 number;  // -1 outside any
-    __u64 arguments[5];
-};
+static __always_inline __u64 first_argument_of(const struct pt_regs* regs) { return regs->rdi; }
 
 static __always_inline struct system_call system_call_of(const struct pt_regs* regs) {
-    return (struct system_call){regs->orig_rax, {regs->rdi, regs->rsi, regs->rdx, regs->r10, regs->r8}};
+    return (struct system_call){
+        FIELD(regs, orig_rax),
+        {FIELD(regs, rdi), FIELD(regs, rsi), FIELD(regs, rdx), FIELD(regs, r10), FIELD(regs, r8)}};
 }
-
-enum {
-    // In the ucontext that the kernel pushes for a handler, at a multiple of 16 below the FPU state.
-    SIGNAL_FRAME_STACK_BASE = 16,
-    SIGNAL_FRAME_STACK_SIZE = 32,
-    SIGNAL_FRAME_SP = 160,
-    MAX_SIGNAL_FRAME_BYTES = 16384,
-};

@@ -1,6 +1,6 @@
 // Ways of harming or miscounting that no ordinary program shows.
 #include <bpf/libbpf.h>
-#include <heaptap.skel.h>
+#include <heaptap_bpf.skel.h>
 
 #include <memory>
 
@@ -21,7 +21,7 @@ TEST(Hazards, EveryUprobeProgramHasTheTailCallThatKeepsItsStackOnTheThread) {
     int checked = 0;
     bpf_program* program = nullptr;
     bpf_object__for_each_program(program, skeleton->obj) {
-        if (bpf_program__type(program) != BPF_PROG_TYPE_KPROBE) continue;
+        if (!std::string_view(bpf_program__section_name(program)).starts_with("u")) continue;
         const auto is_tail_call = [](const bpf_insn& each) {
             return each.code == (BPF_JMP | BPF_CALL) && each.src_reg == 0 && each.imm == BPF_FUNC_tail_call;
         };
@@ -39,7 +39,8 @@ TEST(Hazards, EveryUprobeProgramHasTheTailCallThatKeepsItsStackOnTheThread) {
         if (std::string(libbpf_bpf_map_type_str(bpf_map__type(map))).find("percpu") != std::string::npos)
             per_cpu.emplace_back(bpf_map__name(map));
     }
-    EXPECT_THAT(per_cpu, testing::UnorderedElementsAre("exec_scratch", "kernel_scratch", "per_cpu_marker"));
+    EXPECT_THAT(per_cpu,
+                testing::UnorderedElementsAre("cpu_notes", "exec_scratch", "kernel_scratch", "per_cpu_marker"));
 }
 
 // In the guests, which preempt the kernel anywhere, these threads interrupt one another's walks.

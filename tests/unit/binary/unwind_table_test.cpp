@@ -154,7 +154,7 @@ TEST(UnwindTable, SaysWhatARuleCannotHold) {
     EXPECT_EQ(rule_after(".cfi_def_cfa_offset 8388600"), make_rule(RULE_SP, RULE_MAX_CFA_OFFSET, RULE_BP_UNCHANGED));
     EXPECT_EQ(rule_after(".cfi_def_cfa_offset 8388608"), unsupported);
     EXPECT_EQ(rule_after(".cfi_def_cfa_offset 12"), unsupported);
-    EXPECT_EQ(rule_after(".cfi_offset rbp, -496"), make_rule(RULE_SP, 8, RULE_MIN_BP_OFFSET));
+    EXPECT_EQ(rule_after(".cfi_offset rbp, -496"), make_rule(RULE_SP, 8, -496));
     EXPECT_EQ(rule_after(".cfi_offset rbp, -504"), make_rule(RULE_SP, 8, RULE_BP_LOST));
     EXPECT_EQ(rule_after(".cfi_register rbp, r9"), make_rule(RULE_SP, 8, RULE_BP_LOST));
     EXPECT_EQ(rule_after(".cfi_escape 0x0b"), unsupported);  // restores a state that was never remembered

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "bpf/unwind/step.h"
 #include "frames/code_map.h"
+#include "unwind/step.h"
 
 struct stack_memory {  // NOLINT(readability-identifier-naming): the name that unwind_step.h asks for
     const std::map<std::uint64_t, std::uint64_t>& words;

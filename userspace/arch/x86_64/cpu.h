@@ -15,6 +15,7 @@ constexpr std::uint16_t kElfMachine = EM_X86_64;
 /// In the order of their encoding, by which the BPF programs know them too.
 enum class Register : std::uint8_t { Rax, Rcx, Rdx, Rbx, Rsp, Rbp, Rsi, Rdi, R8, R9, R10, R11, R12, R13, R14, R15 };
 
+constexpr Register kLastRegister = Register::R15;
 constexpr Register kStackPointer = Register::Rsp;
 constexpr Register kFramePointer = Register::Rbp;
 constexpr std::array kArgumentRegisters = {Register::Rdi, Register::Rsi, Register::Rdx, Register::Rcx};
@@ -24,6 +25,7 @@ constexpr std::uint32_t kCallClobbers = 0x0fc7;
 
 // Places among a thread's registers in a core file: those of `user_regs_struct`.
 constexpr std::size_t kCoreFramePointer = 4;
+constexpr std::size_t kCoreLinkRegister = SIZE_MAX;  // there is none
 constexpr std::size_t kCoreInstructionPointer = 16;
 constexpr std::size_t kCoreStackPointer = 19;
 
@@ -33,9 +35,20 @@ constexpr std::uint8_t kDwarfStackPointer = 7;
 /// rbx, in which the loader's trampolines keep their frame while they align the stack.
 constexpr std::uint8_t kDwarfSecondFramePointer = 3;
 
+/// How many bytes decode_instruction may look at.
 constexpr std::uint64_t kMaxInstructionBytes = 15;
 /// `int3`, which the kernel writes where a uprobe is.
 constexpr std::uint8_t kBreakpoint = 0xcc;
+
+/// The bytes by which a call moves the stack pointer.
+constexpr std::int64_t kCallPushes = 8;
+/// The bytes below the stack pointer that a function may use.
+constexpr std::uint64_t kRedZoneBytes = 128;
+
+/// How far from the top of its stack a thread's descriptor may be.
+constexpr std::uint64_t kThreadDescriptorReach = 4096;
+/// Where in glibc's descriptor the list of robust mutexes is.
+constexpr std::uint64_t kGlibcRobustListOffset = 0x2e0;
 
 /// System calls that a loader makes here, and that newer CPUs lack.
 constexpr std::array<int, 6> kLoaderCallsOfThisCpu{SYS_open,     SYS_stat, SYS_access,

@@ -7,8 +7,8 @@ void FrameShape::pass(const Instruction& instruction) {
     if ((instruction.written & bit_of(Register::Rsp)) != 0 && instruction.flow != Instruction::Flow::Call) {
         sp_depth_ = depth_after(instruction);
     }
-    if (instruction.pushed == Register::Rbp && saved_bp_ == RULE_BP_UNCHANGED) {
-        const bool fits = sp_depth_ && *sp_depth_ > 0 && *sp_depth_ <= -RULE_MIN_BP_OFFSET;
+    if (instruction.stores[0] && instruction.stores[0]->name == Register::Rbp && saved_bp_ == RULE_BP_UNCHANGED) {
+        const bool fits = sp_depth_ && *sp_depth_ > 0;
         saved_bp_ = fits ? -*sp_depth_ : std::int64_t{RULE_BP_LOST};
     }
     if ((instruction.written & bit_of(Register::Rbp)) == 0) return;
@@ -22,12 +22,7 @@ void FrameShape::pass(const Instruction& instruction) {
 std::optional<unwind_rule> FrameShape::rule() const {
     const std::int64_t depth = sp_depth_.value_or(bp_depth_.value_or(0));
     if (depth < 8 || depth > RULE_MAX_CFA_OFFSET || depth % 8 != 0) return std::nullopt;
-    return make_rule(sp_depth_ ? RULE_SP : RULE_BP, static_cast<std::int32_t>(depth),
-                     static_cast<std::int32_t>(saved_bp_));
-}
-
-std::optional<std::int64_t> FrameShape::stack_growth() const {
-    return sp_depth_ ? std::optional(*sp_depth_ + RETURN_ADDRESS_OFFSET) : std::nullopt;
+    return pack_rule(sp_depth_ ? RULE_SP : RULE_BP, depth, saved_bp_, saved_return_.value_or(0));
 }
 
 std::optional<std::int64_t> FrameShape::depth_after(const Instruction& instruction) const {

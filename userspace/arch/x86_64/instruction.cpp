@@ -91,7 +91,8 @@ void find_effects(const ZydisDecodedInstruction& decoded, const Operands& operan
         instruction.reference = fixed_address(operands[1], instruction);
     }
     if (decoded.operand_width == 64) instruction.stack = stack_use_of(decoded.mnemonic);
-    if (instruction.stack == Instruction::Stack::Push) instruction.pushed = to;
+    if (instruction.stack == Instruction::Stack::Push && to) instruction.stores[0] = {*to, -8};
+    instruction.hides_caller = (instruction.written & bit_of(kFramePointer)) != 0;
     if (operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
         find_use_of_constant(decoded.mnemonic, to, operands[1].imm.value.s, instruction);
     }

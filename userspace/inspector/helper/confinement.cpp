@@ -24,14 +24,12 @@ namespace {
 constexpr uid_t kNobody = 65534;
 constexpr rlim_t kMaxStackBytes = 8 * kMebibyte;
 
-bool close_all_but(std::vector<int> kept) {
-    std::ranges::sort(kept);
-    unsigned first = STDERR_FILENO + 1;
-    for (const unsigned descriptor : kept) {
-        if (descriptor > first && close_range(first, descriptor - 1, 0) != 0) return false;
-        first = descriptor + 1;
+void close_all_but(const std::vector<int>& kept) {
+    const int last = std::max(STDERR_FILENO, kept.empty() ? 0 : std::ranges::max(kept));
+    for (int descriptor = STDERR_FILENO + 1; descriptor < last; descriptor++) {
+        if (std::ranges::count(kept, descriptor) == 0) close(descriptor);
     }
-    return close_range(first, UINT_MAX, 0) == 0;
+    closefrom(last + 1);
 }
 
 bool lower_limit(int resource, rlim_t soft, rlim_t hard) {
@@ -112,10 +110,10 @@ bool filter_system_calls(Work work) {
 
 }  // namespace
 
-bool confine(std::vector<int> kept, ParserLimits limits, Work work) {
+bool confine(const std::vector<int>& kept, ParserLimits limits, Work work) {
     const bool change_user = geteuid() == 0 && std::ranges::none_of(kept, is_on_fuse);
-    return close_all_but(std::move(kept)) && set_limits(limits) && drop_rights(change_user) &&
-           filter_system_calls(work);
+    close_all_but(kept);
+    return set_limits(limits) && drop_rights(change_user) && filter_system_calls(work);
 }
 
 }  // namespace heaptap

@@ -9,6 +9,6 @@ enum class Work : bool { Parsing, Census };
 
 /// Leaves this process able to compute within `limits`, to use the descriptors `kept`, and nothing else. It cannot
 /// open a file, make a socket, signal or start a process. Returns false if that could not be brought about.
-bool confine(std::vector<int> kept, ParserLimits limits, Work work = Work::Parsing);
+bool confine(const std::vector<int>& kept, ParserLimits limits, Work work = Work::Parsing);
 
 }  // namespace heaptap

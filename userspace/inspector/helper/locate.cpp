@@ -45,7 +45,7 @@ bool has_inode(const Fd& handle, std::uint64_t inode) {
     // With `xino`, overlayfs puts a layer's number into the top bits of what stat reports, but not into a mapping's.
     constexpr int kLayerBits = 12;
     struct statx status {};
-    return handle && statx(handle.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status) == 0 &&
+    return handle && read_cached_status(handle.get(), "", STATX_INO, status) &&
            status.stx_ino << kLayerBits == inode << kLayerBits;
 }
 

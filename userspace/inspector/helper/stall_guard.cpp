@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include "base/untrusted_path.h"
+
 namespace heaptap {
 namespace {
 
@@ -12,7 +14,7 @@ Place place_named(const std::string& name) { return Place{std::hash<std::string>
 // Asking for no field gives the device without a word to the file system.
 std::string device_of(int file) {
     struct statx status {};
-    statx(file, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status);
+    read_cached_status(file, "", 0, status);
     return fmt::format("{}:{}", status.stx_dev_major, status.stx_dev_minor);
 }
 

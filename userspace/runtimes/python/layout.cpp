@@ -115,7 +115,7 @@ std::vector<AddressRange> with_fragments(const ElfFile& file, AddressRange funct
         FrameInterpreter rules(frames.commons()[part->common]);
         rules.start(part->instructions);
         const unwind_rule first = rules.next().rule;
-        if (target != part->start || rule_kind_of(first) != RULE_SP || rule_cfa_offset(first) > -RETURN_ADDRESS_OFFSET)
+        if (target != part->start || rule_kind_of(first) != RULE_SP || rule_cfa_offset(first) > kCallPushes)
             parts.push_back(*part);
     }
     return parts;

@@ -126,7 +126,7 @@ bool HeapProbes::are_in_place() const {
     const auto look = [open = context_.proc.memory(subject_.live_thread), addresses = first_breakpoints_] {
         const std::unique_ptr<MemoryReader> memory = open();
         return std::ranges::all_of(
-            addresses, [&](std::uint64_t address) { return memory->value_at<std::uint8_t>(address) == kBreakpoint; });
+            addresses, [&](std::uint64_t address) { return memory->value_at<CodeUnit>(address) == kBreakpoint; });
     };
     return context_.proc.ask(subject_.live_thread, look).value_or(false);
 }

@@ -1,6 +1,7 @@
 #include "sources/heap/moved_code.h"
 
 #include <fcntl.h>
+#include <bit>
 #include <csignal>
 #include <thread>
 
@@ -45,15 +46,16 @@ bool is_original(const std::vector<Mapping>& mappings, const BreakpointSite& sit
 
 /// Writes only where the bytes are those of the file, but for breakpoints. Returns false if the write is refused.
 bool restore_instruction(const Fd& memory, const BreakpointSite& site) {
-    const auto& original = site.probe->code;
-    decltype(Probe::code) found{};
+    using Code = std::array<CodeUnit, sizeof(Probe::code) / sizeof(CodeUnit)>;
+    const auto original = std::bit_cast<Code>(site.probe->code);
+    Code found{};
     const auto place = static_cast<off_t>(site.address);
-    if (pread(memory.get(), found.data(), found.size(), place) != std::ssize(found)) return true;
-    const auto same_or_breakpoint = [](std::uint8_t byte, std::uint8_t expected) {
-        return byte == expected || byte == kBreakpoint;
+    if (pread(memory.get(), found.data(), sizeof found, place) != sizeof found) return true;
+    const auto same_or_breakpoint = [](CodeUnit unit, CodeUnit expected) {
+        return unit == expected || unit == kBreakpoint;
     };
     if (found[0] == original[0] || !std::ranges::equal(found, original, same_or_breakpoint)) return true;
-    return pwrite(memory.get(), original.data(), 1, place) == 1;
+    return pwrite(memory.get(), original.data(), sizeof(CodeUnit), place) == sizeof(CodeUnit);
 }
 
 bool restore_copies(Pid thread, const std::vector<MappedAllocator>& allocators) {

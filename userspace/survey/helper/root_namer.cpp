@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "arch/cpu.h"
-#include "bpf/unwind/step.h"
 #include "symbols/demangle.h"
+#include "unwind/step.h"
 
 // The stack is anywhere in a MemoryReader, which passes for the `stack_memory` that step.h leaves undefined.
 static bool read_stack_word(stack_memory* memory, __u64 address, __u64* word) {
@@ -82,6 +82,8 @@ std::optional<std::string> RootNamer::owner_of_slot(const ThreadState& thread, s
     cursor.pc = *thread.instruction_pointer;
     cursor.sp = *thread.stack_pointer;
     cursor.bp = memory_.is_live() ? 0 : thread.registers.at(kCoreFramePointer);
+    if (!memory_.is_live() && kCoreLinkRegister < thread.registers.size())
+        cursor.link = thread.registers[kCoreLinkRegister];
     cursor.interrupted = 1;
     for (int depth = 0; depth < MAX_FRAMES; depth++) {
         const std::uint64_t code = cursor_code_address(&cursor);
