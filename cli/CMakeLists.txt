@@ -20,5 +20,6 @@ target_link_libraries(heaptap PRIVATE
     heaptap_top
 )
 if(HEAPTAP_STATIC)
-    target_link_options(heaptap PRIVATE -static-pie -Wl,--gc-sections,-z,now)
+    target_link_options(heaptap PRIVATE -static-pie -Wl,--gc-sections,-z,now
+        -Wl,--dependency-file=${PROJECT_BINARY_DIR}/linked.d) # for the licences
 endif()

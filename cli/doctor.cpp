@@ -5,11 +5,13 @@
 
 #include <memory>
 
+#include "arch/cpu.h"
 #include "base/error.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/arguments.h"
+#include "cli/feature_table.h"
 #include "process/proc_files.h"
 #include "tracer/tracer.h"
 
@@ -32,25 +34,33 @@ std::string_view describe(ProbeMechanism mechanism) {
 }
 
 std::string_view describe(RssHook hook) {
-    if (hook == RssHook::None) return "unknown once a process has ended: neither fentry nor a late enough tracepoint";
+    if (hook == RssHook::None)
+        return "unknown once a process has ended: no fentry, no kprobes and no late enough tracepoint";
     return hook == RssHook::Tracepoints ? "exact, from the exec and exit tracepoints"
                                         : "exact, from a hook on exit_mmap";
 }
 
-std::string describe_host(const HostFacts& host) {
+std::string system_name() {
     utsname system{};
     uname(&system);
+    return printable(fmt::format("Linux {} on {}", system.release, system.machine));
+}
+
+std::string describe_returns(const HostFacts& host) {
+    if (EMULATES_RETURNS != 0) return "rarely needed: a probe on a return instruction costs an emulated trap";
+    return host.return_probes_are_safe
+               ? "safe, also under seccomp"
+               : "not used, as they could kill a process under seccomp; returns cost a stepped trap";
+}
+
+std::string describe_host(const HostFacts& host) {
     const auto missing = missing_capabilities_for_other_users();
-    return fmt::format("Linux {}: heaptap can trace here.\n", printable(system.release)) +
+    return system_name() + ": heaptap can trace here.\n" +
            line("privileges", missing.empty()
                                   ? "enough for any process"
                                   : fmt::format("without {}, other users' processes may have no heap or names",
                                                 fmt::join(missing, ", "))) +
-           line("uprobes", describe(host.features.probes)) +
-           line("return probes",
-                host.return_probes_are_safe
-                    ? "safe, also under seccomp"
-                    : "not used, as they could kill a process under seccomp; returns cost a stepped trap") +
+           line("uprobes", describe(host.features.probes)) + line("return probes", describe_returns(host)) +
            line("max RSS", describe(host.features.rss_hook)) +
            line("a trap costs",
                 fmt::format("{} emulated, {} stepped, {} more for a return", microseconds(host.costs.emulated),
@@ -60,8 +70,10 @@ std::string describe_host(const HostFacts& host) {
 std::string predict(const HostFacts& host, const Heap& heap, double faults_per_second) {
     const double rate = static_cast<double>(heap.allocations) / heap.traced_seconds.value_or(1);
     const double trap = seconds(host.costs.emulated);
-    const double return_trap = seconds(host.return_probes_are_safe ? host.costs.return_trap : host.costs.stepped);
-    const bool skips_return = host.features.probes == ProbeMechanism::Session && host.return_probes_are_safe;
+    const bool uses_return_probes = host.return_probes_are_safe && EMULATES_RETURNS == 0;
+    const Duration at_instruction = EMULATES_RETURNS != 0 ? host.costs.emulated : host.costs.stepped;
+    const double return_trap = seconds(uses_return_probes ? host.costs.return_trap : at_instruction);
+    const bool skips_return = host.features.probes == ProbeMechanism::Session && uses_return_probes;
     const double sampled = rate * (2 * trap + (skips_return ? 0 : return_trap));
     const double exact = rate * ((2 + kRecordingInTraps) * trap + return_trap);
     const auto share = [](double cost) { return fmt::format("~{:.{}f}% of a CPU", cost * 100, cost < 0.1 ? 2 : 0); };
@@ -92,6 +104,15 @@ std::string examine(Tracer& tracer, Pid pid) {
     return title + predict(tracer.host_facts(), *process.heap, fault_rate);
 }
 
+void diagnose(const std::vector<Pid>& pids) try {
+    Tracer tracer({.selector = {.pids = pids}, .tracing = {.budget = kDefaultBudget}});
+    write_standard_output(describe_host(tracer.host_facts()) + describe_features(tracer.host_facts().features));
+    if (!pids.empty()) write_standard_output(examine(tracer, pids[0]));
+} catch (const CannotTrace&) {
+    write_standard_output(system_name() + ": heaptap cannot trace here.\n" + describe_features(std::nullopt));
+    throw;
+}
+
 }  // namespace
 
 Command add_doctor(CLI::App& app) {
@@ -103,9 +124,7 @@ Command add_doctor(CLI::App& app) {
                 const std::vector<Pid> pids = parse_pids(*words);
                 if (pids.size() > 1)
                     throw UsageError("doctor examines one process at a time; give one, such as -p {}", raw(pids[0]));
-                Tracer tracer({.selector = {.pids = pids}, .tracing = {.budget = kDefaultBudget}});
-                write_standard_output(describe_host(tracer.host_facts()));
-                if (!pids.empty()) write_standard_output(examine(tracer, pids[0]));
+                diagnose(pids);
                 return kSuccess;
             }};
 }

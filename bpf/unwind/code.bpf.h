@@ -119,7 +119,8 @@ static __noinline enum stack_end enter_region(struct thread_state* thread, __u64
     if (!thread->region.module.id) recognise_moved_code(thread, address);
     if (index == CACHED_REGIONS || before.id != thread->region.module.id) {
         const struct shared_region_key key = {.trace = thread->trace, .place = mix(0, vma.start) % SHARED_REGIONS};
-        bpf_map_update_elem(&shared_regions, &key, &thread->region, BPF_ANY);
+        const struct code_region region = thread->region;  // Linux 6.1 takes no value from a function's argument
+        bpf_map_update_elem(&shared_regions, &key, &region, BPF_ANY);
     }
     if (index == CACHED_REGIONS) index = thread->next_region++;
     barrier_var(index);

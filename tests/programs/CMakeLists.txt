@@ -1,5 +1,11 @@
 # Programs for the tests to trace. Built as distributions build: optimised, and without frame pointers.
 
+set(go_cpu amd64)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    set(go_cpu arm64)
+    set(cpu_options -mbranch-protection=standard)
+endif()
+
 # traced_program(NAME SOURCE [LIBRARY] [OPTIONS flag...] [LINK item...])
 function(traced_program name source)
     cmake_parse_arguments(PARSE_ARGV 2 arg "LIBRARY" "" "OPTIONS;LINK")
@@ -12,7 +18,7 @@ function(traced_program name source)
     target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
     target_compile_definitions(${name} PRIVATE _GNU_SOURCE)
     target_compile_options(${name} PRIVATE -O2 -g -fomit-frame-pointer -fno-builtin -fno-optimize-sibling-calls
-        -fno-sanitize=all ${arg_OPTIONS})
+        -fno-sanitize=all ${cpu_options} ${arg_OPTIONS})
     target_link_options(${name} PRIVATE -fno-sanitize=all)
     target_link_libraries(${name} PRIVATE Threads::Threads ${arg_LINK})
     add_dependencies(test_programs ${name})
@@ -21,6 +27,9 @@ endfunction()
 add_custom_target(test_programs)
 
 file(GLOB groups CONFIGURE_DEPENDS */programs.cmake)
+if(CMAKE_CROSSCOMPILING)
+    list(FILTER groups EXCLUDE REGEX "/(binary|inspector|workloads)/programs.cmake$")
+endif()
 foreach(group IN LISTS groups)
     include(${group})
 endforeach()

@@ -7,4 +7,6 @@ set_property(SOURCE paths.cpp PROPERTY COMPILE_DEFINITIONS HEAPTAP_SOURCE_DIR="$
 target_link_libraries(test_support PUBLIC heaptap_base)
 add_subdirectory(daemon)
 add_subdirectory(tracing)
-add_subdirectory(binary)
+if(NOT CMAKE_CROSSCOMPILING)
+    add_subdirectory(binary)
+endif()

@@ -7,7 +7,10 @@
 
 namespace heaptap::test {
 
-std::string heaptap_path() { return HEAPTAP_BUILD_DIR "/heaptap"; }
+std::string heaptap_path() {
+    const char* other = secure_getenv("HEAPTAP_UNDER_TEST");
+    return other != nullptr ? other : HEAPTAP_BUILD_DIR "/heaptap";
+}
 std::string program_path(std::string_view name) {
     return fmt::format("{}/tests/programs/{}", HEAPTAP_PROGRAMS_BUILD, name);
 }

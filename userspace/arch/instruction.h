@@ -20,6 +20,11 @@ struct Instruction {
         Register from;
         std::int64_t added = 0;
     };
+    struct Product {
+        Register to;
+        Register left;
+        Register right;
+    };
     struct Store {
         Register name;
         std::int64_t offset = 0;  // from the stack pointer as it was before
@@ -40,6 +45,7 @@ struct Instruction {
     bool landing_mark = false;            // marks where an indirect jump may land, and does nothing else
     RegisterSet written = 0;
     std::optional<Copy> copy;                  // if it sets a whole register to another, plus a constant
+    std::optional<Product> product;            // where that decides whether calloc can be probed cheaply
     std::optional<std::int64_t> stack_growth;  // if it moves the stack pointer by a constant that it holds
     Stack stack = Stack::None;
     std::array<std::optional<Store>, 2> stores;  // the registers that it saves on the stack

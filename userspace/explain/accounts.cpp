@@ -84,7 +84,7 @@ std::optional<Account> account_in(const std::string& folder, const std::string& 
 }
 
 std::optional<Account> read_account(const std::string& cgroup) {
-    for (const std::string& root : own_and_host_roots()) {
+    for (const std::string& root : cgroup_roots()) {
         for (const char* mount : {"/sys/fs/cgroup", "/sys/fs/cgroup/memory"}) {
             if (auto account = account_in(fmt::format("{}{}{}", root, mount, cgroup), cgroup, machine_bytes()))
                 return account;

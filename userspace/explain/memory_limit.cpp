@@ -57,7 +57,7 @@ std::optional<MemoryLimit> tightest_memory_limit(const std::vector<CgroupMembers
 std::optional<MemoryLimit> read_memory_limit(Pid pid) {
     struct sysinfo machine {};
     sysinfo(&machine);
-    return tightest_memory_limit(read_cgroups(pid), own_and_host_roots(), Bytes{machine.totalram} * machine.mem_unit);
+    return tightest_memory_limit(read_cgroups(pid), cgroup_roots(), Bytes{machine.totalram} * machine.mem_unit);
 }
 
 }  // namespace heaptap

@@ -43,10 +43,11 @@ bool is_sound(const ProbeSet& set, const FileHeader& header) {
 bool has_sound_slow_path(const ProbePlan& plan, ReturnProbes return_probes, const FileHeader& header) {
     const ProbeSet& set = plan.slow_path(return_probes);
     return is_sound(set, header) && std::ranges::all_of(set.probes, [&](const Probe& probe) {
+               const bool is_shared =
+                   std::ranges::count(plan.choose(return_probes).probes, probe.file_offset, &Probe::file_offset) != 0;
                return (probe.operation == Operation::Allocate || probe.operation == Operation::Exit) &&
                       (!probe.return_probe || return_probes == ReturnProbes::Allowed) &&
-                      std::ranges::count(plan.choose(return_probes).probes, probe.file_offset, &Probe::file_offset) ==
-                          0;
+                      (!is_shared || EMULATES_RETURNS != 0);
            });
 }
 

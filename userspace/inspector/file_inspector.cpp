@@ -125,7 +125,8 @@ FileFacts FileInspector::read_facts(const Question& question, const SharedHandle
     if (const auto copy = decoder.next<ByteBuffer>(); copy && copy->size() == file->size()) {
         facts.copy = to_memory_file(*copy);
     }
-    take(facts.plan, facts.header);
+    // Or the C library's probes alone would pass for the whole heap.
+    if (!take(facts.plan, facts.header) && !answer.failure) facts.plan.hidden_allocators = {""};
     if (auto fuller = decoder.next<UnwindTable>(); fuller && !fuller->empty() && is_sound(*fuller))
         facts.unwind_table = std::move(*fuller);
     return facts;

@@ -111,6 +111,9 @@ bool has_helpers(std::initializer_list<bpf_func_id> helpers) {
 
 void require_programs() {
     if (!load_empty_program(BPF_PROG_TYPE_KPROBE, 0)) {
+        if (errno == ENOSYS || errno == EINVAL || errno == E2BIG)
+            throw CannotTrace(
+                "this kernel has no BPF for probes; tracing needs Linux 5.10 or later, with CONFIG_BPF_EVENTS=y");
         throw CannotTrace(fmt::format(
             "the kernel refuses BPF programs ({}); heaptap needs CAP_BPF and CAP_PERFMON outside any user namespace, "
             "and a seccomp profile that allows bpf()",

@@ -71,7 +71,8 @@ struct ProbePlan {
 struct FilePlan {
     /// One for each allocator that has entries: a static program may hold two. A set in it may have no probes.
     std::vector<ProbePlan> plans;
-    /// The names of allocators that the file holds, but whose entries have no symbols.
+    /// The names of allocators that the file holds, but whose entries have no symbols. An empty name stands for
+    /// plans that were refused.
     std::vector<std::string> hidden_allocators;
     /// For ProcessSettings::compiled_in. A file with no allocator may have some.
     std::vector<std::string> settings;

@@ -33,6 +33,8 @@ class TrackedArgument {
         if (copied) holders_ |= bit_of(instruction.copy->to);
     }
 
+    void move_to(Register name) { holders_ = bit_of(name); }
+
     [[nodiscard]] bool lost() const { return home_ && holders_ == 0; }
     [[nodiscard]] bool is_in(std::optional<Register> name) const {
         return name ? (holders_ & bit_of(*name)) != 0 : !home_;
@@ -69,6 +71,18 @@ struct Arguments {
         stack_growth += instruction.stack_growth.value_or(0);
         follow(instruction);
         return !pointer.lost() && !size.lost() && !count.lost();
+    }
+
+    /// As `pass`, but the product of the size and the count takes the place of both.
+    bool pass_or_multiply(const Instruction& instruction) {
+        const auto& product = instruction.product;
+        const bool multiplies = product && ((size.is_in(product->left) && count.is_in(product->right)) ||
+                                            (size.is_in(product->right) && count.is_in(product->left)));
+        if (!multiplies) return pass(instruction);
+        pointer.pass(instruction);
+        size.move_to(product->to);
+        count = TrackedArgument(std::nullopt);
+        return !pointer.lost();
     }
 
     TrackedArgument pointer;
@@ -124,7 +138,8 @@ std::optional<Placement> find_emulated_site(MachineCode& code, std::uint64_t ent
     Arguments arguments(signature);
     const Instruction* instruction = code.at(entry);
     for (int passed = 0; instruction != nullptr && !instruction->emulated; ++passed) {
-        if (passed == kMaxInstructions || instruction->flow != Flow::Next || !arguments.pass(*instruction) ||
+        if (passed == kMaxInstructions || instruction->flow != Flow::Next ||
+            !arguments.pass_or_multiply(*instruction) ||
             (instruction->hides_caller && signature.operation != Operation::Free)) {
             return std::nullopt;
         }

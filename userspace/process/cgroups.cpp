@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "process/cgroup_namespace.h"
 #include "process/proc_files.h"
 
 namespace heaptap {
@@ -18,7 +19,10 @@ bool is_unified(const std::string& path) {
     return statfs(path.c_str(), &filesystem) == 0 && filesystem.f_type == CGROUP2_SUPER_MAGIC;
 }
 
-std::string unified_root() { return is_unified("/sys/fs/cgroup") ? "/sys/fs/cgroup" : "/sys/fs/cgroup/unified"; }
+std::string path_on_host(std::string_view path) {
+    if (!own_cgroup_on_host()) return std::string(path);
+    return std::filesystem::path(fmt::format("{}{}/", *own_cgroup_on_host(), path)).lexically_normal().parent_path();
+}
 
 double quota_of(const CgroupMembership& membership, const std::string& path, const std::vector<std::string>& roots) {
     const auto text = [](const std::string& file) { return read_file_start(file).value_or(""); };
@@ -35,6 +39,11 @@ double quota_of(const CgroupMembership& membership, const std::string& path, con
 
 }  // namespace
 
+std::string unified_root() {
+    const std::string mount = cgroup_roots().front() + "/sys/fs/cgroup";
+    return is_unified(mount) ? mount : mount + "/unified";
+}
+
 std::vector<CgroupMembership> parse_cgroups(std::string_view text) {
     std::vector<CgroupMembership> memberships;
     for_each_part(text, '\n', [&](std::string_view line) {
@@ -42,7 +51,7 @@ std::vector<CgroupMembership> parse_cgroups(std::string_view text) {
         const std::size_t second = line.find(':', first + 1);
         if (second == std::string_view::npos) return;
         memberships.push_back({.controllers = std::string(line.substr(first + 1, second - first - 1)),
-                               .path = std::string(line.substr(second + 1))});
+                               .path = path_on_host(line.substr(second + 1))});
     });
     return memberships;
 }
@@ -88,16 +97,20 @@ std::optional<double> parse_cpu_quota(std::string_view text) {
     return quota / period;
 }
 
-std::vector<std::string> own_and_host_roots() { return {"", "/proc/1/root"}; }
+std::vector<std::string> own_and_host_roots() { return {"", kHostRoot}; }
 
-double cpu_share(Pid pid) { return cpu_share(read_cgroups(pid), own_and_host_roots()); }
+std::vector<std::string> cgroup_roots() {
+    return own_cgroup_on_host() ? std::vector<std::string>{kHostRoot} : own_and_host_roots();
+}
+
+double cpu_share(Pid pid) { return cpu_share(read_cgroups(pid), cgroup_roots()); }
 
 double cpu_share(const std::vector<CgroupMembership>& memberships, const std::vector<std::string>& roots) {
     double share = 1;
     for (const CgroupMembership& membership : memberships) {
         bool limits_cpu = membership.controllers.empty();
         for_each_part(membership.controllers, ',', [&](std::string_view name) { limits_cpu |= name == "cpu"; });
-        if (!limits_cpu) continue;
+        if (!limits_cpu || membership.path.starts_with("/..")) continue;
         for (std::filesystem::path path = membership.path;; path = path.parent_path()) {
             share = std::min(share, quota_of(membership, path, roots));
             if (!path.has_relative_path()) break;

@@ -16,6 +16,10 @@ struct CgroupMembership {
     std::string path;
 };
 
+/// Where the unified hierarchy is mounted.
+std::string unified_root();
+
+/// The paths are the host's, also where heaptap's container sees others: see cgroup_namespace.h.
 std::vector<CgroupMembership> parse_cgroups(std::string_view text);
 std::vector<CgroupMembership> read_cgroups(Pid pid);
 
@@ -36,5 +40,7 @@ double cpu_share(const std::vector<CgroupMembership>& memberships, const std::ve
 
 /// heaptap's own root and that of process 1, which is the host's if heaptap shares its pids.
 std::vector<std::string> own_and_host_roots();
+/// Those of them under which the paths of `parse_cgroups` may hold.
+std::vector<std::string> cgroup_roots();
 
 }  // namespace heaptap

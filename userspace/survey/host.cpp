@@ -15,7 +15,7 @@ namespace {
 
 /// Page cache does not count as taken, since the kernel reclaims it.
 std::uint64_t room_in_cgroup(const std::string& path, bool is_unified) {
-    const std::string folder = (is_unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory") + path;
+    const std::string folder = (is_unified ? unified_root() : "/sys/fs/cgroup/memory") + path;
     const auto limit = read_number(folder + (is_unified ? "/memory.max" : "/memory.limit_in_bytes"));
     const auto stated = [&](const char* label) { return read_number(folder + "/memory.stat", label).value_or(0); };
     const std::uint64_t taken =

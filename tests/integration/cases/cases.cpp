@@ -1,12 +1,15 @@
 #include "cases.h"
 
 #include <fmt/format.h>
+#include <sys/prctl.h>
 
 #include <algorithm>
 
 namespace heaptap::test {
 
 Snapshot trace_case(const Case& which) {
+    // A huge page in an allocator's own tables would be growth that the probes cannot explain.
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     Arguments environment = which.environment;
     if (*which.allocator.preload != '\0') environment.push_back(fmt::format("LD_PRELOAD={}", which.allocator.preload));
     Arguments command = environment.empty() ? Arguments{} : joined({"env"}, environment);

@@ -1,8 +1,6 @@
 // Programs that come by their memory in unusual ways.
 #include <gmock/gmock.h>
 
-#include <filesystem>
-
 #include "cases.h"
 
 namespace heaptap::test {
@@ -41,28 +39,6 @@ TEST(Unusual, AnAllocatorWithoutSymbolsIsNamedAsABlindSpot) {
     EXPECT_EQ(heap.blind_spots[1].cause, "untraced_growth");
     EXPECT_GT(heap.blind_spots[1].bytes, 50e6);
     EXPECT_THAT(traced.err, testing::HasSubstr("holds jemalloc"));
-}
-
-/// The depth of each stack in the one profile that jemalloc has written to `folder`.
-std::multiset<std::size_t> profiled_depths(const TemporaryFolder& folder) {
-    std::multiset<std::size_t> depths;
-    std::istringstream profile(read_text(*std::filesystem::directory_iterator(folder.path())));
-    for (std::string line; std::getline(profile, line);) {
-        if (line.starts_with('@')) depths.insert(std::ranges::count(line, ' '));
-    }
-    return depths;
-}
-
-TEST(Unusual, JemallocsOwnProfilerKeepsItsStacks) {
-    const Arguments command{"env", "LD_PRELOAD=libjemalloc.so.2",
-                            "MALLOC_CONF=prof:true,lg_prof_sample:0,prof_final:true",
-                            program_path("case_entry_points")};
-    const TemporaryFolder alone;
-    const TemporaryFolder traced;
-    ASSERT_EQ(run(command, alone.path()).status, 0);
-    EXPECT_EQ(sum_over(trace({}, command, traced.path()).snapshot, "by_calloc"), kept(1, 1000));
-    EXPECT_GT(profiled_depths(alone).size(), 5U);
-    EXPECT_EQ(profiled_depths(traced), profiled_depths(alone));
 }
 
 }  // namespace

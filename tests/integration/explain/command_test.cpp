@@ -198,6 +198,31 @@ TEST_F(Explain, WithoutRootFindsAllButTheStackAndRefusesAnotherUsersProcess) {
     EXPECT_THAT(refused.out, AllOf(HasSubstr("undecided"), ContainsRegex("belongs\\sto\\sanother\\suser")));
 }
 
+TEST_F(Explain, WhereTracingIsImpossibleFindsAllButTheStackAndSaysWhy) {
+    const std::map<std::string, Arguments> obstacles{
+        {"has\\sno\\sBPF", {program_path("explain_old_kernel")}},
+        {"no\\sBTF", {"unshare", "--mount", "sh", "-c", R"(mount -t tmpfs none /sys/kernel/btf && exec "$0" "$@")"}},
+        {"needs\\sCAP_BPF", {"setpriv", "--bounding-set=-bpf,-sys_admin"}}};
+    for (const auto& [cause, obstacle] : obstacles) {
+        SCOPED_TRACE(cause);
+        Child shop({shop_path});
+        shop.read_line();
+        const Outcome outcome = explain_until("growing by", joined(obstacle, command(shop, {"-o", saved})));
+        ASSERT_EQ(outcome.status, 0) << outcome.err;
+        EXPECT_THAT(outcome.out, ContainsRegex(cause));
+        const Process process = load_snapshot(saved).processes.at(0);
+        expect_the_cache(process);
+        EXPECT_FALSE(process.findings[0].stack);
+        EXPECT_THAT(run(joined(obstacle, {heaptap_path(), "census", shop.pid_text()})).out,
+                    HasSubstr("responses_by_request"));
+
+        const Outcome doctor = run(joined(obstacle, {heaptap_path(), "doctor"}));
+        EXPECT_EQ(doctor.status, 1);
+        EXPECT_THAT(doctor.err, AllOf(ContainsRegex(cause), HasSubstr("`heaptap census` still works")));
+        EXPECT_THAT(doctor.out, AllOf(ContainsRegex("census, verdicts +yes"), ContainsRegex("heap stacks +no")));
+    }
+}
+
 TEST_F(Explain, EndsEarlyWithWhatItHasAtCtrlCAndWhenTheProcessEnds) {
     Child shop({shop_path});
     shop.read_line();

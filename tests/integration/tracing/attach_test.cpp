@@ -84,7 +84,7 @@ void end_main_thread(Puppet& target) {
 
 /// A puppet on a copy of libc, whose breakpoints no other test touches.
 Arguments with_own_libc(const TemporaryFolder& folder) {
-    std::filesystem::copy("/lib/x86_64-linux-gnu/libc.so.6", folder.path());
+    std::filesystem::copy(SYSTEM_LIBRARIES "/libc.so.6", folder.path());
     return {"env", "LD_LIBRARY_PATH=" + folder.path(), program_path("puppet")};
 }
 

@@ -1,7 +1,6 @@
 # Programs with known answers, which tests/integration/cases holds. case_NAME uses the shared glibc, and
 # case_NAME_VARIANT has another allocator linked in.
 set(cases ${CMAKE_CURRENT_LIST_DIR})
-find_program(MUSL_GCC musl-gcc REQUIRED)
 find_program(GO go REQUIRED)
 
 # program_by_command(NAME SOURCE COMMAND...) is for compilers that CMake does not drive. COMMAND must take -o.
@@ -10,6 +9,12 @@ function(program_by_command name source)
     add_custom_target(build_${name} ALL DEPENDS ${name})
     add_dependencies(test_programs build_${name})
 endfunction()
+
+# What musl-gcc does, for any CPU.
+file(READ ${CMAKE_SYSROOT}/usr/lib/${CMAKE_SYSTEM_PROCESSOR}-linux-musl/musl-gcc.specs specs)
+string(REPLACE "/usr/" "${CMAKE_SYSROOT}/usr/" specs "${specs}")
+file(CONFIGURE OUTPUT musl.specs CONTENT "${specs}" @ONLY)
+set(MUSL_GCC ${CMAKE_C_COMPILER} -specs ${CMAKE_CURRENT_BINARY_DIR}/musl.specs ${cpu_options})
 
 set(static_jemalloc -l:libjemalloc_pic.a m)
 
@@ -56,9 +61,9 @@ target_compile_options(case_lazy_library PRIVATE -DPLUGIN -O2 -g -fno-builtin -f
 target_link_options(case_lazy_library PRIVATE -fno-sanitize=all)
 traced_program(case_lazy_binding ${cases}/lazy_binding.c LINK case_lazy_library -Wl,-z,lazy)
 
-set(go_environment ${CMAKE_COMMAND} -E env GOCACHE=${PROJECT_BINARY_DIR}/go-cache GO111MODULE=off)
+set(go_environment ${CMAKE_COMMAND} -E env GOCACHE=${PROJECT_BINARY_DIR}/go-cache GO111MODULE=off GOARCH=${go_cpu})
 program_by_command(case_pure_go ${cases}/pure.go ${go_environment} CGO_ENABLED=0 ${GO} build)
-program_by_command(case_cgo ${cases}/cgo.go ${go_environment} CGO_ENABLED=1 CC=gcc ${GO} build)
+program_by_command(case_cgo ${cases}/cgo.go ${go_environment} CGO_ENABLED=1 CC=${CMAKE_C_COMPILER} ${GO} build)
 
 traced_program(case_vfork_heap ${cases}/vfork_heap.c)
 traced_program(case_hidden_allocator ${cases}/hidden_allocator.c LINK ${static_jemalloc} -Wl,--exclude-libs,ALL -s)

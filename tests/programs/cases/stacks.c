@@ -50,7 +50,9 @@ SITE void realigned(long a, long b, long c, long d, long e, long f, long on_stac
     under_realigned();
 }
 
+#ifdef __x86_64__
 __attribute__((force_align_arg_pointer)) void realigned(long, long, long, long, long, long, long);
+#endif
 
 SITE void huge_frame(void) {
     char buffer[300000];

@@ -76,7 +76,7 @@ static void block_brk(void) {
 
 static void* fragment(void* waits) {
     static __thread void* blocks[2000];
-    for (int i = 0; i < 2000; i++) blocks[i] = filled(i % 2 ? 100 : 3000);
+    for (int i = 0; i < 2000; i++) blocks[i] = filled(i % 2 ? 100 : getpagesize() * 3 / 4);
     for (int i = 0; i < 2000; i++) (i % 20 == 19 ? keep : free)(blocks[i]);
     for (int i = 0; waits && i < 2; i++) pthread_barrier_wait(&barrier);
     while (waits) pause();

@@ -9,7 +9,7 @@
 
 namespace heaptap::test {
 
-std::string system_library(std::string_view name) { return std::string("/usr/lib/x86_64-linux-gnu/").append(name); }
+std::string system_library(std::string_view name) { return std::string(SYSTEM_LIBRARIES "/").append(name); }
 
 File open_elf(const std::string& path) {
     return std::make_shared<const ElfFile>(Fd(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)), path);

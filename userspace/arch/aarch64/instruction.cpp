@@ -3,6 +3,7 @@
 #include "arch/instruction.h"
 
 #include <bit>
+#include <utility>
 
 namespace heaptap {
 namespace {
@@ -119,6 +120,8 @@ void decode_register_operation(Word word, Instruction& instruction) {
     if (word.bits(28, 21) == 0b11010010) return;                       // ccmp, ccmn
     const bool may_write_sp = word.matches(0x3f20'0000, 0x0b20'0000);  // add and sub of an extended register
     if (may_write_sp || word.destination() != Register::Sp) instruction.written = bit_of(word.destination());
+    if (word.matches(0xffe0'fc00, 0x9b00'7c00) && word.destination() != Register::Sp)  // mul
+        instruction.product = {word.destination(), word.source(), word.register_at(16)};
     if (word.matches(0xffe0'ffe0, 0xaa00'03e0) && word.destination() != Register::Sp) {  // mov
         if (word.register_at(16) == Register::Sp) {
             instruction.constant = 0;

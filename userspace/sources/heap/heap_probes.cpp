@@ -52,6 +52,11 @@ bool HeapProbes::guard(const CodeSurvey& code) {
 void HeapProbes::update(const CodeSurvey& code, bool from_start) {
     if (removed_) return;
     for (const HiddenAllocator& hidden : code.hidden_allocators) {
+        if (hidden.name.empty()) {
+            note_unprobed(fmt::format("{} holds an allocator for which no safe probes were found.", hidden.path),
+                          "Trace again with --pages.");
+            continue;
+        }
         note_unprobed(
             fmt::format("{} holds {}, whose functions have no symbols, so the probes cannot see what it allocates.",
                         hidden.path, hidden.name),

@@ -1,0 +1,1 @@
+heaptap_tests(aarch64 unit heaptap_probes)
