@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Sourced by the other scripts. It moves to the top of the checkout.
 set -euo pipefail
+shopt -s inherit_errexit
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build=$PWD/build
@@ -23,13 +24,25 @@ as_root() {
     fi
 }
 
+# packages_of LIST... prints the packages of scripts/packages/LIST.txt.
+packages_of() {
+    local list
+    for list; do grep -v -e '^#' -e '^$' "scripts/packages/$list.txt"; done | sort -u
+}
+
 # need_packages LIST... installs whatever is missing of scripts/packages/LIST.txt.
 need_packages() {
-    local list missing
+    local names
+    mapfile -t names < <(packages_of "$@")
+    need_package "${names[@]}"
+}
+
+# need_package NAME...
+need_package() {
+    local missing
     command -v dpkg-query >/dev/null || die "this is not Debian. See scripts/packages/ for what to install."
     mapfile -t missing < <(
-        for list; do grep -v -e '^#' -e '^$' "scripts/packages/$list.txt"; done | sort -u |
-            grep -vxFf <(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+        printf '%s\n' "$@" | grep -vxFf <(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
     )
     if ((${#missing[@]})); then as_root scripts/install-packages "${missing[@]}"; fi
 }

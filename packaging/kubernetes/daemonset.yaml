@@ -37,21 +37,25 @@ spec:
       automountServiceAccountToken: false
       nodeSelector:
         kubernetes.io/os: linux
-        kubernetes.io/arch: amd64
       tolerations:
         - {operator: Exists, effect: NoSchedule}
       containers:
         - name: heaptap
-          image: localhost/heaptap:latest # replace with the image that you pushed
+          image: localhost/heaptap:latest # replace with the image that you pushed, for your nodes' CPU
           imagePullPolicy: IfNotPresent
           args: [daemon, --config, /etc/heaptap/heaptap.conf]
           ports:
             - {name: http, containerPort: 9742}
           securityContext:
-            # The budget is a share of each pod's CPU quota. Under cgroup v2, capabilities alone leave this pod in a
-            # cgroup namespace of its own, where it cannot read them. Under v1 it reads them through hostPID.
-            privileged: true
+            # docs/deployment.md says what fails without each.
+            capabilities:
+              drop: [ALL]
+              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, IPC_LOCK, SYS_RESOURCE, SYS_NICE, SYSLOG]
             readOnlyRootFilesystem: true
+            seccompProfile: {type: RuntimeDefault}
+            # The runtimes' own profiles keep a container from reading any process outside it.
+            appArmorProfile: {type: Unconfined}
+            seLinuxOptions: {type: spc_t}
           # No CPU limit: a throttled daemon is late to pause its probes.
           resources:
             requests: {cpu: 50m, memory: 256Mi}

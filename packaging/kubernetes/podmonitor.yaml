@@ -13,7 +13,7 @@ spec:
   podMetricsEndpoints:
     - port: http
       relabelings:
-        # The Operator labels the target with heaptap's own container. That would rename the label that says whose
-        # memory a series is about to exported_container.
-        - {action: labeldrop, regex: container}
+        # The Operator labels the target with heaptap's own container, pod and namespace. They would pass for those of
+        # the process that a series is about, whose own label would become exported_container.
+        - {action: labeldrop, regex: container|pod|namespace}
         - {sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}

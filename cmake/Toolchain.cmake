@@ -1,0 +1,18 @@
+# Builds for HEAPTAP_CPU against the Debian tree at CMAKE_SYSROOT. scripts/portable sets both.
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES HEAPTAP_CPU)
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR ${HEAPTAP_CPU})
+set(CMAKE_LIBRARY_ARCHITECTURE ${HEAPTAP_CPU}-linux-gnu)
+set(CMAKE_C_COMPILER ${CMAKE_LIBRARY_ARCHITECTURE}-gcc)
+set(CMAKE_CXX_COMPILER ${CMAKE_LIBRARY_ARCHITECTURE}-g++)
+
+# A cross compiler brings a C library of its own, which gets no security updates.
+set(libraries ${CMAKE_SYSROOT}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE})
+set(CMAKE_EXE_LINKER_FLAGS_INIT "-B${libraries} -L${libraries}")
+
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
+set(ENV{PKG_CONFIG_SYSROOT_DIR} ${CMAKE_SYSROOT})
+set(ENV{PKG_CONFIG_LIBDIR} ${libraries}/pkgconfig:${libraries}/../pkgconfig:${CMAKE_SYSROOT}/usr/share/pkgconfig)
