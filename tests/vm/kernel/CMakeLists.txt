@@ -1,0 +1,2 @@
+heaptap_guest_tests(kernel)
+add_dependencies(kernel_tests heaptap)
