@@ -92,3 +92,9 @@ configure_portable() {
     configure "$build/portable/$cpu" --toolchain "$PWD/cmake/Toolchain.cmake" --no-warn-unused-cli -DHEAPTAP_CPU="$cpu" \
         -DCMAKE_SYSROOT="$sysroot" -DHEAPTAP_STATIC=ON "$@"
 }
+
+# build_arm64_tests TARGET...
+build_arm64_tests() {
+    configure_portable aarch64 -DHEAPTAP_TESTS=ON -DHEAPTAP_WERROR=ON &&
+        cmake --build "$build/portable/aarch64" --parallel "$jobs" --target "$@"
+}
