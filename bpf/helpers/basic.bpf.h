@@ -15,7 +15,7 @@
 // once.
 #define REPEAT(count, step, context) \
     _Pragma("nounroll") for (__u32 round_ = 0; round_ < (count); round_++) if (step(round_, context)) break
-enum { MAX_REPEATS = 1200 };
+enum { MAX_REPEATS = 320 };
 
 #define FIND_VMA(address, visit, context)                     \
     ({                                                        \

@@ -6,6 +6,8 @@
 #include "bpf/core/thread.bpf.h"
 
 enum { MAX_THREAD_SEARCH_STEPS = 2048, MAX_CODE_PIECES = 34 };
+// Old verifiers take a time that grows with the square of a loop's rounds, so the long loops are nested.
+enum { PYTHON_STEPS_PER_ROUND = 32 };
 
 enum python_step { PYTHON_GOES_ON, PYTHON_IS_DONE, PYTHON_HAS_PIECE };
 
@@ -62,8 +64,16 @@ __noinline int try_next_thread(thread_handle handle) {
     return thread->python.next_frame != 0;
 }
 
+__noinline int try_next_threads(thread_handle handle) {
+#pragma nounroll
+    for (int step = 0; step < PYTHON_STEPS_PER_ROUND; step++) {
+        if (try_next_thread(handle)) return 1;
+    }
+    return 0;
+}
+
 static long search_on(__u32 step, struct walk_context* context) {
-    return try_next_thread(handle_of(context->thread)) != 0;
+    return try_next_threads(handle_of(context->thread)) != 0;
 }
 
 static __always_inline void begin_string(struct thread_state* thread, const struct python_layout* python,
@@ -176,9 +186,18 @@ __noinline int step_python(thread_handle handle) {
                                        : walk_python_frame(thread, &runtime->python));
 }
 
+__noinline int step_python_to_piece(thread_handle handle) {
+#pragma nounroll
+    for (int step = 0; step < PYTHON_STEPS_PER_ROUND; step++) {
+        const int outcome = step_python(handle);
+        if (outcome != PYTHON_GOES_ON) return outcome;
+    }
+    return PYTHON_GOES_ON;
+}
+
 static long walk_python_on(__u32 step, struct walk_context* context) {
     struct thread_state* thread = context->thread;
-    const int outcome = step_python(handle_of(thread));
+    const int outcome = step_python_to_piece(handle_of(thread));
     if (outcome != PYTHON_HAS_PIECE) return outcome == PYTHON_IS_DONE;
     struct code_piece_event* piece = &thread->memory.code_piece;
     const __u64 bytes = sizeof *piece + piece->bytes % (2 * STACK_PIECE_BYTES);
@@ -196,7 +215,7 @@ static __always_inline void walk_python(void* program_context, struct thread_sta
     if (!thread->python.next_frame) {
         thread->python.state = 0;
         thread->python.next_interpreter = read_user_word(runtime->python.interpreters);
-        REPEAT(at_most_repeats(MAX_THREAD_SEARCH_STEPS), search_on, &context);
+        REPEAT(MAX_THREAD_SEARCH_STEPS / PYTHON_STEPS_PER_ROUND, search_on, &context);
     }
     thread->python.window_end = 0;
     thread->python.unsent = 0;

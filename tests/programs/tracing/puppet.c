@@ -122,7 +122,18 @@ static long move_text(void) {
 }
 
 // glibc's malloc begins with an instruction that the kernel emulates, so that is where a breakpoint goes.
+#ifdef __aarch64__
+// The breakpoint is on the first instruction that the kernel emulates.
+static long probed(void) {
+    const volatile unsigned* code = dlsym(RTLD_NEXT, "malloc");
+    for (int index = 0; index < 16; index++) {
+        if (code[index] == 0xd42000a0) return 1;
+    }
+    return 0;
+}
+#else
 static long probed(void) { return *(volatile unsigned char*)dlsym(RTLD_NEXT, "malloc") == 0xcc; }
+#endif
 
 // The child takes over the conversation.
 static long fork_child(void) {

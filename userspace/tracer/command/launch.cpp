@@ -23,7 +23,7 @@ const passwd* find_user(const std::string& name) {
     uid_t id = 0;
     const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), id);
     if (user == nullptr && error == std::errc{} && end == name.data() + name.size()) user = getpwuid(id);
-    if (user == nullptr) throw Error("no such user: '{}'; give a name or id that `getent passwd` lists", name);
+    if (user == nullptr) throw Error("no such user: '{}'; give a name or id from /etc/passwd", name);
     return user;
 }
 
