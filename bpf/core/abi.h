@@ -162,7 +162,8 @@ struct unwind_cursor {
     __u64 sp;
     __u64 bp;
     __u64 link;         // the link register, on a CPU that has one; 0 once it is not known
-    __u64 interrupted;  // pc is the instruction itself, not a return address
+    __u32 interrupted;  // pc is the instruction itself, not a return address
+    __u32 sp_is_guess;  // the callee had no unwind data, and on this CPU its frame record may be anywhere in its frame
 };
 
 struct stack_event {

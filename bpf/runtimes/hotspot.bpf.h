@@ -24,7 +24,8 @@ static __always_inline __u64 find_code_blob(const struct hotspot_layout* vm, __u
 }
 
 static __always_inline unwind_rule identify_java_frame(struct thread_state* thread, const struct hotspot_layout* vm) {
-    const struct unwind_cursor* cursor = &thread->walk.resume;
+    struct unwind_cursor* cursor = &thread->walk.resume;
+    cursor->sp_is_guess = 0;  // the JVM's own frames end with their record
     if (cursor->pc - vm->interpreter_start < vm->interpreter_end - vm->interpreter_start) {
         const __u64 method = read_user_word(cursor->bp + HOTSPOT_METHOD);
         const __u64 bytecodes = read_user_word(method + vm->const_method) + vm->const_method_bytes;

@@ -3,6 +3,8 @@
 
 #include <linux/types.h>
 
+#include "bpf/arch/frames.h"
+
 enum runtime_kind { RUNTIME_NONE, RUNTIME_PYTHON, RUNTIME_HOTSPOT, RUNTIME_V8 };
 
 // The value of a Python frame: the id of its code object, a mark, and the position of its instruction. The mark is on
@@ -40,7 +42,11 @@ struct python_layout {
 
 // The value of an interpreted Java frame: the address of its Method over 8, above the index of its bytecode. That of a
 // compiled one is its address.
-enum { JAVA_INDEX_BITS = 15, JAVA_UNKNOWN_INDEX = (1 << JAVA_INDEX_BITS) - 1, HOTSPOT_CODE_HEAPS = 3 };
+enum {
+    JAVA_INDEX_BITS = 59 - (USER_ADDRESS_BITS - 3),
+    JAVA_UNKNOWN_INDEX = (1 << JAVA_INDEX_BITS) - 1,
+    HOTSPOT_CODE_HEAPS = 3,
+};
 
 struct hotspot_code_heap {
     __u64 start;

@@ -23,6 +23,7 @@ static inline __u64 cursor_code_address(const struct unwind_cursor* cursor) {
 static inline enum stack_end step_over_signal(struct unwind_cursor* cursor, struct stack_memory* memory) {
     const __u64 context = cursor->sp;
     cursor->interrupted = 1;
+    cursor->sp_is_guess = 0;
     return read_stack_word(memory, context + SIGNAL_FRAME_BP, &cursor->bp) &&
                    read_stack_word(memory, context + SIGNAL_FRAME_SP, &cursor->sp) &&
                    read_stack_word(memory, context + SIGNAL_FRAME_PC, &cursor->pc) &&
@@ -47,6 +48,15 @@ static inline void return_to(struct unwind_cursor* cursor, __u64 return_address)
     cursor->pc = without_signature(return_address);
     cursor->link = 0;
     cursor->interrupted = 0;
+    cursor->sp_is_guess = 0;
+}
+
+// A guessed sp may be too low. A function that has saved the frame pointer has most likely pointed it at that place.
+static inline __u64 cfa_from_sp(const struct unwind_cursor* cursor, unwind_rule rule) {
+    const __u64 cfa = cursor->sp + rule_cfa_offset(rule);
+    if (!HAS_LINK_REGISTER || !cursor->sp_is_guess) return cfa;
+    const __u64 from_bp = cursor->bp - rule_bp_offset(rule);
+    return from_bp - cfa <= MAX_FRAME_POINTER_DISTANCE ? from_bp : cfa;
 }
 
 static inline enum stack_end step_by_frame_record(struct unwind_cursor* cursor, __s64 saved_sp,
@@ -69,7 +79,7 @@ static inline enum stack_end unwind_step(struct unwind_cursor* cursor, unwind_ru
     __u64 cfa = 0;
     switch (kind) {
         case RULE_SP:
-            cfa = cursor->sp + rule_cfa_offset(rule);
+            cfa = cfa_from_sp(cursor, rule);
             break;
         case RULE_BP:
             cfa = cursor->bp + rule_cfa_offset(rule);
@@ -113,5 +123,6 @@ static inline enum stack_end unwind_step(struct unwind_cursor* cursor, unwind_ru
     if (!is_leaf && !read_stack_word(memory, cfa + return_offset, &cursor->link)) return STACK_UNREADABLE;
     return_to(cursor, cursor->link);
     cursor->sp = cfa;
+    if (HAS_LINK_REGISTER) cursor->sp_is_guess = kind == RULE_NONE;
     return cursor->pc ? STACK_CONTINUES : STACK_NO_UNWIND_DATA;
 }

@@ -5,7 +5,8 @@
 
 enum {
     HAS_LINK_REGISTER = 1,
-    EMULATES_RETURNS = 1,  // whether the kernel does, at a uprobe
+    USER_ADDRESS_BITS = 48,  // unless a process asks for more
+    EMULATES_RETURNS = 1,    // whether the kernel does, at a uprobe
     UCONTEXT_SP = 432,
     // From the stack pointer of a signal trampoline, which points at a siginfo of 128 bytes and then the ucontext.
     SIGNAL_FRAME_SP = 128 + UCONTEXT_SP,

@@ -5,7 +5,8 @@
 
 enum {
     HAS_LINK_REGISTER = 0,
-    EMULATES_RETURNS = 0,  // whether the kernel does, at a uprobe
+    USER_ADDRESS_BITS = 47,  // unless a process asks for more
+    EMULATES_RETURNS = 0,    // whether the kernel does, at a uprobe
     // From the stack pointer of a signal trampoline, which points at the kernel's ucontext.
     SIGNAL_FRAME_BP = 120,
     SIGNAL_FRAME_SP = 160,

@@ -17,7 +17,11 @@ void install(const fs::path& file, const fs::path& place) {
 class Layers {
   public:
     Layers() {
+#ifdef __aarch64__
+        for (const std::string file : {"/lib/ld-linux-aarch64.so.1", "/lib/aarch64-linux-gnu/libc.so.6"}) {
+#else
         for (const std::string file : {"/lib64/ld-linux-x86-64.so.2", "/lib/x86_64-linux-gnu/libc.so.6"}) {
+#endif
             install(file, folder_ / "base" + file);
         }
         for (const std::string program : {"daemon_service", "daemon_other_service"}) {

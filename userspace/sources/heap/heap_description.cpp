@@ -17,7 +17,8 @@ std::string HeapSource::why_untraced() const {
     }
     if (const auto spots = probes_.blind_spots(); !probes_.any() && !spots.empty())
         return spots[0].explanation + ' ' + spots[0].next_step;
-    return probes_.any() || why_no_allocator_.empty() ? "it ended before its probes were in place" : why_no_allocator_;
+    return probes_.any() || why_no_allocator_.empty() ? "the trace ended before its probes were in place"
+                                                      : why_no_allocator_;
 }
 
 std::vector<std::string> HeapSource::notes() const {
