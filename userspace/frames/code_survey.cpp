@@ -61,7 +61,7 @@ std::string why_no_allocator(const std::vector<std::shared_ptr<LoadedFile>>& fil
         return "its mappings cannot be read; heaptap needs CAP_SYS_PTRACE for another user's process";
     if (error == ETIMEDOUT)
         return "its mappings cannot be read, because its memory is locked; it may be waiting for a file system";
-    if (files.empty()) return "it ended before its probes were in place";
+    if (files.empty()) return "the trace ended before its probes were in place";
     for (const auto& file : files) {
         if (file->problem()) return *file->problem();
     }
