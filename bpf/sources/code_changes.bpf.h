@@ -78,7 +78,7 @@ int on_mmap_lock(void* context) {
     return 0;
 }
 
-SEC("fentry")
+SEC("kprobe")
 int on_write_lock(void* context) {
     before_mapping_change(context);
     return 0;

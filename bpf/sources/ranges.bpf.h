@@ -137,7 +137,7 @@ int on_range(struct bpf_raw_tracepoint_args* context) {
 }
 
 // Stands in for mmap_lock_start_locking; see CodeHook in kernel/features.h.
-SEC("fentry")
+SEC("kprobe")
 int on_range_lock(void* context) {
     const struct system_call call = system_call_of(user_registers());
     if (!may_concern_pages(call.number)) return 0;

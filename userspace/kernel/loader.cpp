@@ -51,10 +51,10 @@ void choose_programs(const heaptap_bpf& object, const KernelFeatures& features, 
     bpf_program__set_autoload(programs.on_mmap_lock, walks_stacks && !hooks_lock);
     bpf_program__set_autoload(programs.on_write_lock, walks_stacks && hooks_lock);
     for (bpf_program* program : {programs.on_write_lock, programs.on_range_lock}) {
-        if (features.code_hook == CodeHook::Fentry) bpf_program__set_attach_target(program, 0, kWriteLockFunction);
-        if (features.code_hook != CodeHook::Kprobe) continue;
-        bpf_program__set_type(program, BPF_PROG_TYPE_KPROBE);
-        bpf_program__set_expected_attach_type(program, bpf_attach_type{});
+        if (features.code_hook != CodeHook::Fentry) continue;
+        bpf_program__set_type(program, BPF_PROG_TYPE_TRACING);
+        bpf_program__set_expected_attach_type(program, BPF_TRACE_FENTRY);
+        bpf_program__set_attach_target(program, 0, kWriteLockFunction);
     }
     if (features.probes == ProbeMechanism::PerfEvent) return;
     object.bss->links_skip_vfork_children = 1;
