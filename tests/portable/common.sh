@@ -2,6 +2,7 @@
 # Sourced by the checks of the portable program and its packages. It moves to the top of the checkout.
 # shellcheck source=scripts/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../../scripts/common.sh"
+# shellcheck source=scripts/debian.sh
 source scripts/debian.sh
 
 # shellcheck disable=SC2034 # for the checks
@@ -38,7 +39,7 @@ in_tree() {
 
 # explain_leak WHERE ROOT PROGRAM HEAPTAP... starts the program, which is in ROOT, and has it explained.
 explain_leak() {
-    local name=leak-$$-$RANDOM report
+    local name=leak-$RANDOM$RANDOM report
     as_root chroot "$2" "$3" --name "$name" <<<"$leak_request" 2>/dev/null &
     until pgrep -x "$name" >"$work/pid"; do kill -0 $! && sleep 0.1; done
     report=$("${@:4}" explain "$(<"$work/pid")" -d 8s 2>&1) || true
