@@ -88,7 +88,7 @@ configure_portable() {
     [[ $cpu == "$(uname -m)" ]] || need_package "g++-${cpu/_/-}-linux-gnu"
     sysroot=$(scripts/sysroot "$cpu")
     # CMake remembers where it has found each library.
-    grep -qsF "$sysroot" "$build/portable/$cpu/CMakeCache.txt" || rm -rf "${build:?}/portable/$cpu"
+    grep -qsF "$sysroot" "${build:?}/portable/$cpu/CMakeCache.txt" || rm -rf "$build/portable/$cpu"
     configure "$build/portable/$cpu" --toolchain "$PWD/cmake/Toolchain.cmake" --no-warn-unused-cli -DHEAPTAP_CPU="$cpu" \
         -DCMAKE_SYSROOT="$sysroot" -DHEAPTAP_STATIC=ON "$@"
 }
