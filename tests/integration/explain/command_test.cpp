@@ -160,7 +160,7 @@ fill(); print(); input())"});
         live += site.use == "pipes" ? site.resident_bytes.value() : 0;
     }
     EXPECT_EQ(allocated, 40 * 65536);
-    EXPECT_NEAR(live, 30 * 65536, 10 * 2 * 4096);  // a pipe keeps a page or two for its next write
+    EXPECT_NEAR(live, 30 * 65536, 10 * 2 * getpagesize());  // a pipe keeps a page or two for its next write
     EXPECT_THAT(traced.out, ContainsRegex("pipes, taken in [a-z_]*pipe_write[^\n]*\n +at fill"));
 }
 

@@ -10,7 +10,8 @@
 #include <unistd.h>
 
 #define SITE __attribute__((noipa))
-enum { PAGE = 4096, MIB = 1 << 20, BYTES = 8 * MIB, THREADS = 16, FRAME_BYTES = MIB / 2 };
+#define PAGE ((long)getpagesize())
+enum { MIB = 1 << 20, BYTES = 8 * MIB, THREADS = 16, FRAME_BYTES = MIB / 2 };
 
 static void check(int good) {
     if (good) return;
@@ -104,7 +105,7 @@ SITE static char* touch_huge(void) {
 }
 
 static int file_in_memory(void) {
-    static const char page[PAGE] = {1};
+    static const char page[64 << 10] = {1};  // the largest there is
     const int file = memfd_create("resident", 0);
     for (size_t offset = 0; offset < BYTES; offset += PAGE) check(write(file, page, PAGE) == PAGE);
     return file;
