@@ -14,7 +14,7 @@ Fd load_cookie_stub(const StubTarget& target, std::uint64_t cookie) {
         code.push_back({static_cast<std::uint8_t>(operation), to, from, offset, static_cast<std::int32_t>(value)});
     };
     const auto load_wide = [&](std::uint8_t to, std::uint8_t meaning, std::uint64_t value) {
-        emit(BPF_LD | BPF_DW | BPF_IMM, to, meaning, 0, static_cast<std::uint32_t>(value));
+        emit(BPF_LD | BPF_DW, to, meaning, 0, static_cast<std::uint32_t>(value));  // BPF_IMM is 0
         emit(0, 0, 0, 0, static_cast<std::uint32_t>(value >> 32U));
     };
     constexpr std::int16_t kKey = -4;
