@@ -161,7 +161,7 @@ fill(); print(); input())"});
     }
     EXPECT_EQ(allocated, 40 * 65536);
     EXPECT_NEAR(live, 30 * 65536, 10 * 2 * getpagesize());  // a pipe keeps a page or two for its next write
-    EXPECT_THAT(traced.out, ContainsRegex("pipes, taken in [a-z_]*pipe_write[^\n]*\n +at fill"));
+    EXPECT_THAT(traced.out, ContainsRegex("pipes, taken in [a-z_ <]*pipe_write[^\n]*\n +at fill"));
 }
 
 TEST_F(Explain, GivesAMasterAndItsWorkersOneVerdictAndNamesTheOneThatGrows) {
