@@ -12,6 +12,7 @@
 #include "report/findings_text.h"
 #include "report/text_table.h"
 #include "report/wording.h"
+#include "snapshot/snapshot_schema.h"
 
 namespace heaptap {
 namespace {
@@ -120,10 +121,7 @@ void add_carriers(std::vector<Paragraph>& paragraphs, const Explanation& explana
 
 }  // namespace
 
-std::string_view verdict_text(GrowthVerdict verdict) {
-    constexpr std::array<std::string_view, 3> kVerdicts{"growing", "steady", "undecided"};
-    return kVerdicts.at(raw(verdict));
-}
+std::string_view verdict_text(GrowthVerdict verdict) { return schema::name_of(verdict); }
 
 std::vector<Paragraph> explanation_paragraphs(const Snapshot& snapshot, const Explanation& explanation,
                                               std::size_t limit) {

@@ -19,7 +19,7 @@ std::vector<Paragraph> explanation_paragraphs(const Snapshot& snapshot, const Ex
                                               std::size_t limit);
 std::string explain_report(const Snapshot& snapshot, const Explanation& explanation, const ReportOptions& options);
 
-/// `growing`, `steady` or `undecided`
+/// `growing`, `filling`, `steady` or `undecided`
 std::string_view verdict_text(GrowthVerdict verdict);
 
 }  // namespace heaptap

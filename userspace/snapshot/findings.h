@@ -15,7 +15,7 @@ namespace heaptap {
 using Bytes = std::uint64_t;
 using Stack = std::vector<FrameId>;  // innermost first
 
-enum class GrowthVerdict : std::uint8_t { Growing, Steady, Undecided };
+enum class GrowthVerdict : std::uint8_t { Growing, Steady, Undecided, Filling };
 
 enum class MemoryKind : std::uint8_t {
     Unreachable,   // allocated, with no pointer to it left
@@ -61,6 +61,11 @@ struct Finding {
     std::optional<std::string> description;      // the summary without growth and caller, if it may have those
     std::vector<std::string> evidence;           // a sentence each
     std::vector<std::string> advice;             // what to do about it, a sentence each
+    std::optional<double> growth_low;            // the 95% interval of its growth
+    std::optional<double> growth_high;
+    std::optional<Bytes> ceiling_bytes;        // the most that it can reach
+    std::vector<std::vector<double>> history;  // pairs of seconds and bytes
+    std::vector<std::string> also_held_by;     // other roots that reach it
 
     bool operator==(const Finding&) const = default;
 };
@@ -72,17 +77,28 @@ struct MemoryPart {
     bool operator==(const MemoryPart&) const = default;
 };
 
-/// Of the process's cgroup, or of the ancestor that has the least room left.
+/// Of the process's cgroup, of the ancestor that has the least room left, or of the machine.
 struct MemoryLimit {
     std::string cgroup;
     Bytes limit_bytes = 0;
-    Bytes charged_bytes = 0;      // by all of its processes
-    Bytes reclaimable_bytes = 0;  // the page cache among that
+    Bytes charged_bytes = 0;        // by all of its processes
+    Bytes reclaimable_bytes = 0;    // the page cache among that
+    std::optional<bool> throttles;  // set if it is `memory.high`, past which the cgroup is slowed down, not killed
 
     [[nodiscard]] Bytes room() const {
         return limit_bytes - std::min(limit_bytes, charged_bytes - std::min(charged_bytes, reclaimable_bytes));
     }
     bool operator==(const MemoryLimit&) const = default;
+};
+
+/// What explaining a process has cost.
+struct Cost {
+    std::optional<double> probes_ratio;  // as Heap::overhead_ratio
+    std::optional<double> looks_ratio;   // the share of the time in which its memory was being read
+    std::optional<double> cpu_seconds;   // heaptap's own, with its helpers
+    std::optional<Bytes> peak_bytes;     // likewise
+
+    bool operator==(const Cost&) const = default;
 };
 
 /// One allocator's share of a census.

@@ -218,8 +218,15 @@ struct Process {
     std::optional<WallTime> examined;           // the time of the last
     std::vector<Finding> findings;              // growing ones first, by growth; the rest by bytes
     std::optional<Census> census;
-    std::vector<MemoryPart> resident_by_kind;  // adds up to RSS as the census saw it
-    std::optional<MemoryLimit> memory_limit;   // of a running process that has a verdict, if one was found
+    std::vector<MemoryPart> resident_by_kind;   // adds up to RSS as the census saw it
+    std::optional<MemoryLimit> memory_limit;    // of a running process that has a verdict, if one was found
+    std::optional<MemoryLimit> machine_memory;  // likewise; it has no cgroup
+    std::optional<double> growth_low;           // the 95% interval of the growth of all its findings together
+    std::optional<double> growth_high;
+    std::optional<double> hidden_growth_bytes_per_second;  // if steady: the fastest leak that could have gone unseen
+    std::optional<bool> slowing;                           // whether its rate was higher earlier in the watch
+    std::optional<bool> provisional;                       // whether a longer watch may well change the verdict
+    std::optional<Cost> cost;
 
     bool operator==(const Process&) const = default;
 };

@@ -83,6 +83,10 @@ class Checker {
         if (process.pages) check_sites(process.pages->sites, place + ".pages.sites");
         if (process.kernel) check_sites(process.kernel->sites, place + ".kernel.sites");
         check_sites(process.findings, place + ".findings");
+        for (const Finding& finding : process.findings) {
+            if (std::ranges::any_of(finding.history, [](const auto& pair) { return pair.size() != 2; }))
+                throw Error("a history in {}.findings must consist of pairs of seconds and bytes", place);
+        }
         for (const MemoryPart& part : process.resident_by_kind) add(part.bytes, place + ".resident_by_kind");
         if (process.census) check_census(*process.census, place + ".census");
         if (const auto& timeline = process.timeline) {

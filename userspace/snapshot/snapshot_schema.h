@@ -27,8 +27,12 @@ template <>
 inline constexpr Names<ProcessState, 3> kNames<ProcessState>{
     {{"running", ProcessState::Running}, {"exited", ProcessState::Exited}, {"execed", ProcessState::Execed}}};
 template <>
-inline constexpr Names<GrowthVerdict, 3> kNames<GrowthVerdict>{
-    {{"growing", GrowthVerdict::Growing}, {"steady", GrowthVerdict::Steady}, {"undecided", GrowthVerdict::Undecided}}};
+inline constexpr Names<GrowthVerdict, 4> kNames<GrowthVerdict>{{
+    {"growing", GrowthVerdict::Growing},
+    {"steady", GrowthVerdict::Steady},
+    {"undecided", GrowthVerdict::Undecided},
+    {"filling", GrowthVerdict::Filling},
+}};
 template <>
 inline constexpr Names<MemoryKind, 9> kNames<MemoryKind>{{
     {"unreachable", MemoryKind::Unreachable},
@@ -235,6 +239,11 @@ inline constexpr std::tuple kFields<Finding>{
     field("evidence", &Finding::evidence),
     field("advice", &Finding::advice),
     field("groups", &Finding::groups),
+    field("growth_low", &Finding::growth_low),
+    field("growth_high", &Finding::growth_high),
+    field("ceiling_bytes", &Finding::ceiling_bytes),
+    field("history", &Finding::history),
+    field("also_held_by", &Finding::also_held_by),
 };
 
 template <>
@@ -243,6 +252,15 @@ inline constexpr std::tuple kFields<MemoryLimit>{
     field("limit_bytes", &MemoryLimit::limit_bytes, kRequired),
     field("charged_bytes", &MemoryLimit::charged_bytes, kRequired),
     field("reclaimable_bytes", &MemoryLimit::reclaimable_bytes),
+    field("throttles", &MemoryLimit::throttles),
+};
+
+template <>
+inline constexpr std::tuple kFields<Cost>{
+    field("probes_ratio", &Cost::probes_ratio),
+    field("looks_ratio", &Cost::looks_ratio),
+    field("cpu_seconds", &Cost::cpu_seconds),
+    field("peak_bytes", &Cost::peak_bytes),
 };
 
 template <>
@@ -322,6 +340,13 @@ inline constexpr std::tuple kFields<Process>{
     field("census", &Process::census),
     field("resident_by_kind", &Process::resident_by_kind),
     field("memory_limit", &Process::memory_limit),
+    field("machine_memory", &Process::machine_memory),
+    field("growth_low", &Process::growth_low),
+    field("growth_high", &Process::growth_high),
+    field("hidden_growth_bytes_per_second", &Process::hidden_growth_bytes_per_second),
+    field("slowing", &Process::slowing),
+    field("provisional", &Process::provisional),
+    field("cost", &Process::cost),
 };
 
 template <>

@@ -90,7 +90,7 @@ constexpr std::string_view expected_scalar() {
     if (std::is_same_v<T, std::string>) return "a string";
     if (std::is_same_v<T, WallTime>) return "a time like 2026-03-01T12:10:00.000Z";
     if (std::is_same_v<T, ProcessState>) return "running, exited or execed";
-    if (std::is_same_v<T, GrowthVerdict>) return "growing, steady or undecided";
+    if (std::is_same_v<T, GrowthVerdict>) return "growing, filling, steady or undecided";
     if (std::is_same_v<T, MemoryKind>) return "a kind of memory, such as held or unreachable";
     if (std::is_same_v<T, Caveats>) return "sampled, windowed or incomplete";
     if (sizeof(T) < sizeof(std::uint64_t)) return "a whole number of 32 bits, not negative";

@@ -40,7 +40,7 @@ void collect_fields(const Json& value, const std::string& path, std::map<std::st
 
 constexpr std::array kSamples{"tests/samples/format-1.json", "tests/samples/blind-spot.json",
                               "tests/samples/findings.json", "tests/samples/resident-pages.json",
-                              "tests/samples/accounts.json"};
+                              "tests/samples/accounts.json", "tests/samples/growth.json"};
 
 TEST(SnapshotJson, TheSamplesOpenWhole) {
     for (const char* path : kSamples) {
