@@ -2,7 +2,7 @@
 
 #include "analysis/account_findings.h"
 #include "analysis/summaries.h"
-#include "explain/memory_limit.h"
+#include "process/memory_limit.h"
 
 namespace heaptap {
 

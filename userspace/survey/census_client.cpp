@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "inspector/opener_process.h"
+#include "process/memory_limit.h"
 #include "process/proc_files.h"
 #include "survey/host.h"
 #include "survey/messages.h"
@@ -62,7 +63,9 @@ struct CensusClient::Helper {
 };
 
 CensusClient::CensusClient(Target target) : target_(std::move(target)) {
-    if (!target_.memory_limit) target_.memory_limit = std::min(census::kDefaultMemoryLimit, spare_memory_bytes() / 2);
+    const MemoryLimit machine = read_machine_memory();
+    const Bytes room = std::min(machine.room(), read_memory_limit(Pid{getpid()}).value_or(machine).room());
+    if (!target_.memory_limit) target_.memory_limit = std::min(census::kDefaultMemoryLimit, room / 2);
 }
 
 CensusClient::~CensusClient() = default;

@@ -1,27 +1,16 @@
 #include "survey/host.h"
 
+#include <fmt/core.h>
 #include <linux/capability.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <array>
-#include <filesystem>
 
-#include "process/cgroups.h"
 #include "process/proc_files.h"
 
 namespace heaptap::survey {
 namespace {
-
-/// Page cache does not count as taken, since the kernel reclaims it.
-std::uint64_t room_in_cgroup(const std::string& path, bool is_unified) {
-    const std::string folder = (is_unified ? unified_root() : "/sys/fs/cgroup/memory") + path;
-    const auto limit = read_number(folder + (is_unified ? "/memory.max" : "/memory.limit_in_bytes"));
-    const auto stated = [&](const char* label) { return read_number(folder + "/memory.stat", label).value_or(0); };
-    const std::uint64_t taken =
-        is_unified ? stated("anon ") + stated("shmem ") : stated("total_rss ") + stated("total_shmem ");
-    return limit ? *limit - std::min(taken, *limit) : UINT64_MAX;
-}
 
 bool may_ptrace_any() {
     __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
@@ -35,19 +24,6 @@ std::optional<uid_t> owner_of(const std::string& path) {
 }
 
 }  // namespace
-
-std::uint64_t spare_memory_bytes() {
-    std::uint64_t spare =
-        parse_kibibytes(read_file_start("/proc/meminfo").value_or(""), "MemAvailable:").value_or(UINT64_MAX);
-    for (const CgroupMembership& membership : read_cgroups(Pid{getpid()})) {
-        if (!membership.controllers.empty() && membership.controllers != "memory") continue;
-        for (std::filesystem::path path = membership.path;; path = path.parent_path()) {
-            spare = std::min(spare, room_in_cgroup(path, membership.controllers.empty()));
-            if (!path.has_relative_path()) break;
-        }
-    }
-    return spare;
-}
 
 // See "Ptrace access mode checking" in ptrace(2).
 std::string why_forbidden(const PtraceRules& rules) {

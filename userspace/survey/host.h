@@ -1,15 +1,11 @@
 // What this machine allows a census.
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 #include "base/ids.h"
 
 namespace heaptap::survey {
-
-/// What could be taken without pressing on the machine or on heaptap's own cgroup, which may be the process's too.
-std::uint64_t spare_memory_bytes();
 
 /// What the kernel weighs when heaptap opens a process's memory.
 struct PtraceRules {

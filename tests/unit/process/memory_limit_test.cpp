@@ -1,4 +1,4 @@
-#include "explain/memory_limit.h"
+#include "process/memory_limit.h"
 
 #include <gmock/gmock.h>
 
@@ -14,8 +14,8 @@ struct CgroupLimits : testing::Test {
         write_text(folder / "cgroup.procs", "7\n");
         for (const auto& [name, text] : files) write_text(folder / name, text);
     }
-    [[nodiscard]] std::optional<MemoryLimit> limit(std::string_view memberships) const {
-        return tightest_memory_limit(parse_cgroups(memberships), {root.path()}, 1'000'000);
+    [[nodiscard]] std::optional<MemoryLimit> limit(std::string_view memberships, Pid pid = Pid{8}) const {
+        return tightest_memory_limit(pid, parse_cgroups(memberships), {root.path()}, 1'000'000);
     }
 
     TemporaryFolder root;
@@ -44,6 +44,24 @@ TEST_F(CgroupLimits, HeaptapsOwnContainerSaysNothingOfAProcessOutsideIt) {
     EXPECT_EQ(limit("0::/../other\n"), std::nullopt);
     EXPECT_EQ(limit("0::/not/mounted/here\n"), std::nullopt);
     EXPECT_EQ(limit("0::/\n").value().room(), 900);
+}
+
+TEST_F(CgroupLimits, MemoryHighIsALimitThatThrottles) {
+    write("/a", {{"memory.max", "9000\n"}, {"memory.high", "6000\n"}, {"memory.current", "5000\n"}});
+    write("/b", {{"memory.max", "9000\n"}, {"memory.high", "max\n"}, {"memory.current", "5000\n"}});
+    EXPECT_EQ(limit("0::/a\n"), (MemoryLimit{"/a", 6000, 5000, 0, true}));
+    EXPECT_EQ(limit("0::/b\n"), (MemoryLimit{"/b", 9000, 5000, 0}));
+}
+
+TEST_F(CgroupLimits, InV1AContainerHasOnlyItsOwnSubtreeMounted) {
+    write("/memory", {{"memory.limit_in_bytes", "4096\n"}, {"memory.usage_in_bytes", "500\n"}});
+    EXPECT_EQ(limit("4:memory:/docker/abc\n", Pid{7}), (MemoryLimit{"/docker/abc", 4096, 500, 0}));
+    EXPECT_EQ(limit("4:memory:/docker/other\n", Pid{8}), std::nullopt);
+}
+
+TEST(MachineMemory, WhatIsNotAvailableIsCharged) {
+    EXPECT_EQ(machine_memory_from("MemTotal:  10 kB\nMemFree:  1 kB\nMemAvailable:  4 kB\n"),
+              (MemoryLimit{"", 10 << 10, 6 << 10, 0}));
 }
 
 }  // namespace
