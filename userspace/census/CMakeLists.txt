@@ -1,1 +1,1 @@
-heaptap_library(census heaptap_allocators heaptap_symbols)
+heaptap_library(census heaptap_allocators heaptap_runtimes heaptap_symbols)

@@ -11,6 +11,7 @@
 #include "census/mark.h"
 #include "census/moving_heads.h"
 #include "census/recheck.h"
+#include "census/software.h"
 #include "census/summary.h"
 
 namespace heaptap::census {
@@ -38,6 +39,7 @@ bool is_much_unsettled(const Marker& marker, const Inventory& inventory) {
 
 struct Surveyor::Knowledge {
     OpenMemory open_memory;
+    Software software;
     Layouts layouts;
     GuessedVariables guessed_variables;
     Cuts cuts;
@@ -74,6 +76,7 @@ std::optional<Result> Surveyor::Knowledge::take_pass(const Pass& pass, int numbe
     const bool is_first = number == 1;
     Inventory inventory(pass.budget);
     take_inventory(pass, layouts, inventory);
+    software.note_heaps(inventory.claimed);
     const Territory territory = survey_territory(pass, inventory);
     if (pass.heads != nullptr) heads.begin_pass(inventory.blocks, inventory.claimed);
     Graph graph(pass.budget);
@@ -136,9 +139,10 @@ Result Surveyor::look(const Request& request) {
     for (int passes = 1; !result; passes++) {
         const std::shared_ptr<MemoryReader> memory = knowledge_->open_memory();
         require_alive(*memory);
+        knowledge_->software.update(*memory, request);
         if (knowledge_->layouts.empty()) knowledge_->find_layouts(*memory);
         MovingHeads* heads = memory->is_live() && request.depth == Depth::Graph ? &knowledge_->heads : nullptr;
-        result = knowledge_->take_pass({*memory, request, budget, heads}, passes);
+        result = knowledge_->take_pass({*memory, request, budget, heads, &knowledge_->software}, passes);
         require_alive(*memory);
     }
     if (result->depth < request.depth && !result->heaps.empty()) {

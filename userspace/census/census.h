@@ -10,15 +10,29 @@
 #include <vector>
 
 #include "base/address_range.h"
+#include "base/fd.h"
 #include "base/ids.h"
 #include "process/memory.h"
 
 namespace heaptap::census {
 
-// The types of the findings for heaps whose objects are not read.
+/// A language runtime that maps memory of its own, whose objects are not read.
+enum class Runtime : std::uint8_t { Go, Java, V8, Ruby, Php };
+
+// The types of the findings for that memory. Their kind is Kind::Runtime.
 constexpr std::string_view kGoHeap = "Go heap";
 constexpr std::string_view kJavaHeap = "Java heap";
 constexpr std::string_view kV8Heap = "V8 heap";
+constexpr std::string_view kRubyHeap = "Ruby heap";
+constexpr std::string_view kPhpHeap = "PHP heap";
+constexpr std::string_view kMetaspace = "Metaspace";
+constexpr std::string_view kJvmCode = "JVM code cache";
+constexpr std::string_view kJvmTables = "JVM's own tables";
+constexpr std::string_view kGoTables = "Go runtime's tables";
+// All the unnamed anonymous memory of a process in which that runtime's heap was not found.
+constexpr std::string_view kGoOrOther = "Go heap and other mappings";
+constexpr std::string_view kJavaOrOther = "Java heap and other mappings";
+constexpr std::string_view kV8OrOther = "V8 heap and other mappings";
 
 constexpr std::size_t kMaxFindings = 256;  // past each of these two, the smallest are summed under kOtherKey
 constexpr std::size_t kMaxGroups = 2048;
@@ -48,6 +62,8 @@ struct Request {
     std::vector<std::uint64_t> witnesses;
     /// The extent of the global variable at an address, if known. Otherwise neighbouring pointers count as one.
     std::function<std::optional<AddressRange>(std::uint64_t address)> variable_at;
+    /// The file of a program or library, if it can be had. Runtimes and allocators are recognised by what it holds.
+    std::function<Fd(const Mapping&)> open_program;
     /// Called many times a second, on the caller's thread. To cancel, throw from it.
     std::function<void(std::string_view stage, double share_done)> progress;
 };
@@ -160,6 +176,8 @@ struct Finding {
     std::vector<std::string> peeks;  // raw bytes
     std::optional<std::uint32_t>
         holder;  // of the blocks of `type`, or the nearest above: an index into Result::holders
+    /// A collected heap, or its runtime's tables or code: its resident pages say nothing about a leak.
+    bool follows_collector = false;
 };
 
 struct Witness {
@@ -195,6 +213,7 @@ struct Result {
     std::vector<Holder> holders;
     std::vector<Witness> witnesses;  // in the order of the request
     std::vector<std::string> caveats;
+    std::vector<Runtime> runtimes;  // in order, also those whose heap was not found
 };
 
 /// Gives a reader that remembers nothing of an earlier pass. For a core, it may be the same one each time.

@@ -10,12 +10,14 @@
 namespace heaptap::census {
 
 class MovingHeads;
+class Software;
 
 struct Pass {
     MemoryReader& memory;
     const Request& request;
     MemoryBudget& budget;
-    MovingHeads* heads = nullptr;  // only while a live process's graph is read
+    MovingHeads* heads = nullptr;        // only while a live process's graph is read
+    const Software* software = nullptr;  // without it, no runtime is recognised
 
     void report(std::string_view stage, std::uint64_t done, std::uint64_t total) const {
         if (!request.progress) return;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
+#include "census/runtimes/hotspot.h"
 
 namespace heaptap::census {
 namespace {
@@ -63,6 +64,11 @@ constexpr std::array kHoldingNames{"", "pipes", "sockets", "descriptors", "page 
 void add_holdings(std::vector<Finding>& findings, const std::vector<Holding>& holdings) {
     for (const Holding& holding : holdings) {
         const bool is_shared = holding.what == Holding::What::SharedMemory;
+        const auto java_heap = std::ranges::find(findings, kJavaHeap, &Finding::type);
+        if (is_shared && holding.name == kZgcHeapFile && java_heap != findings.end()) {
+            java_heap->bytes = holding.bytes;  // RSS counts a page up to three times
+            continue;
+        }
         const Kind kind = is_shared ? Kind::Shared : Kind::Kernel;
         const std::string name = is_shared ? holding.name : kHoldingNames.at(raw(holding.what));
         std::erase_if(findings, [&](const Finding& mapped) {
@@ -91,6 +97,7 @@ std::vector<Finding> findings_outside_blocks(MemoryReader& memory, const Invento
         if (is_new) findings.push_back({.key = entry->first, .kind = tract.kind, .type = tract.name});
         findings[entry->second].bytes += tract.resident_bytes;
         findings[entry->second].count++;
+        findings[entry->second].follows_collector = tract.follows_collector;
         findings[entry->second].type_count += tract.has_ended ? 1 : 0;
     }
     add_holdings(findings, holdings);
@@ -155,7 +162,8 @@ Result summarise(const Pass& pass, const Inventory& inventory, const Territory& 
             .groups = list_groups(inventory, graph),
             .findings = findings_outside_blocks(pass.memory, inventory, territory, holdings),
             .witnesses = list_witnesses(pass, inventory, territory, graph),
-            .caveats = list_caveats(inventory, territory, holdings)};
+            .caveats = list_caveats(inventory, territory, holdings),
+            .runtimes = territory.runtimes};
 }
 
 void bound_findings(Result& result) {

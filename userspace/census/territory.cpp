@@ -1,53 +1,12 @@
 #include "census/territory.h"
 
-#include <elf.h>
-
-#include <cstring>
-
+#include "census/software.h"
 #include "census/stacks.h"
 
 namespace heaptap::census {
 namespace {
 
 constexpr std::string_view kAnonymous = "anonymous memory";
-
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-/// A program or library as it is loaded, to the end of its zero-filled variables.
-struct Module : AddressRange {
-    std::string path;
-};
-
-std::optional<std::uint64_t> loaded_bytes(MemoryReader& memory, std::uint64_t start) {
-    constexpr std::size_t kMaxSegments = 64;
-    const auto header = memory.value_at<Elf64_Ehdr>(start);
-    if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) return std::nullopt;
-    std::vector<Elf64_Phdr> segments(std::min<std::size_t>(header->e_phnum, kMaxSegments));
-    if (memory.read(start + header->e_phoff, std::as_writable_bytes(std::span(segments))) !=
-        MemoryReader::Result::Read) {
-        return std::nullopt;
-    }
-    std::erase_if(segments, [](const Elf64_Phdr& segment) { return segment.p_type != PT_LOAD; });
-    if (segments.empty()) return std::nullopt;
-    const std::uint64_t first = segments.front().p_vaddr - segments.front().p_offset;
-    return round_up(segments.back().p_vaddr + segments.back().p_memsz - first, system_page_bytes());
-}
-
-std::vector<Module> find_modules(MemoryReader& memory) {
-    std::vector<Module> modules;
-    const std::vector<Mapping>& mappings = memory.mappings();
-    for (auto first = mappings.begin(); first != mappings.end();) {
-        const auto after = std::find_if(first + 1, mappings.end(), [&](const Mapping& mapping) {
-            return first->inode == 0 || mapping.file_offset == 0 || mapping.path != first->path;
-        });
-        if (first->inode != 0 && !first->shared && std::any_of(first, after, std::mem_fn(&Mapping::executable))) {
-            const std::uint64_t end = first->start + loaded_bytes(memory, first->start).value_or(0);
-            modules.push_back({{first->start, std::max(end, std::prev(after)->end)}, first->path});
-        }
-        first = after;
-    }
-    return modules;
-}
 
 std::vector<std::string> find_unread_allocators(const std::vector<Module>& modules, const std::vector<Heap>& heaps) {
     struct Library {
@@ -75,19 +34,15 @@ std::vector<std::string> find_unread_allocators(const std::vector<Module>& modul
 
 class TerritorySurvey {
   public:
-    TerritorySurvey(MemoryReader& memory, const Inventory& inventory)
+    TerritorySurvey(MemoryReader& memory, const Inventory& inventory, std::vector<Module> modules, RuntimeMap runtimes)
         : memory_(memory),
           inventory_(inventory),
-          modules_(find_modules(memory)),
+          modules_(std::move(modules)),
+          runtimes_(std::move(runtimes)),
           territory_{.threads = memory.threads(),
-                     .unread_allocators = find_unread_allocators(modules_, inventory.heaps)},
-          stacks_(memory, territory_.threads) {
-        for (const Module& module : modules_) {
-            const std::string_view name = file_name(module.path);
-            has_jvm_ |= name == "libjvm.so";
-            has_v8_ |= name == "node" || name == "nodejs" || name.starts_with("libnode.so");
-        }
-    }
+                     .unread_allocators = find_unread_allocators(modules_, inventory.heaps),
+                     .runtimes = runtimes_.runtimes},
+          stacks_(memory, territory_.threads) {}
 
     Territory run() && {
         std::uint64_t claimed_bytes = 0;
@@ -126,7 +81,7 @@ class TerritorySurvey {
         const bool has_claim = claim != claimed.end() && claim->start < mapping.end;
         for (std::uint64_t start = mapping.start; start < mapping.end; start = (claim++)->end) {
             const std::uint64_t end = claim == claimed.end() ? mapping.end : std::min(mapping.end, claim->start);
-            if (start < end) add_tracts(mapping, {start, end});
+            if (start < end) add_unclaimed(mapping, {start, end});
             if (claim == claimed.end() || end == mapping.end) break;
         }
         // smaps has the true total. pagemap, which can tell the parts, also counts the page of zeros.
@@ -145,6 +100,24 @@ class TerritorySurvey {
         if (range.start >= range.end) return;
         if (root) root->address = range.start;
         territory_.tracts.push_back({range, kind, std::string(name), 0, std::move(root), range.start});
+    }
+
+    void add_of_runtime(const Mapping& mapping, AddressRange range, const RuntimePart& part) {
+        if (range.start >= range.end) return;
+        const Root root{Root::Place::Mapping, 0, std::string(part.name)};
+        add(range, Kind::Runtime, part.name, mapping.readable ? std::optional(root) : std::nullopt);
+        territory_.tracts.back().follows_collector = part.follows_collector;
+    }
+
+    void add_unclaimed(const Mapping& mapping, AddressRange range) {
+        auto region = std::ranges::upper_bound(runtimes_.regions, range.start, {}, &AddressRange::end);
+        for (; region != runtimes_.regions.end() && region->start < range.end; ++region) {
+            if (range.start < region->start) add_tracts(mapping, {range.start, region->start});
+            add_of_runtime(mapping, {std::max(range.start, region->start), std::min(range.end, region->end)},
+                           region->part);
+            range.start = region->end;
+        }
+        if (range.start < range.end) add_tracts(mapping, range);
     }
 
     void add_tracts(const Mapping& mapping, AddressRange range) {
@@ -188,45 +161,34 @@ class TerritorySurvey {
         add_plain(mapping, range);
     }
 
-    /// Empty unless it is where a runtime puts its heap.
-    [[nodiscard]] std::string_view managed_heap_at(std::uint64_t start) const {
-        constexpr AddressRange kGoArenas{0xc0'0000'0000, 0x100'0000'0000};
-        constexpr AddressRange kCompressedJavaHeap{0x8000'0000, 0x8'0000'0000};
-        constexpr std::uint64_t kV8ChunkAlignment = 256 << 10;
-        if (has_v8_ && start % kV8ChunkAlignment == 0) return kV8Heap;
-        if (kGoArenas.contains(start)) return kGoHeap;
-        return has_jvm_ && kCompressedJavaHeap.contains(start) ? kJavaHeap : "";
-    }
-
     void add_plain(const Mapping& mapping, AddressRange range) {
-        const std::string_view managed = managed_heap_at(range.start);
         const auto has_malloc = [](const Heap& heap) { return !heap.belongs_to_runtime; };
         const bool is_heap = mapping.path == "[heap]" && std::ranges::none_of(inventory_.heaps, has_malloc);
         Root root{Root::Place::Mapping, 0, mapping.path.empty() ? std::string(kAnonymous) : mapping.path};
-        if (!managed.empty()) root.module = managed;
-        if (managed.empty() && mapping.writable && (is_heap || !territory_.unread_allocators.empty())) {
+        if (mapping.writable && (is_heap || !territory_.unread_allocators.empty())) {
             root.place = Root::Place::UnreadableHeap;
             root.module = territory_.unread_allocators.empty()
                               ? "unreadable heap"
                               : "unreadable heap of " + territory_.unread_allocators[0];
+        } else if (runtimes_.rest && (mapping.path.empty() || mapping.path.starts_with("/anon_hugepage"))) {
+            return add_of_runtime(mapping, range, *runtimes_.rest);
         }
-        add(range, managed.empty() ? Kind::Mapping : Kind::Runtime, root.module,
-            mapping.readable ? std::optional(root) : std::nullopt);
+        add(range, Kind::Mapping, root.module, mapping.readable ? std::optional(root) : std::nullopt);
     }
 
     MemoryReader& memory_;
     const Inventory& inventory_;
     std::vector<Module> modules_;
+    RuntimeMap runtimes_;
     Territory territory_;
     StackFinder stacks_;
-    bool has_jvm_ = false;
-    bool has_v8_ = false;
 };
 
 }  // namespace
 
 Territory survey_territory(const Pass& pass, const Inventory& inventory) {
-    return TerritorySurvey(pass.memory, inventory).run();
+    if (pass.software == nullptr) return TerritorySurvey(pass.memory, inventory, find_modules(pass.memory), {}).run();
+    return TerritorySurvey(pass.memory, inventory, pass.software->modules(), pass.software->runtimes()).run();
 }
 
 }  // namespace heaptap::census

@@ -16,6 +16,7 @@ struct Tract : AddressRange {
     std::optional<Root> root;
     std::uint64_t live_start = 0;  // a stack is dead below this
     bool has_ended = false;        // a stack's thread
+    bool follows_collector = false;
 
     [[nodiscard]] Key finding() const { return key_of(kind, kind == Kind::Shared ? series_name(name) : name); }
 };
@@ -24,6 +25,7 @@ struct Territory {
     std::vector<Tract> tracts;  // in order of address
     std::vector<ThreadState> threads;
     std::vector<std::string> unread_allocators;
+    std::vector<Runtime> runtimes;
     ResidentParts resident;
     std::uint64_t swapped_root_bytes = 0;
 };

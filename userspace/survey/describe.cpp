@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "survey/look.h"
+#include "survey/runtime_wording.h"
 
 namespace heaptap::survey {
 namespace {
@@ -68,6 +69,8 @@ std::string summary_of(const census::Finding& found, const std::string& root) {
             return fmt::format("{} is in the stacks of {}, {} of which have ended", size,
                                several(found.count, "thread"), format_count(found.type_count));
         case Kind::Runtime:
+            if (const RuntimeWording* wording = runtime_wording(found))
+                return fmt::format("{} is in {}", size, wording->place);
             if (found.type_count == 0) return fmt::format("{} is in a runtime's heap: {}", size, found.type);
             return fmt::format("{} holds {}: {}", root.empty() ? "The runtime" : root, size, main_blocks(found));
         case Kind::Shared:
@@ -125,20 +128,6 @@ void explain_free_memory(Finding& finding, const census::Result& result, std::si
     finding.advice = heap.advice;
 }
 
-std::vector<std::string> advice_on_managed_heap(std::string_view heap) {
-    if (heap == census::kJavaHeap)
-        return {
-            "`jcmd PID GC.class_histogram` lists its objects, and pauses the JVM meanwhile. The heap may just be "
-            "growing towards -Xmx."};
-    if (heap == census::kV8Heap)
-        return {
-            "`kill -USR1 PID` opens Node's inspector on loopback, where a heap snapshot lists the objects. Taking one "
-            "pauses the process, and needs about as much memory again."};
-    if (heap == census::kGoHeap)
-        return {"`go tool pprof http://HOST/debug/pprof/heap` names the code, if the program serves net/http/pprof."};
-    return {};
-}
-
 Finding describe_finding(const census::Result& result, const census::Finding& found, const std::string& root) {
     Finding finding{.kind = kind_of(found.kind), .bytes = found.bytes, .summary = summary_of(found, root)};
     if (found.kind == Kind::Held || found.kind == Kind::Unreachable ||
@@ -148,7 +137,10 @@ Finding describe_finding(const census::Result& result, const census::Finding& fo
         finding.groups = groups_of(result, found.key);
     } else if (!found.type.empty()) {
         finding.place = found.type;
-        finding.advice = advice_on_managed_heap(found.type);
+        if (const RuntimeWording* wording = runtime_wording(found)) {
+            finding.type = found.type;
+            finding.advice = {std::string(wording->advice)};
+        }
     }
     if (!root.empty()) {
         finding.held_by = {root};

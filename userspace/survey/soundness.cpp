@@ -80,6 +80,7 @@ bool is_sound(const Look& look, std::size_t witnesses) {
            is_amount(result.unreachable.value_or(census::Amount())) && is_amount(result.unsettled) &&
            std::ranges::all_of(result.heaps, is_sound_heap) && std::ranges::all_of(result.groups, is_group) &&
            std::ranges::all_of(result.findings, is_sound_finding) && is_tree(result.holders) &&
+           std::ranges::all_of(result.runtimes, [](census::Runtime each) { return each <= census::Runtime::Php; }) &&
            std::ranges::all_of(result.witnesses, is_witness);
 }
 

@@ -97,6 +97,7 @@ class Walker {
             .peek = question.peek,
             .witnesses = std::move(question.witnesses),
             .variable_at = [&](std::uint64_t address) { return namer.variable_at(address); },
+            .open_program = [this](const Mapping& mapping) { return open_program(mapping); },
             .progress = [this](std::string_view stage, double share) { tell_progress(stage, share); },
         });
         tell_progress("reading names", 1);
