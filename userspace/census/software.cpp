@@ -95,7 +95,7 @@ void Software::update(MemoryReader& memory, const Request& request) {
     }
     map.regions = disjoint(std::move(map.regions));
     std::ranges::sort(map.runtimes);
-    map.runtimes.erase(std::ranges::unique(map.runtimes).begin(), map.runtimes.end());
+    map.runtimes.erase(std::unique(map.runtimes.begin(), map.runtimes.end()), map.runtimes.end());
     runtimes_ = std::move(map);
 }
 
