@@ -12,17 +12,19 @@ StackFinder::StackFinder(MemoryReader& memory, const std::vector<ThreadState>& t
 }
 
 // A thread's descriptor lies near the top of its stack. Both glibc and musl keep there the start and the length of the
-// stack's mapping, one after the other, and before them a word that holds its own address.
+// stack's mapping, one after the other, and before them a word that holds its own address. glibc does not round the
+// length to pages, so the descriptor may lie up to a page lower.
 std::optional<Stack> StackFinder::ending_at(std::uint64_t end, AddressRange range) {
     constexpr std::uint64_t kMinStackBytes = 4096;
     if (end > range.end || end <= range.start + kMinStackBytes) return std::nullopt;
-    const std::uint64_t base = end - std::min(kThreadDescriptorReach, end - range.start);
+    const std::uint64_t page = system_page_bytes();
+    const std::uint64_t base = end - std::min(kThreadDescriptorReach + page, end - range.start);
     if (memory_.resident_bytes({base, end}) == 0) return std::nullopt;
     std::vector<std::uint64_t> words((end - base) / 8);
     memory_.read_resident(base, std::as_writable_bytes(std::span(words)));
     const auto start =
         std::adjacent_find(words.rbegin(), words.rend(), [&](std::uint64_t length, std::uint64_t address) {
-            return address + length == end && length > kMinStackBytes && length < address && address % 8 == 0;
+            return end - (address + length) < page && length > kMinStackBytes && length < address && address % 8 == 0;
         });
     const auto self = std::find_if(start, words.rend(), [&](const std::uint64_t& word) {
         return word == base + 8 * static_cast<std::uint64_t>(&word - words.data());
