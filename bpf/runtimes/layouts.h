@@ -26,18 +26,20 @@ struct python_layout {
     __u16 code;
     __u16 position;
     __u16 entry_byte;
-    __u16 least_entry_value;  // of that byte, in a frame that C code has called
-    __u16 entry_is_shim;      // such a frame is an extra one, without code
+    __u8 least_entry_value;  // of that byte, in a frame that C code has called
+    __u8 entry_is_shim;      // such a frame is an extra one, without code
     __u16 code_bytes;
     __u16 name;
     __u16 file;
     __u16 lines;
     __u16 first_line;
     __u16 bytecode;             // 0 where the position is an index, not a pointer
+    __u16 bytecode_copies;      // in a free-threaded build from 3.14, where threads run copies of their own; else 0
+    __u16 copy_index;           // in a frame
     __u16 object_header_bytes;  // the type ends it, and the length of a string or of bytes follows it
     __u16 ascii_header_bytes;
-    __u16 string_kind_shift;  // in a string's state: 3 bits of character size, then `compact`, then `ascii`
-    __u16 minor_version;
+    __u8 string_kind_shift;  // in a string's state: 3 bits of character size, then `compact`, then `ascii`
+    __u8 minor_version;
 };
 
 // The value of an interpreted Java frame: the address of its Method over 8, above the index of its bytecode. That of a

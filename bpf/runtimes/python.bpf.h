@@ -148,6 +148,14 @@ static __always_inline __u64 identify_code(struct thread_state* thread, const st
     return id;
 }
 
+// The start of the bytecode that a frame runs. The copies are listed in an array, after its length.
+static __always_inline __u64 bytecode_of(const struct python_cursor* cursor, const struct python_layout* python,
+                                         __u64 frame, __u64 code) {
+    const __u64 copy = python->bytecode_copies ? (__u32)frame_member(cursor, frame, python->copy_index) : 0;
+    if (!copy) return code + python->bytecode;
+    return read_user_word(read_user_word(code + python->bytecode_copies) + 8 + 8 * copy);
+}
+
 static __always_inline enum python_step walk_python_frame(struct thread_state* thread,
                                                           const struct python_layout* python) {
     if (!thread->python.frames_left--) return PYTHON_IS_DONE;
@@ -161,7 +169,7 @@ static __always_inline enum python_step walk_python_frame(struct thread_state* t
     if (!is_entry || !python->entry_is_shim) {
         const __u64 code = frame_member(&thread->python, address, python->code) & ~7ULL;  // from 3.14 it has tag bits
         __u64 position = frame_member(&thread->python, address, python->position);
-        if (python->bytecode) position -= code + python->bytecode;
+        if (python->bytecode) position -= bytecode_of(&thread->python, python, address, code);
         if ((__u32)position >= PYTHON_ENTRY_MARK) position = PYTHON_ENTRY_MARK - 1;
         const __u64 id = identify_code(thread, python, code);
         if (!id) return PYTHON_IS_DONE;

@@ -75,6 +75,7 @@ std::optional<python_layout> declared_layout(ByteSpan table, int minor) {
         return reader.read<std::uint16_t>();
     };
     const bool is_free_threaded = at(16) != 0;
+    const bool has_copies = is_free_threaded && minor >= 14;
     return python_layout{.interpreters = at(40),
                          .next_interpreter = at(64),
                          .first_thread = at(72),
@@ -92,9 +93,11 @@ std::optional<python_layout> declared_layout(ByteSpan table, int minor) {
                          .lines = at(in.code + 32),
                          .first_line = at(in.code + 40),
                          .bytecode = at(in.code + 72),
+                         .bytecode_copies = has_copies ? at(in.code + 80) : std::uint16_t{0},
+                         .copy_index = has_copies ? at(in.frame + 56) : std::uint16_t{0},
                          .object_header_bytes = at(in.string + 16),
                          .ascii_header_bytes = at(in.string + 24),
-                         .string_kind_shift = static_cast<std::uint16_t>(is_free_threaded && minor >= 14 ? 8 : 2)};
+                         .string_kind_shift = static_cast<std::uint8_t>(is_free_threaded && minor >= 14 ? 8 : 2)};
 }
 
 /// A function with the parts that the compiler moved out of it, which a stripped file does not name. It jumps to them,
@@ -138,7 +141,8 @@ RuntimeDescription describe(const LoadedRuntime& runtime) {
     layout->minor_version = minor;
     layout->interpreters += runtime.bias + state->st_value;
     layout->code_type = runtime.bias + code_type->st_value;
-    layout->frame_bytes = std::max({layout->previous_frame + 8, layout->position + 8, layout->entry_byte + 1});
+    layout->frame_bytes =
+        std::max({layout->previous_frame + 8, layout->position + 8, layout->entry_byte + 1, layout->copy_index + 4});
     layout->code_bytes = layout->lines + 8;
 
     RuntimeDescription description{.state = RuntimeDescription::State::Readable, .layout = {.python = *layout}};
