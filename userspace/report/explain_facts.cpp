@@ -184,8 +184,10 @@ std::vector<Paragraph> explanation_facts(const Snapshot& snapshot, const Explana
         add("Note", whose + printable(note));
     if (notes.size() > kNotesOfExplanation)
         add("Note", fmt::format("--format json has {}.", counted(notes.size() - kNotesOfExplanation, "further note")));
-    if (!process.heap && !process.pages && process.untraced_reason)
-        add("Stacks", printable(sentence(*process.untraced_reason)));
+    // Page faults give stacks even where the heap cannot be probed.
+    if (!process.heap && !process.pages && process.untraced_reason &&
+        std::ranges::none_of(process.findings, [](const Finding& finding) { return finding.stack.has_value(); }))
+        add("Stacks", "None: " + sentence(*process.untraced_reason));
     add("Next", step_after_explanation(snapshot, explanation));
     return facts;
 }

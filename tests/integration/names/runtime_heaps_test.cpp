@@ -41,6 +41,18 @@ TEST_F(GoHeap, AndItsTablesAreToldFromTheProgramsOwnMappingsWhenStripped) {
     EXPECT_THAT(go.advice_on("Go heap"), HasSubstr("go tool pprof"));
 }
 
+TEST_F(GoHeap, IsExplainedWithoutAnOptionThatExplainLacks) {
+    for (const char* has_c : {"0", "1"}) {
+        shell(fmt::format(R"(CGO_ENABLED={} GOCACHE=$PWD/cache {} build {} -o program{} "$0/heap.go")", has_c,
+                          runtime("HEAPTAP_TEST_GO", "go"), *has_c == '1' ? "-ldflags=-linkmode=external" : "", has_c));
+        Child go({folder / "program" + has_c});
+        go.read_line();
+        const std::string report = run({heaptap_path(), "explain", go.pid_text(), "-d", "2s"}).out;
+        EXPECT_THAT(report, HasSubstr("Go heap"));
+        EXPECT_THAT(report, Not(ContainsRegex("; --pages|Stacks +it is")));
+    }
+}
+
 TEST_F(GoHeap, IsNotWhatAnotherProgramMapsAtItsUsualAddress) {
     write_text(folder / "mapper.c", R"(
 #include <stdio.h>

@@ -24,7 +24,8 @@ std::string HeapSource::why_untraced() const {
 std::vector<std::string> HeapSource::notes() const {
     std::vector<std::string> notes;
     if (trouble_) notes.push_back(fmt::format("The heap figures have gaps: {}.", *trouble_));
-    if (runtime_ == kGoRuntime)
+    // An explanation has the Go heap among its findings, and no such option.
+    if (runtime_ == kGoRuntime && !context_.options.may_explain && !context_.options.pages)
         notes.emplace_back("Only the C heap of this Go program is traced; --pages covers the Go heap too.");
     return notes;
 }
