@@ -30,6 +30,8 @@ struct AllocatorBuild {
 /// Any of the functions may be null, which means "unknown" or "no".
 struct Allocator {
     std::string_view name;
+    /// What sentences call it, if not by its name.
+    std::string_view title;
     /// A C library gives way to any other allocator, and an `operator new` in its file is not its own.
     bool is_c_library = false;
 
@@ -67,6 +69,7 @@ struct Allocator {
     /// The path of a symbolic link whose target holds its options.
     std::string (*options_link)(const AllocatorBuild& build) = nullptr;
     bool (*walks_stacks)(const AllocatorBuild& build, const ProcessSettings& settings) = nullptr;
+    bool (*is_idle)(const ProcessSettings& settings) = nullptr;
     /// Asked only if the build has a quantum.
     std::optional<std::uint64_t> (*rounded_size)(const AllocatorBuild& build, std::uint64_t size) = nullptr;
     /// Every heap of this allocator in a process, found without symbols.

@@ -8,7 +8,11 @@
 #include "allocators/musl/musl.h"
 #include "allocators/onetbb/onetbb.h"
 #include "allocators/other/other.h"
+#include "allocators/partition_alloc/partition_alloc.h"
 #include "allocators/pymalloc/pymalloc.h"
+#include "allocators/rpmalloc/rpmalloc.h"
+#include "allocators/scudo/scudo.h"
+#include "allocators/snmalloc/snmalloc.h"
 #include "base/ids.h"
 
 namespace heaptap {
@@ -17,6 +21,7 @@ const std::vector<Allocator>& known_allocators() {
     static const std::vector<Allocator> allocators = {
         glibc::describe(),           musl::describe(),     jemalloc::describe(), gperftools::describe(),
         google_tcmalloc::describe(), mimalloc::describe(), onetbb::describe(),   pymalloc::describe(),
+        scudo::describe(),           snmalloc::describe(), rpmalloc::describe(), partition_alloc::describe(),
         other::describe(),
     };
     return allocators;
@@ -41,6 +46,11 @@ std::optional<std::uint64_t> rounded_size(AllocatorKind kind, const AllocatorBui
 std::string options_link(AllocatorKind kind, const AllocatorBuild& build) {
     const auto link = allocator_of(kind).options_link;
     return link != nullptr ? link(build) : std::string();
+}
+
+bool is_idle(std::string_view name, const ProcessSettings& settings) {
+    const auto allocator = std::ranges::find(known_allocators(), name, &Allocator::name);
+    return allocator != known_allocators().end() && allocator->is_idle != nullptr && allocator->is_idle(settings);
 }
 
 bool walks_stacks(AllocatorKind kind, const AllocatorBuild& build, const ProcessSettings& settings) {

@@ -27,6 +27,9 @@ std::optional<std::uint64_t> rounded_size(AllocatorKind kind, const AllocatorBui
 /// The symbolic link, such as /etc/malloc.conf, whose target belongs in ProcessSettings. Empty if it reads none.
 std::string options_link(AllocatorKind kind, const AllocatorBuild& build);
 
+/// Whether a file holds the allocator of this name without using it. `settings.compiled_in` are that file's alone.
+bool is_idle(std::string_view name, const ProcessSettings& settings);
+
 /// Whether the allocator walks the stack from inside malloc, for a profiler of its own. A return probe replaces a
 /// return address and would end that walk, so such a process must get the probes of ReturnProbes::Forbidden.
 bool walks_stacks(AllocatorKind kind, const AllocatorBuild& build, const ProcessSettings& settings);

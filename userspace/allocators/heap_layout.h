@@ -67,6 +67,8 @@ class HeapLayout {
 
     /// As the snapshot gives it, such as "jemalloc".
     [[nodiscard]] virtual std::string_view name() const = 0;
+    /// Tells it from other heaps of that name. A later search gives the same heap the same one.
+    [[nodiscard]] virtual std::uint64_t identity() const = 0;
     /// Whether a language runtime manages it, and frees its blocks by rules of its own.
     [[nodiscard]] virtual bool belongs_to_runtime() const { return false; }
     /// May be called again, with a fresh reader, for a later look at the same process.

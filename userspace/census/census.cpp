@@ -4,10 +4,10 @@
 
 #include <future>
 
-#include "allocators/allocators.h"
 #include "base/error.h"
 #include "base/units.h"
 #include "census/findings.h"
+#include "census/heap_search.h"
 #include "census/mark.h"
 #include "census/moving_heads.h"
 #include "census/recheck.h"
@@ -19,7 +19,6 @@ namespace {
 
 constexpr int kMaxPasses = 4;
 constexpr int kMaxRechecks = 3;
-constexpr std::size_t kMaxHeaps = 32;
 
 void require_alive(MemoryReader& memory) {
     std::array<std::byte, 1> byte{};
@@ -41,24 +40,15 @@ struct Surveyor::Knowledge {
     OpenMemory open_memory;
     Software software;
     Layouts layouts;
+    HeapSearch search;
     GuessedVariables guessed_variables;
     Cuts cuts;
     MovingHeads heads;
 
-    void find_layouts(MemoryReader& memory);
     void recheck(const Pass& pass, const Inventory& inventory, const Graph& graph, Marker& marker) const;
     /// Nothing if another pass is needed.
     std::optional<Result> take_pass(const Pass& pass, int number);
 };
-
-void Surveyor::Knowledge::find_layouts(MemoryReader& memory) {
-    for (const Allocator& allocator : known_allocators()) {
-        if (allocator.find_heaps == nullptr) continue;
-        for (auto& layout : allocator.find_heaps(memory)) {
-            if (layouts.size() < kMaxHeaps) layouts.push_back(std::move(layout));
-        }
-    }
-}
 
 // When a check clears most suspects, the few that are left may have passed it by chance.
 void Surveyor::Knowledge::recheck(const Pass& pass, const Inventory& inventory, const Graph& graph,
@@ -76,8 +66,9 @@ std::optional<Result> Surveyor::Knowledge::take_pass(const Pass& pass, int numbe
     const bool is_first = number == 1;
     Inventory inventory(pass.budget);
     take_inventory(pass, layouts, inventory);
-    software.note_heaps(inventory.claimed);
+    software.note_heaps(pass.memory, inventory);
     const Territory territory = survey_territory(pass, inventory);
+    if (search.is_due(territory, software.modules().size()) && add_new_heaps(pass.memory, layouts)) return std::nullopt;
     if (pass.heads != nullptr) heads.begin_pass(inventory.blocks, inventory.claimed);
     Graph graph(pass.budget);
     try {
@@ -140,7 +131,7 @@ Result Surveyor::look(const Request& request) {
         const std::shared_ptr<MemoryReader> memory = knowledge_->open_memory();
         require_alive(*memory);
         knowledge_->software.update(*memory, request);
-        if (knowledge_->layouts.empty()) knowledge_->find_layouts(*memory);
+        if (knowledge_->layouts.empty()) add_new_heaps(*memory, knowledge_->layouts);
         MovingHeads* heads = memory->is_live() && request.depth == Depth::Graph ? &knowledge_->heads : nullptr;
         result = knowledge_->take_pass({*memory, request, budget, heads, &knowledge_->software}, passes);
         require_alive(*memory);

@@ -34,6 +34,9 @@ constexpr std::string_view kGoOrOther = "Go heap and other mappings";
 constexpr std::string_view kJavaOrOther = "Java heap and other mappings";
 constexpr std::string_view kV8OrOther = "V8 heap and other mappings";
 
+/// Begins the type of a Kind::Mapping that is an allocator's heap, and not memory that the program should unmap.
+constexpr std::string_view kUnreadableHeap = "unreadable heap";
+
 constexpr std::size_t kMaxFindings = 256;  // past each of these two, the smallest are summed under kOtherKey
 constexpr std::size_t kMaxGroups = 2048;
 constexpr std::size_t kMaxHolders = 4096;
@@ -203,7 +206,7 @@ struct Result {
     Depth depth = Depth::Sizes;  // that was reached
     ResidentParts resident;
     std::vector<Heap> heaps;  // in the same order in every look. Empty if none could be read
-    /// Allocators that are loaded but whose tables were not found. Their memory is in `resident.unreadable_heap`.
+    /// Allocators that are in use but whose tables were not found. Their memory is in `resident.unreadable_heap`.
     std::vector<std::string> unread_allocators;
     std::optional<Amount> unreachable;  // at Depth::Graph, unless memory that might hold pointers is swapped out
     /// Blocks that had no pointer to them, but were new or changing. They are in no finding.

@@ -17,7 +17,7 @@ struct Pass {
     const Request& request;
     MemoryBudget& budget;
     MovingHeads* heads = nullptr;        // only while a live process's graph is read
-    const Software* software = nullptr;  // without it, no runtime is recognised
+    const Software* software = nullptr;  // without it, no runtime or unread allocator is named
 
     void report(std::string_view stage, std::uint64_t done, std::uint64_t total) const {
         if (!request.progress) return;

@@ -15,9 +15,8 @@ constexpr std::array kRecognisers{recognise_go, recognise_hotspot, recognise_v8,
 std::vector<AddressRange> unclaimed_memory(MemoryReader& memory, const std::vector<AddressRange>& claimed) {
     std::vector<AddressRange> pieces;
     for (const Mapping& mapping : memory.mappings()) {
-        const bool is_anonymous =
-            mapping.path.empty() || mapping.path.starts_with("[anon:") || mapping.path.starts_with("/anon_hugepage");
-        if (!is_anonymous || !mapping.readable) continue;
+        const bool is_special = mapping.path.starts_with('[') && !mapping.path.starts_with("[anon:");
+        if (!mapping.is_anonymous() || is_special || !mapping.readable) continue;
         std::uint64_t start = mapping.start;
         auto claim = std::ranges::upper_bound(claimed, start, {}, &AddressRange::end);
         for (; claim != claimed.end() && claim->start < mapping.end; start = (claim++)->end) {
@@ -61,9 +60,11 @@ Software::Contents Software::read_contents(const Module& module, Fd file) {
         const SymbolTable full_symbols = SymbolTable::read_full(*elf);
         const FileContents contents(*elf, dynamic_symbols, full_symbols);
         const DefinedSymbols symbols(*elf);
+        const ModuleFile loaded{module, elf, symbols, contents};
         for (const auto recognise : kRecognisers) {
-            if (auto finder = recognise({module, elf, symbols, contents})) found.runtimes.push_back(std::move(finder));
+            if (auto finder = recognise(loaded)) found.runtimes.push_back(std::move(finder));
         }
+        found.allocators = HeldAllocator::find(loaded, dynamic_symbols, full_symbols);
     } catch (const Error&) {
         return {};  // code that is mapped from no ELF file
     }
@@ -97,6 +98,20 @@ void Software::update(MemoryReader& memory, const Request& request) {
     std::ranges::sort(map.runtimes);
     map.runtimes.erase(std::unique(map.runtimes.begin(), map.runtimes.end()), map.runtimes.end());
     runtimes_ = std::move(map);
+}
+
+void Software::note_heaps(MemoryReader& memory, const Inventory& inventory) {
+    claimed_ = inventory.claimed;
+    std::vector<AddressRange> unclaimed = unclaimed_memory(memory, claimed_);
+    std::erase_if(unclaimed, [&](AddressRange piece) { return find_containing(runtimes_.regions, piece.start); });
+    unread_allocators_.clear();
+    for (auto& [place, contents] : contents_) {
+        for (HeldAllocator& held : contents.allocators) {
+            if (std::ranges::count(unread_allocators_, held.title()) == 0 &&
+                held.has_unread_heap(memory, inventory.heaps, unclaimed))
+                unread_allocators_.push_back(held.title());
+        }
+    }
 }
 
 }  // namespace heaptap::census

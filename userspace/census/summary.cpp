@@ -131,7 +131,7 @@ std::vector<std::string> list_caveats(const Inventory& inventory, const Territor
     const auto words = [](std::uint64_t bytes) { return format_bytes(static_cast<double>(bytes)); };
     std::vector<std::string> caveats;
     for (const std::string& allocator : territory.unread_allocators) {
-        caveats.push_back(fmt::format("{} is loaded, but its heap cannot be read. It takes up to {}.", allocator,
+        caveats.push_back(fmt::format("heaptap cannot read the heap of {}. It takes up to {}.", allocator,
                                       words(territory.resident.unreadable_heap)));
     }
     for (const Heap& heap : inventory.heaps) {

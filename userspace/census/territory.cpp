@@ -1,5 +1,7 @@
 #include "census/territory.h"
 
+#include <fmt/format.h>
+
 #include "census/software.h"
 #include "census/stacks.h"
 
@@ -8,39 +10,15 @@ namespace {
 
 constexpr std::string_view kAnonymous = "anonymous memory";
 
-std::vector<std::string> find_unread_allocators(const std::vector<Module>& modules, const std::vector<Heap>& heaps) {
-    struct Library {
-        std::string_view file, allocator;
-    };
-    static constexpr std::array<Library, 9> kLibraries = {{{"libjemalloc", "jemalloc"},
-                                                           {"libtcmalloc", "tcmalloc"},
-                                                           {"libmimalloc", "mimalloc"},
-                                                           {"libtbbmalloc_proxy", "oneTBB"},
-                                                           {"libhoard", "Hoard"},
-                                                           {"libsnmalloc", "snmalloc"},
-                                                           {"librpmalloc", "rpmalloc"},
-                                                           {"libhardened_malloc", "hardened_malloc"},
-                                                           {"libasan", "AddressSanitizer"}}};
-    std::vector<std::string> unread;
-    for (const Library& library : kLibraries) {
-        const auto is_it = [&](const Module& module) { return file_name(module.path).starts_with(library.file); };
-        if (std::ranges::any_of(modules, is_it) &&
-            std::ranges::count(heaps, library.allocator, &Heap::allocator) == 0) {
-            unread.emplace_back(library.allocator);
-        }
-    }
-    return unread;
-}
-
 class TerritorySurvey {
   public:
-    TerritorySurvey(MemoryReader& memory, const Inventory& inventory, std::vector<Module> modules, RuntimeMap runtimes)
+    TerritorySurvey(MemoryReader& memory, const Inventory& inventory, const Software& software)
         : memory_(memory),
           inventory_(inventory),
-          modules_(std::move(modules)),
-          runtimes_(std::move(runtimes)),
+          modules_(software.modules()),
+          runtimes_(software.runtimes()),
           territory_{.threads = memory.threads(),
-                     .unread_allocators = find_unread_allocators(modules_, inventory.heaps),
+                     .unread_allocators = software.unread_allocators(),
                      .runtimes = runtimes_.runtimes},
           stacks_(memory, territory_.threads) {}
 
@@ -162,24 +140,29 @@ class TerritorySurvey {
     }
 
     void add_plain(const Mapping& mapping, AddressRange range) {
+        const std::vector<std::string>& unread = territory_.unread_allocators;
+        const bool is_unnamed = mapping.path.empty() || mapping.path.starts_with("/anon_hugepage");
+        if (range.start >= range.end) return;
+        if (is_unnamed && runtimes_.rest && (unread.empty() || runtimes_.rest->name != kJvmTables)) {
+            add_of_runtime(mapping, range, *runtimes_.rest);
+            territory_.tracts.back().is_runtimes_by_default = true;
+            return;
+        }
         const auto has_malloc = [](const Heap& heap) { return !heap.belongs_to_runtime; };
         const bool is_heap = mapping.path == "[heap]" && std::ranges::none_of(inventory_.heaps, has_malloc);
         Root root{Root::Place::Mapping, 0, mapping.path.empty() ? std::string(kAnonymous) : mapping.path};
-        if (mapping.writable && (is_heap || !territory_.unread_allocators.empty())) {
+        if (mapping.writable && (is_heap || !unread.empty())) {
             root.place = Root::Place::UnreadableHeap;
-            root.module = territory_.unread_allocators.empty()
-                              ? "unreadable heap"
-                              : "unreadable heap of " + territory_.unread_allocators[0];
-        } else if (runtimes_.rest && (mapping.path.empty() || mapping.path.starts_with("/anon_hugepage"))) {
-            return add_of_runtime(mapping, range, *runtimes_.rest);
+            root.module = kUnreadableHeap;
+            if (!unread.empty()) root.module += fmt::format(" of {}", fmt::join(unread, " or "));
         }
         add(range, Kind::Mapping, root.module, mapping.readable ? std::optional(root) : std::nullopt);
     }
 
     MemoryReader& memory_;
     const Inventory& inventory_;
-    std::vector<Module> modules_;
-    RuntimeMap runtimes_;
+    const std::vector<Module>& modules_;
+    const RuntimeMap& runtimes_;
     Territory territory_;
     StackFinder stacks_;
 };
@@ -187,8 +170,8 @@ class TerritorySurvey {
 }  // namespace
 
 Territory survey_territory(const Pass& pass, const Inventory& inventory) {
-    if (pass.software == nullptr) return TerritorySurvey(pass.memory, inventory, find_modules(pass.memory), {}).run();
-    return TerritorySurvey(pass.memory, inventory, pass.software->modules(), pass.software->runtimes()).run();
+    if (pass.software != nullptr) return TerritorySurvey(pass.memory, inventory, *pass.software).run();
+    return TerritorySurvey(pass.memory, inventory, Software(pass.memory)).run();
 }
 
 }  // namespace heaptap::census

@@ -17,6 +17,7 @@ struct Tract : AddressRange {
     std::uint64_t live_start = 0;  // a stack is dead below this
     bool has_ended = false;        // a stack's thread
     bool follows_collector = false;
+    bool is_runtimes_by_default = false;  // nothing else was known of it
 
     [[nodiscard]] Key finding() const { return key_of(kind, kind == Kind::Shared ? series_name(name) : name); }
 };

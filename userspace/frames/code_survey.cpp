@@ -65,9 +65,11 @@ std::string why_no_allocator(const std::vector<std::shared_ptr<LoadedFile>>& fil
     for (const auto& file : files) {
         if (file->problem()) return *file->problem();
     }
-    if (is_go) return "it is a Go program, whose runtime has no malloc to probe; --pages shows what makes its RSS grow";
-    return "no allocator's entry points were found in it, as happens in a stripped static program; --pages shows what "
-           "makes its RSS grow";
+    if (is_go)
+        return "it is a Go program, whose runtime has no malloc to probe; `heaptap attach --pages` shows what makes "
+               "its RSS grow";
+    return "no allocator's entry points were found in it, as happens in a stripped static program; "
+           "`heaptap attach --pages` shows what makes its RSS grow";
 }
 
 }  // namespace
@@ -81,7 +83,8 @@ CodeSurvey survey_code(const CodeMap& map, int error) {
         if (!survey.runtime) survey.runtime = runtime_in(*file);
         const FilePlan& found = file->plan();
         survey.settings.insert(survey.settings.end(), found.settings.begin(), found.settings.end());
-        for (const std::string& name : found.hidden_allocators) survey.hidden_allocators.push_back({name, path});
+        for (const std::string& name : found.hidden_allocators)
+            survey.hidden_allocators.push_back({name, path, found.settings});
         for (const ProbePlan& plan : found.plans) {
             survey.allocators.push_back(
                 {.module = file->module()->id(),

@@ -43,6 +43,7 @@ struct MappedAllocator {
 struct HiddenAllocator {
     std::string name;
     std::string path;
+    std::vector<std::string> settings;  // that its file compiles in
 };
 
 struct RuntimeWalk {

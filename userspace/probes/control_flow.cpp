@@ -3,7 +3,7 @@
 #include <map>
 #include <unordered_set>
 
-#include "probes/allocator_entries.h"
+#include "allocators/allocator_entries.h"
 
 namespace heaptap {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "allocators/allocator_entries.h"
 #include "allocators/call_graph.h"
 #include "allocators/file_contents.h"
-#include "probes/allocator_entries.h"
 #include "probes/control_flow.h"
 
 namespace heaptap {

@@ -2,7 +2,7 @@
 // still leads to the entry's slow path, so the callers of that are where the copies are.
 #pragma once
 
-#include "probes/allocator_entries.h"
+#include "allocators/allocator_entries.h"
 #include "unwind/machine_code.h"
 
 namespace heaptap {

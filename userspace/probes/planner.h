@@ -4,7 +4,7 @@
 #include <set>
 #include <vector>
 
-#include "probes/allocator_entries.h"
+#include "allocators/allocator_entries.h"
 #include "probes/control_flow.h"
 #include "probes/probe_plan.h"
 #include "probes/probe_site.h"

@@ -1,6 +1,6 @@
 #include "probes/probe_plan.h"
 
-#include "probes/allocator_entries.h"
+#include "allocators/allocator_entries.h"
 #include "probes/inlined_entries.h"
 #include "probes/planner.h"
 #include "probes/slow_path_plan.h"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "allocators/allocator_entries.h"
 #include "allocators/file_contents.h"
-#include "probes/allocator_entries.h"
 #include "probes/probe_plan.h"
 #include "unwind/machine_code.h"
 

@@ -21,6 +21,9 @@ struct Mapping {
     bool readable = true;
     bool shared = false;
     bool deleted = false;  // its file has no name any more, as with a memfd or shared anonymous memory
+
+    /// Private memory of no file. The kernel gives such memory an inode if it is of hugetlb pages.
+    [[nodiscard]] bool is_anonymous() const { return inode == 0 || (!shared && path == "/anon_hugepage"); }
 };
 
 /// What smaps says of a mapping.

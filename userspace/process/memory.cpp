@@ -118,7 +118,7 @@ Result ProcessMemory::read_absent(std::uint64_t address, std::span<std::byte> in
         const std::uint64_t start = std::max(address, mapping.start);
         const auto part = into.subspan(start - address, std::min(end, mapping.end) - start);
         mapped += part.size();
-        if (mapping.inode == 0) continue;
+        if (mapping.is_anonymous()) continue;
         const int file = purpose == Purpose::Exact && !mapping.shared ? access_->program_file(mapping) : -1;
         const auto offset = static_cast<off_t>(mapping.file_offset + (start - mapping.start));
         if (file < 0 || pread(file, part.data(), part.size(), offset) <= 0) worst = Result::NotResident;

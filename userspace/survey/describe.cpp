@@ -61,6 +61,8 @@ std::string summary_of(const census::Finding& found, const std::string& root) {
         case Kind::Allocator:
             return fmt::format("{} keeps {} that the program has freed", found.type, size);
         case Kind::Mapping:
+            if (found.type.starts_with(census::kUnreadableHeap))
+                return fmt::format("{} is in the {}", size, found.type);
             return fmt::format("{} is in {} outside the allocator{}{}", size, several(found.count, "mapping"),
                                found.type.empty() ? "" : ": ", found.type);
         case Kind::ThreadStacks:

@@ -14,7 +14,7 @@ constexpr std::string_view kJavaAdvice =
     "heaptap cannot read Java's objects. `jstat -gc PID 10s` shows whether the old generation (OU) still rises after "
     "collections. `jcmd PID GC.class_histogram` lists the objects, and pauses the JVM meanwhile.";
 constexpr std::string_view kV8Advice =
-    "heaptap cannot read V8's objects. In Node and Deno, `kill -USR1 PID` opens the inspector on loopback, where a "
+    "heaptap cannot read V8's objects. In Node, `kill -USR1 PID` opens the inspector on loopback, where a "
     "heap "
     "snapshot lists them. Taking one pauses the process for seconds, and needs about twice the heap's size again.";
 

@@ -41,6 +41,12 @@ TEST_F(Python, FramesStandAmongTheNativeOnesInGeneratorsCoroutinesAndThreads) {
     EXPECT_THAT(traced.err, HasSubstr("at <module> of made2.py  made2.py:3"));
 }
 
+TEST_F(Python, CallsOfCOnAnotherThreadHaveTheirLines) {
+    const Snapshot snapshot = trace_script("workers.py").snapshot;
+    EXPECT_EQ(script_frames(snapshot, site_of_size(snapshot, 1'100'000)).at(0), "work workers.py:8");
+    EXPECT_EQ(script_frames(snapshot, site_of_size(snapshot, 1'200'000)).at(0), "work workers.py:9");
+}
+
 TEST_F(Python, AgreesWithTracemallocOnTheLinesOfLargeBlocks) {
     const Traced traced = trace_script("traced.py");
     std::map<std::string, Bytes> lines;
@@ -77,6 +83,24 @@ int main(void) { return !_PyEval_EvalFrameDefault(); })");
     const Snapshot snapshot = trace({}, {folder / "a.out"}).snapshot;
     EXPECT_THAT(top_names(snapshot, 1), ElementsAre("_PyEval_EvalFrameDefault"));
     EXPECT_THAT(snapshot.processes[0].notes, Contains(HasSubstr("no Python frames")));
+}
+
+TEST_F(Python, HasNoBlindSpotForACopyOfMimallocThatItDoesNotUse) {
+    write_text(folder / "python.c", R"(
+#include <stdlib.h>
+#include <sys/mman.h>
+const void* mimalloc[] = {"mimalloc: error: ", "mimalloc: warning: ", mmap};
+void* PyMem_RawMalloc(size_t size) { return malloc(size); }
+void FREE_THREADED(void) {}
+int main(void) { return !PyMem_RawMalloc(100); })");
+    shell("cc -rdynamic -s python.c -o with_gil; cc -rdynamic -s python.c -o without -DFREE_THREADED=_Py_DecRefShared");
+    const auto blind_spots = [&](const char* variable, const char* program) {
+        const Snapshot snapshot = trace({}, {"env", variable, folder / program}).snapshot;
+        return heap_of(snapshot.processes.back()).blind_spots.size();
+    };
+    EXPECT_EQ(blind_spots("PYTHONMALLOC=", "with_gil"), 0);
+    EXPECT_EQ(blind_spots("PYTHONMALLOC=mimalloc", "with_gil"), 1);
+    EXPECT_EQ(blind_spots("PYTHONMALLOC=", "without"), 1);
 }
 
 using Java = NamesTest;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/syscall.h>
 
@@ -14,7 +15,10 @@ class Subject : public test::Child {
   public:
     explicit Subject(const test::Arguments& arguments) : Child(arguments) { EXPECT_EQ(read_line(), "ready"); }
 
-    Result look(const Request& request = {}) {
+    Result look(Request request = {}) {
+        request.open_program = [](const Mapping& mapping) {
+            return Fd(open(mapping.path.c_str(), O_RDONLY | O_CLOEXEC));
+        };
         const std::string waits = std::to_string(SYS_read) + " ";
         EXPECT_TRUE(test::eventually([&] { return test::read_text(proc("syscall")).starts_with(waits); }));
         return surveyor_.look(request);

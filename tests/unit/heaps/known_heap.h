@@ -15,6 +15,7 @@ struct HeapBuild {
     std::string allocator;
     std::string program;
     std::string library;  // to preload
+    std::string jemalloc_options = "dirty_decay_ms:-1";
 };
 
 inline void PrintTo(const HeapBuild& build, std::ostream* out) { *out << build.label; }
@@ -40,9 +41,9 @@ inline std::vector<HeapBuild> heap_builds() {
 struct KnownHeap {
     // Nothing is purged unasked, so that a test can compare before and after.
     KnownHeap(const HeapBuild& build, int count)
-        : child({"env", "LD_PRELOAD=" + build.library, "MALLOC_CONF=dirty_decay_ms:-1", "TCMALLOC_RELEASE_RATE=0",
-                 "MIMALLOC_PURGE_DELAY=100000", "MIMALLOC_DECOMMIT_DELAY=100000", program_path(build.program),
-                 std::to_string(count)}) {
+        : child({"env", "LD_PRELOAD=" + build.library, "MALLOC_CONF=" + build.jemalloc_options,
+                 "TCMALLOC_RELEASE_RATE=0", "MIMALLOC_PURGE_DELAY=100000", "MIMALLOC_DECOMMIT_DELAY=100000",
+                 program_path(build.program), std::to_string(count)}) {
         eventually([&] { return child.out().ends_with("ready\n") || !child.running(); });
         std::istringstream words(child.out());
         for (std::string state; words >> state && state != "ready";) {

@@ -132,6 +132,34 @@ TEST_P(Tables, ThatAreSwappedOutMakeNoBlockFree) {
     EXPECT_GT(changed_walks, 0);
 }
 
+/// Shows a process's anonymous mappings as the kernel shows those of hugetlb pages.
+class AsHugetlb final : public MemoryReader {
+  public:
+    explicit AsHugetlb(MemoryReader& memory) : memory_(memory), mappings_(memory.mappings()) {
+        for (Mapping& mapping : mappings_) {
+            if (!mapping.path.empty() || mapping.end - mapping.start < 2 << 20 || mapping.start % (2 << 20) != 0)
+                continue;
+            mapping.path = "/anon_hugepage";
+            mapping.inode = mapping.start;
+        }
+    }
+
+    Result read(std::uint64_t address, std::span<std::byte> into) override { return memory_.read(address, into); }
+    const std::vector<Mapping>& mappings() override { return mappings_; }
+
+  private:
+    MemoryReader& memory_;
+    std::vector<Mapping> mappings_;
+};
+
+TEST_P(Tables, AreFoundOnHugetlbPages) {
+    KnownHeap known(GetParam(), 1000);
+    const auto live = known.memory();
+    AsHugetlb memory(*live);
+    const std::vector<AddressRange> blocks = blocks_of(HeapRecord(*only_heap(GetParam().allocator, memory), memory));
+    for (const auto& [address, usable] : known.used) ASSERT_NE(find_containing(blocks, address), nullptr);
+}
+
 INSTANTIATE_TEST_SUITE_P(Of, Tables, testing::ValuesIn(heap_builds()));
 
 class Purge : public Tables {};
@@ -177,6 +205,23 @@ TEST(Jemalloc, CachesThatBelongToNoThreadHoldFreeBlocks) {
     EXPECT_TRUE(std::ranges::any_of(record.free_ranges, [&](const HeapRecord::Free& free) {
         return free.kind == FreeKind::Cached && free.contains(address);
     }));
+}
+
+TEST(Jemalloc, FreedPartsOfHugePagesAreFree) {
+    HeapBuild build = heap_builds().front();
+    build.jemalloc_options = "hpa:true,hpa_dirty_mult:-1,hpa_slab_max_alloc:1048576";
+    KnownHeap known(build, 3000);
+    known.order("spike");
+    const auto memory = known.memory();
+    const HeapRecord record(*only_heap("jemalloc", *memory), *memory);
+    std::vector<AddressRange> free(record.free_ranges.begin(), record.free_ranges.end());
+    sort_by_start(free);
+    std::uint64_t bytes = 0;
+    for (const AddressRange range : free) {
+        bytes += memory->resident_bytes(range);
+        ASSERT_EQ(known.used.lower_bound(range.start), known.used.lower_bound(range.end));
+    }
+    EXPECT_GT(bytes, 699 * 100'000);  // what the spike freed
 }
 
 // With the C library first in the search order, the allocator is loaded and set up, and gets none of the calls.

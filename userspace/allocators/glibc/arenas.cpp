@@ -209,6 +209,12 @@ std::vector<MainArena> find_main_arenas(MemoryReader& memory) {
         if (!mapping.writable || mapping.shared || mapping.inode == 0) continue;
         search_data(memory, {mapping.start, std::min(mapping.end, mapping.start + kMaxDataBytes)}, found);
     }
+    // From 2.42 the arena is set up at start, also where another allocator gets every call.
+    std::erase_if(found, [&](const MainArena& main) {
+        const std::vector<Arena> arenas = read_arenas(memory, main);
+        const bool has_mapped = main.mapped_count_address && memory.value_at<int>(*main.mapped_count_address) != 0;
+        return arenas.size() == 1 && arenas[0].system_bytes == 0 && !has_mapped;
+    });
     return found;
 }
 
@@ -245,8 +251,7 @@ std::vector<AddressRange> anonymous_ranges(MemoryReader& memory, const std::vect
     std::vector<AddressRange> ranges;
     auto segment = segments.begin();
     for (const Mapping& mapping : memory.mappings()) {
-        const bool is_anonymous = mapping.inode == 0 || mapping.path.starts_with("/anon_hugepage");
-        if (!mapping.writable || mapping.shared || !is_anonymous || mapping.path == "[stack]") continue;
+        if (!mapping.writable || mapping.shared || !mapping.is_anonymous() || mapping.path == "[stack]") continue;
         for (std::uint64_t start = mapping.start; start < mapping.end;) {
             while (segment != segments.end() && segment->reserved_end <= start) ++segment;
             const std::uint64_t end = segment == segments.end() ? mapping.end : std::min(mapping.end, segment->start);

@@ -34,7 +34,7 @@ struct Segment : AddressRange {
     std::uint64_t top_field = 0;  // the address of its arena's pointer to the top chunk
 };
 
-/// One for each copy of glibc whose malloc has been called.
+/// One for each copy of glibc whose malloc has taken memory.
 std::vector<MainArena> find_main_arenas(MemoryReader& memory);
 /// The main one first.
 std::vector<Arena> read_arenas(MemoryReader& memory, const MainArena& main);

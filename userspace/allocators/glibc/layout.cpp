@@ -215,6 +215,7 @@ class GlibcLayout final : public HeapLayout {
     explicit GlibcLayout(const MainArena& main) : main_(main) {}
 
     [[nodiscard]] std::string_view name() const override { return "glibc"; }
+    [[nodiscard]] std::uint64_t identity() const override { return main_.address; }
 
     void walk(MemoryReader& memory, HeapVisitor& visitor) override {
         const std::vector<Arena> arenas = read_arenas(memory, main_);

@@ -36,6 +36,7 @@ std::vector<EntryPoints> own_entry_points() {
 // It always samples allocations, with their stacks.
 Allocator describe() {
     return {.name = "google-tcmalloc",
+            .title = "Google's TCMalloc",
             .markers = {"TCMallocInternalMalloc", "TCMallocInternalNew"},
             .strings =
                 "HugePageAware: breakdown of used / free / unmapped space:\n|"

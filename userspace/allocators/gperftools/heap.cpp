@@ -69,6 +69,7 @@ class SpanHeap final : public SlabHeap {
         : map_(std::move(map)), thread_slots_(std::move(thread_slots)) {}
 
     [[nodiscard]] std::string_view name() const override { return "tcmalloc"; }
+    [[nodiscard]] std::uint64_t identity() const override { return map_.tree.root; }
 
     [[nodiscard]] std::vector<std::string> advice(const HeapTotals& totals) const override {
         std::vector<std::string> advice;

@@ -2,16 +2,18 @@
 
 #include <set>
 
+#include "allocators/jemalloc/huge_pages.h"
 #include "allocators/jemalloc/thread_caches.h"
 #include "base/units.h"
 
 namespace heaptap::jemalloc {
 namespace {
 
-/// Reports the base blocks around `pieces`, which are multiples of their alignment, and the older ones that they list.
-void report_base_blocks(TableReader& reader, const std::set<std::uint64_t>& pieces, SlabWalk& walk) {
+/// The base blocks around `pieces`, which are multiples of their alignment, and the older ones that they list.
+std::vector<AddressRange> find_base_blocks(TableReader& reader, const std::set<std::uint64_t>& pieces) {
     constexpr std::uint64_t kMaxBytesToHeader = 1 << 30;
     constexpr std::size_t kMaxBlocks = 1 << 16;
+    std::vector<AddressRange> blocks;
     std::set<std::uint64_t> seen;
     std::uint64_t searched = 0;  // no header before this is of use
     for (const std::uint64_t piece : pieces) {
@@ -22,8 +24,9 @@ void report_base_blocks(TableReader& reader, const std::set<std::uint64_t>& piec
         searched = std::max(searched, block ? block->end - kBaseBlockAlignment : piece);
         for (; block && seen.size() < kMaxBlocks && seen.insert(block->start).second;
              block = base_block_at(reader, block->older))
-            walk.table(*block);
+            blocks.push_back(*block);
     }
+    return blocks;
 }
 
 class ExtentHeap final : public SlabHeap {
@@ -31,6 +34,7 @@ class ExtentHeap final : public SlabHeap {
     ExtentHeap(const ExtentMap& map, std::optional<ThreadList> threads) : map_(map), threads_(std::move(threads)) {}
 
     [[nodiscard]] std::string_view name() const override { return "jemalloc"; }
+    [[nodiscard]] std::uint64_t identity() const override { return map_.tree.root; }
 
     [[nodiscard]] std::vector<std::string> advice(const HeapTotals& totals) const override {
         std::vector<std::string> advice;
@@ -52,11 +56,18 @@ class ExtentHeap final : public SlabHeap {
         std::set<std::uint64_t> pieces;
         map_.tree.list(reader, walk, [&](AddressRange page, std::uint64_t entry) {
             if (pieces.size() < kMaxPieces) pieces.insert(round_down(map_.record_place(entry), kBaseBlockAlignment));
+            has_huge_pages_ = has_huge_pages_ || is_cut_from_huge_page(reader, map_, entry);
             walk.visit(page);
         });
         for (const PageTree::Leaf& leaf : map_.tree.leaves(reader))
             pieces.insert(round_down(leaf.place, kBaseBlockAlignment));
-        report_base_blocks(reader, pieces, walk);
+        const std::vector<AddressRange> base_blocks = find_base_blocks(reader, pieces);
+        for (const AddressRange block : base_blocks) walk.table(block);
+        if (!has_huge_pages_) return;
+        // No purge that the program can ask for returns these.
+        walk.start_over();
+        for (const AddressRange part : free_parts_of_huge_pages(reader, base_blocks))
+            walk.free_pages(part, FreeKind::Pinned, {});
     }
 
     Reading read_slab(TableReader& reader, std::uint64_t address, Slab& slab) override {
@@ -70,6 +81,7 @@ class ExtentHeap final : public SlabHeap {
   private:
     ExtentMap map_;
     std::optional<ThreadList> threads_;
+    bool has_huge_pages_ = false;
 };
 
 }  // namespace

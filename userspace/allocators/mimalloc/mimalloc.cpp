@@ -60,6 +60,18 @@ std::optional<std::uint64_t> round_size(const AllocatorBuild& build, std::uint64
     return size <= build.max_class_bytes ? std::optional(round_to_quarter_doubling(size, build.quantum)) : std::nullopt;
 }
 
+constexpr std::string_view kInPythonWithGil = "mimalloc in CPython with the GIL";
+
+// CPython holds a copy from 3.13. Only a free-threaded build exports the second function, and uses that copy unasked.
+std::optional<std::string> read_python_build(const FileContents& file, bool /*holds_allocator*/) {
+    if (!file.function_address("PyMem_RawMalloc") || file.function_address("_Py_DecRefShared")) return std::nullopt;
+    return std::string(kInPythonWithGil);
+}
+
+bool is_unused_by_python(const ProcessSettings& settings) {
+    return settings.has_compiled_in(kInPythonWithGil) && !settings.variable("PYTHONMALLOC").starts_with("mimalloc");
+}
+
 }  // namespace
 
 Allocator describe() {
@@ -73,6 +85,8 @@ Allocator describe() {
             .max_small_bytes = 1024,
             .find_slow_paths = find_slow_paths,
             .read_build = read_build,
+            .read_setting = read_python_build,
+            .is_idle = is_unused_by_python,
             .rounded_size = round_size,
             .find_heaps = find_heaps};
 }

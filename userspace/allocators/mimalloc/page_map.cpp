@@ -12,7 +12,10 @@ namespace {
 constexpr unsigned kSliceBits = 16;
 constexpr unsigned kSubmapBits = 13;
 
-/// The part of mi_page_t on which all versions agree.
+/// After 3.4, the map got a header, pages' records were rearranged, and arenas begin with an array of those records.
+enum class MapFormat : std::uint8_t { Until34, From36 };
+
+/// The part of mi_page_t on which 3.0 to 3.4 agree.
 struct MappedPageRecord {
     std::uint64_t thread;
     std::uint64_t free;
@@ -27,13 +30,39 @@ struct MappedPageRecord {
     std::array<std::uint64_t, 3> maybe_keys;
 };
 
+struct RearrangedPageRecord {
+    std::uint64_t self;
+    std::uint64_t thread;
+    std::uint64_t free;
+    std::uint64_t local_free;
+    std::uint64_t block_bytes;
+    std::uint16_t used;
+    std::array<std::uint16_t, 3> counts;
+    std::uint64_t start_offset;  // in bytes, from the record
+    std::uint16_t capacity;
+    std::uint16_t reserved;
+    std::uint32_t flags;
+    std::uint64_t thread_free;
+};
+
+struct SliceMap : PageTree {
+    MapFormat format = MapFormat::Until34;
+};
+
+/// Where the first slice of an arena is, given its record.
+std::uint64_t arena_start(TableReader& reader, MapFormat format, std::uint64_t arena) {
+    constexpr std::uint64_t kStartOffset = 40;
+    return format == MapFormat::Until34 ? arena : reader.word(arena + kStartOffset);
+}
+
 struct Provenance : AddressRange {
     std::uint64_t arena = 0;  // 0 if it was mapped by itself
 };
 
 /// The record ends with where its memory came from: an arena, a first slice and a count, or else an address and a size;
 /// then which kind that is. Two links to other records can pass for an address and a size, so arenas are tried first.
-std::optional<Provenance> provenance_of(TableReader& reader, std::uint64_t record, std::uint64_t start) {
+std::optional<Provenance> provenance_of(TableReader& reader, MapFormat format, std::uint64_t record,
+                                        std::uint64_t start) {
     constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 40;
     constexpr std::uint64_t kMaxKind = 15;
     std::optional<Provenance> by_itself;
@@ -41,7 +70,7 @@ std::optional<Provenance> provenance_of(TableReader& reader, std::uint64_t recor
         const auto [base, size, kind] =
             reader.get<std::array<std::uint64_t, 3>>(record + offset).value_or(std::array<std::uint64_t, 3>{});
         if (!is_pointer(base, TableReader::kPageBytes) || (kind & UINT32_MAX) - 1 >= kMaxKind) continue;
-        const std::uint64_t first = base + (size & UINT32_MAX) * kSliceBytes;
+        const std::uint64_t first = arena_start(reader, format, base) + (size & UINT32_MAX) * kSliceBytes;
         const Provenance in_arena{{first, first + (size >> 32) * kSliceBytes}, base};
         if (base % kSliceBytes == 0 && in_arena.contains(start) && start - first <= 2 * kSliceBytes) return in_arena;
         const AddressRange mapped{base, base + size};
@@ -59,30 +88,42 @@ Keys keys_in(const std::array<std::uint64_t, 3>& words) {
     return std::nullopt;
 }
 
-Reading read_mapped_page(TableReader& reader, const PageTree& tree, std::uint64_t address, Slab& slab,
-                         std::uint64_t& arena) {
-    const std::uint64_t place = address >= kSliceBytes ? tree.entry(reader, address) : 0;
-    if (place == 0) return Reading::Absent;
+/// The ways to read the record at `place`. They differ only in where the blocks start.
+std::vector<Page> readings_of(TableReader& reader, MapFormat format, std::uint64_t place) {
+    const auto common = [&](const auto& record, std::uint64_t start, const Keys& keys) {
+        return Page{.record = place,
+                    .start = start,
+                    .block_bytes = record.block_bytes,
+                    .reserved = record.reserved,
+                    .capacity = record.capacity,
+                    .used = record.used,
+                    .free = record.free,
+                    .local_free = record.local_free,
+                    .thread_free = record.thread_free,
+                    .keys = keys};
+    };
+    if (format == MapFormat::From36) {
+        const auto record = reader.get<RearrangedPageRecord>(place);
+        if (!record) return {};
+        return {common(*record, place + record->start_offset, std::nullopt)};
+    }
     const auto record = reader.get<MappedPageRecord>(place);
-    if (!record) return Reading::Torn;
-    for (const std::uint64_t start : {record->start, place + (record->start & UINT32_MAX) * 8}) {
-        const auto provenance = provenance_of(reader, place, start);
+    if (!record) return {};
+    const Keys keys = keys_in(record->maybe_keys);
+    return {common(*record, record->start, keys), common(*record, place + (record->start & UINT32_MAX) * 8, keys)};
+}
+
+Reading read_mapped_page(TableReader& reader, const SliceMap& map, std::uint64_t address, Slab& slab,
+                         std::uint64_t& arena) {
+    const std::uint64_t place = address >= kSliceBytes ? map.entry(reader, address) : 0;
+    if (place == 0) return Reading::Absent;
+    for (const Page& page : readings_of(reader, map.format, place)) {
+        const auto provenance = provenance_of(reader, map.format, place, page.start);
         if (!provenance || !provenance->contains(address)) continue;
         arena = provenance->arena;
         slab.range = {provenance->start, provenance->end};
         slab.has_header = slab.range.contains(place);
-        return read_blocks(reader,
-                           {.record = place,
-                            .start = start,
-                            .block_bytes = record->block_bytes,
-                            .reserved = record->reserved,
-                            .capacity = record->capacity,
-                            .used = record->used,
-                            .free = record->free,
-                            .local_free = record->local_free,
-                            .thread_free = record->thread_free,
-                            .keys = keys_in(record->maybe_keys)},
-                           slab);
+        return read_blocks(reader, page, slab);
     }
     return Reading::Torn;
 }
@@ -98,11 +139,12 @@ constexpr std::uint64_t kOwnerOffset = 24;  // of the pointer to the mi_subproc_
 
 /// An arena points at its bitmaps, which follow one another, that of free slices first. Each begins with its count of
 /// 512-bit chunks, and ends with the chunks.
-std::optional<Arena> arena_at(TableReader& reader, std::uint64_t start) {
+std::optional<Arena> arena_at(TableReader& reader, MapFormat format, std::uint64_t record) {
     constexpr std::uint64_t kMaxArenaSlices = 1 << 22;
-    const auto words = is_pointer(start, kSliceBytes) ? reader.get<std::array<std::uint64_t, 24>>(start) : std::nullopt;
-    if (!words) return std::nullopt;
-    for (std::size_t count_index = 4; count_index < 6; count_index++) {
+    const auto words = reader.get<std::array<std::uint64_t, 24>>(record);
+    const std::uint64_t start = arena_start(reader, format, record);
+    if (!words || !is_pointer(start, kSliceBytes)) return std::nullopt;
+    for (std::size_t count_index = 4; count_index < 7; count_index++) {
         const std::uint64_t slices = (*words)[count_index];
         const std::uint64_t header_slices = (*words)[count_index + 1];
         if (slices > kMaxArenaSlices || header_slices == 0 || header_slices >= slices) continue;
@@ -128,9 +170,22 @@ void add_free_slices(TableReader& reader, const Arena& arena, std::vector<Addres
     }
 }
 
+void report_arena_tables(const Arena& arena, MapFormat format, SlabWalk& walk) {
+    constexpr std::uint64_t kSlicesPerArray = 4096;  // each such stretch of an arena begins with its pages' records
+    constexpr std::uint64_t kRecordBytes = 128;
+    walk.table({arena.start, arena.start + arena.header_slices * kSliceBytes});
+    for (std::uint64_t slice = kSlicesPerArray; format == MapFormat::From36 && slice < arena.slices;
+         slice += kSlicesPerArray) {
+        const std::uint64_t array = arena.start + slice * kSliceBytes;
+        walk.table({array, array + kSlicesPerArray * kRecordBytes});
+    }
+}
+
 class PageMapHeap final : public PagedHeap {
   public:
-    PageMapHeap(const PageTree& tree, std::uint64_t arena_list) : tree_(tree), arena_list_(arena_list) {}
+    PageMapHeap(const SliceMap& tree, std::uint64_t arena_list) : tree_(tree), arena_list_(arena_list) {}
+
+    [[nodiscard]] std::uint64_t identity() const override { return tree_.root; }
 
   protected:
     // Slices that are neither free nor a page hold threads' heaps. They stay roots, since they point at blocks.
@@ -143,9 +198,9 @@ class PageMapHeap final : public PagedHeap {
         });
         std::vector<AddressRange> free;
         for (const std::uint64_t start : starts) {
-            const auto arena = arena_at(reader, start);
+            const auto arena = arena_at(reader, tree_.format, start);
             if (!arena) continue;
-            walk.table({start, start + arena->header_slices * kSliceBytes});
+            report_arena_tables(*arena, tree_.format, walk);
             add_free_slices(reader, *arena, free);
         }
         auto next = free.begin();
@@ -169,12 +224,12 @@ class PageMapHeap final : public PagedHeap {
     }
 
   private:
-    PageTree tree_;
+    SliceMap tree_;
     std::uint64_t arena_list_;
 };
 
 /// Null unless the map leads to a sound page.
-std::unique_ptr<SlabHeap> heap_of(TableReader& reader, const PageTree& tree) {
+std::unique_ptr<SlabHeap> heap_of(TableReader& reader, const SliceMap& tree) {
     int tries_left = 4096;
     bool has_page = false;
     std::uint64_t arena = 0;
@@ -192,25 +247,38 @@ std::unique_ptr<SlabHeap> heap_of(TableReader& reader, const PageTree& tree) {
     return std::make_unique<PageMapHeap>(tree, arena != 0 ? reader.word(arena + kOwnerOffset) : 0);
 }
 
+/// The root's first entry points at the end of all that was reserved for it. In a header, that size is the second word,
+/// and the header's own address the third.
+std::optional<SliceMap> page_map_at(TableReader& reader, std::uint64_t address) {
+    constexpr std::uint64_t kMaxRootBytes = 4 << 20;
+    const auto words = reader.get<std::array<std::uint64_t, 16>>(address);
+    if (!words) return std::nullopt;
+    const bool has_header = (*words)[2] == address;
+    const std::uint64_t reserved = has_header ? (*words)[1] : (*words)[0] - address;
+    const std::uint64_t bytes = has_header ? std::bit_floor(reserved) : reserved;
+    const auto* first = std::ranges::find(*words, address + reserved);
+    if (!std::has_single_bit(bytes) || bytes < TableReader::kPageBytes || bytes > kMaxRootBytes ||
+        first == words->end())
+        return std::nullopt;
+    return SliceMap{{.root = address + 8 * static_cast<std::uint64_t>(first - words->begin()),
+                     .root_bits = static_cast<unsigned>(std::countr_zero(bytes / 8)),
+                     .leaf_bits = kSubmapBits,
+                     .page_bits = kSliceBits},
+                    has_header ? MapFormat::From36 : MapFormat::Until34};
+}
+
 }  // namespace
 
-// A word of .bss points at the root, whose first entry points at the root's own end.
+// A word of .bss points at the map.
 void find_page_map_heaps(TableReader& reader, Heaps& heaps) {
-    constexpr std::uint64_t kMaxRootBytes = 4 << 20;
     constexpr std::size_t kMaxRoots = 16;
     std::set<std::uint64_t> roots;
     for (const StaticData& data : static_data(reader.memory(), 0)) {
-        data.scan(reader, [&](std::uint64_t /*place*/, std::uint64_t root) {
-            if (!is_pointer(root, TableReader::kPageBytes) || !reader.is_anonymous(root)) return true;
-            const std::uint64_t bytes = reader.word(root) - root;
-            if (!std::has_single_bit(bytes) || bytes < TableReader::kPageBytes || bytes > kMaxRootBytes ||
-                roots.size() == kMaxRoots || !roots.insert(root).second)
-                return true;
-            const PageTree tree{.root = root,
-                                .root_bits = static_cast<unsigned>(std::countr_zero(bytes / 8)),
-                                .leaf_bits = kSubmapBits,
-                                .page_bits = kSliceBits};
-            add_heap(heaps, heap_of(reader, tree), reader.memory());
+        data.scan(reader, [&](std::uint64_t /*place*/, std::uint64_t word) {
+            if (!is_pointer(word, TableReader::kPageBytes) || !reader.is_anonymous(word)) return true;
+            const auto map = page_map_at(reader, word);
+            if (map && roots.size() < kMaxRoots && roots.insert(word).second)
+                add_heap(heaps, heap_of(reader, *map), reader.memory());
             return true;
         });
     }

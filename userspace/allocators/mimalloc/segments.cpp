@@ -41,10 +41,11 @@ struct SegmentFormat {
     std::uint64_t header_offset = 0;
     StartRule rule = StartRule::Recorded;
     bool has_keys = false;
+    bool is_pythons = false;  // free-threaded CPython adds three words to each record, and drops one of padding
 
     [[nodiscard]] std::uint64_t keys_offset() const { return rule == StartRule::Recorded ? 56 : 40; }
     [[nodiscard]] std::uint64_t thread_free_offset() const { return keys_offset() + (has_keys ? 16 : 0); }
-    [[nodiscard]] std::uint64_t record_bytes() const { return thread_free_offset() + 40; }
+    [[nodiscard]] std::uint64_t record_bytes() const { return thread_free_offset() + (is_pythons ? 56 : 40); }
     [[nodiscard]] std::uint64_t record_of(std::uint64_t segment, std::uint64_t slice) const {
         return segment + header_offset + sizeof(SegmentHeader) + slice * record_bytes();
     }
@@ -124,7 +125,7 @@ void for_each_boundary(TableReader& reader, Visit visit) {
     constexpr std::uint64_t kVastBytes = std::uint64_t{64} << 30;  // such as a sanitizer's shadow memory
     MemoryReader& memory = reader.memory();
     for (const Mapping& mapping : memory.mappings()) {
-        if (!mapping.writable || mapping.inode != 0) continue;
+        if (!mapping.writable || !mapping.is_anonymous()) continue;
         const AddressRange whole{mapping.start, mapping.end};
         for (const AddressRange range :
              whole.end - whole.start > kVastBytes ? memory.resident_ranges(whole) : std::vector{whole}) {
@@ -158,7 +159,7 @@ std::size_t score_of(TableReader& reader, const SegmentFormat& format, const Seg
 std::optional<SegmentFormat> find_format(TableReader& reader) {
     constexpr std::uint64_t kMaxHeaderOffset = 512;
     constexpr std::size_t kEnoughScore = 64;
-    std::map<std::tuple<std::uint64_t, StartRule, bool>, std::size_t> scores;
+    std::map<std::tuple<std::uint64_t, StartRule, bool, bool>, std::size_t> scores;
     std::optional<SegmentFormat> best;
     std::size_t best_score = 0;
     for_each_boundary(reader, [&](std::uint64_t start) {
@@ -167,9 +168,11 @@ std::optional<SegmentFormat> find_format(TableReader& reader) {
             if (!segment) continue;
             using enum StartRule;
             for (const StartRule rule : {Recorded, ByBlock, Fixed384, Fixed128}) {
-                for (const bool has_keys : {false, true}) {
-                    const SegmentFormat format{offset, rule, has_keys};
-                    const std::size_t score = scores[{offset, rule, has_keys}] += score_of(reader, format, *segment);
+                for (const auto& [has_keys, is_pythons] : {std::pair(false, false), {true, false}, {false, true}}) {
+                    if (is_pythons && rule != ByBlock) continue;
+                    const SegmentFormat format{offset, rule, has_keys, is_pythons};
+                    const std::size_t score = scores[{offset, rule, has_keys, is_pythons}] +=
+                        score_of(reader, format, *segment);
                     if (score > best_score) best = format;
                     best_score = std::max(score, best_score);
                 }
@@ -183,6 +186,9 @@ std::optional<SegmentFormat> find_format(TableReader& reader) {
 class SegmentHeap final : public PagedHeap {
   public:
     explicit SegmentHeap(const SegmentFormat& format) : format_(format) {}
+
+    [[nodiscard]] std::uint64_t identity() const override { return 0; }
+    [[nodiscard]] bool belongs_to_runtime() const override { return format_.is_pythons; }
 
   protected:
     void list_slabs(TableReader& reader, SlabWalk& walk) override {

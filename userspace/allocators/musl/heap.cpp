@@ -51,6 +51,7 @@ class GroupHeap final : public SlabHeap {
     GroupHeap(std::uint64_t first_page, std::uint64_t secret) : first_page_(first_page), secret_(secret) {}
 
     [[nodiscard]] std::string_view name() const override { return "musl"; }
+    [[nodiscard]] std::uint64_t identity() const override { return secret_; }
     /// It has no trim and no settings, and unmaps a group as soon as that is empty.
     [[nodiscard]] std::vector<std::string> advice(const HeapTotals& /*totals*/) const override { return {}; }
 

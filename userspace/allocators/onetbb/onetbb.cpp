@@ -26,6 +26,7 @@ std::optional<std::uint64_t> round_size(const AllocatorBuild& build, std::uint64
 Allocator describe() {
     using enum Argument;
     return {.name = "onetbb",
+            .title = "oneTBB",
             .prefixes = {"scalable_", "__TBB_malloc_safer_"},
             .markers = {"malloc", "msize"},
             .proxy_marker = "__TBB_malloc_proxy",

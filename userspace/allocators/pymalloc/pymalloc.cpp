@@ -55,10 +55,11 @@ AddressRange cut_pools(const std::optional<ArenaRecord>& arena, std::uint64_t po
 class PoolHeap final : public SlabHeap {
   public:
     /// `slots` are the words of static data that pointed at the array of arenas, which moves as it grows.
-    PoolHeap(std::vector<std::uint64_t> slots, std::uint64_t pool_bytes)
-        : slots_(std::move(slots)), pool_bytes_(pool_bytes) {}
+    PoolHeap(std::uint64_t static_data, std::vector<std::uint64_t> slots, std::uint64_t pool_bytes)
+        : static_data_(static_data), slots_(std::move(slots)), pool_bytes_(pool_bytes) {}
 
     [[nodiscard]] std::string_view name() const override { return "pymalloc"; }
+    [[nodiscard]] std::uint64_t identity() const override { return static_data_; }
     [[nodiscard]] bool belongs_to_runtime() const override { return true; }
     /// It has no trim: an arena is unmapped when its last block is freed.
     [[nodiscard]] std::vector<std::string> advice(const HeapTotals& /*totals*/) const override { return {}; }
@@ -126,6 +127,7 @@ class PoolHeap final : public SlabHeap {
         return arenas;
     }
 
+    std::uint64_t static_data_;
     std::vector<std::uint64_t> slots_;
     std::uint64_t pool_bytes_;
 };
@@ -160,7 +162,8 @@ Heaps find_heaps(MemoryReader& memory) {
                 slots.push_back(place);
             return slots.size() < 8;
         });
-        if (!slots.empty()) add_heap(heaps, std::make_unique<PoolHeap>(std::move(slots), pool_bytes), memory);
+        if (!slots.empty())
+            add_heap(heaps, std::make_unique<PoolHeap>(data.start, std::move(slots), pool_bytes), memory);
     }
     return heaps;
 }

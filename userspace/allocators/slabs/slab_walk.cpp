@@ -29,6 +29,11 @@ void SlabWalk::flush() {
     region_.start = region_.end;
 }
 
+void SlabWalk::start_over() {
+    flush();
+    region_ = {};
+}
+
 void SlabWalk::extend_region(AddressRange range, ArenaId arena) {
     if (range.start != region_.end || arena != arena_ ||
         used_.size() + free_.size() + unreadable_.size() > kMaxHeldRuns) {
@@ -65,7 +70,7 @@ void SlabWalk::lost(AddressRange range) {
     const std::vector<Mapping>& mappings = reader_->memory().mappings();
     for (auto each = std::ranges::upper_bound(mappings, range.start, {}, &Mapping::end);
          each != mappings.end() && each->start < range.end; ++each) {
-        if (!each->writable || each->inode != 0) continue;
+        if (!each->writable || !each->is_anonymous()) continue;
         add_unreadable({std::max(range.start, each->start), std::min(range.end, each->end)}, arena_, kRecordsAway);
     }
 }

@@ -23,6 +23,8 @@ class SlabWalk {
     /// For addresses whose index cannot be read. Only what is mapped is reported.
     void lost(AddressRange range);
     void table(AddressRange range) { visitor_->table(range); }
+    /// Goes back to the lowest address, for free pages that are listed apart from the slabs.
+    void start_over();
     /// All before this has been reported.
     [[nodiscard]] std::uint64_t position() const { return region_.end; }
 

@@ -64,7 +64,7 @@ bool TableReader::read(std::uint64_t address, std::span<std::byte> into) {
 
 bool TableReader::is_anonymous(std::uint64_t address) const {
     const Mapping* mapping = memory_->mapping_at(address);
-    return mapping != nullptr && mapping->writable && mapping->inode == 0;
+    return mapping != nullptr && mapping->writable && mapping->is_anonymous();
 }
 
 std::vector<StaticData> static_data(MemoryReader& memory, std::uint64_t min_bytes) {

@@ -27,6 +27,20 @@ void HeapProbes::note_unprobed(const std::string& explanation, const std::string
     if (unprobed_.size() < kMaxUnprobedNoted && std::ranges::count(unprobed_, spot) == 0) unprobed_.push_back(spot);
 }
 
+void HeapProbes::note_hidden(const HiddenAllocator& hidden) {
+    if (hidden.name.empty()) {
+        return note_unprobed(fmt::format("{} holds an allocator for which no safe probes were found.", hidden.path),
+                             "Trace again with --pages.");
+    }
+    ProcessSettings settings{.compiled_in = hidden.settings};
+    if (!hidden.settings.empty()) settings.environment = context_.proc.environment(subject_.live_thread);
+    if (is_idle(hidden.name, settings)) return;
+    note_unprobed(
+        fmt::format("{} holds {}, whose functions have no symbols, so the probes cannot see what it allocates.",
+                    hidden.path, hidden.name),
+        "Install that file's debug symbols or name their folder with --debug-dir; or trace again with --pages.");
+}
+
 ReturnProbes HeapProbes::return_probes_for(const MappedAllocator& allocator, const CodeSurvey& code) {
     const ProbePlan& plan = *allocator.plan;
     if (allocator_of(plan.kind).walks_stacks != nullptr) {
@@ -51,17 +65,7 @@ bool HeapProbes::guard(const CodeSurvey& code) {
 
 void HeapProbes::update(const CodeSurvey& code, bool from_start) {
     if (removed_) return;
-    for (const HiddenAllocator& hidden : code.hidden_allocators) {
-        if (hidden.name.empty()) {
-            note_unprobed(fmt::format("{} holds an allocator for which no safe probes were found.", hidden.path),
-                          "Trace again with --pages.");
-            continue;
-        }
-        note_unprobed(
-            fmt::format("{} holds {}, whose functions have no symbols, so the probes cannot see what it allocates.",
-                        hidden.path, hidden.name),
-            "Install that file's debug symbols or name their folder with --debug-dir; or trace again with --pages.");
-    }
+    for (const HiddenAllocator& hidden : code.hidden_allocators) note_hidden(hidden);
     if (!code.allocators.empty() && !guard(code)) {
         return note_unprobed("The table that keeps probes safe in programs that move their code is full.",
                              "Select fewer processes.");

@@ -41,6 +41,7 @@ class HeapProbes {
     [[nodiscard]] ReturnProbes return_probes_for(const MappedAllocator& allocator, const CodeSurvey& code);
     [[nodiscard]] bool guard(const CodeSurvey& code);
     void note_unprobed(const std::string& explanation, const std::string& next_step);
+    void note_hidden(const HiddenAllocator& hidden);
 
     SourceContext& context_;
     const Subject& subject_;

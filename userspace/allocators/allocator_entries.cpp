@@ -1,4 +1,4 @@
-#include "probes/allocator_entries.h"
+#include "allocators/allocator_entries.h"
 
 #include <map>
 #include <set>
@@ -202,10 +202,15 @@ FoundAllocators find_allocators(const SymbolTable& dynamic_symbols, const Symbol
 
     FoundAllocators found{.without_symbols = find_by_strings(contents, matches)};
     const auto is_proxy = [&](const Allocator& allocator) { return definitions.has_global(allocator.proxy_marker); };
-    if (matches.empty() && found.without_symbols.empty() && std::ranges::any_of(known_allocators(), is_proxy))
-        return {};
+    const auto proxy = std::ranges::find_if(known_allocators(), is_proxy);
+    if (matches.empty() && found.without_symbols.empty() && proxy != known_allocators().end())
+        return {.all = {&*proxy}, .owner_of_malloc = &*proxy};
 
     const Allocator* plain_owner = owner_of_plain_names(definitions, matches, found.without_symbols, is_go);
+    found.owner_of_malloc = plain_owner;
+    found.all = found.without_symbols;
+    for (const Match& match : matches) found.all.push_back(match.allocator);
+    if (plain_owner == &unknown_allocator()) found.all.push_back(plain_owner);
     const Allocator* operator_owner = owner_of_operators(plain_owner, matches);
     found.has_lone_operators = operator_owner == nullptr;
     found.entries = list_entries(definitions, matches, plain_owner,

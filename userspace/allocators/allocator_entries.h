@@ -26,6 +26,10 @@ struct AllocatorEntry {
 struct FoundAllocators {
     /// One for each address, the busiest first.
     std::vector<AllocatorEntry> entries;
+    /// Recognised by their symbols or their strings. With the unknown one, if the file's `malloc` is of no other.
+    std::vector<const Allocator*> all;
+    /// Whose the file's function `malloc` is, or whose entries a proxy's calls. Null if it has none.
+    const Allocator* owner_of_malloc = nullptr;
     /// Recognised only by their strings, whether or not the file's `malloc` is theirs.
     std::vector<const Allocator*> without_symbols;
     /// The file has `operator new` but no allocator to own it, so it is an allocator only if it does not call one.
