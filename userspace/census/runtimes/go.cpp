@@ -52,6 +52,7 @@ class GoFinder final : public RuntimeFinder {
             keep(tables_, {arena.record, arena.record + record_bytes_});
         }
         std::erase_if(pointers, [&](Word pointer) { return holds(heap_, pointer.value); });
+        steps_left_ = kMaxGoTables;
         for (const Word pointer : pointers) {
             try_as_record_chunks(memory, pointer.value);
             try_as_mark_bits(memory, pointer.value);
@@ -80,6 +81,8 @@ class GoFinder final : public RuntimeFinder {
         return after != ranges.begin() && address < std::prev(after)->second;
     }
 
+    bool take_step() { return steps_left_ != 0 && steps_left_-- != 0; }
+
     // An arena's record has a pointer to a span for each page of 8 KiB, after a bitmap that Go 1.20 halved and 1.22
     // dropped. The table is the true one if such a span says that it begins in that arena.
     void try_as_arena_table(MemoryReader& memory, std::uint64_t table) {
@@ -107,7 +110,7 @@ class GoFinder final : public RuntimeFinder {
         Ranges chain;
         for (; is_pointer(chunk, system_page_bytes()) && !record_chunks_.contains(chunk);
              chunk = word_at(memory, chunk)) {
-            if (chain.size() == kMaxGoTables || !chain.emplace(chunk, chunk + kChunkBytes).second) return;
+            if (!take_step() || !chain.emplace(chunk, chunk + kChunkBytes).second) return;
         }
         if (!record_chunks_.contains(chunk) && !holds(chain, known_span_)) return;
         for (const auto& [start, end] : chain) keep(record_chunks_, {start, end});
@@ -116,7 +119,7 @@ class GoFinder final : public RuntimeFinder {
     // The bitmaps of spans lie in four lists of chunks, which begin with the bytes that are taken and the next chunk.
     void try_as_mark_bits(MemoryReader& memory, std::uint64_t chunk) {
         constexpr std::uint64_t kChunkBytes = 64 << 10;
-        for (std::size_t count = 0; count < kMaxGoTables && is_pointer(chunk, system_page_bytes()); count++) {
+        while (is_pointer(chunk, system_page_bytes()) && take_step()) {
             const auto [taken, next] = words_at<2>(memory, chunk);
             if (taken == 0 || taken % 8 != 0 || taken > 2 * kChunkBytes || next % system_page_bytes() != 0) return;
             keep(tables_, {chunk, chunk + kChunkBytes});
@@ -143,6 +146,7 @@ class GoFinder final : public RuntimeFinder {
     std::uint64_t arena_table_ = 0;
     std::uint64_t known_span_ = 0;
     std::uint64_t record_bytes_ = 0;
+    std::size_t steps_left_ = 0;  // along all lists, in this look
     Ranges heap_;
     Ranges record_chunks_;
     Ranges tables_;
