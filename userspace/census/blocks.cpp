@@ -25,6 +25,7 @@ void BlockIndex::release_blocks() {
     blocks_.release();
     directory_.release();
     areas_.clear();
+    late_areas_.clear();
 }
 
 // Walkers give long ascending stretches. Merging those a run at a time is many times quicker than sorting blocks.
@@ -54,7 +55,7 @@ void BlockIndex::sort_blocks() {
     blocks_ = std::move(sorted);
 }
 
-void BlockIndex::add_area(BlockId first, BlockId after) {
+BlockIndex::Area BlockIndex::add_area(BlockId first, BlockId after) {
     Area area{{start(first), end(after - 1)}, directory_.size()};
     constexpr std::uint64_t kBlocksPerSlot = 3;  // at least
     area.shift = std::min<unsigned>(63, std::bit_width(size_of(area) / (after - first) * kBlocksPerSlot));
@@ -66,29 +67,44 @@ void BlockIndex::add_area(BlockId first, BlockId after) {
         directory_.push_back(id);
     }
     directory_.push_back(after - 1);
-    const std::uint64_t zones = ((area.end - 1) >> kZoneShift) - (area.start >> kZoneShift) + 1;
-    for (std::uint64_t zone = 0; zone < std::min<std::uint64_t>(zones, zones_.size()); zone++) {
-        zones_[zone_of(area.start + (zone << kZoneShift))] = 1;
-    }
-    areas_.push_back(area);
+    const std::uint64_t first_zone = std::max<std::uint64_t>(area.start >> kZoneShift, 1) - 1;
+    const std::uint64_t end_zone = std::min(((area.end - 1) >> kZoneShift) + 2, first_zone + zones_.size());
+    for (std::uint64_t zone = first_zone; zone < end_zone; zone++) zones_[zone_of(zone << kZoneShift)] = 1;
+    extent_ = {std::min(extent_.start, area.start), std::max(extent_.end, area.end)};
+    return area;
 }
 
-void BlockIndex::finish() {
+std::vector<BlockIndex::Area> BlockIndex::index_from(BlockId first) {
     constexpr std::uint64_t kWideGap = std::uint64_t{64} << 20U;
     constexpr unsigned kUsualAddressBits = 47;
-    sort_blocks();
-    BlockId kept = 0;
-    BlockId first = 0;
+    std::vector<Area> areas;
+    BlockId kept = first;
     std::uint64_t last_end = 0;
-    for (const Block block : blocks_) {
+    for (const Block block : std::span(blocks_).subspan(first)) {
         if (block.start < last_end) continue;
-        if (kept > 0 && block.start - last_end > kWideGap) add_area(std::exchange(first, kept), kept);
+        if (kept > first && block.start - last_end > kWideGap)
+            areas.push_back(add_area(std::exchange(first, kept), kept));
         blocks_[kept++] = block;
         last_end = block.start + sizes_[block.size_index].usable;
     }
     blocks_.truncate(kept);
-    if (kept > 0) add_area(first, kept);
-    address_mask_ = UINT64_MAX >> (64 - std::max<unsigned>(kUsualAddressBits, std::bit_width(last_end)));
+    if (kept > first) areas.push_back(add_area(first, kept));
+    address_mask_ = UINT64_MAX >> (64 - std::max<unsigned>(kUsualAddressBits, std::bit_width(extent_.end)));
+    return areas;
+}
+
+void BlockIndex::finish() {
+    sort_blocks();
+    areas_ = index_from(0);
+}
+
+void BlockIndex::add_late(FlatArray<Block>& late) {
+    if (late.empty()) return;
+    if (blocks_.size() + late.size() > kMaxBlocks) throw OverLimit();
+    const BlockId first = count();
+    std::sort(late.begin(), late.end(), starts_before);
+    for (const Block block : late) blocks_.push_back(block);
+    late_areas_.insert(late_areas_.begin(), index_from(first));
 }
 
 }  // namespace heaptap::census

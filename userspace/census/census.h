@@ -37,19 +37,31 @@ constexpr std::string_view kV8OrOther = "V8 heap and other mappings";
 /// Begins the type of a Kind::Mapping that is an allocator's heap, and not memory that the program should unmap.
 constexpr std::string_view kUnreadableHeap = "unreadable heap";
 
-constexpr std::size_t kMaxFindings = 256;  // past each of these two, the smallest are summed under kOtherKey
+constexpr std::size_t kMaxFindings = 256;  // past each of these two, the smallest are summed
 constexpr std::size_t kMaxGroups = 2048;
 constexpr std::size_t kMaxHolders = 4096;
 constexpr std::size_t kMaxPathSteps = 24;
+constexpr std::size_t kMaxOtherRoots = 3;
 constexpr std::size_t kMaxPeeks = 3;
 constexpr std::size_t kMaxPeekBytes = 64;
 constexpr std::uint64_t kDefaultMemoryLimit = std::uint64_t{2} << 30;
 
 /// Names the same group, finding or holder in every look that one Surveyor takes, so that looks can be subtracted.
 enum class Key : std::uint64_t {};
-constexpr Key kOtherKey{0};
+constexpr Key kOtherKey{0};  // of the sum of the smallest groups
 
 enum class Kind : std::uint8_t { Unreachable, Held, Allocator, Mapping, ThreadStacks, Runtime, Shared, Files, Kernel };
+
+/// Of the sum of the smallest findings of a kind.
+constexpr Key key_of_others(Kind kind) { return Key{raw(kind) + 1U}; }
+
+/// Why some pointers could not be seen.
+enum class Hidden : std::uint8_t { Nothing, InSwap, LeftOutOfCore, InIoUring };
+
+constexpr std::string_view hiding_place(Hidden hidden) {
+    if (hidden == Hidden::InSwap) return "memory that is swapped out";
+    return hidden == Hidden::InIoUring ? "pending io_uring requests" : "memory that was left out of the core";
+}
 
 enum class Depth : std::uint8_t {
     Sizes,  // the allocators' tables only. Its memory does not grow with the number of blocks
@@ -134,16 +146,23 @@ struct Group {
 struct Root {
     enum class Place : std::uint8_t {
         Global,
-        Stack,  // or the thread's own variables
+        ThreadLocal,  // a variable of the program's. Those of libraries count as part of a stack or mapping
+        Stack,
         Mapping,
         Kernel,
+        Collector,  // Python's, which has what no other root leads to
         UnreadableHeap,
     };
     Place place = Place::Global;
     std::uint64_t address = 0;        // of the word that holds the pointer
     std::string module;               // the path of a global's file, or the name of a mapping
-    std::uint64_t module_offset = 0;  // of a global's word, from the start of its file's first mapping
-    std::optional<Pid> thread;        // of a stack, if known
+    std::uint64_t module_offset = 0;  // from the start of the file's first mapping, or of the thread's variables
+    std::optional<Pid> thread;        // of a stack or a thread's variable, if known
+};
+
+struct OtherRoot {
+    Root root;
+    std::string name;  // for the caller to fill in
 };
 
 /// The blocks that one path from a root leads to. A list or tree of like blocks is one step of a path.
@@ -170,8 +189,12 @@ struct Finding {
     std::uint64_t type_count = 0;  // of thread stacks: how many belong to threads that have ended
 
     std::optional<Root> root;
-    std::vector<std::string> path;  // the labels of the blocks from the root to those of `type`, inclusive
-    /// The part of `bytes` that no other root of the same rank reaches. Globals outrank mappings, and those stacks.
+    std::vector<std::string> path;       // the labels of the blocks from the root to those of `type`, inclusive
+    std::vector<OtherRoot> other_roots;  // that lead to the blocks of `type` too
+    /// Unless Nothing, no pointer to these blocks was found, and they are Held without a root. If a later look finds
+    /// them lost, their key stays.
+    Hidden hidden = Hidden::Nothing;
+    /// The part of `bytes` that no other root of the same rank reaches.
     std::uint64_t retained_bytes = 0;
     /// Held: it hangs from one word that looks stale, so it may be lost. Unreachable: it hangs from one block whose
     /// address was lately on a stack, so a register, which cannot be read, may still hold it.
@@ -208,8 +231,9 @@ struct Result {
     std::vector<Heap> heaps;  // in the same order in every look. Empty if none could be read
     /// Allocators that are in use but whose tables were not found. Their memory is in `resident.unreadable_heap`.
     std::vector<std::string> unread_allocators;
-    std::optional<Amount> unreachable;  // at Depth::Graph, unless memory that might hold pointers is swapped out
-    /// Blocks that had no pointer to them, but were new or changing. They are in no finding.
+    std::optional<Amount> unreachable;  // at Depth::Graph, unless pointers were hidden or much is unsettled
+    /// Blocks that had no pointer to them, but were new or changing. They are in no finding. These, the lost and the
+    /// findings of blocks are counted at the end of a look, and `heaps` and `groups` at its start.
     Amount unsettled;
     std::vector<Group> groups;      // largest first
     std::vector<Finding> findings;  // largest first. Those of blocks only at Depth::Graph

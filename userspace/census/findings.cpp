@@ -11,27 +11,7 @@ namespace heaptap::census {
 namespace {
 
 constexpr std::uint64_t kFanOut = 32;  // so many blocks for each pointer to them make a container
-
-void add_to_node(Node& node, BlockId id, const Vertex& vertex, std::uint64_t bytes) {
-    // The first three, then ever rarer ones, so that the samples are spread out.
-    if (node.own.blocks < kMaxPeeks) {
-        node.samples[node.own.blocks] = id;
-    } else if (std::has_single_bit(node.own.blocks)) {
-        node.samples[std::bit_width(node.own.blocks) % kMaxPeeks] = id;
-    }
-    node.has_other_groups |= node.own.blocks != 0 && vertex.group != node.group;
-    node.own += {1, bytes};
-    if (vertex.is_shared) node.shared_bytes += bytes;
-    // Boyer and Moore's majority vote.
-    if (vertex.group == node.group) {
-        node.group_lead += bytes;
-    } else if (node.group_lead >= bytes) {
-        node.group_lead -= bytes;
-    } else {
-        node.group = vertex.group;
-        node.group_lead = bytes - node.group_lead;
-    }
-}
+constexpr std::uint64_t kLargeFinding = 256 << 10;
 
 class FindingCutter {
   public:
@@ -44,16 +24,18 @@ class FindingCutter {
           result_(result),
           facts_(tree_.size()) {}
 
-    void run(Cuts& cuts) {
-        add_up();
-        if (!cuts) cuts = choose_cuts();
-        divide(*cuts);
-        add_holders();
+    void run(FindingKeys& keys) {
+        add_cuts(keys.cuts);
+        divide(keys.cuts);
+        if (follow_containers(keys)) divide(keys.cuts);
         std::vector<NodeId> heads;
         for (NodeId id = kFirstNode; id < tree_.size(); id++) {
             if (facts_[id].head == id && facts_[id].kept.blocks != 0) heads.push_back(id);
         }
         std::ranges::stable_sort(heads, std::greater(), [&](NodeId id) { return facts_[id].kept.bytes; });
+        for (const NodeId head : heads) facts_[head].key = keys.key_of_head(tree_[head].key);
+        remember_containers(heads, keys);
+        add_holders();
         for (const NodeId head : heads)
             result_.findings.push_back(finding_at(head, result_.findings.size() < kMaxFindings));
         place_witnesses();
@@ -64,6 +46,7 @@ class FindingCutter {
         NodeId head = kUnreached;      // of its finding
         NodeId heaviest = kUnreached;  // of its children in the same finding
         Amount kept;                   // of its total, in the same finding
+        Key key{};                     // of a head: that of its finding
         std::uint64_t shared_bytes = 0;
         std::uint64_t runtime_bytes = 0;
         std::optional<std::uint32_t> holder;  // its own entry in the result, or the nearest above
@@ -75,26 +58,9 @@ class FindingCutter {
         return node.has_other_groups && group.type.empty() ? "blocks of several sizes" : group.label;
     }
 
-    void add_up() {
-        for (BlockId id = 0; id < blocks_.count(); id++) {
-            const Vertex& vertex = heap_.graph.vertices[id];
-            const BlockSize& size = blocks_.size(id);
-            add_to_node(tree_[vertex.node], id, vertex, size.stride);
-            if (result_.heaps[size.heap].belongs_to_runtime) tree_[vertex.node].runtime_bytes += size.stride;
-        }
-        result_.unsettled = tree_[kUnsettled].own;
-        result_.unreachable.emplace();
-        for (NodeId id = tree_.size() - 1; id >= kFirstNode; id--) {
-            Node& node = tree_[id];
-            node.total += node.own;
-            tree_[node.parent].total += node.total;
-            if (node.is_lost) *result_.unreachable += node.own;
-        }
-    }
-
-    /// A root is cut where a few blocks lead to two or more large containers.
-    [[nodiscard]] std::set<Key> choose_cuts() const {
-        const std::uint64_t large = std::max<std::uint64_t>(256 << 10, tree_[kUnreached].total.bytes / 50);
+    /// A root is cut where a few blocks lead to two or more large containers. A cut stays, so that keys do.
+    void add_cuts(std::set<Key>& cuts) const {
+        const std::uint64_t large = std::max(kLargeFinding, tree_[kUnreached].total.bytes / 50);
         std::map<NodeId, std::vector<Key>> containers;
         for (NodeId id = kFirstNode; id < tree_.size(); id++) {
             const Node& node = tree_[id];
@@ -106,14 +72,76 @@ class FindingCutter {
                 containers[node.parent].push_back(node.key);
             }
         }
-        std::set<Key> cuts;
         for (const auto& [parent, keys] : containers) {
-            if (keys.size() > 1) cuts.insert(keys.begin(), keys.end());
+            if (keys.size() > 1 && cuts.size() < FindingKeys::kMaxRemembered) cuts.insert(keys.begin(), keys.end());
         }
-        return cuts;
+    }
+
+    /// Where a container is now: the highest node that has most of its samples, and not much besides. Or kUnreached.
+    [[nodiscard]] NodeId heir_of(const FindingKeys::Container& container) const {
+        std::map<NodeId, std::size_t> votes;
+        for (const std::uint64_t address : container.samples) {
+            const BlockId block = blocks_.find(address);
+            if (block == kNoBlock || blocks_.start(block) != address) continue;
+            for (NodeId id = heap_.graph.vertices[block].node; id >= kFirstNode; id = tree_[id].parent) {
+                votes[id]++;
+                if (facts_[id].head == id) break;
+            }
+        }
+        // From the top down, since a parent comes before its children.
+        NodeId heir = kUnreached;
+        for (const auto& [id, count] : votes) {
+            const std::uint64_t bytes = facts_[id].kept.bytes;
+            if (2 * count <= container.samples.size() || tree_[id].is_lost || bytes < container.bytes / 2) continue;
+            if (heir == kUnreached || facts_[heir].kept.bytes - bytes > container.bytes / 4) heir = id;
+            if (bytes <= container.bytes + container.bytes / 4) break;
+        }
+        return heir;
+    }
+
+    /// A container that has passed to another path stays a finding, under its key. Returns whether any has.
+    bool follow_containers(FindingKeys& keys) const {
+        bool has_moved = false;
+        for (const FindingKeys::Container& container : keys.containers) {
+            const std::uint64_t half = container.bytes / 2;
+            const NodeId heir = facts_[tree_.find(container.head)].kept.bytes < half ? heir_of(container) : kUnreached;
+            if (heir == kUnreached || keys.cuts.size() >= FindingKeys::kMaxRemembered) continue;
+            const auto before = std::ranges::find(keys.containers, tree_[heir].key, &FindingKeys::Container::head);
+            if (before != keys.containers.end() && before->bytes >= half) continue;
+            keys.cuts.insert(tree_[heir].key);
+            keys.swap(container.head, tree_[heir].key);
+            has_moved = true;
+        }
+        return has_moved;
+    }
+
+    void remember_containers(std::span<const NodeId> heads, FindingKeys& keys) const {
+        keys.containers.clear();
+        for (const NodeId head : heads) {
+            if (facts_[head].kept.bytes < kLargeFinding || keys.containers.size() == kMaxFindings) break;
+            if (tree_[head].is_lost) continue;
+            keys.containers.push_back({tree_[head].key, facts_[head].kept.bytes});
+            for (const BlockId block : samples_of(fullest_below(head))) {
+                keys.containers.back().samples.push_back(blocks_.start(block));
+            }
+        }
+    }
+
+    [[nodiscard]] std::span<const BlockId> samples_of(NodeId id) const {
+        return std::span(tree_[id].samples).first(std::min(kMaxPeeks, tree_[id].own.blocks));
+    }
+
+    /// The node with the most bytes of its own, on the path that most bytes take.
+    [[nodiscard]] NodeId fullest_below(NodeId first) const {
+        NodeId most = first;
+        for (NodeId id = first; id != kUnreached; id = facts_[id].heaviest) {
+            if (tree_[id].own.bytes > tree_[most].own.bytes) most = id;
+        }
+        return most;
     }
 
     void divide(const std::set<Key>& cuts) {
+        std::ranges::fill(facts_, Facts());
         for (NodeId id = kFirstNode; id < tree_.size(); id++) {
             const Node& node = tree_[id];
             facts_[id].head = node.parent == kUnreached || cuts.contains(node.key) ? id : facts_[node.parent].head;
@@ -139,7 +167,7 @@ class FindingCutter {
         if (!set) return std::nullopt;
         Root root = heap_.roots.sets[*set].root;
         root.address += 8ULL * node.word_index;
-        if (root.place == Root::Place::Global) root.module_offset += 8ULL * node.word_index;
+        if (root.place <= Root::Place::ThreadLocal) root.module_offset += 8ULL * node.word_index;
         return root;
     }
 
@@ -178,7 +206,7 @@ class FindingCutter {
                                        .root = is_root ? root_of(std::max(id, facts_[id].heaviest)) : std::nullopt,
                                        .label = is_root ? "" : label_of(node),
                                        .total = node.total,
-                                       .finding = tree_[facts_[id].head].key,
+                                       .finding = facts_[facts_[id].head].key,
                                        .offset = offset_in_parent(node)});
         }
         for (NodeId id = kFirstNode; id < tree_.size(); id++) {
@@ -206,10 +234,7 @@ class FindingCutter {
 
     /// An object's own bytes are mostly pointers, so all peeks but one go to what hangs from it, if that is more.
     void peek_below(NodeId main, Finding& finding) const {
-        NodeId most = main;
-        for (NodeId id = main; id != kUnreached; id = facts_[id].heaviest) {
-            if (tree_[id].own.bytes > tree_[most].own.bytes) most = id;
-        }
+        const NodeId most = fullest_below(main);
         if (most == main) return;
         finding.peeks.resize(1);
         for (const BlockId block :
@@ -219,9 +244,8 @@ class FindingCutter {
     }
 
     void describe_contents(NodeId main, Finding& finding) const {
-        const Node& node = tree_[main];
         std::set<std::string_view> shapes;
-        for (const BlockId block : std::span(node.samples).first(std::min(kMaxPeeks, node.own.blocks))) {
+        for (const BlockId block : samples_of(main)) {
             std::string bytes = first_bytes(block, kMaxPeekBytes);
             shapes.insert(shape_of(bytes, blocks_));
             if (pass_.request.peek) finding.peeks.push_back(std::move(bytes));
@@ -236,7 +260,7 @@ class FindingCutter {
         const Facts& facts = facts_[head];
         const NodeId main = main_node(head);
         const GroupFacts& group = groups_[tree_[main].group];
-        Finding finding{.key = tree_[head].key,
+        Finding finding{.key = facts.key,
                         .kind = 2 * facts.runtime_bytes > facts.kept.bytes ? Kind::Runtime : Kind::Held,
                         .bytes = facts.kept.bytes,
                         .count = facts.kept.blocks,
@@ -247,8 +271,10 @@ class FindingCutter {
                         .holder = facts_[main].holder};
         if (is_shown) describe_contents(main, finding);
         if (tree_[head].is_lost) {
-            finding.kind = Kind::Unreachable;
-            finding.is_doubtful = pass_.memory.is_live() && 2 * tree_[head].doubtful_blocks > facts.kept.blocks;
+            finding.hidden = heap_.hidden;
+            finding.kind = heap_.hidden == Hidden::Nothing ? Kind::Unreachable : Kind::Held;
+            finding.is_doubtful = finding.kind == Kind::Unreachable && pass_.memory.is_live() &&
+                                  2 * tree_[head].doubtful_blocks > facts.kept.blocks;
             return finding;
         }
         finding.root = root_of(tree_[head].top);
@@ -258,15 +284,32 @@ class FindingCutter {
             finding.root = root_of(id);
             finding.is_doubtful |= node.is_weak && node.entries == 1 && node.total.blocks >= kManyBlocks;
         }
+        finding.other_roots = other_roots(main);
         return finding;
+    }
+
+    /// Those that enter the path about as often as its own root does: at its container, or by an index of their own.
+    [[nodiscard]] std::vector<OtherRoot> other_roots(NodeId main) const {
+        std::vector<OtherRoot> roots;
+        std::set<NodeId> tops;
+        for (NodeId id = main; id != kUnreached; id = tree_[id].parent) {
+            for (const Rival& rival : tree_[id].rivals) {
+                const bool matters = rival.pointers != 0 && 4ULL * rival.pointers >= tree_[id].first_entries;
+                if (!matters || roots.size() == kMaxOtherRoots || !tops.insert(rival.top).second) continue;
+                NodeId below = rival.source;
+                while (tree_[below].depth > 1) below = tree_[below].parent;
+                roots.push_back({root_of(below).value()});
+            }
+        }
+        return roots;
     }
 
     void place_witnesses() {
         for (Witness& witness : result_.witnesses) {
             const BlockId block = witness.group ? blocks_.find(witness.block_address) : kNoBlock;
             const NodeId id = block == kNoBlock ? kUnreached : heap_.graph.vertices[block].node;
-            if (id < kFirstNode) continue;
-            witness.finding = tree_[facts_[id].head].key;
+            if (id < kFirstNode || facts_[facts_[id].head].kept.blocks == 0) continue;
+            witness.finding = facts_[facts_[id].head].key;
             if (facts_[id].holder) witness.holder = result_.holders[*facts_[id].holder].key;
         }
     }
@@ -275,15 +318,25 @@ class FindingCutter {
     const MarkedHeap& heap_;
     const BlockIndex& blocks_;
     const GroupTable& groups_;
-    HolderTree& tree_;
+    const HolderTree& tree_;
     Result& result_;
     std::vector<Facts> facts_;
 };
 
 }  // namespace
 
-void add_block_findings(const Pass& pass, const MarkedHeap& heap, Cuts& cuts, Result& result) {
-    FindingCutter(pass, heap, result).run(cuts);
+Key FindingKeys::key_of_head(Key head) const {
+    const auto other = swapped.find(head);
+    return other == swapped.end() ? head : other->second;
+}
+
+void FindingKeys::swap(Key head, Key other) {
+    if (swapped.size() >= kMaxRemembered) return;
+    std::swap(swapped.try_emplace(head, head).first->second, swapped.try_emplace(other, other).first->second);
+}
+
+void add_block_findings(const Pass& pass, const MarkedHeap& heap, FindingKeys& keys, Result& result) {
+    FindingCutter(pass, heap, result).run(keys);
 }
 
 }  // namespace heaptap::census

@@ -8,18 +8,34 @@
 
 namespace heaptap::census {
 
-/// The nodes below roots that are findings of their own. The first look chooses them: a later change would move bytes
-/// from one finding to another, which would read as growth.
-using Cuts = std::optional<std::set<Key>>;
+/// What keeps the keys of findings the same from look to look. The head of a finding is its topmost node.
+struct FindingKeys {
+    static constexpr std::size_t kMaxRemembered = 1 << 14;  // of cuts, and of swapped keys
+
+    struct Container {
+        Key head{};
+        std::uint64_t bytes = 0;
+        std::vector<std::uint64_t> samples;  // the addresses of a few of its blocks
+    };
+
+    [[nodiscard]] Key key_of_head(Key head) const;
+    /// Two heads exchange their findings' keys, so that no two ever have the same.
+    void swap(Key head, Key other);
+
+    std::set<Key> cuts;                 // the nodes below roots that are heads
+    std::vector<Container> containers;  // the large findings of the last look
+    std::map<Key, Key> swapped;         // from a head's key to its finding's, where they differ
+};
 
 struct MarkedHeap {
     const Inventory& inventory;
     const Graph& graph;
     const Roots& roots;
-    HolderTree& tree;
+    const HolderTree& tree;  // added up
+    Hidden hidden;
 };
 
-/// Adds the findings of blocks, the holders, the amounts lost and unsettled, and the findings of the witnesses.
-void add_block_findings(const Pass& pass, const MarkedHeap& heap, Cuts& cuts, Result& result);
+/// Adds the findings of blocks, the holders, and the findings of the witnesses.
+void add_block_findings(const Pass& pass, const MarkedHeap& heap, FindingKeys& keys, Result& result);
 
 }  // namespace heaptap::census

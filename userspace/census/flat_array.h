@@ -63,6 +63,11 @@ class FlatArray {
         items_[size_++] = item;
     }
     Item pop_back() { return items_[--size_]; }
+    /// The new items are all zero, unless it was once longer.
+    void extend(std::size_t size) {
+        reserve(size);
+        size_ = size;
+    }
     void truncate(std::size_t size) { size_ = size; }
     void release() { *this = FlatArray(*budget_); }
 

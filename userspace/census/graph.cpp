@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <future>
+#include <numeric>
 
 #include "base/error.h"
 #include "census/types.h"
@@ -12,15 +13,20 @@ namespace {
 
 constexpr BlockId kBlocksPerTask = 1 << 12;
 
+std::uint64_t sum_of(Words words) { return std::accumulate(words.begin(), words.end(), std::uint64_t{0}); }
+std::uint32_t checksum_of(std::uint64_t sum) { return sum * 0x9e3779b97f4a7c15 >> 32U; }
+
 struct SharedScan {
     const Pass& pass;
     const BlockIndex& blocks;
+    const Territory& territory;
     Graph& graph;
     TypeNames names;
     std::atomic<bool> wants_edges;
+    FlatArray<FormerEdges>* former = nullptr;  // only when blocks are read again
     std::atomic<bool> is_cancelled = false;
     std::atomic<BlockId> next_task = 0;
-    std::atomic<std::uint64_t> unread_bytes = 0;
+    std::mutex mutex;  // for `former` and the loose pointers
 };
 
 /// One thread's part of the scan.
@@ -29,29 +35,27 @@ class BlockScanner {
     BlockScanner(SharedScan& scan, std::size_t thread)
         : scan_(scan),
           blocks_(scan.blocks),
+          graph_(scan.graph),
           vertices_(scan.graph.vertices),
           list_(scan.graph.lists[thread]),
-          is_caller_(thread == 0),
+          thread_(thread),
           typer_(scan.names),
-          reader_(scan.pass.memory,
-                  scan.pass.heads != nullptr && scan.pass.heads->searches_blocks ? scan.pass.heads : nullptr) {}
+          reader_(scan.pass.memory),
+          vacancies_(scan.territory, scan.blocks) {}
 
     void run() {
         for (BlockId first = 0; (first = scan_.next_task.fetch_add(kBlocksPerTask)) < blocks_.count();) {
             const BlockId end = std::min(blocks_.count(), first + kBlocksPerTask);
             wants_edges_ = scan_.wants_edges;
             for (BlockId id = first; id < end && !scan_.is_cancelled;) id = scan_window(id, end);
-            resolve();
-            close_block();
+            resolve(true);
         }
-        scan_.unread_bytes += reader_.unread_bytes();
     }
 
   private:
     struct Candidate {
-        std::uint64_t word;
+        Pointer pointer;
         BlockId source;
-        bool is_weak;
         BlockIndex::Slot slot;
     };
     static constexpr std::uint64_t kTypeBytes = 48;
@@ -63,11 +67,13 @@ class BlockScanner {
 
     void report(BlockId id) {
         constexpr unsigned kReadsPerReport = 32;
-        if (is_caller_ && reads_++ % kReadsPerReport == 0) scan_.pass.report("reading blocks", id, blocks_.count());
+        if (thread_ != 0 || reads_++ % kReadsPerReport != 0) return;
+        scan_.pass.report(scan_.former != nullptr ? "reading what has changed" : "reading blocks", id, blocks_.count());
     }
 
     /// Reads as many close neighbours at once as fit. Returns the first block that is left.
     BlockId scan_window(BlockId first, BlockId limit) {
+        if (vertices_[first].is_freed) return first + 1;
         report(first);
         AddressRange range{blocks_.start(first), wanted_end(first)};
         if (size_of(range) > WordReader::kMaxBytes) return scan_large(first);
@@ -76,71 +82,127 @@ class BlockScanner {
             if (wanted_end(end) - range.start > WordReader::kMaxBytes) break;
             range.end = wanted_end(end);
         }
-        const Words words = reader_.read(range);
+        const std::uint64_t unread_bytes = reader_.unread_bytes();
+        const Words window = reader_.read(range);
         for (BlockId id = first; id < end; id++) {
-            const std::uint64_t start = blocks_.start(id);
-            store_checksum(id, scan_head(id, words.subspan((start - range.start) / 8, (wanted_end(id) - start) / 8)));
+            const AddressRange block{blocks_.start(id), wanted_end(id)};
+            const Words words = window.subspan((block.start - range.start) / 8, size_of(block) / 8);
+            const bool is_unread =
+                reader_.unread_bytes() != unread_bytes && scan_.pass.memory.resident_bytes(block) < size_of(block);
+            if (scan_.former == nullptr || needs_rescan(id, sum_of(words), is_unread)) {
+                end_scan(id, scan_head(id, words), is_unread);
+            }
         }
         return end;
     }
 
     BlockId scan_large(BlockId id) {
-        const std::uint64_t rest = blocks_.start(id) + WordReader::kMaxBytes;
-        std::uint64_t sum = scan_head(id, reader_.read({blocks_.start(id), rest}));
-        reader_.for_each_window({rest, blocks_.end(id)}, [&](std::uint64_t /*address*/, Words words) {
-            if (scan_.is_cancelled) throw Error("the scan was cancelled");
-            report(id);
-            sum += scan_words(id, words, false);
-        });
-        store_checksum(id, sum);
+        const AddressRange block{blocks_.start(id), blocks_.end(id)};
+        const std::uint64_t unread_bytes = reader_.unread_bytes();
+        std::uint64_t sum = 0;
+        const auto for_each_window = [&](AddressRange range, const auto& visit) {
+            reader_.for_each_window(range, [&](std::uint64_t /*address*/, Words words) {
+                if (scan_.is_cancelled) throw Error("the scan was cancelled");
+                report(id);
+                sum += visit(words);
+            });
+        };
+        if (scan_.former != nullptr) {
+            if (!vertices_[id].is_stale) for_each_window(block, sum_of);
+            if (!needs_rescan(id, sum, reader_.unread_bytes() != unread_bytes)) return id + 1;
+        }
+        const std::uint64_t rest = block.start + WordReader::kMaxBytes;
+        sum = scan_head(id, reader_.read({block.start, rest}));
+        for_each_window({rest, block.end}, [&](Words words) { return scan_words(id, words); });
+        end_scan(id, sum, reader_.unread_bytes() != unread_bytes);
         return id + 1;
     }
 
-    void store_checksum(BlockId id, std::uint64_t sum) { vertices_[id].checksum = Vertex::checksum_of(sum); }
+    /// If so, it sets the block's edges aside.
+    bool needs_rescan(BlockId id, std::uint64_t sum, bool is_unread) {
+        Vertex& vertex = vertices_[id];
+        const bool is_same = checksum_of(sum) == graph_.checksums[id] || (is_unread && !vertex.is_unread);
+        if (vertex.is_freed || (is_same && !vertex.is_stale)) return false;
+        if (!is_same) vertex.is_changed = true;
+        vertex.is_stale = false;
+        if (vertex.edges == 0) return true;
+        const std::scoped_lock lock(scan_.mutex);
+        scan_.former->push_back({id, std::exchange(vertex.edges, 0)});
+        return true;
+    }
 
+    void end_scan(BlockId id, std::uint64_t sum, bool is_unread) {
+        vertices_[id].is_unread = is_unread;
+        if (!graph_.checksums.empty()) graph_.checksums[id] = checksum_of(sum);
+    }
+
+    /// Returns the sum of the words.
     std::uint64_t scan_head(BlockId id, Words words) {
         const Typer::Answer answer = typer_.type_of(words, blocks_.size(id));
         vertices_[id].group = answer.group;
         if (!wants_edges_) return 0;
-        if (!answer.collector_word) return scan_words(id, words, false);
+        if (vertices_[id].is_table) return sum_of(words);
+        last_word_ = 0;
+        vertices_[id].is_tracked = answer.collector_word && words[*answer.collector_word] != 0;
+        if (!answer.collector_word) return scan_words(id, words);
+        // Neither the collector's links nor the first field of a weak reference keep anything alive.
         const std::size_t links = *answer.collector_word;
-        std::uint64_t sum = scan_words(id, words.first(links), false);
-        sum += scan_words(id, words.subspan(links, 2), true);
-        return sum + scan_words(id, words.subspan(links + 2), false);
+        const std::size_t fields = std::min(words.size(), links + (answer.is_weak_reference ? 5 : 4));
+        scan_words(id, words.first(links));
+        scan_words(id, words.subspan(links + 2, 2));
+        return sum_of(words.first(fields)) + scan_words(id, words.subspan(fields));
     }
 
-    std::uint64_t scan_words(BlockId id, Words words, bool are_weak) {
+    std::uint64_t scan_words(BlockId id, Words words) {
+        if (words.empty()) return 0;
         std::uint64_t sum = 0;
         for (const std::uint64_t word : words) {
             sum += word;
             if (blocks_.may_point_in(word) && word != 0) [[unlikely]] {
-                consider(id, word, are_weak);
+                consider(id, {word});
             }
         }
+        for_each_packed(std::exchange(last_word_, words.back()), words, blocks_.extent(),
+                        [&](std::uint64_t value, std::size_t /*index*/) {
+                            if (Pointer::may_be_packed(blocks_, value)) consider(id, {value, Pointer::Form::Packed});
+                        });
         return sum;
     }
 
-    void consider(BlockId id, std::uint64_t word, bool is_weak) {
-        const BlockIndex::Slot slot = blocks_.slot_of(blocks_.without_tag(word));
-        if (slot == nullptr) return;
+    void consider(BlockId id, Pointer pointer) {
+        const BlockIndex::Slot slot = blocks_.slot_of(blocks_.without_tag(pointer.value));
+        if (slot == nullptr && !vacancies_.contain(blocks_.without_tag(pointer.value))) return;
         __builtin_prefetch(slot);
-        candidates_[candidate_count_++] = {word, id, is_weak, slot};
-        if (candidate_count_ == candidates_.size()) resolve();
+        candidates_[candidate_count_++] = {pointer, id, slot};
+        if (candidate_count_ == candidates_.size()) resolve(false);
     }
 
-    void resolve() {
+    void resolve(bool is_last) {
         const auto candidates = std::span(candidates_).first(std::exchange(candidate_count_, 0));
         if (!scan_.wants_edges) return;
-        for (const Candidate& each : candidates) blocks_.prefetch_blocks(each.slot);
+        for (const Candidate& each : candidates) {
+            if (each.slot != nullptr) blocks_.prefetch_blocks(each.slot);
+        }
         try {
             for (const Candidate& each : candidates) {
-                const BlockId target = blocks_.find(each.slot, blocks_.without_tag(each.word));
+                const BlockId target = blocks_.find(each.slot, blocks_.without_tag(each.pointer.value));
+                if (target == kNoBlock) add_loose(each);
                 if (target == kNoBlock || target == each.source) continue;
-                add_edge(each.source, {edge_to(blocks_, target, each.word).bits | (each.is_weak ? Edge::kWeak : 0)});
+                if (const auto edge = graph_.edge_to(blocks_, target, each.pointer)) add_edge(each.source, *edge);
             }
+            if (is_last) close_block();
         } catch (const OverLimit&) {
             scan_.wants_edges = false;
         }
+    }
+
+    void add_loose(const Candidate& candidate) {
+        constexpr std::size_t kSpare = 1 << 20;
+        const auto [address, form] = candidate.pointer;
+        if (graph_.checksums.empty() || form != Pointer::Form::Plain || blocks_.without_tag(address) != address) return;
+        if (!vacancies_.contain(address)) return;
+        const std::scoped_lock lock(scan_.mutex);
+        if (graph_.loose.size() < blocks_.count() + kSpare) graph_.loose.push_back({address, candidate.source});
     }
 
     void add_edge(BlockId source, Edge edge) {
@@ -151,54 +213,75 @@ class BlockScanner {
         } else if (list_.back().bits == edge.bits) {
             return;
         }
-        if (list_.size() == Vertex::kSecondList) throw OverLimit();
         list_.push_back(edge);
     }
 
     void close_block() {
-        if (open_block_ == kNoBlock || list_.size() == open_first_) return;
-        list_.back().bits |= Edge::kLast;
-        vertices_[std::exchange(open_block_, kNoBlock)].edges =
-            list_.size() == open_first_ + 1 ? list_.pop_back().bits
-                                            : Vertex::kInList | (is_caller_ ? 0 : Vertex::kSecondList) | open_first_;
+        if (open_block_ != kNoBlock)
+            graph_.close_list(vertices_[std::exchange(open_block_, kNoBlock)], thread_, open_first_);
     }
 
     SharedScan& scan_;
     const BlockIndex& blocks_;
+    Graph& graph_;
     const FlatArray<Vertex>& vertices_;
     FlatArray<Edge>& list_;
-    bool is_caller_;
+    std::size_t thread_;
     bool wants_edges_ = false;
     Typer typer_;
     WordReader reader_;
+    Vacancies vacancies_;
     unsigned reads_ = 0;
+    std::uint64_t last_word_ = 0;  // that was scanned of the block at hand
     std::array<Candidate, 64> candidates_{};
     std::size_t candidate_count_ = 0;
     BlockId open_block_ = kNoBlock;
     std::uint32_t open_first_ = 0;
 };
 
-}  // namespace
-
-void scan_blocks(const Pass& pass, Inventory& inventory, Graph& graph) {
-    graph.vertices = FlatArray<Vertex>(pass.budget, inventory.blocks.count());
-    SharedScan scan{pass, inventory.blocks, graph, {pass.memory, inventory}, pass.request.depth == Depth::Graph};
+void run_scan(SharedScan& scan) {
     std::future<void> other;
-    if (inventory.blocks.count() > kBlocksPerTask) {
+    if (scan.blocks.count() > kBlocksPerTask) {
         other = std::async(std::launch::async, [&] { BlockScanner(scan, 1).run(); });
     }
     try {
         BlockScanner(scan, 0).run();
         while (other.valid() && other.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
-            pass.report("reading blocks", 1, 1);
+            scan.pass.report("reading blocks", 1, 1);
         }
     } catch (...) {
         scan.is_cancelled = true;
         throw;
     }
     if (other.valid()) other.get();
+}
+
+}  // namespace
+
+void scan_blocks(const Pass& pass, Inventory& inventory, const Territory& territory, Graph& graph) {
+    const BlockIndex& blocks = inventory.blocks;
+    graph.vertices = FlatArray<Vertex>(pass.budget, blocks.count());
+    SharedScan scan{pass, blocks, territory, graph, {pass.memory, inventory}, pass.request.depth == Depth::Graph};
+    try {
+        if (scan.wants_edges && pass.memory.is_live()) graph.checksums.extend(blocks.count());
+    } catch (const OverLimit&) {
+        scan.wants_edges = false;
+    }
+    graph.header_bytes = scan.names.header_bytes();
+    for (const std::uint64_t start : inventory.table_starts) {
+        const BlockId id = blocks.find(start);
+        if (id != kNoBlock && blocks.start(id) == start) graph.vertices[id].is_table = true;
+    }
+    run_scan(scan);
     graph.has_edges = scan.wants_edges;
-    graph.unread_bytes = scan.unread_bytes;
+}
+
+FlatArray<FormerEdges> rescan_blocks(const Pass& pass, Inventory& inventory, const Territory& territory, Graph& graph) {
+    FlatArray<FormerEdges> former(pass.budget);
+    SharedScan scan{pass, inventory.blocks, territory, graph, {pass.memory, inventory}, true, &former};
+    run_scan(scan);
+    if (!scan.wants_edges) throw OverLimit();
+    return former;
 }
 
 }  // namespace heaptap::census

@@ -4,47 +4,69 @@
 #include <array>
 #include <cstdint>
 
-#include "census/inventory.h"
+#include "census/territory.h"
 
 namespace heaptap::census {
 
-/// A pointer to a block. A weak one is the kind that is often stale or says nothing of ownership, so it counts only
-/// where no other path leads: it has tag bits, or points at the next chunk's header, or is a link of Python's
-/// collector.
+/// How much a pointer says of who owns its block. The strongest comes first.
+enum class Strength : std::uint8_t {
+    Start,
+    Interior,  // as in an intrusive container, but also as a cursor or a number that happens to fit
+    Weak,      // often stale: it has tag bits, or points at the next chunk's header
+};
+
+/// A pointer to a block.
 struct Edge {
-    static constexpr std::uint32_t kWeak = 1U << 29U;
+    static constexpr unsigned kStrengthShift = 28;
     static constexpr std::uint32_t kLast = 1U << 30U;  // of its block's
 
     std::uint32_t bits = 0;
 
-    [[nodiscard]] BlockId target() const { return bits & (kWeak - 1); }
-    [[nodiscard]] bool is_weak() const { return (bits & kWeak) != 0; }
+    static Edge to(BlockId target, Strength strength) {
+        return {target | std::uint32_t{raw(strength)} << kStrengthShift};
+    }
+    [[nodiscard]] BlockId target() const { return bits & (kMaxBlocks - 1); }
+    [[nodiscard]] Strength strength() const { return static_cast<Strength>(bits >> kStrengthShift & 3U); }
 };
+static_assert(kMaxBlocks == 1U << Edge::kStrengthShift);
 
-/// `word` must point into `target` once its tag is off.
-inline Edge edge_to(const BlockIndex& blocks, BlockId target, std::uint64_t word) {
-    const std::uint64_t address = blocks.without_tag(word);
-    const BlockSize& size = blocks.size(target);
-    // glibc's links point at a chunk's header, whose first word is the last of the block before. They stay behind in
-    // blocks that are handed out again.
-    const bool is_at_header = size.stride == size.usable + 8 && address + 8 == blocks.start(target) + size.usable;
-    return {target | (address != word || is_at_header ? Edge::kWeak : 0)};
-}
+/// A word that may be a pointer.
+struct Pointer {
+    enum class Form : std::uint8_t { Plain, Weak, Packed };
+
+    std::uint64_t value = 0;
+    Form form = Form::Plain;
+
+    /// For eight bytes at an odd offset. Most of those that fit a low heap are small numbers, shifted.
+    static bool may_be_packed(const BlockIndex& blocks, std::uint64_t value) {
+        return blocks.may_point_in(value) && value % 8 == 0 && (value > UINT32_MAX || value % (1 << 24) != 0);
+    }
+};
 
 /// All that marking needs of a block, together for the cache's sake.
 struct Vertex {
     static constexpr std::uint32_t kInList = 1U << 31U;
     static constexpr std::uint32_t kSecondList = 1U << 30U;
 
-    static std::uint16_t checksum_of(std::uint64_t sum_of_words) { return sum_of_words * 0x9e3779b97f4a7c15 >> 50U; }
-
     /// 0 for none; the only edge, with Edge::kLast; or kInList and where its edges begin in one of the lists.
     std::uint32_t edges;
     std::uint32_t node;  // in the tree of holders; 0 until it is reached
     GroupId group;
-    std::uint16_t checksum : 14;  // of its contents
-    std::uint16_t is_shared : 1;  // another root reaches it too
-    std::uint16_t is_seen : 1;    // by the search for the heads of lost structures
+    bool is_table : 1;    // the allocator's own, so its pointers hold nothing
+    bool is_tracked : 1;  // by Python's collector, which will free it if it is garbage
+    bool is_unread : 1;   // in part: swapped out, or missing from a core
+    bool is_changed : 1;  // allocated, written to or freed during the look
+    bool is_stale : 1;    // its edges must be read again, whatever its checksum
+    bool is_freed : 1;    // it counts for nothing, but the pointers that it had still lead on
+    bool is_kept : 1;     // it has its node from the look before, and is yet to be reached
+    bool is_shared : 1;   // another root reaches it too
+    bool is_seen : 1;     // by the search at hand
+};
+
+/// A pointer to where the walk saw no block. The next walk may find one there.
+struct [[gnu::packed, gnu::aligned(4)]] LoosePointer {
+    std::uint64_t address;
+    BlockId source;
 };
 
 /// Two threads append to these at once, so each has a cache line of its own.
@@ -55,7 +77,34 @@ struct alignas(128) EdgeList : FlatArray<Edge> {
 struct Graph {
     static constexpr std::size_t kThreads = 2;
 
-    explicit Graph(MemoryBudget& budget) : vertices(budget), lists{EdgeList(budget), EdgeList(budget)} {}
+    explicit Graph(MemoryBudget& budget)
+        : vertices(budget), checksums(budget), lists{EdgeList(budget), EdgeList(budget)}, loose(budget) {}
+
+    /// `pointer` must point into `target` once its tag is off.
+    [[nodiscard]] std::optional<Edge> edge_to(const BlockIndex& blocks, BlockId target, Pointer pointer) const {
+        const std::uint64_t address = blocks.without_tag(pointer.value);
+        const std::uint64_t offset = address - blocks.start(target);
+        if (pointer.form == Pointer::Form::Packed) {
+            if (offset != 0) return std::nullopt;
+            return Edge::to(target, address > UINT32_MAX ? Strength::Interior : Strength::Weak);
+        }
+        if (pointer.form == Pointer::Form::Weak || address != pointer.value) return Edge::to(target, Strength::Weak);
+        if (offset == 0) return Edge::to(target, Strength::Start);
+        // glibc's links point at a chunk's header, whose first word is the last of the block before. They stay behind
+        // in blocks that are handed out again.
+        const BlockSize& size = blocks.size(target);
+        if (size.stride == size.usable + 8 && offset + 8 == size.usable) return Edge::to(target, Strength::Weak);
+        return Edge::to(target, offset <= header_bytes ? Strength::Start : Strength::Interior);
+    }
+
+    /// Makes the edges from `first` to the end of a list those of `vertex`. There must be one.
+    void close_list(Vertex& vertex, std::size_t list, std::uint32_t first) {
+        EdgeList& edges = lists[list];
+        if (edges.size() > Vertex::kSecondList) throw OverLimit();
+        edges.back().bits |= Edge::kLast;
+        vertex.edges = edges.size() == first + 1 ? edges.pop_back().bits
+                                                 : Vertex::kInList | (list == 0 ? 0 : Vertex::kSecondList) | first;
+    }
 
     [[nodiscard]] const Edge* list_of(const Vertex& vertex) const {
         return &lists[(vertex.edges & Vertex::kSecondList) != 0 ? 1 : 0][vertex.edges & (Vertex::kSecondList - 1)];
@@ -76,12 +125,46 @@ struct Graph {
     }
 
     FlatArray<Vertex> vertices;            // one for each block
+    FlatArray<std::uint32_t> checksums;    // of each block's contents, if the process is live
     std::array<EdgeList, kThreads> lists;  // one for each thread that scanned
+    FlatArray<LoosePointer> loose;         // of the last reading: up to one for each block, and a million
+    std::uint64_t header_bytes = 0;        // a pointer this far into a block is still one to its start
     bool has_edges = false;
-    std::uint64_t unread_bytes = 0;  // of blocks that are partly swapped out, or missing from a core
 };
 
 /// Reads every block. Throws OverLimit if not even the vertices fit; if the edges do not, it leaves them out.
-void scan_blocks(const Pass& pass, Inventory& inventory, Graph& graph);
+void scan_blocks(const Pass& pass, Inventory& inventory, const Territory& territory, Graph& graph);
+
+/// The edges that a block had before it was read again.
+struct FormerEdges {
+    BlockId block;
+    std::uint32_t edges;
+};
+
+/// Reads every block that is not freed, and replaces the edges of those that have changed or are stale.
+/// Throws OverLimit.
+FlatArray<FormerEdges> rescan_blocks(const Pass& pass, Inventory& inventory, const Territory& territory, Graph& graph);
+
+/// Tells where a block may be that is newer than the walk: not in a stack, a file or a program's variables.
+class Vacancies {
+  public:
+    Vacancies(const Territory& territory, const BlockIndex& blocks)
+        : tracts_(territory.tracts), lowest_(blocks.extent().start / 2) {}
+
+    bool contain(std::uint64_t address) {
+        if (taken_.contains(address) || address < lowest_) return false;
+        const Tract* tract = find_containing(tracts_, address);
+        if (tract == nullptr) return true;
+        const bool is_variables = tract->root && tract->root->place == Root::Place::Global;
+        if (tract->kind != Kind::Files && tract->kind != Kind::ThreadStacks && !is_variables) return true;
+        taken_ = *tract;
+        return false;
+    }
+
+  private:
+    const std::vector<Tract>& tracts_;
+    std::uint64_t lowest_;  // below it are numbers
+    AddressRange taken_;
+};
 
 }  // namespace heaptap::census

@@ -84,7 +84,9 @@ class HeapRecorder final : public HeapVisitor {
     }
 
     void table(AddressRange range) override {
-        if (is_sane(range)) inventory_.claimed.push_back(range);
+        if (!is_sane(range)) return;
+        inventory_.claimed.push_back(range);
+        inventory_.table_starts.push_back(range.start);
     }
 
     void unreadable(AddressRange range, std::string_view reason) override {

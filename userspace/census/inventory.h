@@ -36,6 +36,7 @@ struct Inventory {
     // Each is sorted, and without overlaps.
     std::vector<AddressRange> claimed;  // regions and tables
     std::vector<AddressRange> unreadable;
+    std::vector<std::uint64_t> table_starts;  // some allocators keep a table in a block
     std::uint64_t runtime_resident_bytes = 0;
     std::set<std::string> reasons;  // why some is unreadable
 

@@ -1,5 +1,6 @@
-// Gives each block its place in the tree of holders: the shortest path from the best root, where a step between like
-// blocks costs nothing. So a list or a tree goes to one holder whole, and a cursor into it takes nothing away.
+// Gives each block its place in the tree of holders: the strongest path from a root. Paths are compared by the rank of
+// their root, then by their weakest pointer, then by their length, where a step between like blocks costs nothing. So
+// a list or a tree goes to one holder whole.
 #pragma once
 
 #include "census/roots.h"
@@ -7,48 +8,61 @@
 
 namespace heaptap::census {
 
+/// Sorted: the keys of the nodes of a look, each with the number of its blocks.
+using Paths = std::vector<std::pair<Key, std::uint32_t>>;
+
+std::uint32_t blocks_on(const Paths& paths, Key node);
+
 class Marker {
   public:
-    Marker(const Pass& pass, const BlockIndex& blocks, Graph& graph, HolderTree& tree);
+    /// Forgets any earlier marking of `graph`.
+    Marker(const Pass& pass, const BlockIndex& blocks, Graph& graph, const Roots& roots, HolderTree& tree);
 
-    void mark_held(const Roots& roots);
-    [[nodiscard]] BlockId unreached() const { return blocks_.count() - reached_; }
-    /// The blocks that are still unreached.
-    [[nodiscard]] FlatArray<BlockId> suspects() const;
-    /// Takes these suspects, and all they point to, out of suspicion.
-    void mark_unsettled(std::span<const BlockId> suspects);
-    [[nodiscard]] BlockId blocks_held_by_stacks() const { return held_by_stacks_; }
-    [[nodiscard]] std::uint64_t unsettled_bytes() const { return unsettled_bytes_; }
-    /// All that is left is lost.
-    void mark_lost(const Roots& roots);
+    /// The paths of `kept` go first, so that their blocks stay even if a stronger path leads to them now.
+    void mark_held(const Paths& kept);
+    /// What hangs from an unreached block that has changed may be held by a pointer that moved past the scan.
+    /// Returns how many of those bytes have not changed themselves.
+    std::uint64_t mark_unsettled();
+    /// All that is left has no pointer to it.
+    void mark_lost();
 
   private:
-    void mark_from(const Roots& roots, std::span<const std::uint32_t> sets, bool are_weak);
+    void keep(const Paths& kept);
+    bool take_room(NodeId id);
+    void mark_by_rank();
+    void mark_from(std::span<const std::uint32_t> sets, Strength strength);
+    void mark_garbage();
+    void follow(FlatArray<BlockId>& waiting);
+    void start_from(std::uint32_t set);
     /// Returns whether the block was new.
-    bool reach(NodeId from, BlockId source, BlockId target, bool is_weak);
+    bool reach(NodeId from, BlockId source, Edge edge);
     void meet(NodeId from, BlockId target);
     void expand(BlockId block);
-    void drain();
-    void follow_weak_edges();
+    void drain(std::uint8_t depth = UINT8_MAX);
     void spread_sharing();
     FlatArray<BlockId> heads_of_lost();
-    void take_strays(const Roots& roots);
+    void take_strays();
     void prefetch_ahead(const FlatArray<BlockId>& queue, std::size_t position) const;
 
     const Pass& pass_;
     const BlockIndex& blocks_;
     Graph& graph_;
     const FlatArray<Vertex>& vertices_;
+    const Roots& roots_;
     HolderTree& tree_;
+    std::vector<std::uint32_t> sets_;  // in the order in which they are followed
+    const Paths* only_paths_ = nullptr;
+    std::vector<std::uint32_t> room_;     // by node: how many more blocks it may keep
+    Strength weakest_ = Strength::Start;  // of the edges that are followed for now
     FlatArray<BlockId> queue_;
+    std::size_t position_ = 0;
     FlatArray<BlockId> alike_;
+    // Reached blocks with edges that are too weak for now.
+    FlatArray<BlockId> with_interior_edges_;
     FlatArray<BlockId> with_weak_edges_;
     FlatArray<BlockId> shared_;
     std::vector<std::pair<NodeId, NodeId>> lost_into_held_;  // where lost blocks continue as like ones that are held
-    bool are_all_edges_strong_ = false;
     BlockId reached_ = 0;
-    BlockId held_by_stacks_ = 0;
-    std::uint64_t unsettled_bytes_ = 0;
 };
 
 }  // namespace heaptap::census

@@ -9,14 +9,12 @@
 
 namespace heaptap::census {
 
-class MovingHeads;
 class Software;
 
 struct Pass {
     MemoryReader& memory;
     const Request& request;
     MemoryBudget& budget;
-    MovingHeads* heads = nullptr;        // only while a live process's graph is read
     const Software* software = nullptr;  // without it, no runtime or unread allocator is named
 
     void report(std::string_view stage, std::uint64_t done, std::uint64_t total) const {

@@ -1,149 +1,217 @@
 #include "census/roots.h"
 
+#include "census/modules.h"
+#include "census/thread_locals.h"
 #include "census/word_reader.h"
 
 namespace heaptap::census {
 namespace {
 
-constexpr std::size_t kMaxVariables = 1 << 16;
+bool is_library(std::string_view path) { return file_name(path).find(".so") != std::string_view::npos; }
 
-class RootFinder {
+bool has_globals(const Tract& tract) { return tract.root && tract.root->place == Root::Place::Global; }
+
+}  // namespace
+
+Rank rank_of_module(std::string_view path) {
+    const std::string_view name = file_name(path);
+    const auto is_one_of = [&](std::initializer_list<std::string_view> prefixes) {
+        return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+    };
+    if (!is_library(path)) return Rank::Program;
+    if (is_one_of({"libpython", "libnode.", "libjvm.", "libruby", "libphp", "libperl."})) return Rank::Program;
+    if (is_one_of({"libjemalloc", "libtcmalloc", "libmimalloc"})) return Rank::Weak;
+    const bool is_c_library =
+        is_one_of({"libc.so", "libc-2.", "ld-", "libpthread", "libdl", "libnss_", "libresolv", "libstdc++", "libc++"});
+    return is_c_library ? Rank::CLibrary : Rank::Library;
+}
+
+class RootReadings::Reader {
   public:
-    RootFinder(const Pass& pass, const BlockIndex& blocks, GuessedVariables& guessed, Roots& roots)
+    Reader(const Pass& pass, const BlockIndex& blocks, const Territory& territory, RootReadings& readings)
         : pass_(pass),
           blocks_(blocks),
-          guessed_(guessed),
-          roots_(roots),
+          territory_(territory),
+          readings_(readings),
           reader_(pass.memory),
-          globals_reader_(pass.memory, pass.heads) {}
-
-    void add_globals(const Tract& tract) {
-        for_each_pointer(globals_reader_, tract, [&](std::uint64_t address, Edge edge) {
-            if (!variable_.contains(address)) enter_variable(tract, address, edge);
-            add_word(address, edge);
-            last_ = {address, blocks_.size(edge.target()).group};
-        });
-    }
-
-    void add_whole(AddressRange range, Key key, Root root) {
-        bool is_open = false;
-        root.address = range.start;
-        for_each_pointer(reader_, range, [&](std::uint64_t address, Edge edge) {
-            if (!std::exchange(is_open, true)) open(key, root);
-            add_word(address, edge);
-        });
-    }
-
-    void add_values(std::span<const std::uint64_t> values, Key key, const Root& root) {
-        open(key, root);
-        for (const std::uint64_t value : values) {
-            const BlockId block = blocks_.find(blocks_.without_tag(value));
-            if (block != kNoBlock) add_word(root.address, edge_to(blocks_, block, value));
+          vacancies_(territory, blocks),
+          earlier_(pass.budget),
+          is_first_(!readings.hidden_) {
+        for (const Word word : readings.words_) earlier_.push_back(hash_of(word));
+        std::ranges::sort(earlier_);
+        for (const Mapping& mapping : pass.memory.mappings()) {
+            if (mapping.path == "[heap]") break_ = mapping.end;
         }
     }
 
-    void add_dead_stack(const Tract& stack) {
-        constexpr std::uint64_t kRecentBytes = 1 << 14;
-        for_each_pointer(reader_, {std::max(stack.start, stack.live_start - kRecentBytes), stack.live_start},
-                         [&](std::uint64_t /*address*/, Edge edge) { roots_.once_on_stack.push_back(edge.target()); });
+    Hidden run(std::span<const AddressRange> unreadable) {
+        for (const Tract& tract : territory_.tracts) {
+            if (has_globals(tract)) add_globals(tract);
+        }
+        for (const ThreadLocals& locals : thread_locals_) {
+            add_range(locals, {key_of(Kind::Held, "thread-local"), locals.root, Rank::ThreadLocal});
+        }
+        for (const ThreadState& thread : territory_.threads) add_registers(thread);
+        for (const Tract& tract : territory_.tracts) {
+            if (tract.root && tract.kind == Kind::ThreadStacks) add_stack(tract);
+        }
+        for (const Tract& tract : territory_.tracts) {
+            if (!tract.root || has_globals(tract) || tract.kind == Kind::ThreadStacks) continue;
+            add_tract(tract, key_of(tract.finding(), 0), rank_of_mapping(tract));
+        }
+        for (const AddressRange range : unreadable) {
+            add_range(range, {key_of(Kind::Held, "unreadable"), {Root::Place::UnreadableHeap}, Rank::Unsure});
+        }
+        const KernelRoots kernel = pass_.memory.kernel_roots();
+        add_values(kernel.words, {key_of(Kind::Held, "kernel"), {.place = Root::Place::Kernel}, Rank::Kernel});
+
+        if (reader_.unread_bytes() != 0) return pass_.memory.is_live() ? Hidden::InSwap : Hidden::LeftOutOfCore;
+        // A ring may outlive its descriptor, and a core has none.
+        const bool has_unseen_ring =
+            kernel.rings == 0 && std::ranges::count(pass_.memory.mappings(), kRingFile, &Mapping::path) != 0;
+        return kernel.busy_rings != 0 || has_unseen_ring ? Hidden::InIoUring : Hidden::Nothing;
     }
 
   private:
-    template <typename Visit>
-    void for_each_pointer(WordReader& reader, AddressRange range, const Visit& visit) {
-        reader.for_each_window({round_up(range.start, 8), range.end}, [&](std::uint64_t start, Words words) {
-            pass_.report("reading roots", start - range.start, size_of(range));
-            for (std::size_t at = 0; at < words.size(); at++) {
-                if (!blocks_.may_point_in(words[at])) continue;
-                const BlockId block = blocks_.find(blocks_.without_tag(words[at]));
-                if (block != kNoBlock) visit(start + 8 * at, edge_to(blocks_, block, words[at]));
+    static constexpr std::size_t kMaxLooseWords = 1 << 20;
+
+    static std::uint64_t hash_of(Word word) { return raw(key_of(key_of(kOtherKey, word.address), word.value)); }
+
+    void add_globals(const Tract& tract) {
+        const Rank rank = rank_of_module(tract.root->module);
+        if (!has_program_ && !is_library(tract.root->module)) {
+            thread_locals_ = find_thread_locals(pass_.memory, *tract.root, territory_.threads);
+            has_program_ = true;
+        }
+        if (file_name(tract.root->module).starts_with("ld-")) note_mappings_of_loader(tract);
+        add_tract(tract, {}, rank);
+    }
+
+    /// The loader maps a little memory for its records, and for the libraries' variables of the main thread.
+    void note_mappings_of_loader(const Tract& variables) {
+        constexpr std::uint64_t kMaxBytes = 1 << 20;
+        side_reader_.for_each_window(variables, [&](std::uint64_t /*address*/, Words words) {
+            for (const std::uint64_t word : words) {
+                const Tract* tract = find_containing(territory_.tracts, word);
+                if (tract != nullptr && size_of(*tract) <= kMaxBytes) of_loader_.insert(tract);
             }
         });
     }
 
-    void open(Key key, const Root& root) {
-        roots_.sets.push_back({key, root, roots_.words.size(), roots_.words.size()});
-    }
-
-    void add_word(std::uint64_t address, Edge edge) {
-        RootSet& set = roots_.sets.back();
-        roots_.words.push_back({static_cast<std::uint32_t>((address - set.root.address) / 8), edge});
-        set.end_word++;
-    }
-
-    /// Without a symbol, words make one variable if they are as close as the fields of a container, or could be of an
-    /// array. A guess is kept, since which words are null changes between looks.
-    AddressRange guess_variable(std::uint64_t address, Edge edge) {
-        constexpr std::uint64_t kFieldGap = 16;
-        constexpr std::uint64_t kElementGap = 1024;
-        const auto after = guessed_.upper_bound(address);
-        if (after != guessed_.begin()) {
-            auto& [start, end] = *std::prev(after);
-            const bool is_alike = last_.group == blocks_.size(edge.target()).group;
-            const bool follows =
-                start == variable_.start && address - last_.address <= (is_alike ? kElementGap : kFieldGap);
-            if (follows || guessed_.size() >= kMaxVariables) end = std::max(end, address + 8);
-            if (address < end) return {start, end};
+    void add_stack(const Tract& stack) {
+        constexpr std::uint64_t kRecentBytes = 1 << 14;
+        const bool has_dead_frames = stack.live_start == stack.start;
+        add_tract(stack, key_of(stack.finding(), stack.root->thread ? stack.end : 0),
+                  has_dead_frames ? Rank::Borrowed : Rank::Stack);
+        if (!stack.root->thread || has_dead_frames) return;
+        const AddressRange recent{std::max(stack.start, stack.live_start - kRecentBytes), stack.live_start};
+        for (const std::uint64_t word : side_reader_.read(recent)) {
+            if (word != 0 && blocks_.may_point_in(word)) readings_.below_stacks_.push_back(word);
         }
-        guessed_.emplace(address, address + 8);
-        return {address, address + 8};
     }
 
-    void enter_variable(const Tract& tract, std::uint64_t address, Edge edge) {
-        const auto known = pass_.request.variable_at ? pass_.request.variable_at(address) : std::nullopt;
-        const AddressRange variable = known && known->contains(address) ? *known : guess_variable(address, edge);
-        if (std::exchange(variable_, variable).start == variable.start) return;
-        Root root = *tract.root;
-        root.module_offset += address - root.address;
-        root.address = address;
-        open(key_of(key_of(Kind::Held, "global"), variable.start), root);
+    void add_registers(const ThreadState& thread) {
+        const Tract* stack = find_containing(territory_.tracts, thread.stack_pointer.value_or(0));
+        const bool has_stack = stack != nullptr && stack->kind == Kind::ThreadStacks;
+        std::vector<std::uint64_t> values = thread.registers;
+        // A thread may run on a stack that came from malloc.
+        if (thread.stack_pointer && stack == nullptr) values.push_back(*thread.stack_pointer);
+        add_values(values, {has_stack ? key_of(stack->finding(), stack->end) : key_of(Kind::Held, "registers"),
+                            {.place = Root::Place::Stack, .thread = thread.id},
+                            Rank::Borrowed});
+    }
+
+    [[nodiscard]] Rank rank_of_mapping(const Tract& tract) const {
+        if (tract.kind == Kind::Runtime) return Rank::Program;
+        if (of_loader_.contains(&tract)) return Rank::CLibrary;
+        // What a later reading finds there may be in blocks that are newer than the last walk.
+        return tract.root->place == Root::Place::UnreadableHeap || !is_first_ ? Rank::Unsure : Rank::Mapping;
+    }
+
+    void add_tract(const Tract& tract, Key key, Rank rank) {
+        const Mapping* mapping = pass_.memory.mapping_at(tract.start);
+        const bool is_swapped = mapping != nullptr && pass_.memory.sizes(*mapping).swapped_bytes != 0;
+        if (tract.resident_bytes != 0 || is_swapped) add_range({tract.live_start, tract.end}, {key, *tract.root, rank});
+    }
+
+    void add_range(AddressRange range, Area area) {
+        range.start = round_up(range.start, 8);
+        area.root.address = range.start;
+        area.first_word = readings_.words_.size();
+        const auto add = [&](Word word) {
+            if (area.rank == Rank::ThreadLocal || find_containing(thread_locals_, word.address) == nullptr) {
+                add_word(word, area);
+            }
+        };
+        std::uint64_t last_word = 0;
+        reader_.for_each_window(range, [&](std::uint64_t start, Words words) {
+            if (words.empty()) return;
+            pass_.report("reading roots", start - range.start, size_of(range));
+            for (std::size_t at = 0; at < words.size(); at++) {
+                const std::uint64_t word = words[at];
+                if (blocks_.may_point_in(word) && word != 0) add({word, start + 8 * at, Pointer::Form::Plain});
+            }
+            for_each_packed(std::exchange(last_word, words.back()), words, blocks_.extent(),
+                            [&](std::uint64_t value, std::size_t at) {
+                                if (!Pointer::may_be_packed(blocks_, value)) return;
+                                add({value, start + 8 * at, Pointer::Form::Packed});
+                            });
+        });
+        close(std::move(area));
+    }
+
+    void add_values(std::span<const std::uint64_t> values, Area area) {
+        area.first_word = readings_.words_.size();
+        for (const std::uint64_t value : values) add_word({value, 0, Pointer::Form::Plain}, area);
+        close(std::move(area));
+    }
+
+    void add_word(Word word, const Area& area) {
+        const std::uint64_t address = blocks_.without_tag(word.value);
+        const BlockId block = blocks_.find(address);
+        if (area.root.place == Root::Place::Global && is_break(word.value, block)) return;
+        if (block == kNoBlock) {
+            const bool may_be_late = pass_.memory.is_live() && word.form == Pointer::Form::Plain &&
+                                     address == word.value && area.rank != Rank::Weak && vacancies_.contain(address);
+            if (!may_be_late || loose_words_++ >= kMaxLooseWords) return;
+        }
+        if (!std::ranges::binary_search(earlier_, hash_of(word))) readings_.words_.push_back(word);
+    }
+
+    /// `__curbrk` and its like, which need no symbol to be told by their value. The heap soon grows past it.
+    [[nodiscard]] bool is_break(std::uint64_t value, BlockId block) const {
+        constexpr std::uint64_t kMaxGrowth = 1 << 28;
+        if (break_ == 0 || value % system_page_bytes() != 0 || value - break_ >= kMaxGrowth) return false;
+        return block == kNoBlock || blocks_.start(block) != value;
+    }
+
+    void close(Area area) {
+        area.end_word = readings_.words_.size();
+        if (area.first_word != area.end_word) readings_.areas_.push_back(std::move(area));
     }
 
     const Pass& pass_;
     const BlockIndex& blocks_;
-    GuessedVariables& guessed_;
-    Roots& roots_;
+    const Territory& territory_;
+    RootReadings& readings_;
     WordReader reader_;
-    WordReader globals_reader_;
-    AddressRange variable_;
-    struct {
-        std::uint64_t address = 0;
-        GroupId group{};
-    } last_;
+    WordReader side_reader_{pass_.memory};  // what it cannot read hides nothing
+    Vacancies vacancies_;
+    FlatArray<std::uint64_t> earlier_;  // sorted hashes
+    bool is_first_;
+    bool has_program_ = false;
+    std::vector<ThreadLocals> thread_locals_;
+    std::set<const Tract*> of_loader_;
+    std::uint64_t break_ = 0;
+    std::size_t loose_words_ = 0;
 };
 
-}  // namespace
-
-void find_roots(const Pass& pass, const BlockIndex& blocks, std::span<const AddressRange> unreadable,
-                const Territory& territory, GuessedVariables& guessed, Roots& roots) {
-    RootFinder finder(pass, blocks, guessed, roots);
-    for (const Tract& tract : territory.tracts) {
-        if (!tract.root || tract.resident_bytes == 0 || tract.root->place != Root::Place::Global) continue;
-        finder.add_globals(tract);
-    }
-    for (const Tract& tract : territory.tracts) {
-        if (!tract.root || tract.resident_bytes == 0 || tract.root->place == Root::Place::Global) continue;
-        const Key key = key_of(tract.finding(), tract.root->thread ? tract.end : 0);
-        finder.add_whole({tract.live_start, tract.end}, key, *tract.root);
-        if (tract.root->thread) finder.add_dead_stack(tract);
-    }
-    for (const AddressRange range : unreadable) {
-        finder.add_whole(range, key_of(Kind::Held, "unreadable"), {.place = Root::Place::UnreadableHeap});
-    }
-    for (const ThreadState& thread : territory.threads) {
-        const Tract* stack = find_containing(territory.tracts, thread.stack_pointer.value_or(0));
-        const bool has_stack = stack != nullptr && stack->kind == Kind::ThreadStacks;
-        finder.add_values(thread.registers,
-                          has_stack ? key_of(stack->finding(), stack->end) : key_of(Kind::Held, "registers"),
-                          {.place = Root::Place::Stack, .thread = thread.id});
-        // A thread may run on a stack that came from malloc.
-        if (thread.stack_pointer && stack == nullptr) {
-            finder.add_values({&*thread.stack_pointer, 1}, key_of(Kind::Held, "registers"),
-                              {.place = Root::Place::Stack, .thread = thread.id});
-        }
-    }
-    finder.add_values(pass.memory.kernel_words(), key_of(Kind::Held, "kernel"), {.place = Root::Place::Kernel});
-    std::ranges::sort(roots.once_on_stack);
+std::size_t RootReadings::read(const Pass& pass, const BlockIndex& blocks, std::span<const AddressRange> unreadable,
+                               const Territory& territory) {
+    const std::size_t before = words_.size();
+    const Hidden hidden = Reader(pass, blocks, territory, *this).run(unreadable);
+    if (hidden_ != Hidden::Nothing) hidden_ = hidden;
+    return words_.size() - before;
 }
 
 }  // namespace heaptap::census

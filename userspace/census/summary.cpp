@@ -174,7 +174,8 @@ void bound_findings(Result& result) {
     std::map<Kind, Finding> others;
     for (; findings.size() > kMaxFindings - kKinds; findings.pop_back()) {
         const Finding& small = findings.back();
-        Finding& other = others.try_emplace(small.kind, Finding{kOtherKey, small.kind, 0, 0, "others"}).first->second;
+        const Finding none{key_of_others(small.kind), small.kind, 0, 0, "others"};
+        Finding& other = others.try_emplace(small.kind, none).first->second;
         other.bytes += small.bytes;
         other.count += small.count;
     }

@@ -70,7 +70,6 @@ class TerritorySurvey {
             tract.resident_bytes = takes_rest || left == 0 ? left : std::min(left, memory_.resident_bytes(tract));
             left -= tract.resident_bytes;
         }
-        if (!has_claim && mapping.writable && !mapping.shared) territory_.swapped_root_bytes += sizes.swapped_bytes;
         return left;
     }
 

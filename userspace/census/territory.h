@@ -28,7 +28,6 @@ struct Territory {
     std::vector<std::string> unread_allocators;
     std::vector<Runtime> runtimes;
     ResidentParts resident;
-    std::uint64_t swapped_root_bytes = 0;
 };
 
 Territory survey_territory(const Pass& pass, const Inventory& inventory);

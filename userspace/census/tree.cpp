@@ -1,6 +1,64 @@
 #include "census/tree.h"
 
 namespace heaptap::census {
+namespace {
+
+void add_to_node(Node& node, BlockId id, const Vertex& vertex, std::uint64_t bytes) {
+    // The first three, then ever rarer ones, so that the samples are spread out.
+    if (node.own.blocks < kMaxPeeks) {
+        node.samples[node.own.blocks] = id;
+    } else if (std::has_single_bit(node.own.blocks)) {
+        node.samples[std::bit_width(node.own.blocks) % kMaxPeeks] = id;
+    }
+    node.has_other_groups |= node.own.blocks != 0 && vertex.group != node.group;
+    node.own += {1, bytes};
+    if (vertex.is_shared) node.shared_bytes += bytes;
+    // Boyer and Moore's majority vote.
+    if (vertex.group == node.group) {
+        node.group_lead += bytes;
+    } else if (node.group_lead >= bytes) {
+        node.group_lead -= bytes;
+    } else {
+        node.group = vertex.group;
+        node.group_lead = bytes - node.group_lead;
+    }
+}
+
+}  // namespace
+
+void Node::note_rival(NodeId rival_top, NodeId source) {
+    Rival* rival = std::ranges::find(rivals, rival_top, &Rival::top);
+    if (rival == rivals.end()) {
+        rival = std::ranges::find(rivals, 0, &Rival::pointers);
+        if (rival == rivals.end()) {
+            for (Rival& each : rivals) each.pointers--;
+            return;
+        }
+        *rival = {rival_top, source};
+    }
+    rival->pointers++;
+}
+
+void HolderTree::add_up(const Inventory& inventory, const Graph& graph) {
+    for (BlockId id = 0; id < inventory.blocks.count(); id++) {
+        const Vertex& vertex = graph.vertices[id];
+        if (vertex.is_freed) continue;
+        const BlockSize& size = inventory.blocks.size(id);
+        add_to_node(nodes_[vertex.node], id, vertex, size.stride);
+        if (inventory.heaps[size.heap].belongs_to_runtime) nodes_[vertex.node].runtime_bytes += size.stride;
+        nodes_[vertex.node].has_unread_blocks |= vertex.is_unread;
+    }
+    for (NodeId id = size() - 1; id >= kFirstNode; id--) {
+        Node& node = nodes_[id];
+        node.total += node.own;
+        nodes_[node.parent].total += node.total;
+    }
+}
+
+NodeId HolderTree::find(Key key) const {
+    const auto found = ids_.find(key);
+    return found == ids_.end() ? kUnreached : found->second;
+}
 
 NodeId HolderTree::add(Node node) {
     const auto [entry, is_new] = ids_.try_emplace(node.key, size());
@@ -9,9 +67,7 @@ NodeId HolderTree::add(Node node) {
     return entry->second;
 }
 
-NodeId HolderTree::add_root(Key key, std::uint32_t set, std::uint8_t rank) {
-    return add({.key = key, .rank = rank, .root = set});
-}
+NodeId HolderTree::add_root(Key key, std::uint32_t set) { return add({.key = key, .root = set}); }
 
 NodeId HolderTree::add_lost(GroupId group) {
     return add({.key = key_of(groups_[group].key, "lost"), .step = groups_[group].path_key, .is_lost = true});
@@ -45,7 +101,6 @@ std::optional<NodeId> HolderTree::repeated(NodeId from, Key step) const {
                 .parent = from,
                 .top = parent.top,
                 .depth = static_cast<std::uint8_t>(parent.depth + 1),
-                .rank = parent.rank,
                 .is_weak = is_weak,
                 .is_lost = parent.is_lost});
 }

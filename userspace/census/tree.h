@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "census/blocks.h"
+#include "census/roots.h"
 
 namespace heaptap::census {
 
@@ -15,21 +15,33 @@ constexpr NodeId kUnreached = 0;
 constexpr NodeId kUnsettled = 1;
 constexpr NodeId kFirstNode = 2;
 
+/// Another root whose pointers lead into a node.
+struct Rival {
+    NodeId top = kUnreached;
+    NodeId source = kUnreached;  // of the first such pointer
+    std::uint32_t pointers = 0;
+};
+
 struct Node {
+    /// Keeps the most frequent, by the count of Misra and Gries.
+    void note_rival(NodeId rival_top, NodeId source);
+
     Key key{};
     Key step{};                  // what tells it from its siblings
     NodeId parent = kUnreached;  // always an earlier one
     NodeId top = kUnreached;     // the node of its root, or of the lost blocks that it hangs from
     std::uint8_t depth = 0;
-    std::uint8_t rank = 0;  // of its root
-    bool is_weak = false;   // reached through a weak edge
+    Rank rank{};           // of the path to its first block
+    bool is_weak = false;  // reached through a weak edge
     bool is_lost = false;
     std::optional<std::uint32_t> root;  // at the top and right below it: the root's set
 
     std::uint32_t word_index = 0;  // right below a root: the first word that points here
     BlockId first_block = kNoBlock;
-    BlockId first_source = kNoBlock;    // what points at `first_block`
-    std::uint64_t entries = 0;          // pointers from roots and from other nodes
+    BlockId first_source = kNoBlock;  // what points at `first_block`
+    std::uint64_t entries = 0;        // pointers from roots and from other nodes
+    std::uint64_t first_entries = 0;  // those that were the first to reach their block
+    std::array<Rival, kMaxOtherRoots> rivals{};
     std::uint64_t doubtful_blocks = 0;  // lost ones that hang from a block whose address was lately on a stack
 
     // Filled in once all blocks have their node.
@@ -37,6 +49,7 @@ struct Node {
     Amount total;
     std::uint64_t shared_bytes = 0;
     std::uint64_t runtime_bytes = 0;
+    bool has_unread_blocks = false;
 
     GroupId group{};  // that has most of its own bytes
     std::uint64_t group_lead = 0;
@@ -50,7 +63,7 @@ class HolderTree {
 
     explicit HolderTree(const GroupTable& groups) : groups_(groups), nodes_(kFirstNode) {}
 
-    NodeId add_root(Key key, std::uint32_t set, std::uint8_t rank);
+    NodeId add_root(Key key, std::uint32_t set);
     NodeId add_lost(GroupId group);
     /// Where a block of `group` belongs that is first reached from a block of `from`.
     NodeId step(NodeId from, GroupId group, bool is_weak) {
@@ -60,9 +73,25 @@ class HolderTree {
         return recent.second;
     }
 
+    /// Notes that a block of another node, or a root, was the first to reach `block`.
+    void enter(NodeId id, BlockId source, BlockId block) {
+        Node& node = nodes_[id];
+        node.entries++;
+        if (node.first_entries++ != 0) return;
+        node.first_block = block;
+        node.first_source = source;
+        node.rank = rank;
+    }
+    /// Fills in the amounts, groups and samples of the nodes.
+    void add_up(const Inventory& inventory, const Graph& graph);
+    /// kUnreached if there is none.
+    [[nodiscard]] NodeId find(Key key) const;
+
     [[nodiscard]] NodeId size() const { return nodes_.size(); }
     Node& operator[](NodeId id) { return nodes_[id]; }
     const Node& operator[](NodeId id) const { return nodes_[id]; }
+
+    Rank rank{};  // of the paths that are being marked
 
   private:
     static constexpr unsigned kRecentBits = 17;

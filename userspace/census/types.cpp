@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::size_t kMaxMangledBytes = 2048;
 constexpr std::size_t kMaxTypeBytes = 512;
+constexpr std::uint64_t kNameField = 24;  // of a Python type
 
 bool is_printable(char letter) { return letter >= ' ' && letter <= '~'; }
 
@@ -84,36 +85,48 @@ std::string TypeNames::class_name(std::uint64_t vtable) {
 std::string TypeNames::python_name(std::uint64_t type) {
     constexpr int kMaxMetaclasses = 4;
     constexpr std::uint64_t kTypeField = 8;
-    constexpr std::uint64_t kNameField = 24;
-    const auto field = [&](std::uint64_t address) { return memory_.value_at<std::uint64_t>(address).value_or(0); };
     std::uint64_t object = type;
     for (int depth = 0; depth < kMaxMetaclasses && may_be_python_type(object); depth++) {
-        const std::uint64_t its_type = field(object + kTypeField);
+        const std::uint64_t its_type = word_at(object + kTypeField);
         if (its_type == object)
-            return name_at(field(object + kNameField)) == "type" ? name_at(field(type + kNameField)) : "";
+            return name_at(word_at(object + kNameField)) == "type" ? name_at(word_at(type + kNameField)) : "";
         object = its_type;
     }
     return {};
 }
 
-std::optional<GroupId> TypeNames::group_of(Language language, std::uint64_t pointer, std::uint32_t heap) {
+bool TypeNames::is_weak_reference(std::uint64_t type) {
+    constexpr int kMaxBases = 4;
+    constexpr std::uint64_t kBaseField = 256;
+    constexpr std::array<std::string_view, 6> kNames{
+        "weakref.ReferenceType", "weakref.ProxyType", "weakref.CallableProxyType", "weakref", "weakproxy",
+        "weakcallableproxy"};  // from 3.10, and before
+    for (int depth = 0; depth < kMaxBases && type != 0; depth++, type = word_at(type + kBaseField)) {
+        if (std::ranges::count(kNames, name_at(word_at(type + kNameField))) != 0) return true;
+    }
+    return false;
+}
+
+std::optional<TypeNames::Type> TypeNames::type_at(Language language, std::uint64_t pointer, std::uint32_t heap) {
     const std::scoped_lock lock(mutex_);
     const std::uint64_t key = pointer | raw(language);  // the pointer is aligned
     auto known = names_.find(key);
     if (known == names_.end()) {
         if (names_.size() == kMaxPointersTried) return std::nullopt;
         const std::string name = language == Language::Cpp ? class_name(pointer) : python_name(pointer);
-        known = names_.emplace(key, name.substr(0, kMaxTypeBytes)).first;
+        const bool is_weak = language == Language::Python && !name.empty() && is_weak_reference(pointer);
+        known = names_.emplace(key, Known{name.substr(0, kMaxTypeBytes), is_weak}).first;
     }
-    return known->second.empty() ? std::nullopt : inventory_.groups.of_type(heap, known->second);
+    const auto group = known->second.name.empty() ? std::nullopt : inventory_.groups.of_type(heap, known->second.name);
+    return group ? std::optional(Type{*group, known->second.is_weak_reference}) : std::nullopt;
 }
 
-std::optional<GroupId> Typer::look_up(TypeNames::Language language, std::uint64_t pointer, std::uint32_t heap) {
+std::optional<TypeNames::Type> Typer::look_up(TypeNames::Language language, std::uint64_t pointer, std::uint32_t heap) {
     Recent& recent = recent_[(pointer / 8 + heap) % recent_.size()];
-    if (recent.pointer == pointer && recent.heap == heap && recent.language == language) return recent.group;
+    if (recent.pointer == pointer && recent.heap == heap && recent.language == language) return recent.type;
     if (language == TypeNames::Language::Python && !names_.may_be_python_type(pointer)) return std::nullopt;
-    recent = {pointer, heap, language, names_.group_of(language, pointer, heap)};
-    return recent.group;
+    recent = {pointer, heap, language, names_.type_at(language, pointer, heap)};
+    return recent.type;
 }
 
 // An object begins with its count of references and its type. Before it may lie the collector's links, and before
@@ -122,8 +135,9 @@ std::optional<Typer::Answer> Typer::python_object(std::span<const std::uint64_t>
     for (std::size_t at = 0; at <= 4 && at + 1 < words.size(); at += 2) {
         const bool is_count = static_cast<std::uint32_t>(words[at]) != 0 && (words[at] >> 32U & 0xffff) == 0;
         if (!is_count || words[at + 1] == 0 || words[at + 1] % 8 != 0) continue;
-        if (const auto group = look_up(TypeNames::Language::Python, words[at + 1], heap)) {
-            return Answer{*group, at == 0 ? std::nullopt : std::optional<std::uint8_t>(at - 2)};
+        if (const auto type = look_up(TypeNames::Language::Python, words[at + 1], heap)) {
+            return Answer{type->group, at == 0 ? std::nullopt : std::optional<std::uint8_t>(at - 2),
+                          type->is_weak_reference};
         }
     }
     return std::nullopt;

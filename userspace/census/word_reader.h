@@ -4,19 +4,37 @@
 #include <span>
 #include <vector>
 
-#include "census/moving_heads.h"
 #include "census/pass.h"
 
 namespace heaptap::census {
 
 using Words = std::span<const std::uint64_t>;
 
+/// Gives `visit` each eight bytes that straddle two words and whose value lies in `range`. `before` precedes `words`.
+template <typename Visit>
+void for_each_packed(std::uint64_t before, Words words, AddressRange range, const Visit& visit) {
+    constexpr std::uint64_t kOnes = 0x0101010101010101;
+    const std::uint64_t span = size_of(range);
+    for (const std::uint64_t& word : words) {
+        const std::uint64_t low = std::exchange(before, word);
+        // The top byte of an address is zero.
+        if (((word - kOnes) & ~word & kOnes << 7U) == 0 || (low | word) == 0) continue;
+#pragma GCC unroll 7
+        for (unsigned shift = 8; shift < 64; shift += 8) {
+            const std::uint64_t value = low >> shift | word << (64 - shift);
+            if (value - range.start < span) [[unlikely]] {
+                visit(value, &word - words.data());
+            }
+        }
+    }
+}
+
 class WordReader {
   public:
     static constexpr std::uint64_t kMaxBytes = 1 << 17;
     static constexpr std::uint64_t kWorthSkipping = 8192;  // copying this much takes about as long as one more call
 
-    explicit WordReader(MemoryReader& memory, MovingHeads* heads = nullptr) : memory_(memory), heads_(heads) {}
+    explicit WordReader(MemoryReader& memory) : memory_(memory) {}
 
     /// At most kMaxBytes. The words last until the next read.
     Words read(AddressRange range) {
@@ -27,7 +45,6 @@ class WordReader {
             MemoryReader::Result::NotResident) {
             unread_bytes_ += size_of(range) - memory_.resident_bytes(range);
         }
-        if (heads_ != nullptr) heads_->hold_back(range.start, words.subspan(lead));
         return words.subspan(lead);
     }
 
@@ -50,7 +67,6 @@ class WordReader {
 
   private:
     MemoryReader& memory_;
-    MovingHeads* heads_;
     std::uint64_t page_bytes_ = system_page_bytes();
     std::vector<std::uint64_t> window_ = std::vector<std::uint64_t>((page_bytes_ + kMaxBytes) / 8);
     std::uint64_t unread_bytes_ = 0;

@@ -82,6 +82,18 @@ MemoryReader::Result CoreFile::copy(std::uint64_t address, std::span<std::byte> 
     return mapped < into.size() ? std::max(worst, Result::Unmapped) : worst;
 }
 
+// MADV_DONTDUMP and coredump_filter leave whole mappings out. The kernel writes an empty segment for such a one, as it
+// does for one that was never touched. gcore leaves a hole, which like any new mapping lies just below another.
+bool CoreFile::may_be_left_out(std::uint64_t address) {
+    constexpr std::uint64_t kLargestMapping = std::uint64_t{1} << 40U;
+    const auto next = std::ranges::upper_bound(layout_.mappings, address, {}, &Mapping::end);
+    if (next == layout_.mappings.end()) return false;
+    if (next->start <= address) return next->writable && layout_.contents[next - layout_.mappings.begin()].bytes == 0;
+    const bool is_among_libraries = next->path != layout_.program && next->path != "[stack]" &&
+                                    address > kLargestMapping && next->start - address < kLargestMapping;
+    return !layout_.lists_all_mappings && is_among_libraries;
+}
+
 const std::vector<bool>& CoreFile::filled_pages(std::size_t segment) {
     const std::scoped_lock lock(mutex_);
     const auto [entry, is_new] = filled_.try_emplace(segment);

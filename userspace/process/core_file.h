@@ -35,6 +35,7 @@ class CoreFile final : public MemoryReader {
     std::vector<AddressRange> resident_ranges(AddressRange range) override;
     std::uint64_t resident_bytes(AddressRange range) override;
     std::vector<ThreadState> threads() override { return layout_.threads; }
+    bool may_be_left_out(std::uint64_t address) override;
     [[nodiscard]] bool is_live() const override { return false; }
 
   private:

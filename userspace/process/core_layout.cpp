@@ -38,11 +38,14 @@ class CoreParser {
     }
 
     CoreLayout parse() && {
+        std::uint64_t notes_offset = 0;
         for (const Elf64_Phdr& segment : program_headers()) {
             const std::uint64_t present = std::min(segment.p_filesz, size_ - std::min(segment.p_offset, size_));
             layout_.missing_bytes += std::min(segment.p_filesz - present, kHighestAddress >> 21U);
             if (segment.p_type == PT_LOAD) add_segment(segment, present);
+            if (segment.p_type == PT_LOAD && segment.p_offset < notes_offset) layout_.lists_all_mappings = false;
             if (segment.p_type == PT_NOTE) {
+                notes_offset = segment.p_offset;
                 const std::uint64_t taken = std::min(present, CoreLayout::kMaxNoteBytes - note_bytes_);
                 note_bytes_ += taken;
                 read_notes(bytes(segment.p_offset, taken));

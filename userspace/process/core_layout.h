@@ -28,6 +28,7 @@ struct CoreLayout {
     std::string command;  // the first 80 bytes of the command line
     std::string program;  // its path
     std::uint64_t missing_bytes = 0;
+    bool lists_all_mappings = true;  // gcore writes no segment for one that it leaves out
 };
 
 /// Throws Error, naming the cause, unless `file` is a core of this machine's kind.

@@ -47,8 +47,10 @@ class MemoryReader {
     virtual MappingSizes sizes(const Mapping& mapping);
 
     virtual std::vector<ThreadState> threads() { return {}; }
-    /// Words that the kernel keeps for the process and that may be pointers: the data of epoll's entries.
-    virtual std::vector<std::uint64_t> kernel_words() { return {}; }
+    virtual KernelRoots kernel_roots() { return {}; }
+    virtual std::optional<std::uint64_t> cpu_nanoseconds() { return std::nullopt; }
+    /// Whether a core lacks what was, or may have been, written at this address.
+    virtual bool may_be_left_out(std::uint64_t /*address*/) { return false; }
     virtual std::vector<Holding> holdings() { return {}; }
     /// False for a core, where a second look would see the same, and `resident` means present in the file.
     [[nodiscard]] virtual bool is_live() const { return true; }
@@ -78,7 +80,8 @@ class ProcessMemory final : public MemoryReader {
     std::uint64_t resident_bytes(AddressRange range) override;
     MappingSizes sizes(const Mapping& mapping) override;
     std::vector<ThreadState> threads() override { return access_->threads(); }
-    std::vector<std::uint64_t> kernel_words() override { return access_->kernel_words(); }
+    KernelRoots kernel_roots() override { return access_->kernel_roots(); }
+    std::optional<std::uint64_t> cpu_nanoseconds() override { return access_->cpu_nanoseconds(); }
     std::vector<Holding> holdings() override { return access_->holdings(); }
 
   private:

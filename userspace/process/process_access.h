@@ -20,6 +20,16 @@ struct ThreadState {
     std::optional<std::uint64_t> stack_pointer;  // unknown while it runs, and it may have moved since
     std::optional<std::uint64_t> instruction_pointer;
     std::vector<std::uint64_t> registers;  // the arguments of the system call it waits in; in a core, all of them
+    std::uint64_t robust_list = 0;         // the head of its robust mutexes, which lies in its descriptor; 0 if unknown
+};
+
+constexpr std::string_view kRingFile = "anon_inode:[io_uring]";
+
+/// What the kernel keeps for a process that may point into its heap.
+struct KernelRoots {
+    std::vector<std::uint64_t> words;  // the data of epoll's entries, and the buffers registered with io_uring
+    std::uint64_t rings = 0;           // of io_uring
+    std::uint64_t busy_rings = 0;      // that may have requests pending, whose pointers the kernel does not show
 };
 
 /// All that a ProcessMemory needs opened, so that a process which may open nothing can get it from another.
@@ -37,7 +47,9 @@ class ProcessAccess {
     virtual std::vector<Mapping> mappings() = 0;
     virtual std::vector<SizedRange> sizes() = 0;
     virtual std::vector<ThreadState> threads() = 0;
-    virtual std::vector<std::uint64_t> kernel_words() = 0;
+    virtual KernelRoots kernel_roots() { return {}; }
+    /// Of all its threads, as of their last tick or switch.
+    virtual std::optional<std::uint64_t> cpu_nanoseconds() { return std::nullopt; }
     virtual std::vector<Holding> holdings() { return {}; }
     /// The ELF file that is mapped there, or -1. The descriptor stays this object's.
     virtual int program_file(const Mapping& /*mapping*/) { return -1; }
@@ -58,7 +70,8 @@ class ProcAccess final : public ProcessAccess {
     std::vector<Mapping> mappings() override;
     std::vector<SizedRange> sizes() override;
     std::vector<ThreadState> threads() override;
-    std::vector<std::uint64_t> kernel_words() override;
+    KernelRoots kernel_roots() override;
+    std::optional<std::uint64_t> cpu_nanoseconds() override;
 
   private:
     Pid thread_;
@@ -71,5 +84,7 @@ class ProcAccess final : public ProcessAccess {
 void parse_syscall_state(std::string_view text, ThreadState& thread);
 /// The `data` of each entry, from the fdinfo of an epoll descriptor.
 std::vector<std::uint64_t> parse_epoll_data(std::string_view text);
+/// Adds what the fdinfo of an io_uring descriptor tells.
+void parse_ring(std::string_view text, KernelRoots& roots);
 
 }  // namespace heaptap

@@ -105,7 +105,7 @@ bool has_findings(const Process& process) {
 }
 
 std::string census_totals_text(const Census& census) {
-    std::string lost = "pointers not followed";
+    std::string lost = census.holders.empty() ? "pointers not followed" : "leaks cannot be told";
     if (census.unreachable_bytes) {
         lost = *census.unreachable_bytes == 0 ? "none of it lost" : size_text(census.unreachable_bytes) + " of it lost";
     }

@@ -36,9 +36,24 @@ std::string blocks_text(std::uint64_t count, const std::string& label, bool is_t
     return fmt::format("{}{} {}", format_count(count), is_type ? "" : " x", label);
 }
 
-std::string main_blocks(const census::Finding& found) {
-    if (found.type_count == 0) return several(found.count, "block");
-    return blocks_text(found.type_count, found.type, found.is_type_known);
+/// The blocks that make up most of the bytes, after the container's elements if their type is known.
+std::string main_blocks(const census::Finding& found, std::span<const BlockGroup> groups) {
+    std::string all = several(found.count, "block");
+    if (found.type_count == 0) return all;
+    const auto is_elements = [&](const BlockGroup& group) {
+        return found.is_type_known ? found.type == group.label : found.type.starts_with(group.label);
+    };
+    const auto own = std::ranges::find_if(groups, is_elements);
+    const std::uint64_t count = own == groups.end() ? found.type_count : own->blocks;
+    std::string elements = blocks_text(count, found.type, found.is_type_known);
+    const bool has_majority = !groups.empty() && 2 * groups.front().bytes > found.bytes;
+    if (groups.empty() || (has_majority && own == groups.begin())) return elements;
+    if (!has_majority && !found.is_type_known) return all + " of several sizes";
+    if (!has_majority) return fmt::format("{}, with {}", elements, several(found.count - count, "other block"));
+    const BlockGroup& most = groups.front();
+    const bool is_size = most.label.starts_with("blocks") || most.label.ends_with("-byte blocks");
+    const std::string bulk = blocks_text(most.blocks, most.label, !is_size);
+    return found.is_type_known ? fmt::format("{}, with {}", elements, bulk) : bulk;
 }
 
 std::string kernel_summary(const census::Finding& found, const std::string& size) {
@@ -49,15 +64,18 @@ std::string kernel_summary(const census::Finding& found, const std::string& size
     return fmt::format("{} is in the kernel's {}", size, found.type);
 }
 
-std::string summary_of(const census::Finding& found, const std::string& root) {
+std::string summary_of(const census::Finding& found, const std::string& root, std::span<const BlockGroup> groups) {
     const std::string size = amount(found.bytes);
-    const bool is_rest = found.key == census::kOtherKey;
+    const bool is_rest = found.key == census::key_of_others(found.kind);
+    const std::string blocks = main_blocks(found, groups);
     switch (found.kind) {
         case Kind::Unreachable:
-            return fmt::format("{} is lost{}: {}", size, is_rest ? " in smaller groups" : "", main_blocks(found));
+            return fmt::format("{} is lost{}: {}", size, is_rest ? " in smaller groups" : "", blocks);
         case Kind::Held:
-            if (root.empty()) return fmt::format("Various roots hold {}: {}", size, main_blocks(found));
-            return fmt::format("{} holds {}: {}", root, size, main_blocks(found));
+            if (found.hidden != census::Hidden::Nothing)
+                return fmt::format("{} may be held by {}, or lost: {}", size, hiding_place(found.hidden), blocks);
+            if (root.empty()) return fmt::format("Various roots hold {}: {}", size, blocks);
+            return fmt::format("{} holds {}: {}", root, size, blocks);
         case Kind::Allocator:
             return fmt::format("{} keeps {} that the program has freed", found.type, size);
         case Kind::Mapping:
@@ -74,7 +92,7 @@ std::string summary_of(const census::Finding& found, const std::string& root) {
             if (const RuntimeWording* wording = runtime_wording(found))
                 return fmt::format("{} is in {}", size, wording->place);
             if (found.type_count == 0) return fmt::format("{} is in a runtime's heap: {}", size, found.type);
-            return fmt::format("{} holds {}: {}", root.empty() ? "The runtime" : root, size, main_blocks(found));
+            return fmt::format("{} holds {}: {}", root.empty() ? "The runtime" : root, size, blocks);
         case Kind::Shared:
             return fmt::format("{} is shared memory: {}{}", size, found.type,
                                found.count > 1 ? fmt::format(", in {}", several(found.count, "piece")) : "");
@@ -130,8 +148,21 @@ void explain_free_memory(Finding& finding, const census::Result& result, std::si
     finding.advice = heap.advice;
 }
 
+void add_other_roots(Finding& finding, const census::Finding& found, const std::string& root) {
+    std::vector<std::string>& names = finding.also_held_by;
+    for (const census::OtherRoot& other : found.other_roots) {
+        if (other.name != root && std::ranges::count(names, other.name) == 0) names.push_back(other.name);
+    }
+    if (!names.empty()) {
+        finding.evidence.push_back(fmt::format("It is also reached from {}.", fmt::join(names, "; ")));
+    } else if (found.kind == Kind::Held && !root.empty() && found.retained_bytes < found.bytes / 10 * 9) {
+        finding.evidence.push_back(
+            fmt::format("Other roots also reach {} of it.", amount(found.bytes - found.retained_bytes)));
+    }
+}
+
 Finding describe_finding(const census::Result& result, const census::Finding& found, const std::string& root) {
-    Finding finding{.kind = kind_of(found.kind), .bytes = found.bytes, .summary = summary_of(found, root)};
+    Finding finding{.kind = kind_of(found.kind), .bytes = found.bytes};
     if (found.kind == Kind::Held || found.kind == Kind::Unreachable ||
         (found.kind == Kind::Runtime && found.type_count > 0)) {
         finding.blocks = found.count;
@@ -144,15 +175,13 @@ Finding describe_finding(const census::Result& result, const census::Finding& fo
             finding.advice = {std::string(wording->advice)};
         }
     }
+    finding.summary = summary_of(found, root, finding.groups);
     if (!root.empty()) {
         finding.held_by = {root};
         if (!found.path.empty())
             finding.held_by->insert(finding.held_by->end(), found.path.begin(), found.path.end() - 1);
     }
-    if (found.kind == Kind::Held && !root.empty() && found.retained_bytes < found.bytes / 10 * 9) {
-        finding.evidence.push_back(
-            fmt::format("Other roots also reach {} of it.", amount(found.bytes - found.retained_bytes)));
-    }
+    add_other_roots(finding, found, root);
     if (found.is_doubtful && found.kind == Kind::Unreachable) {
         finding.evidence.emplace_back("A running thread may still hold it in a register; a second census will tell.");
     } else if (found.is_doubtful) {
@@ -305,7 +334,7 @@ Process describe(const Look& taken) {
         process.findings.push_back(describe_finding(result, result.findings[index], look.finding_roots[index]));
     }
     if (result.depth != census::Depth::Graph) add_group_findings(process.findings, result);
-    if (result.heaps.empty() && result.unread_allocators.empty()) {
+    if (result.heaps.empty() && result.unread_allocators.empty() && !subject.is_cut_short) {
         process.notes.emplace_back(
             "It has no heap of an allocator that heaptap can read, so only its mappings are shown.");
     }

@@ -21,6 +21,7 @@ struct Subject {
     std::optional<Bytes> max_rss_bytes;
     std::optional<Bytes> swapped_bytes;
     bool is_core = false;
+    bool is_cut_short = false;  // a core that lacks its end
 };
 
 struct Look {

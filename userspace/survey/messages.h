@@ -12,6 +12,7 @@ namespace heaptap {
 
 inline auto fields(Mapping& it) { return wire::tie_members(it); }
 inline auto fields(Holding& it) { return wire::tie_members(it); }
+inline auto fields(KernelRoots& it) { return wire::tie_members(it); }
 inline auto fields(ThreadState& it) { return wire::tie_members(it); }
 
 namespace census {
@@ -43,7 +44,8 @@ struct Need {
         Mappings,
         Sizes,
         Threads,
-        KernelWords,
+        KernelRoots,
+        CpuTime,
         Holdings,
         Program,
         MainProgram,

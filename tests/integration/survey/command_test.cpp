@@ -27,7 +27,7 @@ TEST(CensusCommand, TellsWhatIsLostAndWhoHoldsTheRestOnOneScreen) {
     const Outcome outcome = run_census({estate.pid_text(), "-o", folder / "census.json"});
     EXPECT_EQ(outcome.status, 0);
     EXPECT_EQ(outcome.err, "");
-    EXPECT_THAT(outcome.out, ContainsRegex("1. 4.88 MiB is lost: (20,000|19,99.) shop::Session\n"));
+    EXPECT_THAT(outcome.out, ContainsRegex("1. 4.88 MiB is lost: (20,000|19,99.) shop::Session, with "));
     EXPECT_THAT(outcome.out, ContainsRegex(". open_orders holds 2.39 MiB: 20,000 shop::Order\n"));
     EXPECT_LE(std::ranges::count(outcome.out, '\n'), 24);
     EXPECT_EQ(run({heaptap_path(), "report", folder / "census.json"}).out, outcome.out);

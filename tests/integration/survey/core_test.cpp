@@ -50,7 +50,9 @@ TEST_P(CoreCensus, AgreesWithTheLiveProcessAlsoWhenFilesAreMovedOrCut) {
         fs::resize_file(core, size);
         const Outcome cut = run_census({"--core", core});
         EXPECT_EQ(cut.status, 0) << cut.err;
-        EXPECT_THAT(cut.out, AllOf(HasSubstr("The core is cut short"), Not(HasSubstr("lost")))) << size;
+        EXPECT_THAT(cut.out,
+                    AllOf(HasSubstr("The core is cut short"), Not(HasSubstr("lost")), Not(HasSubstr("no heap"))))
+            << size;
     }
     fs::resize_file(core, 100);
     EXPECT_THAT(run_census({"--core", core}).err, HasSubstr("it is cut short within its headers"));

@@ -63,7 +63,7 @@ TEST(ProcessMemory, KnowsWaitingThreadsAndTheWordsInEpoll) {
     const std::uint64_t word = estate.number("watch 94558018724560");
     ASSERT_TRUE(waits_in_a_call(sorter) && waits_in_a_call(estate.id()));
     ProcessMemory memory(estate.id());
-    EXPECT_THAT(memory.kernel_words(), testing::ElementsAre(word));
+    EXPECT_THAT(memory.kernel_roots().words, testing::ElementsAre(word));
     const std::vector<ThreadState> threads = memory.threads();
     ASSERT_EQ(threads.size(), 2U);
     EXPECT_EQ(memory.mapping_at(threads[0].stack_pointer.value())->path, "[stack]");

@@ -3,3 +3,5 @@ traced_program(glibc_heaps_static ${CMAKE_CURRENT_LIST_DIR}/glibc_heaps.c LINK -
 traced_program(holders ${CMAKE_CURRENT_LIST_DIR}/holders.cpp LINK -s)
 traced_program(many_blocks ${CMAKE_CURRENT_LIST_DIR}/many_blocks.c)
 traced_program(late_heap ${CMAKE_CURRENT_LIST_DIR}/late_heap.c)
+traced_program(live_heaps ${CMAKE_CURRENT_LIST_DIR}/live_heaps.c)
+traced_program(live_heaps_static ${CMAKE_CURRENT_LIST_DIR}/live_heaps.c OPTIONS -DSTATIC LINK -static -s)

@@ -80,7 +80,10 @@ TEST_P(Glibc, CallsNothingLostWhileTheHeapChanges) {
     Subject subject(command("busy"));
     for (int look = 0; look < 10; look++) {
         const Result result = subject.look();
-        EXPECT_LE(result.unreachable.value().bytes, result.heaps.at(0).used.bytes / 1000);
+        std::uint64_t lost = 0;
+        for (const Finding& each : result.findings) lost += each.kind == Kind::Unreachable ? each.bytes : 0;
+        EXPECT_LE(lost, result.heaps.at(0).used.bytes / 1000);
+        EXPECT_EQ(result.unreachable.has_value(), result.unsettled.bytes <= 256 << 10);
     }
 }
 

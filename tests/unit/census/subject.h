@@ -15,12 +15,16 @@ class Subject : public test::Child {
   public:
     explicit Subject(const test::Arguments& arguments) : Child(arguments) { EXPECT_EQ(read_line(), "ready"); }
 
+    void wait_for_read() const {
+        const std::string waits = std::to_string(SYS_read) + " ";
+        EXPECT_TRUE(test::eventually([&] { return test::read_text(proc("syscall")).starts_with(waits); }));
+    }
+
     Result look(Request request = {}) {
         request.open_program = [](const Mapping& mapping) {
             return Fd(open(mapping.path.c_str(), O_RDONLY | O_CLOEXEC));
         };
-        const std::string waits = std::to_string(SYS_read) + " ";
-        EXPECT_TRUE(test::eventually([&] { return test::read_text(proc("syscall")).starts_with(waits); }));
+        wait_for_read();
         return surveyor_.look(request);
     }
 

@@ -104,6 +104,7 @@ class ArenaWalk {
             gathering.get();
         }
         report_batch();
+        for (const std::uint64_t cache : thread_caches_) visitor_.table({cache + kHeader, cache + 2 * kHeader});
     }
 
   private:

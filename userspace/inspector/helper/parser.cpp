@@ -48,7 +48,6 @@ class OpenedMemory final : public ProcessAccess {
     std::vector<Mapping> mappings() override { return {}; }
     std::vector<SizedRange> sizes() override { return {}; }
     std::vector<ThreadState> threads() override { return {}; }
-    std::vector<std::uint64_t> kernel_words() override { return {}; }
 
   private:
     const Descriptors& files_;

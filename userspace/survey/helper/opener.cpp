@@ -114,7 +114,8 @@ class CensusOpener {
         if (what == Need::What::Mappings) list = to_exchange(access->mappings());
         if (what == Need::What::Sizes) list = to_exchange(access->sizes());
         if (what == Need::What::Threads) list = to_exchange(access->threads());
-        if (what == Need::What::KernelWords) list = to_exchange(access->kernel_words());
+        if (what == Need::What::KernelRoots) list = to_exchange(access->kernel_roots());
+        if (what == Need::What::CpuTime) list = to_exchange(access->cpu_nanoseconds());
         if (what == Need::What::Holdings) list = to_exchange(read_holdings(thread));
         return is_same_image() ? std::move(list) : Fd();
     }

@@ -12,10 +12,13 @@ Program::Program(DebugFiles files) : files_(std::move(files)) {
     if (symbols_.size() == 0) symbols_ = SymbolTable::read_dynamic(*files_.file);
     for (std::size_t index = 0; index < symbols_.size(); index++) {
         const Elf64_Sym symbol = symbols_[index];
-        if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx == SHN_UNDEF) continue;
+        const int type = ELF64_ST_TYPE(symbol.st_info);
+        if ((type != STT_OBJECT && type != STT_TLS) || symbol.st_shndx == SHN_UNDEF) continue;
         const std::string_view name = symbols_.name(symbol, kMaxSymbolBytes);
-        if (symbol.st_size >= sizeof(void*) && !name.empty()) variables_.push_back({range_of(symbol), name});
+        if (symbol.st_size < sizeof(void*) || name.empty()) continue;
+        (type == STT_TLS ? thread_variables_ : variables_).push_back({range_of(symbol), name});
     }
+    sort_by_start(thread_variables_);
     // Of several aliases the last is found, which should be the public one: `environ`, not `__environ`.
     std::ranges::sort(variables_, {},
                       [](const Variable& each) { return std::pair(each.start, ~each.symbol.find_first_not_of('_')); });

@@ -28,6 +28,10 @@ class Program {
     [[nodiscard]] const Variable* variable_at(std::uint64_t address) const {
         return find_containing(variables_, address);
     }
+    /// `offset` is from the start of a thread's variables.
+    [[nodiscard]] const Variable* thread_variable_at(std::uint64_t offset) const {
+        return find_containing(thread_variables_, offset);
+    }
     unwind_rule rule_at(std::uint64_t file_offset);
     std::optional<std::string> function_at(std::uint64_t address);
     DwarfTypes& types();
@@ -37,6 +41,7 @@ class Program {
     std::uint64_t base_ = 0;
     SymbolTable symbols_;
     std::vector<Variable> variables_;
+    std::vector<Variable> thread_variables_;
     std::optional<UnwindTable> unwind_table_;
     std::unique_ptr<Symbolizer> symbolizer_;
     std::unique_ptr<DwarfTypes> types_;

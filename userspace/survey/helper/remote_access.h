@@ -20,8 +20,9 @@ class RemoteAccess final : public ProcessAccess {
     std::vector<Mapping> mappings() override { return fetch<std::vector<Mapping>>(Need::What::Mappings); }
     std::vector<SizedRange> sizes() override { return fetch<std::vector<SizedRange>>(Need::What::Sizes); }
     std::vector<ThreadState> threads() override { return fetch<std::vector<ThreadState>>(Need::What::Threads); }
-    std::vector<std::uint64_t> kernel_words() override {
-        return fetch<std::vector<std::uint64_t>>(Need::What::KernelWords);
+    KernelRoots kernel_roots() override { return fetch<KernelRoots>(Need::What::KernelRoots); }
+    std::optional<std::uint64_t> cpu_nanoseconds() override {
+        return fetch<std::optional<std::uint64_t>>(Need::What::CpuTime);
     }
     std::vector<Holding> holdings() override { return fetch<std::vector<Holding>>(Need::What::Holdings); }
     int program_file(const Mapping& mapping) override { return program_file(mapping, Need::What::Program); }

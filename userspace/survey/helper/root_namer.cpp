@@ -97,19 +97,33 @@ std::optional<std::string> RootNamer::owner_of_slot(const ThreadState& thread, s
     return std::nullopt;
 }
 
-std::string RootNamer::name_stack(const census::Root& root, Pid process, bool with_frame) {
+const ThreadState* RootNamer::thread_of(const census::Root& root) {
     if (!threads_) threads_ = memory_.threads();
     const auto thread = std::ranges::find(*threads_, root.thread, &ThreadState::id);
-    const bool is_known = thread != threads_->end();
-    std::string whose = "a thread";
-    if (root.thread == process) {
-        whose = "the main thread";
-    } else if (is_known) {
-        whose = "thread " + (thread->name.empty() ? std::to_string(raw(thread->id)) : thread->name);
-    }
+    return thread == threads_->end() ? nullptr : &*thread;
+}
+
+std::string RootNamer::name_thread(const census::Root& root, Pid process) {
+    if (root.thread == process) return "the main thread";
+    const ThreadState* thread = thread_of(root);
+    if (thread == nullptr) return "a thread";
+    return "thread " + (thread->name.empty() ? std::to_string(raw(thread->id)) : thread->name);
+}
+
+std::string RootNamer::name_thread_local(const census::Root& root, Pid process) {
+    const auto mapping = std::ranges::find(memory_.mappings(), root.module, &Mapping::path);
+    const Program* program = mapping == memory_.mappings().end() ? nullptr : programs_.find(*mapping);
+    const Program::Variable* variable = program == nullptr ? nullptr : program->thread_variable_at(root.module_offset);
+    return variable != nullptr ? variable_name(variable->symbol)
+                               : "a thread-local variable of " + name_thread(root, process);
+}
+
+std::string RootNamer::name_stack(const census::Root& root, Pid process, bool with_frame) {
+    const std::string whose = name_thread(root, process);
     if (root.address == 0) return "a register of " + whose;
     const std::string stack = "the stack of " + whose;
-    const auto function = is_known && with_frame ? owner_of_slot(*thread, root.address) : std::nullopt;
+    const ThreadState* thread = thread_of(root);
+    const auto function = thread != nullptr && with_frame ? owner_of_slot(*thread, root.address) : std::nullopt;
     return function ? fmt::format("{} on {}", *function, stack) : stack;
 }
 
@@ -117,12 +131,16 @@ std::string RootNamer::name_of(const census::Root& root, Pid process, bool with_
     switch (root.place) {
         case census::Root::Place::Global:
             return name_global(root);
+        case census::Root::Place::ThreadLocal:
+            return name_thread_local(root, process);
         case census::Root::Place::Stack:
             return name_stack(root, process, with_frame);
         case census::Root::Place::Mapping:
             return root.module.empty() ? "anonymous memory" : root.module;
         case census::Root::Place::Kernel:
-            return "the kernel (epoll)";
+            return "the kernel (epoll or io_uring)";
+        case census::Root::Place::Collector:
+            return "Python's garbage collector";
         case census::Root::Place::UnreadableHeap:
             break;
     }
@@ -142,6 +160,9 @@ void RootNamer::name_roots(Look& look) {
         look.finding_roots.push_back(name(finding.root, finding.bytes));
     for (const census::Holder& holder : look.result.holders)
         look.holder_roots.push_back(name(holder.root, holder.total.bytes));
+    for (census::Finding& finding : look.result.findings) {
+        for (census::OtherRoot& other : finding.other_roots) other.name = name(other.root, finding.bytes);
+    }
 }
 
 void RootNamer::carry_types(Look& look, const census::Finding& finding) {

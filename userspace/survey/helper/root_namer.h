@@ -29,7 +29,10 @@ class RootNamer {
     void carry_types(Look& look, const census::Finding& finding);
     std::string name_of(const census::Root& root, Pid process, bool with_frame);
     std::string name_global(const census::Root& root);
+    std::string name_thread_local(const census::Root& root, Pid process);
     std::string name_stack(const census::Root& root, Pid process, bool with_frame);
+    const ThreadState* thread_of(const census::Root& root);
+    std::string name_thread(const census::Root& root, Pid process);
     /// The function whose frame holds `address`.
     std::optional<std::string> owner_of_slot(const ThreadState& thread, std::uint64_t address);
 

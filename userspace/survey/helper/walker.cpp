@@ -87,10 +87,11 @@ class Walker {
         next_progress_ = {};
         tell_progress("finding the heaps", 0);
         const std::shared_ptr<MemoryReader> memory = open_memory();
-        // Whatever the missing part pointed to would seem lost.
-        if (core_ && core_->layout().missing_bytes > 0) question.depth = std::min(question.depth, census::Depth::Types);
         RootNamer namer(programs_, *memory);
         Look look{.subject = core_ ? subject_of(core_->layout(), files_.core) : access_->subject()};
+        look.subject.is_cut_short = core_ && core_->layout().missing_bytes > 0;
+        // Whatever the missing part pointed to would seem lost.
+        if (look.subject.is_cut_short) question.depth = std::min(question.depth, census::Depth::Types);
         look.result = surveyor_.look({
             .depth = question.depth,
             .memory_limit = target_.memory_limit.value_or(0),

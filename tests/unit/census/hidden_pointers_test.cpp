@@ -1,0 +1,104 @@
+// Blocks are called lost only when every pointer was in sight.
+#include "census/pass.h"
+#include "live_heap.h"
+
+namespace heaptap::census {
+namespace {
+
+/// A process's memory, as if the whole pages of a range were swapped out.
+class PartlySwapped final : public MemoryReader {
+  public:
+    PartlySwapped(Pid pid, AddressRange range)
+        : memory_(pid),
+          swapped_{round_up(range.start, system_page_bytes()), range.end - range.end % system_page_bytes()} {}
+
+    Result read(std::uint64_t address, std::span<std::byte> into) override {
+        const bool is_swapped = size_of(overlap({address, address + into.size()})) != 0;
+        return is_swapped ? Result::NotResident : memory_.read(address, into);
+    }
+    const std::vector<Mapping>& mappings() override { return memory_.mappings(); }
+    std::vector<AddressRange> resident_ranges(AddressRange range) override {
+        std::vector<AddressRange> ranges = memory_.resident_ranges({range.start, std::min(range.end, swapped_.start)});
+        std::ranges::copy(memory_.resident_ranges({std::max(range.start, swapped_.end), range.end}),
+                          std::back_inserter(ranges));
+        return ranges;
+    }
+    MappingSizes sizes(const Mapping& mapping) override {
+        MappingSizes sizes = MemoryReader::sizes(mapping);
+        sizes.swapped_bytes = size_of(overlap({mapping.start, mapping.end}));
+        return sizes;
+    }
+    std::vector<ThreadState> threads() override { return memory_.threads(); }
+
+  private:
+    [[nodiscard]] AddressRange overlap(AddressRange range) const {
+        const std::uint64_t start = std::max(range.start, swapped_.start);
+        return {start, std::max(start, std::min(range.end, swapped_.end))};
+    }
+
+    ProcessMemory memory_;
+    AddressRange swapped_;
+};
+
+Result look_with_swapped(const LiveHeap& heap, AddressRange range) {
+    return Surveyor([&] { return std::make_shared<PartlySwapped>(Pid{heap.pid()}, range); })
+        .look({.witnesses = {heap.first_node}});
+}
+
+std::uint64_t table_of(const LiveHeap& heap) {
+    return ProcessMemory(Pid{heap.pid()}).value_at<std::uint64_t>(heap.root).value();
+}
+
+TEST(HiddenPointers, WhatASwappedRootHoldsStaysAFindingWithALastingKey) {
+    LiveHeap heap("mapped");
+    const AddressRange table{table_of(heap), table_of(heap) + (4 << 20)};
+    const Result result = look_with_swapped(heap, table);
+    const Finding nodes = LiveHeap::finding_in(result);
+    EXPECT_EQ(nodes.kind, Kind::Held);
+    EXPECT_EQ(nodes.hidden, Hidden::InSwap);
+    EXPECT_FALSE(nodes.root);
+    EXPECT_EQ(nodes.count, heap.nodes);
+    EXPECT_FALSE(result.unreachable);
+    heap.tell("grow");
+    EXPECT_EQ(LiveHeap::finding_in(look_with_swapped(heap, table)).key, nodes.key);
+}
+
+TEST(HiddenPointers, ASwappedBlockThatIsHeldHidesPointers) {
+    LiveHeap heap("array", "libjemalloc.so.2");
+    const Result result = look_with_swapped(heap, {table_of(heap), table_of(heap) + 8 * heap.nodes});
+    EXPECT_FALSE(result.unreachable);
+    EXPECT_EQ(std::ranges::count(result.findings, Kind::Unreachable, &Finding::kind), 0);
+    EXPECT_GT(std::ranges::count(result.findings, Hidden::InSwap, &Finding::hidden), 0);
+}
+
+TEST(HiddenPointers, ALeakWhoseOwnPagesAreSwappedIsStillLost) {
+    LiveHeap heap("leak", "libjemalloc.so.2");
+    const Result result = look_with_swapped(heap, {heap.first_node + (1 << 18), heap.first_node + (1 << 19)});
+    EXPECT_NEAR(finding_of(result, Kind::Unreachable, "320-byte blocks").count, heap.nodes, 10);
+}
+
+TEST(HiddenPointers, PendingReadsOfARingAreNotLost) {
+    LiveHeap heap("pending");
+    const Finding buffers = heap.finding();
+    EXPECT_EQ(buffers.kind, Kind::Held);
+    EXPECT_EQ(buffers.hidden, Hidden::InIoUring);
+    EXPECT_EQ(buffers.count, heap.nodes);
+}
+
+TEST(HiddenPointers, AnIdleRingHidesNoLeak) {
+    LiveHeap heap("idle_ring");
+    const bool has_counters = test::read_text(heap.proc("fdinfo/3")).find("SqTail") != std::string::npos;
+    EXPECT_EQ(heap.finding().kind, has_counters ? Kind::Unreachable : Kind::Held);
+}
+
+TEST(HiddenPointers, PointersAtOddOffsetsHold) {
+    for (const std::string program : {"live_heaps", "live_heaps_static"}) {
+        LiveHeap heap("packed", "", program);
+        const Finding chain = heap.finding();
+        EXPECT_EQ(chain.root.value().address, heap.root) << program;
+        EXPECT_EQ(chain.count, heap.nodes) << program;
+    }
+}
+
+}  // namespace
+}  // namespace heaptap::census
