@@ -5,6 +5,7 @@
 #include "explain/watch.h"
 #include "process/cgroups.h"
 #include "process/labels.h"
+#include "process/oom_kills.h"
 #include "process/proc_files.h"
 #include "tracer/trace_policy.h"
 
@@ -37,7 +38,10 @@ class LookingExaminer final : public Examiner {
               config.looks) {}
 
     [[nodiscard]] bool takes_stacks() const override { return false; }
-    bool has_subjects() override { return watch_.has_subjects(); }
+    bool has_subjects() override {
+        oom_victims_.update();
+        return watch_.has_subjects();
+    }
 
     Snapshot so_far() override {
         Snapshot snapshot{.time = to_wall_time(now()), .processes = watch_.processes()};
@@ -55,10 +59,12 @@ class LookingExaminer final : public Examiner {
 
     Snapshot conclude() override {
         Snapshot snapshot = so_far();
+        oom_victims_.update();
         for (Process& process : snapshot.processes) {
             process.untraced_reason = why_no_stacks_;
             const auto status = read_status(process.pid);
-            if (!status || (status->zombie && status->threads <= 1)) {
+            process.oom_killed = oom_victims_.contains(process.pid);
+            if (!status || process.oom_killed || (status->zombie && status->threads <= 1)) {
                 process.state = ProcessState::Exited;
                 continue;
             }
@@ -73,6 +79,7 @@ class LookingExaminer final : public Examiner {
 
   private:
     std::vector<Pid> pids_;
+    OomVictims oom_victims_{pids_};
     std::string why_no_stacks_;
     Watch watch_;
 };

@@ -15,6 +15,7 @@
 #include "cli/explain.h"
 #include "cli/maxrss.h"
 #include "cli/report.h"
+#include "cli/room_watch.h"
 #include "cli/run.h"
 #include "cli/suggestions.h"
 #include "cli/top.h"
@@ -52,13 +53,31 @@ void keep_to_built_in_name_services() {
     __nss_configure_lookup("hosts", "files dns");
 }
 
+/// For the commands that read or trace running processes. Those that start one begin their watch after the fork.
+Command under_room_watch(Command command) {
+    command.run = [run = std::move(command.run)] {
+        const RoomWatch watch(kFailure);
+        const int status = run();
+        return watch.gave_way() ? kFailure : status;
+    };
+    return command;
+}
+
 int dispatch(int argc, char** argv) {
     CLI::App app("Shows which lines of code make a running process's memory grow.", "heaptap");
     app.set_version_flag("--version", "heaptap " HEAPTAP_VERSION);
     app.require_subcommand(1);
     const std::vector<Command> commands{
-        add_explain(app), add_census(app), add_run(app),    add_attach(app), add_maxrss(app),
-        add_top(app),     add_daemon(app), add_report(app), add_diff(app),   add_doctor(app),
+        under_room_watch(add_explain(app)),
+        under_room_watch(add_census(app)),
+        add_run(app),
+        under_room_watch(add_attach(app)),
+        add_maxrss(app),
+        under_room_watch(add_top(app)),
+        under_room_watch(add_daemon(app)),
+        add_report(app),
+        add_diff(app),
+        add_doctor(app),
     };
 
     if (argc < 2) {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "cli/progress.h"
+#include "process/own_room.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap::cli {
@@ -18,7 +19,10 @@ Snapshot final_snapshot(Tracer& tracer) {
                             }}});
 }
 
-void deliver(const Snapshot& snapshot, std::optional<OutputFile>& output, const std::function<void()>& print_report) {
+void deliver(Snapshot& snapshot, std::optional<OutputFile>& output, const std::function<void()>& print_report) {
+    for (const std::string& note : noted_shortages()) {
+        for (Process& process : snapshot.processes) process.notes.push_back(note);
+    }
     try {
         if (output) save_snapshot(snapshot, *output);
     } catch (const Error&) {

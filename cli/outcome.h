@@ -15,7 +15,8 @@ std::optional<OutputFile> open_output(const std::optional<std::string>& path);
 /// Stops the tracing and takes a snapshot, showing progress if that takes long and standard error is a terminal.
 Snapshot final_snapshot(Tracer& tracer);
 
-/// Saves the snapshot and prints the report. If either fails, the other is still done.
-void deliver(const Snapshot& snapshot, std::optional<OutputFile>& output, const std::function<void()>& print_report);
+/// Notes in the snapshot what heaptap gave up for lack of memory, saves it and prints the report. If either fails, the
+/// other is still done.
+void deliver(Snapshot& snapshot, std::optional<OutputFile>& output, const std::function<void()>& print_report);
 
 }  // namespace heaptap::cli

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/late_names.h"
 #include "cli/outcome.h"
+#include "cli/room_watch.h"
 #include "cli/suggestions.h"
 #include "tracer/command/launch.h"
 
@@ -15,9 +16,22 @@ namespace {
 constexpr int kOwnFailure = 125;
 constexpr int kSignalBase = 128;
 
-/// Returns the command's wait status.
-int follow(Tracer& tracer, Launch& launch, const TracedCommand& command, const Signals& endings,
-           const Signals& children) {
+/// Passes signals on to the command. Returns whether one of them says that heaptap must give way.
+bool forward_signals(const Signals& endings, const Launch& launch) {
+    bool must_give_way = false;
+    while (const auto signal = endings.take()) {
+        if (RoomWatch::has_sent(*signal)) {
+            must_give_way = true;
+        } else if (signal->ssi_code != SI_KERNEL) {  // what comes from the terminal has reached the command already
+            kill(raw(launch.pid()), static_cast<int>(signal->ssi_signo));
+        }
+    }
+    return must_give_way;
+}
+
+/// Until the command ends or heaptap must give way. Returns the command's wait status, if the holder has taken it.
+std::optional<int> follow(Tracer& tracer, Launch& launch, const TracedCommand& command, const Signals& endings,
+                          const Signals& children) {
     tracer.select_after_exec(launch.pid());
     std::optional<Holder> holder;
     if (command.tracing.takes_stacks()) holder.emplace(tracer, launch.pid(), command.reach, children);
@@ -27,21 +41,43 @@ int follow(Tracer& tracer, Launch& launch, const TracedCommand& command, const S
     if (command.duration) deadline = now() + *command.duration;
     while (!wait_readable({launch.exit_fd()}, Duration::zero())) {
         tracer.poll(deadline ? *deadline - now() : kForever, {launch.exit_fd(), endings.fd()});
-        // What comes from the terminal has reached the command already.
-        while (const auto signal = endings.take()) {
-            if (signal->ssi_code != SI_KERNEL) kill(raw(launch.pid()), static_cast<int>(signal->ssi_signo));
-        }
+        if (forward_signals(endings, launch)) break;
         if (deadline && now() >= *deadline) {
             deadline.reset();
             tracer.stop();
             if (holder) holder->let_go();
         }
     }
-    std::optional<int> status = holder ? holder->let_go() : std::nullopt;
-    if (!status && TEMP_FAILURE_RETRY(waitpid(raw(launch.pid()), &status.emplace(), 0)) < 0) {
-        throw Error("cannot learn the command's exit status: {}", errno_text());
+    return holder ? holder->let_go() : std::nullopt;
+}
+
+/// Returns the command's wait status, if it has been taken.
+std::optional<int> trace_and_report(Launch& launch, const TracedCommand& command, std::optional<OutputFile>& output,
+                                    const Signals& endings, const Signals& children) {
+    const RoomWatch watch(kOwnFailure);
+    Tracer tracer({.tracing = command.tracing, .scan_interval = std::chrono::milliseconds(50)});
+    const std::optional<int> status = follow(tracer, launch, command, endings, children);
+    if (const auto failure = launch.failure()) {
+        mention(printable(*failure));
+        return status;
     }
-    return *status;
+    Snapshot snapshot = final_snapshot(tracer);
+    if (command.debuginfod) give_late_names(snapshot, {}, true);
+    deliver(snapshot, output, [&] {
+        if (!command.quiet) std::fputs(command.report(snapshot).c_str(), stderr);
+    });
+    return status;
+}
+
+int await_status(const Launch& launch, const Signals& endings) {
+    while (!wait_readable({launch.exit_fd()}, Duration::zero())) {
+        wait_readable({launch.exit_fd(), endings.fd()}, kForever);
+        forward_signals(endings, launch);
+    }
+    int status = 0;
+    if (TEMP_FAILURE_RETRY(waitpid(raw(launch.pid()), &status, 0)) < 0)
+        throw Error("cannot learn the command's exit status: {}", errno_text());
+    return status;
 }
 
 }  // namespace
@@ -73,18 +109,9 @@ int run_traced(const TracedCommand& command) {
     std::signal(SIGPIPE, SIG_IGN);  // a closed standard error must not cost the snapshot
     const Signals endings{SIGINT, SIGQUIT, SIGTERM, SIGHUP};
     const Signals children{SIGCHLD};
-    Tracer tracer({.tracing = command.tracing, .scan_interval = std::chrono::milliseconds(50)});
 
-    const int status = follow(tracer, launch, command, endings, children);
-    if (const auto failure = launch.failure()) {
-        mention(printable(*failure));
-    } else {
-        Snapshot snapshot = final_snapshot(tracer);
-        if (command.debuginfod) give_late_names(snapshot, {}, true);
-        deliver(snapshot, output, [&] {
-            if (!command.quiet) std::fputs(command.report(snapshot).c_str(), stderr);
-        });
-    }
+    const std::optional<int> taken = trace_and_report(launch, command, output, endings, children);
+    const int status = taken ? *taken : await_status(launch, endings);
     return WIFSIGNALED(status) ? kSignalBase + WTERMSIG(status) : WEXITSTATUS(status);
 }
 

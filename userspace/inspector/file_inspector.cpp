@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "process/own_room.h"
 #include "symbols/address_names.h"
 
 namespace heaptap {
@@ -86,8 +87,12 @@ FileInspector::Answer FileInspector::parse(Question question, const NamingFiles&
     const ByteBuffer asked = wire::encode(question);
     const Fd exchange(memfd_create("exchange", MFD_CLOEXEC));
     if (!exchange || !append_to_exchange(exchange.get(), asked)) return {.failure = Failure{errno_text()}};
+    // A parser is brief, so it may use a part of the larger reserve.
+    const std::optional<OwnRoom> room = read_own_room();
+    ParserLimits limits = limits_;
+    if (room) limits.memory_bytes = std::min(limits.memory_bytes, OwnRoom{room->limit, kReserveBytes}.spare() / 2);
     OpenerClient::Result result =
-        opener_.ask({.action = Request::Action::Parse, .pid = thread, .limits = limits_, .folders = debug_directories_},
+        opener_.ask({.action = Request::Action::Parse, .pid = thread, .limits = limits, .folders = debug_directories_},
                     {{Slot::File, descriptor_of(files.file)},
                      {Slot::DebugFile, descriptor_of(files.debug_file)},
                      {Slot::SharedDebugFile, descriptor_of(files.shared_debug_file)},
@@ -95,6 +100,9 @@ FileInspector::Answer FileInspector::parse(Question question, const NamingFiles&
                      {Slot::Root, root},
                      {Slot::Exchange, exchange.get()}},
                     time_limit());
+    if (room && limits.memory_bytes < limits_.memory_bytes &&
+        result.reply.wait_status == W_EXITCODE(kParserOutOfMemory, 0))
+        result.failure = Failure{room->shortage()};
     return {.bytes = read_exchange(exchange.get(), asked.size()),
             .handed_over = {to_handle(std::move(result.descriptors[Slot::File])),
                             to_handle(std::move(result.descriptors[Slot::DebugFile])),

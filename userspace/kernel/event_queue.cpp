@@ -13,6 +13,8 @@ using Content = PerfStream::Content;
 
 // Past this, events stay in the perf buffers, and when those fill the BPF programs add them up instead.
 constexpr std::size_t kMaxWaitingBytes = 64 << 20;
+constexpr std::size_t kImageBufferBytes = 512 << 10;
+constexpr std::size_t kMappingBufferBytes = 256 << 10;
 
 /// Shrinks the buffers on hosts with many CPUs, so that all of a stream's together stay near 16 times `wanted`.
 std::size_t buffer_size(std::size_t wanted) {
@@ -50,7 +52,7 @@ void EventQueue::Batch::add(std::span<const std::byte> record, std::span<const s
 }
 
 EventQueue::EventQueue(const Programs& programs, std::size_t heap_bytes_per_cpu)
-    : image_stream_(programs.image_events(), Content::UrgentEvents, buffer_size(512 << 10),
+    : image_stream_(programs.image_events(), Content::UrgentEvents, buffer_size(kImageBufferBytes),
                     [this](auto type, auto body) { receive(type, body); }),
       heap_stream_(programs.heap_events(), Content::BulkEvents, buffer_size(heap_bytes_per_cpu),
                    [this](auto type, auto body) { receive(type, body); }),
@@ -65,6 +67,11 @@ EventQueue::EventQueue(const Programs& programs, std::size_t heap_bytes_per_cpu)
           }
       }) {}
 
+std::size_t EventQueue::buffer_bytes(std::size_t heap_bytes_per_cpu) {
+    return std::thread::hardware_concurrency() *
+           (buffer_size(kImageBufferBytes) + buffer_size(kMappingBufferBytes) + buffer_size(heap_bytes_per_cpu));
+}
+
 EventQueue::~EventQueue() {
     pump_.request_stop();
     stop_.ring();
@@ -75,7 +82,7 @@ void EventQueue::follow_mappings(bool enabled) {
     if (!enabled) {
         mapping_stream_.reset();
     } else if (!mapping_stream_) {
-        mapping_stream_.emplace(mapping_array_.get(), Content::CodeMappings, buffer_size(256 << 10),
+        mapping_stream_.emplace(mapping_array_.get(), Content::CodeMappings, buffer_size(kMappingBufferBytes),
                                 [this](auto type, auto body) { receive_mapping(type, body); });
     }
 }

@@ -24,6 +24,9 @@ class EventQueue final : public EventSource {
     EventQueue& operator=(const EventQueue&) = delete;
     ~EventQueue() override;
 
+    /// What the perf buffers of all CPUs would take together.
+    static std::size_t buffer_bytes(std::size_t heap_bytes_per_cpu);
+
     [[nodiscard]] int urgent_fd() const override { return image_stream_.fd(); }
     void follow_mappings(bool enabled) override;
     std::vector<Event> take(Instant horizon) override;

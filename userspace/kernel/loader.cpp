@@ -101,9 +101,7 @@ void size_tables(const heaptap_bpf& object, const KernelFeatures& features, cons
     resize_table_on_request(object);
 }
 
-}  // namespace
-
-BpfObject load_programs(const KernelFeatures& features, const ProgramOptions& options) {
+BpfObject prepare_object(const KernelFeatures& features, const ProgramOptions& options) {
     libbpf_set_print(secure_getenv("HEAPTAP_DEBUG") == nullptr ? nullptr : print_diagnostics);
     BpfObject object = open_object(features.has_full_helpers);
     object->bss->cpu_count = std::min<int>(libbpf_num_possible_cpus(), MAX_CPUS);
@@ -112,6 +110,43 @@ BpfObject load_programs(const KernelFeatures& features, const ProgramOptions& op
     object->bss->block_capacity = options.block_capacity;
     choose_programs(*object, features, options);
     size_tables(*object, features, options);
+    return object;
+}
+
+// By the layouts of kernel/bpf/hashtab.c and arraymap.c.
+std::uint64_t bytes_of_empty(const bpf_map* map, std::uint64_t cpus) {
+    constexpr std::uint64_t kBucketBytes = 16;
+    constexpr std::uint64_t kEntryHeaderBytes = 56;
+    const std::uint64_t entries = bpf_map__max_entries(map);
+    const std::uint64_t value = bpf_map__value_size(map);
+    switch (bpf_map__type(map)) {
+        case BPF_MAP_TYPE_HASH:
+        case BPF_MAP_TYPE_LRU_HASH: {
+            const bool grows = (bpf_map__map_flags(map) & BPF_F_NO_PREALLOC) != 0;
+            return std::bit_ceil(entries) * kBucketBytes +
+                   (grows ? 0 : entries * (kEntryHeaderBytes + bpf_map__key_size(map) + value));
+        }
+        case BPF_MAP_TYPE_PERCPU_ARRAY:
+            return entries * value * cpus;
+        case BPF_MAP_TYPE_RINGBUF:
+            return entries;
+        default:
+            return entries * value;
+    }
+}
+
+}  // namespace
+
+std::uint64_t table_bytes(const KernelFeatures& features, const ProgramOptions& options) {
+    const BpfObject object = prepare_object(features, options);
+    std::uint64_t bytes = 0;
+    bpf_map* map = nullptr;
+    bpf_object__for_each_map(map, object->obj) { bytes += bytes_of_empty(map, object->bss->cpu_count); }
+    return bytes;
+}
+
+BpfObject load_programs(const KernelFeatures& features, const ProgramOptions& options) {
+    BpfObject object = prepare_object(features, options);
     const int error = -heaptap_bpf__load(object.get());
     if (error == EPERM && !features.tables_grow) {
         throw CannotTrace(

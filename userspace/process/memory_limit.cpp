@@ -62,24 +62,50 @@ std::optional<std::size_t> unmounted_length(Pid pid, const std::string& mount, c
     return std::nullopt;
 }
 
-}  // namespace
+/// A memory cgroup, as one mount shows it.
+struct MountedCgroup {
+    const MemoryFiles* files;
+    std::string mount;
+    std::string path;
+    std::size_t unmounted;  // of the start of `path`
 
-std::optional<MemoryLimit> tightest_memory_limit(Pid pid, const std::vector<CgroupMembership>& memberships,
-                                                 const std::vector<std::string>& roots, Bytes machine_bytes) {
-    std::optional<MemoryLimit> tightest;
+    [[nodiscard]] std::string folder_of(const std::string& ancestor) const {
+        return mount + ancestor.substr(unmounted);
+    }
+};
+
+std::vector<MountedCgroup> mounted_cgroups(Pid pid, const std::vector<CgroupMembership>& memberships,
+                                           const std::vector<std::string>& roots) {
+    std::vector<MountedCgroup> found;
     for (const auto& [controllers, cgroup] : memberships) {
         if (!controllers.empty() && ("," + controllers + ",").find(",memory,") == std::string::npos) continue;
         // A path with `..` lies outside heaptap's cgroup namespace, whose own limit says nothing of it.
         if (cgroup.starts_with("/..")) continue;
         const MemoryFiles& files = controllers.empty() ? kUnifiedFiles : kLegacyFiles;
         for (const std::string& root : roots) {
-            const std::string mount = root + files.mount;
-            const auto skipped = unmounted_length(pid, mount, cgroup);
-            if (!skipped) continue;
-            for (std::filesystem::path path = cgroup;; path = path.parent_path()) {
-                keep_tighter(tightest, limit_of(mount + path.string().substr(*skipped), path, files, machine_bytes));
-                if (!path.has_relative_path() || path.string().size() == *skipped) break;
-            }
+            if (const auto unmounted = unmounted_length(pid, root + files.mount, cgroup))
+                found.push_back({&files, root + files.mount, cgroup, *unmounted});
+        }
+    }
+    return found;
+}
+
+}  // namespace
+
+std::vector<std::string> memory_cgroup_folders(Pid pid) {
+    std::vector<std::string> folders;
+    for (const MountedCgroup& cgroup : mounted_cgroups(pid, read_cgroups(pid), cgroup_roots()))
+        folders.push_back(cgroup.folder_of(cgroup.path));
+    return folders;
+}
+
+std::optional<MemoryLimit> tightest_memory_limit(Pid pid, const std::vector<CgroupMembership>& memberships,
+                                                 const std::vector<std::string>& roots, Bytes machine_bytes) {
+    std::optional<MemoryLimit> tightest;
+    for (const MountedCgroup& cgroup : mounted_cgroups(pid, memberships, roots)) {
+        for (std::filesystem::path path = cgroup.path;; path = path.parent_path()) {
+            keep_tighter(tightest, limit_of(cgroup.folder_of(path), path, *cgroup.files, machine_bytes));
+            if (!path.has_relative_path() || path.string().size() == cgroup.unmounted) break;
         }
     }
     return tightest;

@@ -12,6 +12,9 @@ std::optional<MemoryLimit> tightest_memory_limit(Pid pid, const std::vector<Cgro
                                                  const std::vector<std::string>& roots, Bytes machine_bytes);
 std::optional<MemoryLimit> read_memory_limit(Pid pid);
 
+/// Where the files of its memory cgroup may be.
+std::vector<std::string> memory_cgroup_folders(Pid pid);
+
 /// The machine as a limit whose `cgroup` is empty: all of its memory, with what is not available as charged.
 MemoryLimit machine_memory_from(std::string_view meminfo);
 MemoryLimit read_machine_memory();

@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "inspector/opener_process.h"
 #include "process/memory_limit.h"
+#include "process/oom_kills.h"
 #include "process/proc_files.h"
 #include "survey/host.h"
 #include "survey/messages.h"
@@ -22,6 +23,8 @@ constexpr Duration kCheckInterval = std::chrono::milliseconds(250);
 // Counted and not timed, so that the time for which the whole machine was paused is no stall.
 constexpr int kMaxChecksOnOneFile = 8;
 constexpr int kMaxChecksWithoutProgress = 120;
+// A look is given up with this much to spare, before the whole command has to end.
+constexpr Bytes kLastSpareBytes = Bytes{2} << 20U;
 constexpr std::size_t kMaxUnreaped = 8;
 constexpr std::size_t kMaxMessageBytes = 400;
 
@@ -47,7 +50,7 @@ bool is_readable(int descriptor) { return wait_readable({descriptor}, Duration::
 }  // namespace
 
 struct CensusClient::Helper {
-    explicit Helper(const Start& start) {
+    Helper(const Start& start, bool is_cramped_by_room) : is_cramped(is_cramped_by_room) {
         Fd far_end;
         std::tie(walker, far_end) = make_socket_pair();
         if (!walker || !send_packet(opener->socket(), wire::encode(start), {{Slot::Exchange, far_end.get()}})) {
@@ -58,14 +61,15 @@ struct CensusClient::Helper {
     Helper& operator=(const Helper&) = delete;
     ~Helper() { dismiss(std::move(opener)); }
 
+    bool is_cramped;  // whether its limit is what heaptap's cgroup had to spare
+    OomKillCounter oom_kills{Pid{getpid()}};
     std::unique_ptr<OpenerProcess> opener = std::make_unique<OpenerProcess>(kHelperName);
     Fd walker;
 };
 
 CensusClient::CensusClient(Target target) : target_(std::move(target)) {
-    const MemoryLimit machine = read_machine_memory();
-    const Bytes room = std::min(machine.room(), read_memory_limit(Pid{getpid()}).value_or(machine).room());
-    if (!target_.memory_limit) target_.memory_limit = std::min(census::kDefaultMemoryLimit, room / 2);
+    if (!target_.memory_limit)
+        target_.memory_limit = std::min(census::kDefaultMemoryLimit, read_machine_memory().room() / 2);
 }
 
 CensusClient::~CensusClient() = default;
@@ -74,10 +78,21 @@ std::string CensusClient::title() const {
     return target_.pid ? fmt::format("process {}", raw(*target_.pid)) : "the core " + printable(target_.core);
 }
 
+void CensusClient::fail_for_lack_of_room(const OwnRoom& room) const {
+    throw LookError(Cause::Failed, fmt::format("there is no room for a census of {}: {}", title(), room.shortage()));
+}
+
 void CensusClient::fail_as_opener_says() {
     const int socket = helper_->opener->socket();
     const auto packet = wait_readable({socket}, std::chrono::seconds(5)) ? receive_packet(socket) : std::nullopt;
     const auto ending = packet ? decode<Ending>(packet->bytes) : std::nullopt;
+    const bool was_killed = !ending || ending->wait_status == W_EXITCODE(0, SIGKILL);
+    if (was_killed && helper_->oom_kills.take() > 0) {
+        note_shortage(fmt::format("The OOM killer ended the helper of heaptap that was reading {}.", title()));
+        throw LookError(Cause::Failed, fmt::format("the OOM killer ended the census of {}; try a lower --memory-limit, "
+                                                   "or run heaptap where there is more memory",
+                                                   title()));
+    }
     if (!ending) throw LookError(Cause::Failed, fmt::format("the process that was reading {} was killed", title()));
     if (const int error = ending->error; error != 0) {
         if (target_.pid && (error == EACCES || error == EPERM)) {
@@ -93,11 +108,7 @@ void CensusClient::fail_as_opener_says() {
     if (WIFEXITED(status) && WEXITSTATUS(status) == kParserUnconfined) {
         throw LookError(Cause::Failed, "the census could not be confined; heaptap needs a kernel with seccomp filters");
     }
-    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) {
-        throw LookError(Cause::Failed, fmt::format("the census of {} was killed, perhaps for lack of memory; "
-                                                   "try a lower --memory-limit",
-                                                   title()));
-    }
+    if (was_killed) throw LookError(Cause::Failed, fmt::format("the census of {} was killed", title()));
     throw HelperTrouble(fmt::format(
         "the census of {} crashed ({} {}), which is a fault in heaptap; the process is unharmed", title(),
         WIFSIGNALED(status) ? "signal" : "status", WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status)));
@@ -115,6 +126,7 @@ void CensusClient::await_answer(const LookOptions& options, Instant deadline) {
             throw LookError(Cause::TimedOut, fmt::format("the census of {} took more than {}", title(),
                                                          format_duration(options.time_limit)));
         }
+        if (const auto room = read_own_room(); room && room->spare() < kLastSpareBytes) fail_for_lack_of_room(*room);
         if (!woken) {
             idle_checks = std::exchange(cpu_time, helper_->opener->cpu_time()) == cpu_time ? idle_checks + 1 : 0;
             const bool on_file = helper_->opener->status().place != Place::None;
@@ -135,8 +147,11 @@ void CensusClient::await_answer(const LookOptions& options, Instant deadline) {
                 return;
             case Status::State::Gone:
                 throw LookError(Cause::Gone, title() + " has ended or started another program");
-            case Status::State::OutOfMemory:
-                throw HelperTrouble(fmt::format("the census of {} ran out of memory; raise --memory-limit", title()));
+            case Status::State::OutOfMemory: {
+                const auto room = helper_->is_cramped ? read_own_room() : std::nullopt;
+                throw HelperTrouble(fmt::format("the census of {} ran out of memory; {}", title(),
+                                                room ? room->shortage() : "raise --memory-limit"));
+            }
             default:
                 throw LookError(Cause::Failed, fmt::format("cannot read {}: {}", title(), text));
         }
@@ -144,11 +159,20 @@ void CensusClient::await_answer(const LookOptions& options, Instant deadline) {
 }
 
 Look CensusClient::attempt(const LookOptions& options, Instant deadline) {
-    const ByteBuffer question = wire::encode(Question{options.depth, options.peek, options.witnesses});
+    const std::optional<OwnRoom> room = read_own_room();
+    if (room && room->spare() < (helper_ ? kLastSpareBytes : kLeastLookBytes)) fail_for_lack_of_room(*room);
+    const Bytes spare = room ? room->spare() : UINT64_MAX;
+    const Bytes wanted = target_.memory_limit.value_or(0);
+    const Bytes tables = std::min(wanted, spare / 2);
+    const Bytes in_all = std::min(wanted + kHelperOverheadBytes, spare / 4 * 3);
+
+    const ByteBuffer question = wire::encode(Question{options.depth, options.peek, options.witnesses, tables});
     const Fd exchange(memfd_create("exchange", MFD_CLOEXEC));
     try {
         if (!exchange || !append_to_exchange(exchange.get(), question)) throw Error("{}", errno_text());
-        if (!helper_) helper_ = std::make_unique<Helper>(Start{target_, reads_programs_});
+        if (!helper_)
+            helper_ = std::make_unique<Helper>(Start{target_, reads_programs_, in_all},
+                                               in_all < wanted + kHelperOverheadBytes);
     } catch (const Error& error) {
         throw LookError(Cause::Failed, fmt::format("no process could be started for the census: {}", error.what()));
     }
@@ -163,6 +187,8 @@ Look CensusClient::attempt(const LookOptions& options, Instant deadline) {
     if (!options.peek) {
         for (census::Finding& finding : look->result.findings) finding.peeks.clear();
     }
+    if (room && (tables < wanted || helper_->is_cramped) && look->result.depth < options.depth)
+        look->result.caveats.push_back(fmt::format("A higher --memory-limit would not help, as {}.", room->shortage()));
     if (!reads_programs_) {
         look->result.caveats.emplace_back(
             "Its program files could not be read, so variables and types may lack names.");

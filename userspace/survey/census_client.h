@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/wakeup.h"
+#include "process/own_room.h"
 #include "survey/look.h"
 
 namespace heaptap {
@@ -28,7 +29,8 @@ struct Target {
     std::string core;
     std::string program;  // the core's, if it is no longer at its path
     std::vector<std::string> debug_directories;
-    /// For the tables of blocks and pointers. If empty: 2 GiB, or half of the memory that is to spare.
+    /// For the tables of blocks and pointers. If empty: 2 GiB, or half of what the machine has available. Each look
+    /// also keeps to half of what heaptap's cgroups have to spare.
     std::optional<Bytes> memory_limit;
 };
 
@@ -72,6 +74,7 @@ class CensusClient {
 
     Look attempt(const LookOptions& options, Instant deadline);
     void await_answer(const LookOptions& options, Instant deadline);
+    [[noreturn]] void fail_for_lack_of_room(const OwnRoom& room) const;
     [[noreturn]] void fail_as_opener_says();
     [[nodiscard]] std::string title() const;
 

@@ -29,6 +29,7 @@ using census::fields;
 struct Start {
     Target target;
     bool reads_programs = true;  // whether files are opened for names
+    Bytes walker_bytes = 0;      // the most that the walker may take
 };
 
 /// Why the helper ends.
@@ -61,6 +62,7 @@ struct Question {
     census::Depth depth{};
     bool peek = false;
     std::vector<std::uint64_t> witnesses;
+    Bytes memory_limit = 0;
 };
 
 struct Status {

@@ -9,29 +9,26 @@
 #include "kernel/alarms.h"
 #include "kernel/event_queue.h"
 #include "kernel/kept_uprobes.h"
+#include "process/own_room.h"
 #include "tracer/engine_thread.h"
+#include "tracer/room_fit.h"
 #include "tracer/target_check.h"
 
 namespace heaptap {
 namespace {
 
 constexpr Duration kMaxWaitForLastLooks = std::chrono::seconds(2);
-constexpr std::size_t kSampledBufferBytes = 2 << 20;
-constexpr std::size_t kExactBufferBytes = 4 << 20;
 
 /// Everything that can be refused without the kernel's help is, before anything is loaded.
-KernelFeatures prepare(TracerConfig& config) {
-    constexpr std::uint32_t kPreallocatedBlocks = 1 << 17;
-    const KernelFeatures features = detect_features();
-    if (!features.tables_grow && !config.tracing.exact && !config.tracing.max_blocks)
-        config.tracing.max_blocks = kPreallocatedBlocks;
+KernelShare prepare(TracerConfig& config) {
+    const KernelShare share = fit_into_room(config);
     for (const Pid pid : config.selector.pids) check_target(pid, config.tracing.takes_stacks());
     rlimit descriptors{};
     if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
         descriptors.rlim_cur = descriptors.rlim_max;
         setrlimit(RLIMIT_NOFILE, &descriptors);
     }
-    return features;
+    return share;
 }
 
 std::optional<BudgetLimits> limits_for(const TraceOptions& options, const KernelFeatures& features) {
@@ -62,11 +59,9 @@ struct Probing {
 struct Tracer::Parts {
     explicit Parts(TracerConfig wanted)
         : config(std::move(wanted)),
-          programs(prepare(config), {.heap = config.tracing.heap,
-                                     .pages = config.tracing.may_follow_pages(),
-                                     .kernel_pages = config.tracing.may_follow_kernel(),
-                                     .block_capacity = config.tracing.block_capacity()}),
-          events(programs, config.tracing.exact && config.tracing.heap ? kExactBufferBytes : kSampledBufferBytes),
+          share(prepare(config)),
+          programs(share.features, share.programs),
+          events(programs, share.heap_buffer_bytes),
           probing(config.tracing.heap ? std::make_unique<Probing>(programs, config.tracing, clock) : nullptr),
           files(programs, config.tracing.heap, config.tracing.debug_directories),
           library(files, proc),
@@ -84,6 +79,8 @@ struct Tracer::Parts {
     }
 
     TracerConfig config;
+    KernelShare share;
+    BpfReserve reserve;
     Clock clock;
     std::mutex state;
     Errands errands{state};

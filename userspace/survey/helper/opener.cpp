@@ -10,6 +10,7 @@
 #include "base/untrusted_path.h"
 #include "inspector/helper/confinement.h"
 #include "inspector/helper/locate.h"
+#include "process/own_room.h"
 #include "process/proc_files.h"
 #include "survey/helper/subject.h"
 #include "survey/helper/walker.h"
@@ -29,7 +30,17 @@ void give_way_to_others() {
     const int niceness = std::max(getpriority(PRIO_PROCESS, 0), kNiceness);
     setpriority(PRIO_PROCESS, 0, niceness);
     write_setting("/proc/self/autogroup", std::to_string(niceness));  // where there are any, they outrank niceness
-    write_setting("/proc/self/oom_score_adj", "1000");
+    be_first_to_die();
+}
+
+/// The limit on the walker's memory counts a thread's whole stack, used or not.
+void shrink_thread_stacks() {
+    constexpr std::size_t kThreadStackBytes = 2 << 20;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, kThreadStackBytes);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
 }
 
 template <typename Value>
@@ -85,7 +96,8 @@ class CensusOpener {
         std::vector<int> kept{files.heaptap, files.opener, files.memory, files.page_map, files.core};
         std::erase(kept, -1);
         prctl(PR_SET_NAME, "heaptap-walker");
-        const ParserLimits limits{target_.memory_limit.value_or(0) + kHelperOverheadBytes, kNoCpuLimit};
+        shrink_thread_stacks();
+        const ParserLimits limits{start_.walker_bytes, kNoCpuLimit};
         _exit(confine(kept, limits, Work::Census) ? serve_as_walker(files, target_) : kParserUnconfined);
     }
 

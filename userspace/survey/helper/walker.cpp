@@ -94,7 +94,7 @@ class Walker {
         if (look.subject.is_cut_short) question.depth = std::min(question.depth, census::Depth::Types);
         look.result = surveyor_.look({
             .depth = question.depth,
-            .memory_limit = target_.memory_limit.value_or(0),
+            .memory_limit = question.memory_limit,
             .peek = question.peek,
             .witnesses = std::move(question.witnesses),
             .variable_at = [&](std::uint64_t address) { return namer.variable_at(address); },

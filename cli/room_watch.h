@@ -1,0 +1,38 @@
+#pragma once
+
+#include <sys/signalfd.h>
+
+#include <atomic>
+#include <string>
+#include <thread>
+
+#include "base/wakeup.h"
+#include "process/own_room.h"
+
+namespace heaptap::cli {
+
+/// Keeps a command that reads or traces processes from filling a cgroup that it may share with them. When the room
+/// falls below the reserve, it sends heaptap a SIGTERM, which the command must take through Signals and conclude. If
+/// the room goes on falling, heaptap exits on the spot.
+class RoomWatch {
+  public:
+    /// Makes heaptap the OOM killer's first choice. Throws Error if there is no room for even a look.
+    explicit RoomWatch(int failure_status);
+    RoomWatch(const RoomWatch&) = delete;
+    RoomWatch& operator=(const RoomWatch&) = delete;
+    /// Says on standard error why heaptap gave way, if it did.
+    ~RoomWatch();
+
+    [[nodiscard]] bool gave_way() const { return gave_way_; }
+    static bool has_sent(const signalfd_siginfo& signal);
+
+  private:
+    void watch(int failure_status);
+
+    std::string reason_;  // written once, before `gave_way_`
+    std::atomic<bool> gave_way_ = false;
+    Wakeup ending_;
+    std::thread thread_;
+};
+
+}  // namespace heaptap::cli

@@ -1,0 +1,1 @@
+heaptap_tests(harm integration test_tracing test_daemon heaptap_process)

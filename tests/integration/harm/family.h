@@ -1,0 +1,41 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <sstream>
+
+#include "process/proc_files.h"
+#include "support/child.h"
+
+namespace heaptap::test {
+
+/// The children of all threads of `parent`, and theirs.
+inline std::vector<Pid> family_of(Pid parent) {
+    std::vector<Pid> found;
+    for (const Pid thread : list_threads(parent)) {
+        const std::string path = proc_path(parent, fmt::format("task/{}/children", raw(thread)));
+        std::istringstream children(read_file_start(path).value_or(""));
+        for (int child = 0; children >> child;) {
+            found.push_back(Pid{child});
+            std::ranges::copy(family_of(Pid{child}), std::back_inserter(found));
+        }
+    }
+    return found;
+}
+
+inline bool is_alive(Pid pid) { return read_status(pid).value_or(ProcessStatus()).has_memory; }
+
+/// Waits until heaptap has a running helper of that name, other than `except`.
+inline Pid await_helper(const Child& heaptap, const std::string& name, Pid except = {}) {
+    Pid found{};
+    const bool has_one = eventually([&] {
+        for (const Pid pid : family_of(Pid{heaptap.pid()})) {
+            if (pid != except && is_alive(pid) && read_file_start(proc_path(pid, "comm")) == name + '\n') found = pid;
+        }
+        return found != Pid{} || !is_alive(Pid{heaptap.pid()});
+    });
+    if (!has_one || found == Pid{}) throw std::runtime_error("heaptap has no " + name + ": " + heaptap.err());
+    return found;
+}
+
+}  // namespace heaptap::test
