@@ -21,6 +21,7 @@
 #include "cli/top.h"
 #include "inspector/file_inspector.h"
 #include "kernel/link_keeper.h"
+#include "sources/heap/mender.h"
 #include "survey/census_client.h"
 
 namespace heaptap::cli {
@@ -112,6 +113,7 @@ int dispatch(int argc, char** argv) {
 
 int main(int argc, char** argv) {
     if (argc == 1 && argv[0] == heaptap::kLinkKeeperName) return heaptap::serve_as_link_keeper();
+    if (argc == 1 && argv[0] == heaptap::kMenderName) return heaptap::serve_as_mender();
     if (argc == 1 && argv[0] == heaptap::kInspectorName) return heaptap::serve_as_inspector();
     if (argc == 1 && argv[0] == heaptap::survey::kHelperName) return heaptap::survey::serve_as_census_helper();
     if (HEAPTAP_STATIC != 0) heaptap::cli::keep_to_built_in_name_services();

@@ -240,10 +240,11 @@ struct code_guard {
     __u32 slot;
 };
 
-// Keyed by pid. A process that was stopped because it is putting a copy of its code over a guarded range.
+// Keyed by thread. One that was stopped because it is putting a copy of its code over a guarded range.
 struct stopped_mover {
-    __u32 thread;
+    __u32 pid;
     __u32 trace;
+    __u32 slot;
 };
 
 struct block_key {

@@ -20,8 +20,7 @@ static __always_inline struct meter* meter_of(struct trace_slot* slot, union pro
 static __always_inline void charge(struct meter* meter, __u64 nanoseconds) {
     if (FETCH_AND_ADD(&meter->cost_ns, nanoseconds) < meter->alarm_ns) return;
     meter->alarm_ns = ~0ULL;
-    __u32 nothing = 0;
-    bpf_ringbuf_output(&alarms, &nothing, sizeof nothing, BPF_RB_FORCE_WAKEUP);
+    raise_alarm(&alarms);
 }
 
 // What has taken longer was preempted, which is no cost of the probes.

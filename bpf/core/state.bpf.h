@@ -26,10 +26,14 @@
 SIZED_MAP(image_events, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, sizeof(__u32), 0);
 SIZED_MAP(heap_events, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, sizeof(__u32), 0);
 
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 1 << 16);
-} alarms SEC(".maps");
+#define ALARM_MAP(name)                     \
+    struct {                                \
+        __uint(type, BPF_MAP_TYPE_RINGBUF); \
+        __uint(max_entries, 1 << 16);       \
+    } name SEC(".maps")
+
+ALARM_MAP(alarms);        // for the governor
+ALARM_MAP(mover_alarms);  // for the mender
 
 struct comm_key {
     char name[COMM_BYTES];
@@ -90,7 +94,6 @@ __u64 per_cpu_offsets[MAX_CPUS] = {};
 
 __u32 last_image_id = 0;
 __u64 lost_image_events = 0;
-__u64 movers_stopped = 0;
 __s64 blocks_in_use = 0;
 
 static __always_inline __u64 page_bytes(void) { return 1ULL << page_shift; }
@@ -121,6 +124,11 @@ static __always_inline __u64 read_user_word(__u64 address) {
 
 static __always_inline struct event_header event_header(enum event_kind kind, __u32 subject, __u64 time) {
     return (struct event_header){.kind = kind, .subject = subject, .time = time};
+}
+
+static __always_inline void raise_alarm(void* ring) {
+    __u32 nothing = 0;
+    bpf_ringbuf_output(ring, &nothing, sizeof nothing, BPF_RB_FORCE_WAKEUP);
 }
 
 // Makes user space look at its events and tables now, instead of in its next round.

@@ -2,7 +2,7 @@
 //
 // A breakpoint is a change to the process's own copy of a page. A program that copies its code, to have it on huge
 // pages, copies the breakpoints too, and the kernel kills it with SIGTRAP when it meets one outside the probed file. So
-// it is stopped as the copy takes the original's place, and user space takes the breakpoints out and lets it go on.
+// it is stopped as the copy takes the original's place, and the mender takes the breakpoints out and lets it go on.
 #pragma once
 
 #include "bpf/arch/registers.bpf.h"
@@ -54,7 +54,7 @@ static __always_inline void report_to_holder(struct task_struct* task) {
 }
 
 // Runs before the system call changes anything. Its signals arrive as that call returns.
-static __always_inline void before_mapping_change(void* context) {
+static __always_inline void before_mapping_change(void) {
     const struct system_call call = system_call_of(user_registers());
     if (!maps_file_code(&call) && !allows_execution(&call) && call.number != SYSCALL_MREMAP) return;
     struct task_struct* task = (void*)bpf_get_current_task();
@@ -64,23 +64,23 @@ static __always_inline void before_mapping_change(void* context) {
     const struct code_guard* guard = bpf_map_lookup_elem(&code_guards, &pid);
     if (!guard || !replaces_guarded_code(guard, &call)) return;
     // A table, not an event: an event can be lost, and the process would then stay stopped.
-    const struct stopped_mover mover = {.thread = visible_tid(task), .trace = guard->trace};
-    if (bpf_map_update_elem(&stopped_movers, &pid, &mover, BPF_ANY)) return;
+    const struct stopped_mover mover = {.pid = pid, .trace = guard->trace, .slot = guard->slot};
+    const __u32 thread = visible_tid(task);
+    if (bpf_map_update_elem(&stopped_movers, &thread, &mover, BPF_ANY)) return;
     bpf_send_signal(SIGSTOP);
-    __sync_fetch_and_add(&movers_stopped, 1);
-    wake_user_space(context, bpf_ktime_get_ns());
+    raise_alarm(&mover_alarms);
 }
 
 // One of these two is loaded; see CodeHook in kernel/features.h.
 SEC("raw_tp/mmap_lock_start_locking")
 int on_mmap_lock(void* context) {
-    before_mapping_change(context);
+    before_mapping_change();
     return 0;
 }
 
 SEC("kprobe")
 int on_write_lock(void* context) {
-    before_mapping_change(context);
+    before_mapping_change();
     return 0;
 }
 

@@ -1,7 +1,6 @@
 #include "inspector/opener_process.h"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -26,36 +25,6 @@ OpenerPids& opener_pids() {
     return *pids;
 }
 
-Pid spawn_opener(std::string name, int socket, int status_file) {
-    // Above the numbers that the two are to have, or moving the first could close the second.
-    const Fd moved_status_file(fcntl(status_file, F_DUPFD_CLOEXEC, kOpenerStatusFile + 1));
-    if (!moved_status_file) throw Error("{}", errno_text());
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, socket, kOpenerSocket);
-    posix_spawn_file_actions_adddup2(&actions, moved_status_file.get(), kOpenerStatusFile);
-    posix_spawn_file_actions_addclosefrom_np(&actions, kOpenerStatusFile + 1);
-    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-        posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
-    }
-    // Ctrl-C and a service manager signal whole groups, and the last snapshot needs its names after that.
-    sigset_t all_signals;
-    sigfillset(&all_signals);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &all_signals);
-    posix_spawnattr_setsigdefault(&attributes, &all_signals);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-    const std::array<char*, 2> arguments{name.data(), nullptr};
-    pid_t pid = 0;
-    const int error = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, arguments.data(), environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) throw Error("{}", errno_text(error));
-    return Pid{pid};
-}
-
 }  // namespace
 
 OpenerProcess::OpenerProcess(std::string_view name) : status_file_(memfd_create("opener status", MFD_CLOEXEC)) {
@@ -63,7 +32,7 @@ OpenerProcess::OpenerProcess(std::string_view name) : status_file_(memfd_create(
     if (status_file_) std::tie(socket_, far_end) = make_socket_pair();
     if (!socket_) throw Error("{}", errno_text());
     const std::scoped_lock lock(opener_pids().mutex);
-    pid_ = spawn_opener(std::string(name), far_end.get(), status_file_.get());
+    pid_ = spawn_helper(name, std::array{far_end.get(), status_file_.get()});
     far_end.reset();
     // A thread that waits for any child may reap this one, after which its pid could be another's, unlike this.
     proc_folder_.reset(open(proc_path(pid_, "").c_str(), O_PATH | O_CLOEXEC));

@@ -6,6 +6,7 @@
 
 #include <string_view>
 
+#include "base/helper_process.h"
 #include "base/ids.h"
 #include "inspector/file_facts.h"
 #include "inspector/packet.h"
@@ -15,8 +16,8 @@ namespace heaptap {
 
 /// The heaptap binary is the opener when it is started under this name.
 constexpr std::string_view kInspectorName = "heaptap-inspect";
-constexpr int kOpenerSocket = 3;
-constexpr int kOpenerStatusFile = 4;
+constexpr int kOpenerSocket = kFirstHelperDescriptor;
+constexpr int kOpenerStatusFile = kOpenerSocket + 1;
 
 /// A hash for something that can stall: a file system, or a folder in which a path is looked up.
 enum class Place : std::uint64_t { None };

@@ -2,16 +2,14 @@
 
 #include <memory>
 
-#include "kernel/programs.h"
-
 struct ring_buffer;
 
 namespace heaptap {
 
-/// Becomes readable when the cost of some trace passes the alarm in its slot.
+/// A ring buffer through which BPF only wakes its reader. It does not own the descriptor.
 class Alarms {
   public:
-    explicit Alarms(const Programs& programs);
+    explicit Alarms(int map);
 
     [[nodiscard]] int fd() const { return fd_; }
     void clear() const;

@@ -4,12 +4,13 @@
 #include <array>
 #include <cstdint>
 
+#include "base/helper_process.h"
 #include "base/ids.h"
 #include "kernel/uprobe_link.h"
 
 namespace heaptap {
 
-constexpr int kKeeperSocket = 3;  // the keeper's end
+constexpr int kKeeperSocket = kFirstHelperDescriptor;  // the keeper's end
 constexpr std::size_t kMaxSitesPerLink = 512;
 
 struct KeeperRequest {

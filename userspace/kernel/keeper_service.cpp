@@ -1,5 +1,4 @@
 // The link keeper's own process.
-#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include <condition_variable>
@@ -182,11 +181,7 @@ class Keeper {
 }  // namespace
 
 int serve_as_link_keeper() {
-    prctl(PR_SET_NAME, std::string(kLinkKeeperName).c_str());
-    // A service manager signals the whole group. The keeper's cue is the end of its socket.
-    sigset_t signals;
-    sigfillset(&signals);
-    pthread_sigmask(SIG_SETMASK, &signals, nullptr);
+    begin_as_helper(kLinkKeeperName);
     Keeper().serve();
     return 0;
 }

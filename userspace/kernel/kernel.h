@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/ids.h"
 #include "bpf/core/abi.h"
+#include "kernel/breakpoint_table.h"
 #include "kernel/features.h"
 #include "kernel/perf_event.h"
 #include "kernel/uprobe_link.h"
@@ -58,10 +59,9 @@ class Kernel {
     virtual void set_movable_code(TraceId trace, const std::optional<movable_code>& code) = 0;
     virtual void set_runtime(TraceId trace, const std::optional<runtime_layout>& layout) = 0;
 
-    /// False if the table is full.
+    /// These two return false if the table is full.
+    virtual bool set_breakpoints(std::uint32_t slot, std::span<const Breakpoint> breakpoints) = 0;
     virtual bool set_guard(Pid pid, const std::optional<code_guard>& guard) = 0;
-    /// The processes that were stopped for moving guarded code since the last call. The caller must continue each.
-    virtual std::vector<std::pair<Pid, stopped_mover>> take_stopped_movers() = 0;
     /// After this, no process is stopped.
     virtual void stop_guarding() = 0;
     /// Makes the processes that heaptap holds with ptrace come to it whenever they map code.

@@ -1,12 +1,11 @@
 #include "kernel/link_keeper.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <utility>
 
@@ -24,25 +23,11 @@ LinkKeeper::LinkKeeper() {
     socket_.reset(ends[0]);
     const Fd far_end(ends[1]);
 
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, far_end.get(), kKeeperSocket);
-    posix_spawn_file_actions_addclosefrom_np(&actions, kKeeperSocket + 1);
-    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-        posix_spawn_file_actions_addopen(&actions, stream, "/dev/null", O_RDWR, 0);
+    try {
+        pid_ = spawn_helper(kLinkKeeperName, std::array{far_end.get()});
+    } catch (const Error& error) {
+        throw Error("cannot start the link keeper from /proc/self/exe: {}", error.what());
     }
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);  // out of reach of Ctrl-C and Ctrl-Z
-
-    std::string name(kLinkKeeperName);
-    const std::array<char*, 2> arguments{name.data(), nullptr};
-    pid_t pid = 0;
-    const int error = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, arguments.data(), environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) throw Error("cannot start the link keeper from /proc/self/exe: {}", errno_text(error));
-    pid_ = Pid{pid};
 }
 
 LinkKeeper::~LinkKeeper() {

@@ -73,6 +73,7 @@ Programs::Programs(const KernelFeatures& features, const ProgramOptions& options
     : features_(features), object_(load_programs(features, options)) {
     if (!run_once(object_->progs.learn_host)) throw Error("cannot run a BPF program: {}", errno_text());
 
+    if (options.heap) breakpoints_ = BreakpointTable::create();
     if (options.heap && !features.has_full_helpers) {
         for (const LinkKind kind : {LinkKind::PerfEvent, LinkKind::PerfEventReturn}) {
             if (!table<std::uint32_t, int>(object_->maps.probe_handlers).put(raw(kind), uprobe_program(kind)))
@@ -219,12 +220,12 @@ bool Programs::set_guard(Pid pid, const std::optional<code_guard>& guard) {
     return put_or_erase(object_->maps.code_guards, pid, guard);
 }
 
-std::vector<std::pair<Pid, stopped_mover>> Programs::take_stopped_movers() {
-    const std::uint64_t stopped = std::atomic_ref(object_->bss->movers_stopped).load();
-    if (std::exchange(movers_taken_, stopped) == stopped) return {};
-    auto movers = entries_of<Pid, stopped_mover>(object_->maps.stopped_movers);
-    for (const auto& [pid, mover] : movers) table<Pid, stopped_mover>(object_->maps.stopped_movers).erase(pid);
-    return movers;
+bool Programs::set_breakpoints(std::uint32_t slot, std::span<const Breakpoint> breakpoints) {
+    return BreakpointTable(breakpoints_.get()).put(slot, breakpoints);
+}
+
+MoverTables Programs::mover_tables() const {
+    return {bpf_map__fd(object_->maps.stopped_movers), bpf_map__fd(object_->maps.mover_alarms), breakpoints_.get()};
 }
 
 void Programs::stop_guarding() {

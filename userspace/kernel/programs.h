@@ -23,6 +23,13 @@ namespace heaptap {
 /// Names one version of one file in the kernel, whichever mount leads to it.
 enum class FileKey : std::uint64_t {};
 
+/// The descriptors with which the mender works.
+struct MoverTables {
+    int movers = -1;
+    int alarms = -1;
+    int breakpoints = -1;
+};
+
 /// The loaded BPF object, with its tables.
 class Programs final : public Kernel {
   public:
@@ -45,8 +52,8 @@ class Programs final : public Kernel {
     void erase_spills(TraceId trace) override;
     void set_movable_code(TraceId trace, const std::optional<movable_code>& code) override;
     void set_runtime(TraceId trace, const std::optional<runtime_layout>& layout) override;
+    bool set_breakpoints(std::uint32_t slot, std::span<const Breakpoint> breakpoints) override;
     bool set_guard(Pid pid, const std::optional<code_guard>& guard) override;
-    std::vector<std::pair<Pid, stopped_mover>> take_stopped_movers() override;
     void stop_guarding() override;
     void report_new_code_to_holder() override;
     [[nodiscard]] FaultEvents link_page_faults(Pid thread) const override;
@@ -68,7 +75,9 @@ class Programs final : public Kernel {
     [[nodiscard]] int file_key_program() const;
     [[nodiscard]] int image_events() const;
     [[nodiscard]] int heap_events() const;
+    /// Raised when the cost of some trace passes the alarm in its slot.
     [[nodiscard]] int alarms() const;
+    [[nodiscard]] MoverTables mover_tables() const;
 
   private:
     void erase_block(const block_key& key);
@@ -76,7 +85,7 @@ class Programs final : public Kernel {
     KernelFeatures features_;
     BpfObject object_;
     std::span<trace_slot> slots_;
-    std::uint64_t movers_taken_ = 0;
+    Fd breakpoints_;
     std::set<std::uint32_t> slots_with_pages_;
     // Only while there are such slots, since every process passes these hooks.
     std::vector<std::unique_ptr<bpf_link, int (*)(bpf_link*)>> range_links_;

@@ -19,12 +19,10 @@ class Unlocked {
 
 }  // namespace
 
-bool Errands::run(Pid pid, std::function<void()> job, Urgency urgency) {
+bool Errands::run(Pid pid, std::function<void()> job) {
     const Unlocked released(held_);
     std::unique_lock lock(board_->mutex);
-    const bool optional = urgency == Urgency::Optional;
-    if (optional && (board_->cancelled || board_->unfinished.contains(pid) || board_->unfinished.size() >= kMaxStalled))
-        return false;
+    if (board_->cancelled || board_->unfinished.contains(pid) || board_->unfinished.size() >= kMaxStalled) return false;
 
     const auto succeeded = std::make_shared<std::optional<bool>>();
     std::thread([board = board_, pid, succeeded, job = std::move(job)] {
@@ -40,7 +38,7 @@ bool Errands::run(Pid pid, std::function<void()> job, Urgency urgency) {
         board->changed.notify_all();
     }).detach();
     board_->unfinished.insert(pid);
-    board_->changed.wait_for(lock, limit_, [&] { return succeeded->has_value() || (optional && board_->cancelled); });
+    board_->changed.wait_for(lock, limit_, [&] { return succeeded->has_value() || board_->cancelled; });
     return succeeded->value_or(false);
 }
 

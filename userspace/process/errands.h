@@ -19,12 +19,9 @@ class Errands {
 
     explicit Errands(std::mutex& held, Duration limit = std::chrono::seconds(2)) : held_(held), limit_(limit) {}
 
-    enum class Urgency : std::uint8_t {
-        Optional,  // refused while an earlier errand for the process, or kMaxStalled in all, are stuck
-        Vital,     // never refused or cancelled
-    };
-    /// Returns whether the job is done. If not it may run on, so it must own all that it uses.
-    bool run(Pid pid, std::function<void()> job, Urgency urgency = Urgency::Optional);
+    /// Returns whether the job is done. If not it may run on, so it must own all that it uses. It is refused while an
+    /// earlier errand for the process, or kMaxStalled in all, are stuck.
+    bool run(Pid pid, std::function<void()> job);
     /// For a job that has a deadline of its own.
     void run_unlocked(const std::function<void()>& job);
     void cancel();

@@ -38,9 +38,10 @@ struct Subject {
     StackTable stacks;
     TimelineRecorder& timeline;
     const RssHistory& rss;
-    bool heap_gave_up = false;                // so page faults stand in for it
-    std::optional<std::string> why_no_looks;  // none will come
-    bool explained = false;                   // someone asks why it grows, so every source should gather witnesses
+    bool heap_gave_up = false;                      // so page faults stand in for it
+    std::optional<std::string> why_no_looks;        // none will come
+    std::optional<AllocatorKind> copied_allocator;  // one whose probed code the mender found copied
+    bool explained = false;  // someone asks why it grows, so every source should gather witnesses
 };
 
 /// Events that did not fit a perf buffer, as running totals. The new ones lie between two times.

@@ -55,7 +55,6 @@ std::optional<std::vector<image_status>> Engine::scan() {
 }
 
 Duration Engine::round(Scan wanted) {
-    release_movers();
     const Instant start = machine_.clock.now();
     const auto statuses = wanted == Scan::Now || start >= next_scan_ ? scan() : std::nullopt;
     const Instant horizon = machine_.clock.now();
@@ -64,13 +63,13 @@ Duration Engine::round(Scan wanted) {
         if ((status.identity.flags & IMAGE_ADOPTED) != 0) images_.adopt(start, status);
     }
     const std::vector<Event> events = machine_.events.take(horizon);
+    follow_moved_code();  // before the events, among which may be the end of that process
     router_.route(events,
                   machine_.governor != nullptr ? machine_.governor->take_changes(horizon) : std::deque<WindowChange>());
     if (statuses) {
         images_.update(horizon, *statuses);
         descendants_.update(horizon, *statuses);
     }
-    release_movers();
     traces_.tend(horizon);
     if (horizon >= next_tidying_) tidy(horizon);
 
@@ -78,13 +77,21 @@ Duration Engine::round(Scan wanted) {
     return std::min(next_scan_ - end, traces_.patience(end));
 }
 
-void Engine::release_movers() {
-    for (const auto& [pid, mover] : machine_.kernel.take_stopped_movers()) {
-        // A child that has no trace of its own yet has the guard, and the code, of its parent.
-        Trace* trace = traces_.find(TraceId{mover.trace});
-        release_mover(machine_.proc, pid, static_cast<Pid>(mover.thread),
-                      trace != nullptr ? trace->code().survey() : CodeSurvey{});
-        if (trace != nullptr) trace->refresh_code(machine_.clock.now());  // mremap makes no mapping record
+void Engine::follow_moved_code() {
+    if (machine_.mender == nullptr) return;
+    for (const CodeMove& move : machine_.mender->take_moves()) {
+        const auto pid = static_cast<Pid>(move.mover.pid);
+        if (move.needs_ptracer) {
+            machine_.proc.errands().run(pid, [thread = move.thread, ptracer = machine_.proc.ptracer(),
+                                              all = machine_.mender->breakpoints().get(move.mover.slot)] {
+                ptracer->run(thread, [=] { restore_code(thread, copied_breakpoints(thread, all)); });
+            });
+        }
+        // A child that has no trace of its own yet has the guard of its parent.
+        Trace* trace = traces_.find(TraceId{move.mover.trace});
+        if (trace == nullptr || trace->subject().pid != pid) continue;
+        if (move.copied) trace->note_copied(*move.copied);
+        trace->refresh_code(machine_.clock.now());  // mremap makes no mapping record
     }
 }
 
@@ -106,11 +113,9 @@ void Engine::read_pss() {
 }
 
 void Engine::stop() {
-    release_movers();
     traces_.stop_all();
     round(Scan::Now);
     machine_.kernel.stop_guarding();
-    release_movers();
     read_pss();
 }
 

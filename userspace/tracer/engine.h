@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sources/heap/mender.h"
 #include "tracer/descendant_table.h"
 #include "tracer/event_router.h"
 #include "tracer/snapshot_request.h"
@@ -13,8 +14,9 @@ struct Machine {
     Proc& proc;
     CodeLibrary& library;
     const Clock& clock;
-    Uprobes* uprobes = nullptr;  // both null without heap tracing
+    Uprobes* uprobes = nullptr;  // these three are null without heap tracing
     Governor* governor = nullptr;
+    Mender* mender = nullptr;
 };
 
 /// Follows images and traces them, a round at a time. Every call needs the lock that the errands of `proc` release, and
@@ -48,7 +50,7 @@ class Engine {
 
   private:
     std::optional<std::vector<image_status>> scan();
-    void release_movers();
+    void follow_moved_code();
     void tidy(Instant time);
     void read_pss();
     Image& running_image(Pid pid);

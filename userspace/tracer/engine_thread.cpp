@@ -27,7 +27,8 @@ EngineThread::~EngineThread() {
 void EngineThread::work(const std::stop_token& stop) {
     const int windows = machine_.governor != nullptr ? machine_.governor->changed().fd() : -1;
     for (Duration patience{}; !stop.stop_requested();) {
-        wait_readable({machine_.events.urgent_fd(), windows, wake_.fd()}, patience);
+        const int moves = machine_.mender != nullptr ? machine_.mender->fd() : -1;
+        wait_readable({machine_.events.urgent_fd(), windows, moves, wake_.fd()}, patience);
         wake_.clear();
         patience = run_round();
     }

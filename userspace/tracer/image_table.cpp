@@ -5,6 +5,7 @@
 
 #include "inspector/file_inspector.h"
 #include "kernel/link_keeper.h"
+#include "sources/heap/mender.h"
 
 namespace heaptap {
 namespace {
@@ -26,8 +27,8 @@ std::string comm_of(const image_identity& identity) {
 bool is_own_process(Pid pid, Pid parent, std::string_view first_word) {
     const Pid self{getpid()};
     if (pid == self || FileInspector::is_opener(pid) || FileInspector::is_opener(parent)) return true;
-    return parent == self &&
-           (first_word == kLinkKeeperName || first_word == kInspectorName || first_word == survey::kHelperName);
+    return parent == self && (first_word == kLinkKeeperName || first_word == kMenderName ||
+                              first_word == kInspectorName || first_word == survey::kHelperName);
 }
 
 Image* ImageTable::find(ImageId id) {

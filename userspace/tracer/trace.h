@@ -19,6 +19,7 @@ class Trace {
     ~Trace() = default;
 
     [[nodiscard]] const Subject& subject() const { return subject_; }
+    void note_copied(AllocatorKind allocator) { subject_.copied_allocator = allocator; }
     [[nodiscard]] bool running() const { return code_ != nullptr; }
     /// Since when it has counted nothing, and waits to be finished.
     [[nodiscard]] std::optional<Instant> stopped() const { return stopped_; }

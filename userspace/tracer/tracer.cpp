@@ -41,14 +41,16 @@ std::optional<BudgetLimits> limits_for(const TraceOptions& options, const Kernel
 /// What only heap tracing needs.
 struct Probing {
     Probing(const Programs& programs, const TraceOptions& options, const Clock& clock)
-        : uprobes(programs),
-          alarms(programs),
+        : mender(programs),
+          uprobes(programs),
+          alarms(programs.alarms()),
           governor(uprobes, clock, limits_for(options, programs.features()), std::random_device{}()),
           threads(governor, alarms.fd(), [this] { alarms.clear(); }) {}
     Probing(const Probing&) = delete;
     Probing& operator=(const Probing&) = delete;
     ~Probing() { uprobes.cancel(); }
 
+    Mender mender;
     KeptUprobes uprobes;
     Alarms alarms;
     Governor governor;
@@ -67,7 +69,7 @@ struct Tracer::Parts {
           library(files, proc),
           engine(config,
                  {programs, events, proc, library, clock, probing ? &probing->uprobes : nullptr,
-                  probing ? &probing->governor : nullptr},
+                  probing ? &probing->governor : nullptr, probing ? &probing->mender : nullptr},
                  state),
           looker(engine, config.looks) {}
 
@@ -99,7 +101,7 @@ Tracer::Tracer(TracerConfig config) : parts_(std::make_unique<Parts>(std::move(c
     parts_->place_between(round, round);
 }
 
-// A process may have been stopped for moving its code, and must not stay so.
+// No process may be stopped for moving its code once the mender has gone.
 Tracer::~Tracer() { stop(Duration::zero()); }
 
 void Tracer::poll(Duration timeout, const std::vector<int>& wake) {

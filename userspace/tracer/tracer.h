@@ -23,8 +23,8 @@ struct HostFacts {
 };
 
 /// Follows processes and traces the selected ones. `run`, `attach`, `maxrss`, `top` and `daemon` are loops around it.
-/// Thread-safe. It works on threads of its own, so block signals first, and see kLinkKeeperName for what it needs from
-/// main.
+/// Thread-safe. It works on threads of its own, so block signals first, and see kLinkKeeperName and kMenderName for
+/// what it needs from main.
 class Tracer {
   public:
     /// Returns with the probes of the processes that match now in place, as far as the budget allows. Throws Error.

@@ -123,7 +123,7 @@ class FakeKernel final : public Kernel, public EventSource {
     }
     void set_movable_code(TraceId /*trace*/, const std::optional<movable_code>& /*code*/) override {}
     bool set_guard(Pid /*pid*/, const std::optional<code_guard>& /*guard*/) override { return true; }
-    std::vector<std::pair<Pid, stopped_mover>> take_stopped_movers() override { return {}; }
+    bool set_breakpoints(std::uint32_t /*slot*/, std::span<const Breakpoint> /*breakpoints*/) override { return true; }
     void stop_guarding() override {}
     void report_new_code_to_holder() override {}
     [[nodiscard]] FaultEvents link_page_faults(Pid /*thread*/) const override { return {}; }

@@ -124,7 +124,7 @@ class Errand {
 }  // namespace
 
 int serve_as_inspector() {
-    prctl(PR_SET_NAME, std::string(kInspectorName).c_str());
+    begin_as_helper(kInspectorName);
     while (std::optional<Packet> packet = receive_packet(kOpenerSocket)) {
         std::optional<Request> request = wire::Decoder(packet->bytes).next<Request>();
         if (!request || !Errand(std::move(*request), std::move(packet->descriptors)).run()) break;

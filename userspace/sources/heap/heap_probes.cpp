@@ -60,7 +60,8 @@ bool HeapProbes::guard(const CodeSurvey& code) {
     code_guard guard = guard_for(code);
     guard.trace = raw(subject_.trace);
     guard.slot = subject_.slot;
-    return context_.kernel.set_guard(subject_.pid, guard);
+    return context_.kernel.set_breakpoints(subject_.slot, breakpoints_of(code)) &&
+           context_.kernel.set_guard(subject_.pid, guard);
 }
 
 void HeapProbes::update(const CodeSurvey& code, bool from_start) {
@@ -159,13 +160,14 @@ std::vector<BlindSpot> HeapProbes::blind_spots() const {
                  *late_allocator_),
              .next_step = "Attach again, now that it is loaded."});
     }
-    if (moved_allocator_) {
+    const auto copied = subject_.copied_allocator ? allocators_.find(*subject_.copied_allocator) : allocators_.end();
+    if (const auto moved = copied != allocators_.end() ? copied->second.name : moved_allocator_) {
         spots.push_back(
             {.cause = "moved_code",
              .explanation = fmt::format(
                  "It has moved the code of its allocator ({}) to anonymous memory, as servers do to get huge pages, "
                  "and no probe can go there.",
-                 *moved_allocator_),
+                 *moved),
              .next_step = kTryPages});
     }
     return spots;

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <bit>
-#include <csignal>
-#include <thread>
 
 #include "arch/cpu.h"
+#include "process/mappings.h"
+#include "process/proc_files.h"
 
 namespace heaptap {
 namespace {
@@ -32,22 +32,10 @@ std::vector<BreakpointSite> sites_of(const MappedAllocator& allocator) {
     return sites;
 }
 
-void await_stop(Pid thread) {
-    const Instant deadline = now() + std::chrono::seconds(30);
-    for (auto status = read_status(thread); status && !status->stopped && now() < deadline;
-         status = read_status(thread))
-        std::this_thread::sleep_for(std::chrono::microseconds(100));
-}
-
-bool is_original(const std::vector<Mapping>& mappings, const BreakpointSite& site) {
-    const auto mapping = std::ranges::upper_bound(mappings, site.address, {}, &Mapping::end);
-    return mapping != mappings.end() && mapping->inode == site.region->inode;
-}
-
 /// Writes only where the bytes are those of the file, but for breakpoints. Returns false if the write is refused.
-bool restore_instruction(const Fd& memory, const BreakpointSite& site) {
-    using Code = std::array<CodeUnit, sizeof(Probe::code) / sizeof(CodeUnit)>;
-    const auto original = std::bit_cast<Code>(site.probe->code);
+bool restore_instruction(const Fd& memory, const Breakpoint& site) {
+    using Code = std::array<CodeUnit, sizeof(Breakpoint::code) / sizeof(CodeUnit)>;
+    const auto original = std::bit_cast<Code>(site.code);
     Code found{};
     const auto place = static_cast<off_t>(site.address);
     if (pread(memory.get(), found.data(), sizeof found, place) != sizeof found) return true;
@@ -56,17 +44,6 @@ bool restore_instruction(const Fd& memory, const BreakpointSite& site) {
     };
     if (found[0] == original[0] || !std::ranges::equal(found, original, same_or_breakpoint)) return true;
     return pwrite(memory.get(), original.data(), sizeof(CodeUnit), place) == sizeof(CodeUnit);
-}
-
-bool restore_copies(Pid thread, const std::vector<MappedAllocator>& allocators) {
-    const std::vector<Mapping> mappings = read_mappings(thread).value_or(std::vector<Mapping>());
-    const Fd memory(open(proc_path(thread, "mem").c_str(), O_RDWR | O_CLOEXEC));
-    for (const MappedAllocator& allocator : allocators) {
-        for (const BreakpointSite& site : sites_of(allocator)) {
-            if (!is_original(mappings, site) && !restore_instruction(memory, site)) return false;
-        }
-    }
-    return true;
 }
 
 }  // namespace
@@ -99,13 +76,30 @@ code_guard guard_for(const CodeSurvey& code) {
     return guard;
 }
 
-void release_mover(Proc& proc, Pid pid, Pid thread, const CodeSurvey& code) {
-    const auto repair = [pid, thread, allocators = code.allocators, ptracer = proc.ptracer()] {
-        await_stop(thread);
-        if (!restore_copies(thread, allocators)) ptracer->run(thread, [=] { restore_copies(thread, allocators); });
-        kill(raw(pid), SIGCONT);
-    };
-    proc.errands().run(pid, repair, Errands::Urgency::Vital);
+std::vector<Breakpoint> breakpoints_of(const CodeSurvey& code) {
+    std::vector<Breakpoint> breakpoints;
+    std::set<std::uint64_t> seen;
+    for (const MappedAllocator& allocator : code.allocators) {
+        for (const BreakpointSite& site : sites_of(allocator)) {
+            if (seen.insert(site.address).second)
+                breakpoints.push_back({site.address, site.region->inode, site.probe->code, raw(allocator.plan->kind)});
+        }
+    }
+    return breakpoints;
+}
+
+std::vector<Breakpoint> copied_breakpoints(Pid thread, std::vector<Breakpoint> breakpoints) {
+    const std::vector<Mapping> mappings = read_mappings(thread).value_or(std::vector<Mapping>());
+    std::erase_if(breakpoints, [&](const Breakpoint& each) {
+        const auto mapping = std::ranges::upper_bound(mappings, each.address, {}, &Mapping::end);
+        return mapping == mappings.end() || mapping->start > each.address || mapping->inode == each.inode;
+    });
+    return breakpoints;
+}
+
+bool restore_code(Pid thread, const std::vector<Breakpoint>& copies) {
+    const Fd memory(open(proc_path(thread, "mem").c_str(), O_RDWR | O_CLOEXEC));
+    return std::ranges::all_of(copies, [&](const Breakpoint& each) { return restore_instruction(memory, each); });
 }
 
 }  // namespace heaptap

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "frames/image_code.h"
-#include "process/proc.h"
+#include "kernel/breakpoint_table.h"
 
 namespace heaptap {
 
@@ -14,7 +14,11 @@ bool has_moved(const MappedAllocator& allocator);
 /// The address ranges that hold, or could hold, breakpoints.
 code_guard guard_for(const CodeSurvey& code);
 
-/// Waits for `thread` to stop, takes the breakpoints out of the process's copy of its code, and lets it go on.
-void release_mover(Proc& proc, Pid pid, Pid thread, const CodeSurvey& code);
+std::vector<Breakpoint> breakpoints_of(const CodeSurvey& code);
+
+/// Those of them that lie in something other than their file.
+std::vector<Breakpoint> copied_breakpoints(Pid thread, std::vector<Breakpoint> breakpoints);
+/// Takes them out of a stopped process. Returns false if the kernel refuses the write.
+bool restore_code(Pid thread, const std::vector<Breakpoint>& copies);
 
 }  // namespace heaptap

@@ -173,7 +173,7 @@ class CensusOpener {
 }  // namespace
 
 int serve_as_census_helper() {
-    prctl(PR_SET_NAME, std::string(kHelperName).c_str());
+    begin_as_helper(kHelperName);
     give_way_to_others();
     std::optional<Packet> packet = receive_packet(kOpenerSocket);
     std::optional<Start> start = packet ? decode<Start>(packet->bytes) : std::nullopt;
