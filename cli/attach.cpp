@@ -81,7 +81,8 @@ int attach(const AttachRequest& request) {
     if (request.debuginfod) give_late_names(snapshot, {}, true);
     deliver(snapshot, output, [&] { write_standard_output(text_report(snapshot, request.report)); });
     if (snapshot.processes.empty())
-        throw Error("no process matched; --comm takes the exact name that `ps -o comm` prints");
+        throw Error(
+            "no process matched; --comm takes the exact name that `ps -o comm` prints, or that of the executable");
     return kSuccess;
 }
 

@@ -34,7 +34,7 @@ void check_has_memory(Pid pid) { check_target(pid, false); }
 
 void SelectorFlags::add_to(CLI::App& command, const std::string& group) {
     add_pid_option(command, pids_, "Processes by id")->group(group);
-    command.add_option("--comm", selector_.comms, "Processes of exactly this name, of which the kernel keeps 15 bytes")
+    command.add_option("--comm", selector_.comms, "Processes or executables of this name; its first 15 bytes count")
         ->type_name("NAME")
         ->allow_extra_args(false)
         ->group(group);
@@ -148,6 +148,7 @@ std::vector<std::string> unmatched_selectors(const Selector& selector, const std
     std::vector<std::string> clauses;
     for (const std::string& name : selector.comms) {
         if (std::ranges::any_of(followed, [&](const Process& process) { return has_comm(process, name); })) continue;
+        if (!ProcessList().select({.comms = {name}}).empty()) continue;  // by its executable
         // A config file's `comm = a, b` selects both the whole and its parts.
         if (name.find(',') != std::string::npos &&
             std::ranges::count(selector.comms, name.substr(0, name.find(','))) > 0)

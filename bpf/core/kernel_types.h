@@ -95,6 +95,7 @@ struct mm_struct {
     unsigned long start_stack;
     unsigned long arg_start;
     unsigned long arg_end;
+    struct file* exe_file;
     struct percpu_counter rss_stat[4];
     struct uprobes_state uprobes_state;
     struct seqcount mm_lock_seq;

@@ -31,11 +31,19 @@ static __always_inline bool in_selected_cgroup(struct task_struct* task) {
     return false;
 }
 
+// A program may rename its main thread, as Node does, so the name of its file counts too.
+static __always_inline bool has_selected_name(struct task_struct* task) {
+    struct comm_key key = {};
+    BPF_CORE_READ_STR_INTO(&key.name, task, group_leader, comm);
+    if (bpf_map_lookup_elem(&selected_comms, &key)) return true;
+    key = (struct comm_key){};
+    bpf_probe_read_kernel_str(key.name, sizeof key.name, BPF_CORE_READ(task, mm, exe_file, f_path.dentry, d_name.name));
+    return bpf_map_lookup_elem(&selected_comms, &key);
+}
+
 static __noinline __u32 selection_flag(struct task_struct* task) {
-    struct comm_key comm = {};
-    BPF_CORE_READ_STR_INTO(&comm.name, task, group_leader, comm);
     const bool selected =
-        select_all || bpf_map_lookup_elem(&selected_comms, &comm) || (select_by_cgroup && in_selected_cgroup(task));
+        select_all || (select_by_name && has_selected_name(task)) || (select_by_cgroup && in_selected_cgroup(task));
     return selected ? IMAGE_SELECTED : 0;
 }
 

@@ -76,6 +76,7 @@ SIZED_MAP(recent_image_ids, BPF_MAP_TYPE_LRU_HASH, 0, sizeof(__u32), 1);  // siz
 // With initialisers, clang lays these out in this order, and so alike in both builds. Flags are bytes, since the
 // generated skeleton would spell bool as _Bool, which standard C++ lacks.
 __u8 select_all = 0;
+__u8 select_by_name = 0;
 __u8 select_by_cgroup = 0;
 __u8 select_descendants = 0;
 __u8 watch_all = 0;

@@ -101,6 +101,7 @@ void Programs::start_following(const Selection& selection) {
         add_selector(object_->maps.selected_comms, key);
     }
     object_->bss->select_all = selection.all;
+    object_->bss->select_by_name = !selection.comms.empty();
     object_->bss->select_by_cgroup = !selection.cgroups.empty();
     object_->bss->select_descendants = selection.descendants;
     object_->bss->watch_all = selection.watch_all;

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <set>
 
+#include "process/mappings.h"
 #include "process/proc_files.h"
 
 namespace heaptap {
@@ -51,6 +52,19 @@ std::string ProcessList::text_of(Pid pid, std::string_view file) const {
     return read_file_start(fmt::format("{}/{}/{}", proc_, raw(pid), file)).value_or("");
 }
 
+// As has_selected_name in lifecycle.bpf.h.
+bool ProcessList::has_any_name(const Entry& entry, const std::vector<std::string>& names) const {
+    if (names.empty()) return false;
+    std::error_code unreadable;
+    const std::string file =
+        std::filesystem::read_symlink(fmt::format("{}/{}/exe", proc_, raw(entry.pid)), unreadable).filename();
+    const std::string program = std::string(without_deleted_mark(file)).substr(0, kCommBytes);
+    return std::ranges::any_of(names, [&](const std::string& name) {
+        const std::string kept = name.substr(0, kCommBytes);
+        return kept == entry.comm || (!program.empty() && kept == program);
+    });
+}
+
 std::vector<Pid> ProcessList::select(const ProcessQuery& query) const {
     const auto is_in_cgroup = [&](Pid pid) {
         return !query.cgroups.empty() &&
@@ -61,9 +75,7 @@ std::vector<Pid> ProcessList::select(const ProcessQuery& query) const {
     };
     std::set<Pid> chosen(query.pids.begin(), query.pids.end());
     for (const Entry& entry : entries_) {
-        const auto is_its_name = [&](const std::string& name) { return entry.comm == name.substr(0, kCommBytes); };
-        if (query.all || std::ranges::any_of(query.comms, is_its_name) || is_in_cgroup(entry.pid))
-            chosen.insert(entry.pid);
+        if (query.all || has_any_name(entry, query.comms) || is_in_cgroup(entry.pid)) chosen.insert(entry.pid);
     }
     for (std::size_t before = 0; query.tree && std::exchange(before, chosen.size()) < chosen.size();) {
         for (const Entry& entry : entries_) {

@@ -13,7 +13,7 @@ namespace heaptap {
 /// A union.
 struct ProcessQuery {
     std::vector<Pid> pids;
-    std::vector<std::string> comms;
+    std::vector<std::string> comms;         // of the main thread or of the executable
     std::vector<CgroupMembership> cgroups;  // and those below them
     bool all = false;
     bool tree = false;  // also the descendants of the above
@@ -41,6 +41,7 @@ class ProcessList {
     };
 
     [[nodiscard]] std::string text_of(Pid pid, std::string_view file) const;
+    [[nodiscard]] bool has_any_name(const Entry& entry, const std::vector<std::string>& names) const;
     /// The outermost cgroups, of those that hold a process, for which `matches(labels, last part of the path)`.
     template <typename Matches>
     std::vector<CgroupMembership> find_cgroups(Matches matches) const;

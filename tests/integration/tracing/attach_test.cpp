@@ -77,6 +77,20 @@ TEST(Attach, PicksUpLaterMatchesTheirChildrenAndTheirExecs) {
     EXPECT_EQ(sum_over(snapshot, "leak").live_bytes, 300U);
 }
 
+TEST(Attach, ANameAlsoMatchesTheExecutableOfAProcessThatIsCalledOtherwise) {
+    const TemporaryFolder folder;
+    const std::string name = UniqueProgram().comm();
+    std::filesystem::copy_file(program_path("daemon_service"), folder / name);
+    std::filesystem::create_symlink(folder / name, folder / "alias");
+    Child renamed({folder / name, "--name", "MainThread"});
+    renamed.ask("where");
+    Attached attached({"--comm", name});
+    EXPECT_THAT(attached.tracer().err(), testing::Not(testing::HasSubstr("no process is called")));
+    ASSERT_EQ(run({folder / "alias", "--leak", "1"}).status, 0);
+    EXPECT_THAT(attached.stop().snapshot.processes, testing::ElementsAre(testing::Field(&Process::comm, "MainThread"),
+                                                                         testing::Field(&Process::comm, "alias")));
+}
+
 void end_main_thread(Puppet& target) {
     target.ask("end_main_thread");
     ASSERT_TRUE(eventually([&] { return read_text("/proc/" + target.pid_text() + "/maps").empty(); }));

@@ -73,5 +73,15 @@ TEST_F(ProcessSelection, AContainerGoesByNameOrIdWithoutItsMonitor) {
     for (const char* name : {"sho", "caf", "aaaa"}) EXPECT_THAT(list().cgroups_of_container(name), IsEmpty()) << name;
 }
 
+TEST_F(ProcessSelection, ANameAlsoMatchesTheExecutable) {
+    add(40, 1, "node-MainThread", "0::/\n");
+    add(41, 1, "MainThread", "0::/\n");
+    std::filesystem::create_symlink("/usr/bin/node", root / "proc/40/exe");
+    std::filesystem::create_symlink("/opt/old/node (deleted)", root / "proc/41/exe");
+    EXPECT_THAT(select({.comms = {"node"}}), ElementsAre(41, 40));
+    EXPECT_THAT(select({.comms = {"MainThread"}}), ElementsAre(41));
+    EXPECT_THAT(select({.comms = {"nod"}}), IsEmpty());
+}
+
 }  // namespace
 }  // namespace heaptap::test
