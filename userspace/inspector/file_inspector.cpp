@@ -91,15 +91,18 @@ FileInspector::Answer FileInspector::parse(Question question, const NamingFiles&
     const std::optional<OwnRoom> room = read_own_room();
     ParserLimits limits = limits_;
     if (room) limits.memory_bytes = std::min(limits.memory_bytes, OwnRoom{room->limit, kReserveBytes}.spare() / 2);
-    OpenerClient::Result result =
-        opener_.ask({.action = Request::Action::Parse, .pid = thread, .limits = limits, .folders = debug_directories_},
-                    {{Slot::File, descriptor_of(files.file)},
-                     {Slot::DebugFile, descriptor_of(files.debug_file)},
-                     {Slot::SharedDebugFile, descriptor_of(files.shared_debug_file)},
-                     {Slot::Package, descriptor_of(files.package)},
-                     {Slot::Root, root},
-                     {Slot::Exchange, exchange.get()}},
-                    time_limit());
+    OpenerClient::Result result = opener_.ask({.action = Request::Action::Parse,
+                                               .pid = thread,
+                                               .limits = limits,
+                                               .folders = debug_directories_,
+                                               .build_id = question.build_id},
+                                              {{Slot::File, descriptor_of(files.file)},
+                                               {Slot::DebugFile, descriptor_of(files.debug_file)},
+                                               {Slot::SharedDebugFile, descriptor_of(files.shared_debug_file)},
+                                               {Slot::Package, descriptor_of(files.package)},
+                                               {Slot::Root, root},
+                                               {Slot::Exchange, exchange.get()}},
+                                              time_limit());
     if (room && limits.memory_bytes < limits_.memory_bytes &&
         result.reply.wait_status == W_EXITCODE(kParserOutOfMemory, 0))
         result.failure = Failure{room->shortage()};

@@ -50,11 +50,12 @@ struct Request {
     std::string path;
     ParserLimits limits;
     std::vector<std::string> folders;  // which the parser may list
+    std::string build_id;              // of the files that the parser is to find
     std::vector<Place> stalled;        // which the opener must not touch
 };
 inline auto fields(Request& it) {
     return std::tie(it.action, it.pid, it.start, it.end, it.inode, it.owner, it.path, it.limits, it.folders,
-                    it.stalled);
+                    it.build_id, it.stalled);
 }
 
 /// Comes with O_PATH descriptors of the files that were located, or that the parser chose.

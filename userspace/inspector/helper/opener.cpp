@@ -9,6 +9,7 @@
 #include "base/wakeup.h"
 #include "inspector/file_inspector.h"
 #include "inspector/helper/confinement.h"
+#include "inspector/helper/debug_file_gate.h"
 #include "inspector/helper/locate.h"
 #include "inspector/helper/parser.h"
 #include "process/proc_files.h"
@@ -107,16 +108,23 @@ class Errand {
     }
 
     Fd open_for_parser(DebugSearch::Where where, const std::string& path) {
-        if (where == DebugSearch::Where::ProcessRoot) return open_elf_at(given_[Slot::Root].get(), path, guard_);
-        if (where == DebugSearch::Where::OwnRoot) return open_elf_at(AT_FDCWD, path, guard_);
-        if (std::ranges::count(request_.folders, path) == 0) return {};
-        return guard_.touch(StallGuard::folder_of(AT_FDCWD, path + "/"),
-                            [&] { return Fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)); });
+        // Most questions need no further file, so the given ones are read only now.
+        if (!gate_) {
+            gate_.emplace(guard_, request_.folders).add_build_id(request_.build_id);
+            Descriptors files;
+            open_given_files(files);
+            for (const Slot slot : kFileSlots) {
+                if (files[slot]) gate_->add_program(files[slot].get());
+                guard_.close(std::move(files[slot]));
+            }
+        }
+        return gate_->open(where, path, given_[Slot::Root].get());
     }
 
     Request request_;
     Descriptors given_;
     StallGuard guard_;
+    std::optional<DebugFileGate> gate_;
     Reply reply_;
     Descriptors found_;
 };

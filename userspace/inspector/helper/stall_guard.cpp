@@ -40,7 +40,7 @@ void StallGuard::set_parser(pid_t parser) {
 
 void StallGuard::publish() const {
     const int error = errno;
-    if (pwrite(kOpenerStatusFile, &status_, sizeof status_, 0) < 0) _exit(EXIT_FAILURE);
+    if (pwrite(status_file_, &status_, sizeof status_, 0) < 0) _exit(EXIT_FAILURE);
     errno = error;
 }
 

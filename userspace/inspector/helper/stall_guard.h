@@ -9,7 +9,8 @@ namespace heaptap {
 /// Tells heaptap what the opener is about to wait for, and keeps it from the places where another one waits still.
 class StallGuard {
   public:
-    explicit StallGuard(std::vector<Place> stalled) : stalled_(std::move(stalled)) {}
+    explicit StallGuard(std::vector<Place> stalled, int status_file = kOpenerStatusFile)
+        : stalled_(std::move(stalled)), status_file_(status_file) {}
 
     static Place process(Pid pid);
     static Place file_system_of(int file);
@@ -44,6 +45,7 @@ class StallGuard {
     void publish() const;
 
     std::vector<Place> stalled_;
+    int status_file_;
     OpenerStatus status_;
     bool met_stall_ = false;
 };

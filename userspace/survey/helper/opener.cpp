@@ -9,9 +9,11 @@
 
 #include "base/untrusted_path.h"
 #include "inspector/helper/confinement.h"
+#include "inspector/helper/debug_file_gate.h"
 #include "inspector/helper/locate.h"
 #include "process/own_room.h"
 #include "process/proc_files.h"
+#include "survey/helper/mapped_files.h"
 #include "survey/helper/subject.h"
 #include "survey/helper/walker.h"
 
@@ -108,7 +110,7 @@ class CensusOpener {
         const std::optional<Packet> packet = receive_packet(walker);
         const std::optional<Need> need = packet ? decode<Need>(packet->bytes) : std::nullopt;
         if (!need) return false;
-        Fd file = need->what < Need::What::Program ? read_list(need->what) : open_program(*need);
+        Fd file = need->what < Need::What::Program ? read_list(need->what) : open_for_walker(*need);
         const bool sent = send_packet(walker, {}, {{Slot::File, file.get()}});
         guard_.close(std::move(file));
         return sent;
@@ -123,7 +125,7 @@ class CensusOpener {
         const auto access = std::make_shared<ProcAccess>(thread);
         Fd list;
         if (what == Need::What::Subject) list = to_exchange(read_subject(*target_.pid, thread, access));
-        if (what == Need::What::Mappings) list = to_exchange(access->mappings());
+        if (what == Need::What::Mappings) list = list_mappings(*access);
         if (what == Need::What::Sizes) list = to_exchange(access->sizes());
         if (what == Need::What::Threads) list = to_exchange(access->threads());
         if (what == Need::What::KernelRoots) list = to_exchange(access->kernel_roots());
@@ -132,35 +134,44 @@ class CensusOpener {
         return is_same_image() ? std::move(list) : Fd();
     }
 
-    Fd open_program(const Need& need) {
-        const std::string& path = need.mapping.path;
+    Fd list_mappings(ProcAccess& access) {
+        const std::vector<Mapping> mappings = access.mappings();
+        mapped_ = MappedFiles(mappings);
+        return to_exchange(mappings);
+    }
+
+    Fd open_for_walker(const Need& need) {
         if (!start_.reads_programs || (process_ && !is_same_image())) return {};
         const Pid thread = process_ ? thread_with_memory(*target_.pid) : Pid{};
         Descriptors given;
         if (process_) given[Slot::Root] = open_root(thread);
-        if (need.what == Need::What::DebugFile) return open_debug_file(need.where, path, given[Slot::Root].get());
-        if (!process_) {
-            const bool is_given = need.what == Need::What::MainProgram && !target_.program.empty();
-            return open_elf_at(AT_FDCWD, is_given ? target_.program : path, guard_);
-        }
+        if (need.what == Need::What::DebugFile)
+            return gate_.open(need.where, need.mapping.path, given[Slot::Root].get());
+        Fd file = process_ ? open_mapped(thread, need.mapping, given) : open_program_of_core(need);
+        if (file && gate_.add_program(file.get())) return file;
+        guard_.close(std::move(file));
+        return {};
+    }
+
+    Fd open_program_of_core(const Need& need) {
+        if (need.what == Need::What::MainProgram && !target_.program.empty())
+            return open_elf_at(AT_FDCWD, target_.program, guard_);
+        if (!mapped_) mapped_ = MappedFiles(files_listed_in_core(core_.get()));
+        return mapped_->contains(need.mapping) ? open_elf_at(AT_FDCWD, need.mapping.path, guard_) : Fd();
+    }
+
+    Fd open_mapped(Pid thread, const Mapping& mapping, const Descriptors& given) {
+        if (!mapped_ || !mapped_->contains(mapping)) return {};
         Reply reply;
         const Fd handle = locate_for({.action = Request::Action::LocateMapped,
                                       .pid = thread,
-                                      .start = need.mapping.start,
-                                      .end = need.mapping.end,
-                                      .inode = need.mapping.inode,
-                                      .path = path},
+                                      .start = mapping.start,
+                                      .end = mapping.end,
+                                      .inode = mapping.inode,
+                                      .path = mapping.path},
                                      given, guard_, reply);
         if (!reply.is_elf) return {};
         return guard_.touch(StallGuard::file_system_of(handle.get()), [&] { return open_regular_file(handle.get()); });
-    }
-
-    Fd open_debug_file(DebugSearch::Where where, const std::string& path, int root) {
-        if (where == DebugSearch::Where::ProcessRoot) return open_elf_at(root, path, guard_);
-        if (where == DebugSearch::Where::OwnRoot) return open_elf_at(AT_FDCWD, path, guard_);
-        if (std::ranges::count(target_.debug_directories, path) == 0) return {};
-        return guard_.touch(StallGuard::folder_of(AT_FDCWD, path + "/"),
-                            [&] { return Fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)); });
     }
 
     Start start_;
@@ -168,6 +179,8 @@ class CensusOpener {
     std::optional<ProcAccess> process_;
     Fd core_;
     StallGuard guard_{std::vector<Place>()};
+    std::optional<MappedFiles> mapped_;
+    DebugFileGate gate_{guard_, target_.debug_directories};
 };
 
 }  // namespace
