@@ -74,13 +74,13 @@ TEST_F(SharedCgroup, ACensusLooksLessDeeplyWhateverItsOwnLimit) {
 
 class GrowingNeighbour : public SharedCgroup {
   protected:
-    static constexpr int kRoomMib = 160;
+    static constexpr int kRoomMib = 100;
 
-    /// Takes all but a few MiB of the room that there was without heaptap, at some 10 MiB a second.
+    /// Takes all but a few MiB of the room that there was without heaptap, at some 15 MiB a second.
     static void grow(Child& process) {
         for (int mib = 0; mib < kRoomMib - 6; mib++) {
             process.ask("fill 16 65520");
-            std::this_thread::sleep_for(std::chrono::milliseconds(100));
+            std::this_thread::sleep_for(std::chrono::milliseconds(60));
         }
     }
 };
@@ -114,7 +114,8 @@ TEST(OomScore, AllOfHeaptapDiesFirstButNotTheCommandThatItRuns) {
         EXPECT_EQ(read_text(proc_path(pid, "oom_score_adj")), "1000\n");
 }
 
-TEST_F(SharedCgroup, WithoutBpfAnOomKillIsToldFromAnotherEnd) {
+TEST(OomKill, IsToldFromAnotherEndWithoutBpf) {
+    const MemoryCgroup cgroup;
     for (const bool runs_out : {false, true}) {
         Child victim(cgroup.inside({program_path("puppet")}));
         victim.ask("fill 1000 200");
