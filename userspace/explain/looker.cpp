@@ -103,7 +103,7 @@ void Looker::make_room() {
     for (auto& [id, each] : cases_) {
         if (each.helper) helped.push_back(&each);
     }
-    if (helped.size() < limits_.max_helpers) return;
+    if (helped.empty() || (helped.size() < limits_.max_helpers && survey::has_descriptors_for_helper())) return;
     std::ranges::min(helped, {}, [](const Case* each) {
         return std::pair(each->wish.wants_graph, each->looked);
     })->helper.reset();

@@ -1,6 +1,7 @@
 #include "inspector/opener_client.h"
 
 #include "base/error.h"
+#include "process/descriptors.h"
 
 namespace heaptap {
 namespace {
@@ -28,8 +29,8 @@ OpenerClient::Result OpenerClient::ask(Request request, const Attachments& attac
     const std::optional<Reply> reply = packet ? wire::Decoder(packet->bytes).next<Reply>() : std::nullopt;
     if (!reply) {
         abandon(Place::None);
-        return {.failure = Failure{error == EMFILE ? "heaptap has no descriptor left; raise its limit"
-                                                   : "the process that was opening it was killed"}};
+        return {.failure =
+                    Failure{error == EMFILE ? descriptor_shortage() : "the process that was opening it was killed"}};
     }
     return {*reply, std::move(packet->descriptors), reply->met_stall ? std::optional(kStalled) : std::nullopt};
 }

@@ -62,6 +62,11 @@ Duration OpenerProcess::cpu_time() const {
            (parser == Pid{0} ? Duration::zero() : read_cpu_time(parser).value_or(Duration::zero()));
 }
 
+bool OpenerProcess::is_stopped() const {
+    const auto stopped = [](Pid pid) { return read_status(pid).value_or(ProcessStatus()).stopped; };
+    return stopped(pid_) || stopped(static_cast<Pid>(status().parser));
+}
+
 void OpenerProcess::kill() {
     if (!ended()) ::kill(-raw(pid_), SIGKILL);
 }
@@ -70,6 +75,7 @@ void OpenerProcess::hang_up() {
     socket_.reset();
     const auto parser = static_cast<pid_t>(status().parser);
     if (parser != 0 && getpgid(parser) == raw(pid_)) ::kill(parser, SIGKILL);
+    if (!ended()) ::kill(raw(pid_), SIGCONT);  // a stopped opener would never see the socket close
 }
 
 bool OpenerProcess::ended() {

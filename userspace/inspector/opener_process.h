@@ -23,6 +23,8 @@ class OpenerProcess {
     [[nodiscard]] OpenerStatus status() const;
     /// Of the opener and its parser. It stands still only while both wait.
     [[nodiscard]] Duration cpu_time() const;
+    /// Whether a signal or a debugger has stopped either.
+    [[nodiscard]] bool is_stopped() const;
 
     /// Ends it and its parser, as soon as the kernel lets them.
     void kill();

@@ -1,7 +1,6 @@
 #include "process/proc.h"
 
 #include <fcntl.h>
-#include <sys/eventfd.h>
 #include <climits>
 
 #include "base/untrusted_path.h"
@@ -45,14 +44,6 @@ std::optional<std::uint64_t> Proc::pss_bytes(Pid thread) {
 
 std::function<std::unique_ptr<MemoryReader>()> Proc::memory(Pid thread) {
     return [thread] { return std::make_unique<ProcessMemory>(thread); };
-}
-
-bool Proc::has_spare_descriptors(std::size_t count) {
-    std::vector<Fd> taken;
-    while (taken.size() < count) {
-        if (!taken.emplace_back(eventfd(0, EFD_CLOEXEC))) return false;
-    }
-    return true;
 }
 
 std::uint64_t Proc::own_anonymous_bytes() {

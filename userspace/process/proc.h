@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "process/descriptors.h"
 #include "process/errands.h"
 #include "process/labels.h"
 #include "process/memory.h"
@@ -44,8 +45,7 @@ class Proc {
     /// The reader is opened, and must be used, within an errand.
     virtual std::function<std::unique_ptr<MemoryReader>()> memory(Pid thread);
 
-    /// Whether heaptap could open this many more files.
-    virtual bool has_spare_descriptors(std::size_t count);
+    virtual bool has_spare_descriptors(std::size_t count) { return heaptap::has_spare_descriptors(count); }
     virtual std::uint64_t own_anonymous_bytes();
 
   private:

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "inspector/opener_process.h"
+#include "process/descriptors.h"
 #include "process/memory_limit.h"
 #include "process/oom_kills.h"
 #include "process/proc_files.h"
@@ -21,6 +22,7 @@ using Cause = LookError::Cause;
 
 constexpr Duration kCheckInterval = std::chrono::milliseconds(250);
 // Counted and not timed, so that the time for which the whole machine was paused is no stall.
+constexpr int kMaxChecksWhileStopped = 4;
 constexpr int kMaxChecksOnOneFile = 8;
 constexpr int kMaxChecksWithoutProgress = 120;
 // A look is given up with this much to spare, before the whole command has to end.
@@ -48,6 +50,11 @@ void dismiss(std::unique_ptr<OpenerProcess> opener) {
 bool is_readable(int descriptor) { return wait_readable({descriptor}, Duration::zero()); }
 
 }  // namespace
+
+bool has_descriptors_for_helper() {
+    constexpr std::size_t kDescriptorsToStart = 16;
+    return has_spare_descriptors(kDescriptorsToStart);
+}
 
 struct CensusClient::Helper {
     Helper(const Start& start, bool is_cramped_by_room) : is_cramped(is_cramped_by_room) {
@@ -129,6 +136,9 @@ void CensusClient::await_answer(const LookOptions& options, Instant deadline) {
         if (const auto room = read_own_room(); room && room->spare() < kLastSpareBytes) fail_for_lack_of_room(*room);
         if (!woken) {
             idle_checks = std::exchange(cpu_time, helper_->opener->cpu_time()) == cpu_time ? idle_checks + 1 : 0;
+            if (idle_checks >= kMaxChecksWhileStopped && helper_->opener->is_stopped())
+                throw LookError(Cause::Failed,
+                                fmt::format("the census of {} stalled: a signal stopped its helper", title()));
             const bool on_file = helper_->opener->status().place != Place::None;
             if (idle_checks < (on_file ? kMaxChecksOnOneFile : kMaxChecksWithoutProgress)) continue;
             throw HelperTrouble(
@@ -174,7 +184,9 @@ Look CensusClient::attempt(const LookOptions& options, Instant deadline) {
             helper_ = std::make_unique<Helper>(Start{target_, reads_programs_, in_all},
                                                in_all < wanted + kHelperOverheadBytes);
     } catch (const Error& error) {
-        throw LookError(Cause::Failed, fmt::format("no process could be started for the census: {}", error.what()));
+        throw LookError(Cause::Failed,
+                        fmt::format("no process could be started for the census: {}",
+                                    has_descriptors_for_helper() ? error.what() : descriptor_shortage()));
     }
     if (!send_packet(helper_->walker.get(), {}, {{Slot::Exchange, exchange.get()}})) fail_as_opener_says();
     await_answer(options, deadline);

@@ -86,6 +86,9 @@ class CensusClient {
     Wakeup cancelled_;
 };
 
+/// Whether one more CensusClient could start its helper, and leave some descriptors for other work.
+bool has_descriptors_for_helper();
+
 /// The `main` of the helper, for a binary that finds itself started as `kHelperName`.
 int serve_as_census_helper();
 

@@ -2,7 +2,10 @@
 
 #include "base/units.h"
 #include "kernel/event_queue.h"
+#include "process/descriptors.h"
 #include "process/own_room.h"
+#include "process/selection.h"
+#include "tracer/trace_policy.h"
 
 namespace heaptap {
 namespace {
@@ -23,6 +26,25 @@ void require_room(const OwnRoom& room, Bytes bytes) {
                                   format_bytes(static_cast<double>(bytes)), room.shortage()));
 }
 
+// A tracer examines only what it traces, so `explain` does better without one that could not trace all processes.
+void require_descriptors(const TracerConfig& config) {
+    constexpr std::size_t kForPrograms = 96;
+    constexpr std::size_t kForEachCpu = 4;
+    constexpr std::size_t kForEachTrace = 4;
+    constexpr std::size_t kForEachLooked = 5;
+    constexpr std::size_t kLeftFree = 64;
+    std::size_t needed = kForPrograms + kForEachCpu * std::thread::hardware_concurrency();
+    if (config.explain) {
+        const Selector& selector = config.selector;
+        ProcessQuery query{.pids = selector.pids, .comms = selector.comms, .all = selector.all, .tree = selector.tree};
+        for (const std::string& path : selector.cgroups) query.cgroups.push_back({.path = path});
+        const std::size_t count = std::min(ProcessList().select(query).size(), 2 * TracePolicy::kMaxExplained);
+        needed += kLeftFree + kForEachTrace * count + kForEachLooked * std::min(count, TracePolicy::kMaxExplained);
+    }
+    raise_descriptor_limit();
+    if (!has_spare_descriptors(needed)) throw CannotTrace(descriptor_shortage());
+}
+
 }  // namespace
 
 KernelShare fit_into_room(TracerConfig& config) {
@@ -30,6 +52,7 @@ KernelShare fit_into_room(TracerConfig& config) {
     const std::optional<OwnRoom> room = read_own_room();
     const Bytes besides = kReserveWithBpfBytes + kWorkingBytes + (config.explain ? kBytesForLooks : 0);
     if (room) require_room(*room, besides);
+    require_descriptors(config);
 
     KernelShare share{.features = detect_features(),
                       .heap_buffer_bytes = tracing.exact && tracing.heap ? kExactBufferBytes : kSampledBufferBytes};

@@ -1,4 +1,4 @@
-// Fits a tracer into the room that heaptap's cgroups leave it, before it takes any.
+// Fits a tracer into the room that heaptap's cgroups and its limit on descriptors leave it, before it takes any.
 #pragma once
 
 #include "kernel/loader.h"

@@ -100,8 +100,7 @@ std::string TraceTable::obstacle(const Image& image) const {
     if (stopped_) return "it began after tracing had stopped";
     if (free_slots_.empty()) return "the table of traced processes was full; stop tracing one first";
     if (short_of_memory_) return "heaptap is at its limit on memory; trace fewer processes";
-    if (!context_.proc.has_spare_descriptors(kSpareDescriptors))
-        return "heaptap is short of file descriptors; raise its limit (`ulimit -Hn`, or LimitNOFILE)";
+    if (!context_.proc.has_spare_descriptors(kSpareDescriptors)) return descriptor_shortage();
     return {};
 }
 

@@ -1,6 +1,5 @@
 #include "tracer/tracer.h"
 
-#include <sys/resource.h>
 #include <random>
 
 #include "budget/governor_threads.h"
@@ -23,11 +22,6 @@ constexpr Duration kMaxWaitForLastLooks = std::chrono::seconds(2);
 KernelShare prepare(TracerConfig& config) {
     const KernelShare share = fit_into_room(config);
     for (const Pid pid : config.selector.pids) check_target(pid, config.tracing.takes_stacks());
-    rlimit descriptors{};
-    if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
-        descriptors.rlim_cur = descriptors.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &descriptors);
-    }
     return share;
 }
 

@@ -34,6 +34,14 @@ std::vector<FaultEvents> PageSource::open_events() {
     std::vector<FaultEvents> opened;
     int error = 0;
     for (const Pid thread : threads) {
+        // Each thread takes two, and looks and files need some too.
+        constexpr std::size_t kThreadsInBatch = 8;
+        constexpr std::size_t kDescriptorsForBatch = 2 * kThreadsInBatch + 24;
+        if (opened.size() % kThreadsInBatch == 0 && !context_.proc.has_spare_descriptors(kDescriptorsForBatch)) {
+            notes_.push_back(
+                fmt::format("The page faults of some threads are not followed: {}.", descriptor_shortage()));
+            break;
+        }
         const auto link = [&kernel = context_.kernel, thread] { return kernel.link_page_faults(thread); };
         FaultEvents events = context_.proc.ask(subject_.pid, link).value_or(FaultEvents{.error = ETIMEDOUT});
         if (events.error != 0 && events.error != ESRCH) error = events.error;

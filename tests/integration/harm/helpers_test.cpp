@@ -1,0 +1,74 @@
+// `explain` when it is short of descriptors, or one of its helpers is stopped.
+#include <gmock/gmock.h>
+
+#include <csignal>
+
+#include "family.h"
+#include "snapshot/snapshot_json.h"
+#include "support/tracing/trace.h"
+
+namespace heaptap::test {
+namespace {
+
+using testing::HasSubstr;
+
+Arguments explain_with_descriptors(int limit, const Child& target) {
+    return {
+        "prlimit",        fmt::format("--nofile={}", limit), heaptap_path(), "explain", "-d", "1s", "--format", "json",
+        target.pid_text()};
+}
+
+TEST(FewDescriptors, ExplainGoesWithoutStacksAndNamesTheLimit) {
+    Child target({program_path("puppet")});
+    target.ask("fill 1000 200");
+    for (const int limit : {16, 90, 110, 128}) {
+        const Outcome outcome = run(explain_with_descriptors(limit, target));
+        const Process process = parse_snapshot(outcome.out).processes.at(0);
+        ASSERT_TRUE(process.census) << limit;
+        EXPECT_GE(process.census->used_blocks, 1000U);
+        EXPECT_THAT(process.untraced_reason.value(), HasSubstr("ulimit -n"));
+    }
+}
+
+TEST(FewDescriptors, EveryWorkerOfAServiceIsStillExamined) {
+    constexpr std::size_t kWorkers = 20;
+    Child master({program_path("puppet")});
+    for (std::size_t count = 0; count < kWorkers; count++) master.ask("fork_idle");
+    for (const int limit : {64, 256}) {
+        const Snapshot snapshot = parse_snapshot(run(explain_with_descriptors(limit, master)).out);
+        const auto is_examined = [](const Process& process) { return process.census.has_value(); };
+        EXPECT_EQ(std::ranges::count_if(snapshot.processes, is_examined), kWorkers + 1) << limit;
+    }
+}
+
+class StoppedHelper : public testing::TestWithParam<const char*> {
+  protected:
+    Pid stop_helper() {
+        await_helper(explain, "heaptap-walker");
+        const Pid helper = await_helper(explain, GetParam());
+        kill(raw(helper), SIGSTOP);
+        return helper;
+    }
+
+    Child target{{program_path("puppet")}};
+    Child explain{{heaptap_path(), "explain", "-d", "1h", target.pid_text()}};
+};
+
+INSTANTIATE_TEST_SUITE_P(, StoppedHelper, testing::Values("heaptap-census", "heaptap-walker"),
+                         [](const auto& test) { return std::string(test.param).substr(std::strlen("heaptap-")); });
+
+TEST_P(StoppedHelper, IsReplacedSoon) {
+    const Pid stopped = stop_helper();
+    EXPECT_TRUE(eventually([&] { return !is_alive(stopped); }, std::chrono::seconds(15)));
+    EXPECT_NE(await_helper(explain, GetParam(), stopped), Pid{});
+}
+
+TEST_P(StoppedHelper, DoesNotOutliveHeaptap) {
+    const Pid stopped = stop_helper();
+    explain.signal(SIGKILL);
+    EXPECT_TRUE(eventually([&] { return !is_alive(stopped); }, std::chrono::seconds(15)));
+    kill(raw(stopped), SIGKILL);
+}
+
+}  // namespace
+}  // namespace heaptap::test
