@@ -27,7 +27,8 @@ struct DiffRequest {
     ReportOptions options{.callers = 20};
 };
 
-DiffLimit parse_limit(const std::string& text, std::optional<DiffMetric> metric) {
+DiffLimit parse_limit(std::string text, std::optional<DiffMetric> metric) {
+    if (metric == DiffMetric::Growth && text.ends_with("/s")) text.resize(text.size() - 2);
     if (text.find('%') == std::string::npos)
         return {.amount = metric == DiffMetric::Allocations ? parse_count(text) : parse_size(text)};
     const auto percent = parse_percent(text);
@@ -76,11 +77,14 @@ Command add_diff(CLI::App& app) {
     CLI::App* command = app.add_subcommand("diff", "Show what grew between two snapshots, also across rebuilds");
     command->add_option("OLD", request->old_file, "The earlier snapshot")->type_name("")->required();
     command->add_option("NEW", request->new_file, "The later snapshot")->type_name("")->required();
-    command->add_option("--metric", request->metric, "What to compare (default: live; of censuses, used; else maxrss)")
+    command
+        ->add_option("--metric", request->metric,
+                     "What to compare (default: growth, live, used or maxrss, by the snapshots)")
         ->transform(one_of({kDiffMetricNames.begin(), kDiffMetricNames.end()}));
     command
-        ->add_option("--fail-over", request->fail_over, "Exit with 3 if it rose by more than this, such as 1M or 10%")
-        ->type_name("SIZE|COUNT|PERCENT");
+        ->add_option("--fail-over", request->fail_over,
+                     "Exit with 3 if it rose by more than this, such as 1M or 10%; or grows faster")
+        ->type_name("SIZE|RATE|COUNT|PERCENT");
     command->add_flag("--allow-incomplete", request->allow_incomplete,
                       "Let --fail-over pass though a figure is missing or incomplete");
     command->add_option("--format", request->format, "What to write (default: text)")

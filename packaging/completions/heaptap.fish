@@ -85,8 +85,8 @@ __heaptap_option daemon -l max-function-series -x -d 'Functions of a service tha
 __heaptap_option report -l format -xa 'text json pprof folded html trace' -d 'What to write'
 __heaptap_option report -l metric -xa 'live allocated peak growth pages kernel' -d 'What to rank callers by'
 __heaptap_option 'census report' -l processes -x -d 'How many processes the text shows in full'
-__heaptap_option diff -l fail-over -x -d 'Exit with 3 if it rose by more than this size, count or percentage'
-__heaptap_option diff -l metric -xa 'live peak allocated allocations maxrss used' -d 'What to compare'
+__heaptap_option diff -l fail-over -x -d 'Exit with 3 if it rose by more than this size, count or percentage, or grows faster'
+__heaptap_option diff -l metric -xa 'live peak allocated allocations maxrss used growth' -d 'What to compare'
 __heaptap_option diff -l format -xa 'text json' -d 'What to write'
 __heaptap_option diff -l allow-incomplete -d 'Pass though a figure is missing or incomplete'
 

@@ -1,5 +1,7 @@
 #include "analysis/diff.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -9,11 +11,10 @@
 #include "analysis/callers.h"
 #include "analysis/frame_names.h"
 #include "analysis/holder_sites.h"
+#include "analysis/summaries.h"
 
 namespace heaptap {
 namespace {
-
-constexpr std::size_t kMaxCommBytes = 15;
 
 /// A rise that is worth a remark: more than a share of the old figure, and more than an amount.
 struct NotableRise {
@@ -152,6 +153,24 @@ Diff compare_totals(const Snapshot& before, const Snapshot& after, DiffMetric me
     return diff;
 }
 
+std::uint64_t whole_rate(double bytes_per_second) { return std::llround(std::clamp(bytes_per_second, 0.0, 0x1p53)); }
+
+Diff compare_rates(const Snapshot& before, const Snapshot& after, const std::optional<GrowthDiff>& growth) {
+    Diff diff{.metric = DiffMetric::Growth, .sides = {{{"old", &before}, {"new", &after}}}};
+    if (!growth) return diff;
+    for (const std::size_t side : {0, 1}) diff.sides.at(side).compared = growth->sides.at(side).explanation.examined;
+    diff.sides[0].left_out = growth->left_out;
+    diff.total = {whole_rate(growth->sides[0].rate.value_or(0)), whole_rate(growth->sides[1].rate.value_or(0))};
+    return diff;
+}
+
+/// By what lasts over a restart, and does not depend on whether stacks were taken.
+std::string lasting_name(const Finding& finding) {
+    if (finding.held_by) return fmt::format("{}", fmt::join(*finding.held_by, " > "));
+    const std::string what = finding.place.value_or(finding.type.value_or("memory"));
+    return finding.kind == MemoryKind::Unreachable ? "lost " + what : what;
+}
+
 class RowMaker {
   public:
     explicit RowMaker(Diff& diff) : diff_(diff) {}
@@ -163,6 +182,16 @@ class RowMaker {
     void add_groups(const DiffSide& side, std::uint64_t FigureChange::*column) {
         for (const Process* process : side.compared) {
             for (const BlockGroup& group : process->census->groups) row(group.label).change.*column += group.bytes;
+        }
+    }
+
+    void add_findings(const DiffSide& side, std::uint64_t FigureChange::*column, const Explanation& explanation) {
+        for (const JointFinding& joint : explanation.findings) {
+            if (whole_rate(joint.growth) == 0) continue;
+            DiffRow& found = row(lasting_name(*joint.finding));
+            found.change.*column += whole_rate(joint.growth);
+            if (const Frame* caller = caller_frame(*side.snapshot, *joint.finding))
+                found.place = fmt::format("{}  {}", qualified_name(frame_name(*caller)), frame_place(*caller));
         }
     }
 
@@ -233,7 +262,8 @@ std::vector<const Process*> failed_processes(const Snapshot& snapshot, const Pro
     return failed;
 }
 
-DiffMetric default_diff_metric(const Snapshot& before, const Snapshot& after) {
+DiffMetric default_diff_metric(const Snapshot& before, const Snapshot& after, const std::optional<GrowthDiff>& growth) {
+    if (growth && growth->both_watched() && !growth->is_one_watch) return DiffMetric::Growth;
     const auto only_rss = [](const Snapshot& snapshot) {
         return std::ranges::none_of(snapshot.processes,
                                     [](const Process& process) { return process.heap.has_value(); });
@@ -244,19 +274,13 @@ DiffMetric default_diff_metric(const Snapshot& before, const Snapshot& after) {
 
 }  // namespace
 
-bool has_comm(const Process& process, std::string_view name) {
-    return process.comm == name || process.comm == name.substr(0, kMaxCommBytes);
-}
-
-bool ProcessFilter::admits(const Process& process) const {
-    const auto is_called = [&](const std::string& name) { return has_comm(process, name); };
-    return (pids.empty() || std::ranges::count(pids, process.pid) > 0) &&
-           (comms.empty() || std::ranges::any_of(comms, is_called));
-}
-
 Diff diff_snapshots(const Snapshot& before, const Snapshot& after, const DiffOptions& options) {
-    Diff diff =
-        compare_totals(before, after, options.metric.value_or(default_diff_metric(before, after)), options.filter);
+    const std::optional<GrowthDiff> growth = diff_growth(before, after, options.filter);
+    const DiffMetric metric = options.metric.value_or(default_diff_metric(before, after, growth));
+    Diff diff = metric == DiffMetric::Growth ? compare_rates(before, after, growth)
+                                             : compare_totals(before, after, metric, options.filter);
+    diff.is_metric_given = options.metric.has_value();
+    diff.growth = growth;
 
     RowMaker rows(diff);
     std::array callers{CallerIndex(before, options.skip_frames), CallerIndex(after, options.skip_frames)};
@@ -267,14 +291,18 @@ Diff diff_snapshots(const Snapshot& before, const Snapshot& after, const DiffOpt
         if (is_traced(diff.metric)) rows.add_callers(side, column, callers.at(index));
         if (diff.metric == DiffMetric::MaxRss) rows.add_programs(side, column);
         if (diff.metric == DiffMetric::Used) rows.add_groups(side, column);
+        if (growth && diff.metric == DiffMetric::Growth && diff.has_total(0) && diff.has_total(1))
+            rows.add_findings(side, column, growth->sides.at(index).explanation);
         side.failed = failed_processes(*side.snapshot, options.filter);
     }
     if (diff.metric == DiffMetric::Used) rows.place_groups();
-    std::erase_if(diff.rows, [](const DiffRow& row) { return row.change.rise() == 0; });
+    // A rate that has not changed is the news.
+    std::erase_if(diff.rows,
+                  [metric](const DiffRow& row) { return row.change.rise() == 0 && metric != DiffMetric::Growth; });
     std::ranges::stable_sort(diff.rows, std::greater(), [](const DiffRow& row) { return row.change.rise(); });
 
     for (const NotableRise& notable : kNotableRises) {
-        if (options.metric || notable.metric == diff.metric) continue;
+        if (options.metric || metric == DiffMetric::Growth || notable.metric == metric) continue;
         const Diff other = compare_totals(before, after, notable.metric, options.filter);
         const auto rise = other.total.rise();
         if (other.comparable() && rise > notable.amount &&

@@ -8,36 +8,26 @@
 #include <string_view>
 #include <vector>
 
-#include "snapshot/snapshot.h"
+#include "analysis/growth_diff.h"
 
 namespace heaptap {
 
-enum class DiffMetric : std::uint8_t { Live, Peak, Allocated, Allocations, MaxRss, Used };
+enum class DiffMetric : std::uint8_t { Live, Peak, Allocated, Allocations, MaxRss, Used, Growth };
 
 /// As `diff --metric` spells them, in the order of the enumeration.
-constexpr std::array<std::string_view, 6> kDiffMetricNames{"live",        "peak",   "allocated",
-                                                           "allocations", "maxrss", "used"};
-/// Whether it is a figure of a traced heap. `Used` is a census's.
+constexpr std::array<std::string_view, 7> kDiffMetricNames{"live",   "peak", "allocated", "allocations",
+                                                           "maxrss", "used", "growth"};
+/// Whether it is a figure of a traced heap. `Used` is a census's, and `Growth` an explanation's.
 constexpr bool is_traced(DiffMetric metric) { return metric < DiffMetric::MaxRss; }
 
-/// Picks processes out of a snapshot: those that match a pid, if any is given, and a name, if any is given.
-struct ProcessFilter {
-    std::vector<Pid> pids;
-    std::vector<std::string> comms;
-
-    [[nodiscard]] bool admits(const Process& process) const;
-};
-
-/// Whether `process` is called `name`, as far as the kernel keeps a name.
-bool has_comm(const Process& process, std::string_view name);
-
 struct DiffOptions {
-    std::optional<DiffMetric> metric;  // by default live bytes; without a traced heap, a census's, or else max RSS
+    /// By default growth, of two explanations; else live bytes; without a traced heap, a census's, or else max RSS.
+    std::optional<DiffMetric> metric;
     ProcessFilter filter;
     std::vector<std::string> skip_frames;
 };
 
-/// Bytes, or calls.
+/// Bytes, bytes a second, or calls.
 struct FigureChange {
     std::uint64_t before = 0;
     std::uint64_t after = 0;
@@ -46,7 +36,8 @@ struct FigureChange {
     [[nodiscard]] std::int64_t rise() const { return static_cast<std::int64_t>(after - before); }
 };
 
-/// A caller; for max RSS a program; of a census, a group of blocks, whose place is the root that holds most of it.
+/// A caller; for max RSS a program; for growth a finding; of a census, a group of blocks, whose place is the root that
+/// holds most of it.
 struct DiffRow {
     std::string name;   // raw
     std::string place;  // raw; of a caller's largest site, in the newer snapshot if it is there
@@ -79,14 +70,20 @@ struct Diff {
     std::array<DiffSide, 2> sides;
     /// If no metric was asked for, the others that rose notably.
     std::vector<OtherRise> other_rises;
+    bool is_metric_given = false;
+    std::optional<GrowthDiff> growth;  // if either snapshot is an explanation, whatever the metric
 
+    /// Whether that side's total is known.
+    [[nodiscard]] bool has_total(std::size_t side) const {
+        return metric != DiffMetric::Growth || (growth && growth->sides.at(side).rate);
+    }
     [[nodiscard]] bool comparable() const { return !sides[0].compared.empty() && !sides[1].compared.empty(); }
 };
 
 /// Matches callers and programs by name. The snapshots must outlive the result.
 Diff diff_snapshots(const Snapshot& before, const Snapshot& after, const DiffOptions& options = {});
 
-/// The rise that `--fail-over` allows.
+/// The rise that `--fail-over` allows; of growth, the new rate.
 struct DiffLimit {
     std::uint64_t amount = 0;
     std::optional<double> percent;  // of the old total, in place of `amount`

@@ -22,6 +22,8 @@ std::string first_and_more(const std::vector<const Process*>& processes) {
 }
 
 std::string why_no_figure(const Process& process, const DiffSide& side, DiffMetric metric) {
+    if (metric == DiffMetric::Growth)
+        return fmt::format("{} grew, and has no verdict in the new snapshot", process_title(process));
     if (!is_traced(metric) || process.heap) {
         return fmt::format("the {} of {} is unknown in the {} snapshot{}", diff_metric_title(metric),
                            process_title(process), side.name,
@@ -95,16 +97,18 @@ void add_other_kinds(std::vector<std::string>& remarks, const Diff& diff) {
 
 std::string_view diff_metric_title(DiffMetric metric) {
     constexpr std::array<std::string_view, kDiffMetricNames.size()> kTitles{
-        "live heap", "heap peak", "bytes allocated", "allocations", "max RSS", "heap in use"};
+        "live heap", "heap peak", "bytes allocated", "allocations", "max RSS", "heap in use", "growth"};
     return kTitles.at(raw(metric));
 }
 
 std::string diff_figure_text(std::uint64_t value, DiffMetric metric, const Caveats& caveats) {
     return std::string(estimate_mark(caveats)) +
-           (metric == DiffMetric::Allocations ? format_count(value) : size_text(value));
+           (metric == DiffMetric::Allocations ? format_count(value) : size_text(value)) +
+           (metric == DiffMetric::Growth ? "/s" : "");
 }
 
 std::string diff_rise_text(std::int64_t rise, DiffMetric metric) {
+    if (metric == DiffMetric::Growth) return rate_text(static_cast<double>(rise));
     if (metric != DiffMetric::Allocations) return change_text(static_cast<double>(rise));
     return rise == 0 ? "0" : (rise > 0 ? "+" : "-") + format_count(std::abs(rise));
 }
@@ -138,7 +142,8 @@ std::vector<std::string> why_incomplete(const Diff& diff) {
 std::vector<std::string> diff_remarks(const Diff& diff) {
     std::vector<std::string> remarks;
     for (const DiffSide& side : diff.sides) add_failures(remarks, side);
-    add_some(remarks, "Left out of both sides", why_left_out(diff));
+    add_some(remarks, diff.metric == DiffMetric::Growth ? "Not compared" : "Left out of both sides",
+             why_left_out(diff));
     add_some(remarks, "Not all was seen", why_incomplete(diff));
     if (diff.metric == DiffMetric::Used) add_other_kinds(remarks, diff);
     for (const OtherRise& other : diff.other_rises) {

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/diff_growth.h"
 #include "report/diff_remarks.h"
 #include "report/text_table.h"
 #include "report/wording.h"
@@ -20,7 +21,14 @@ constexpr std::size_t kChangedNameWidth = 60;
 
 std::string_view row_noun(const Diff& diff) {
     if (diff.metric == DiffMetric::Used) return "group";
+    if (diff.metric == DiffMetric::Growth) return "finding";
     return diff.metric == DiffMetric::MaxRss ? "program" : "caller";
+}
+
+const char* row_title(DiffMetric metric) {
+    if (metric == DiffMetric::Used) return "BLOCKS, AND THEIR ROOT";
+    if (metric == DiffMetric::Growth) return "FINDING";
+    return metric == DiffMetric::MaxRss ? "PROGRAM" : "CALLER";
 }
 
 /// The change, its error, and the old and new figures.
@@ -42,8 +50,7 @@ std::string change_table(const Diff& diff, std::size_t limit) {
     }
 
     TextTable table{TextTable::kRight, TextTable::kLeft, TextTable::kRight, TextTable::kRight, TextTable::kLeft};
-    const char* const title = diff.metric == DiffMetric::MaxRss ? "PROGRAM" : "BLOCKS, AND THEIR ROOT";
-    table.add({"CHANGE", "", "OLD", "NEW", is_traced(diff.metric) ? "CALLER" : title});
+    table.add({"CHANGE", "", "OLD", "NEW", row_title(diff.metric)});
     const auto add_row = [&](const FigureChange& change, std::string label) {
         std::vector<std::string> cells = change_cells(change, diff);
         cells.push_back(std::move(label));
@@ -72,22 +79,7 @@ std::string why_exceeded(const Diff& diff, const DiffLimit& limit) {
                        limit.percent ? fmt::format("{:g}% ({})", *limit.percent, allowed) : allowed);
 }
 
-}  // namespace
-
-void check_comparable(const Diff& diff) {
-    if (diff.comparable()) return;
-    const std::vector<std::string> reasons = why_left_out(diff);
-    const bool is_rss = diff.metric == DiffMetric::MaxRss;
-    const char* const heap = diff.metric == DiffMetric::Used ? "census" : "traced heap";
-    throw Error("nothing to compare: {}{}",
-                reasons.empty()
-                    ? fmt::format("the {} snapshot holds no {}",
-                                  diff.sides[diff.sides[0].compared.empty() ? 0 : 1].name, is_rss ? "process" : heap)
-                    : reasons.front(),
-                is_rss ? "" : "; --metric maxrss needs no heap");
-}
-
-GateVerdict judge_diff(const Diff& diff, const DiffLimit& limit, bool allow_incomplete) {
+GateVerdict judge_total(const Diff& diff, const DiffLimit& limit, bool allow_incomplete) {
     const std::uint64_t allowed = limit.allowed_rise(diff.total);
     if (std::cmp_greater(diff.total.rise(), allowed))
         return {GateVerdict::Result::Exceeded, allowed, why_exceeded(diff, limit)};
@@ -101,12 +93,51 @@ GateVerdict judge_diff(const Diff& diff, const DiffLimit& limit, bool allow_inco
                         doubts.front(), diff.metric == DiffMetric::MaxRss ? "" : "use --metric maxrss, ")};
 }
 
-std::string diff_report(const Diff& diff, std::size_t limit) {
+std::string totals_text(const Diff& diff, std::size_t limit) {
     const std::vector<std::string> total = change_cells(diff.total, diff);
     std::string text = fmt::format("{} {}{}{}, from {} to {}\n\n", diff_metric_title(diff.metric), total[0],
                                    total[1].empty() ? "" : " ", total[1], total[2], total[3]);
     text[0] = static_cast<char>(std::toupper(text[0]));
-    text += diff.rows.empty() ? fmt::format("No {} changed.\n", row_noun(diff)) : change_table(diff, limit);
+    return text + (diff.rows.empty() ? fmt::format("No {} changed.\n", row_noun(diff)) : change_table(diff, limit));
+}
+
+}  // namespace
+
+void check_comparable(const Diff& diff) {
+    if (diff.comparable()) return;
+    const std::string_view lacking = diff.sides[diff.sides[0].compared.empty() ? 0 : 1].name;
+    if (diff.metric == DiffMetric::Growth || (diff.growth && !diff.is_metric_given && !diff.growth->both_watched())) {
+        const bool has_old = diff.growth && diff.growth->sides[0].verdict;
+        throw Error(
+            "nothing to compare: the {} snapshot has no verdict on that program; save one with `heaptap explain -o "
+            "FILE`",
+            has_old ? "new" : "old");
+    }
+    const std::vector<std::string> reasons = why_left_out(diff);
+    const bool is_rss = diff.metric == DiffMetric::MaxRss;
+    const char* const heap = diff.metric == DiffMetric::Used ? "census" : "traced heap";
+    throw Error("nothing to compare: {}{}",
+                reasons.empty() ? fmt::format("the {} snapshot holds no {}", lacking, is_rss ? "process" : heap)
+                                : reasons.front(),
+                is_rss ? "" : "; --metric maxrss needs no heap");
+}
+
+GateVerdict judge_diff(const Diff& diff, const DiffLimit& limit, bool allow_incomplete) {
+    const bool is_rate = diff.growth && diff.metric == DiffMetric::Growth;
+    const GateVerdict verdict =
+        is_rate ? judge_growth(*diff.growth, limit, allow_incomplete) : judge_total(diff, limit, allow_incomplete);
+    const bool stands = verdict.result == GateVerdict::Result::Exceeded || !diff.growth ||
+                        (is_rate ? diff.is_metric_given : diff.growth->is_one_watch);
+    return stands ? verdict : object_to_passing(*diff.growth, verdict.allowed_rise).value_or(verdict);
+}
+
+std::string diff_report(const Diff& diff, std::size_t limit) {
+    std::string text = diff.growth ? growth_headline(*diff.growth) : "";
+    if (diff.metric != DiffMetric::Growth) {
+        text += (text.empty() ? "" : "\n") + totals_text(diff, limit);
+    } else if (!diff.rows.empty()) {
+        text += '\n' + change_table(diff, limit);
+    }
 
     const std::vector<std::string> remarks = diff_remarks(diff);
     if (!remarks.empty()) text += '\n';
