@@ -108,7 +108,6 @@ BpfObject prepare_object(const KernelFeatures& features, const ProgramOptions& o
     object->bss->page_shift = std::countr_zero(static_cast<unsigned>(getpagesize()));
     object->bss->code_address_mask = user_address_mask();
     object->bss->block_capacity = options.block_capacity;
-    choose_programs(*object, features, options);
     size_tables(*object, features, options);
     return object;
 }
@@ -147,6 +146,8 @@ std::uint64_t table_bytes(const KernelFeatures& features, const ProgramOptions& 
 
 BpfObject load_programs(const KernelFeatures& features, const ProgramOptions& options) {
     BpfObject object = prepare_object(features, options);
+    // Only for an object that is loaded: naming a function to hook reads the kernel's BTF, which only loading frees.
+    choose_programs(*object, features, options);
     const int error = -heaptap_bpf__load(object.get());
     if (error == EPERM && !features.tables_grow) {
         throw CannotTrace(

@@ -14,6 +14,8 @@ namespace heaptap {
 namespace {
 
 constexpr std::size_t kMaxShortagesNoted = 4;
+// The last of the page cache is the code that is running. Without it, everyone in the cgroup waits for the disk.
+constexpr Bytes kCacheInUseBytes = Bytes{8} << 20U;
 
 struct RoomState {
     std::atomic<int> bpf_reserves = 0;
@@ -38,8 +40,9 @@ std::string OwnRoom::shortage() const {
 }
 
 std::optional<OwnRoom> read_own_room() {
-    const std::optional<MemoryLimit> limit = read_memory_limit(Pid{getpid()});
+    std::optional<MemoryLimit> limit = read_memory_limit(Pid{getpid()});
     if (!limit) return std::nullopt;
+    limit->reclaimable_bytes -= std::min(limit->reclaimable_bytes, kCacheInUseBytes);
     return OwnRoom{*limit, room_state().bpf_reserves > 0 ? kReserveWithBpfBytes : kReserveBytes};
 }
 
