@@ -48,8 +48,9 @@ OomVictims::OomVictims(const std::vector<Pid>& pids) {
 
 void OomVictims::update() {
     // Ends are seen before kills are counted, so that no victim's kill is still to come.
-    const auto ended = std::ranges::stable_partition(
-        running_, [](const std::pair<Pid, Kills*>& each) { return !has_let_go_of_memory(each.first); });
+    std::vector<std::pair<Pid, Kills*>> ended;
+    for (const auto& each : std::exchange(running_, {}))
+        (has_let_go_of_memory(each.first) ? ended : running_).push_back(each);
     for (auto& [file, kills] : kills_) {
         if (now() - kills.latest > kMaxTimeToDie) kills.unclaimed = 0;
         const std::uint64_t more = kills.counter.take();
@@ -61,7 +62,6 @@ void OomVictims::update() {
         kills->unclaimed--;
         victims_.push_back(pid);
     }
-    running_.erase(ended.begin(), ended.end());
 }
 
 bool OomVictims::contains(Pid pid) const { return std::ranges::count(victims_, pid) > 0; }

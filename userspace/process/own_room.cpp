@@ -33,10 +33,10 @@ RoomState& room_state() {
 
 std::string OwnRoom::shortage() const {
     return fmt::format(
-        "heaptap runs in a cgroup that has only {} left of {}; run heaptap outside it, such as on the host or in a debug "
+        "heaptap runs in a cgroup that has only {} left of {}; run heaptap outside it, such as on the host or in a "
+        "debug "
         "container, or raise that limit",
-        format_bytes(static_cast<double>(limit.room())),
-        format_bytes(static_cast<double>(limit.limit_bytes)));
+        format_bytes(static_cast<double>(limit.room())), format_bytes(static_cast<double>(limit.limit_bytes)));
 }
 
 std::optional<OwnRoom> read_own_room() {

@@ -121,6 +121,20 @@ void CensusClient::fail_as_opener_says() {
         WIFSIGNALED(status) ? "signal" : "status", WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status)));
 }
 
+void CensusClient::check_for_stall(int idle_checks) const {
+    if (idle_checks >= kMaxChecksWhileStopped && helper_->opener->is_stopped())
+        throw LookError(Cause::Failed, fmt::format("the census of {} stalled: a signal stopped its helper", title()));
+    const bool on_file = helper_->opener->status().place != Place::None;
+    if (idle_checks < (on_file ? kMaxChecksOnOneFile : kMaxChecksWithoutProgress)) return;
+    throw HelperTrouble(fmt::format("the census of {} came to a standstill: {}", title(),
+                                    on_file ? "a file system does not answer" : "its memory or files are locked"));
+}
+
+std::string CensusClient::cure_for_lack_of_memory() const {
+    const std::optional<OwnRoom> room = helper_->is_cramped ? read_own_room() : std::nullopt;
+    return room ? room->shortage() : "raise --memory-limit";
+}
+
 void CensusClient::await_answer(const LookOptions& options, Instant deadline) {
     const int walker = helper_->walker.get();
     Duration cpu_time{};
@@ -136,14 +150,8 @@ void CensusClient::await_answer(const LookOptions& options, Instant deadline) {
         if (const auto room = read_own_room(); room && room->spare() < kLastSpareBytes) fail_for_lack_of_room(*room);
         if (!woken) {
             idle_checks = std::exchange(cpu_time, helper_->opener->cpu_time()) == cpu_time ? idle_checks + 1 : 0;
-            if (idle_checks >= kMaxChecksWhileStopped && helper_->opener->is_stopped())
-                throw LookError(Cause::Failed,
-                                fmt::format("the census of {} stalled: a signal stopped its helper", title()));
-            const bool on_file = helper_->opener->status().place != Place::None;
-            if (idle_checks < (on_file ? kMaxChecksOnOneFile : kMaxChecksWithoutProgress)) continue;
-            throw HelperTrouble(
-                fmt::format("the census of {} came to a standstill: {}", title(),
-                            on_file ? "a file system does not answer" : "its memory or files are locked"));
+            check_for_stall(idle_checks);
+            continue;
         }
         const std::optional<Packet> packet = receive_packet(walker);
         const std::optional<Status> status = packet ? decode<Status>(packet->bytes) : std::nullopt;
@@ -157,11 +165,9 @@ void CensusClient::await_answer(const LookOptions& options, Instant deadline) {
                 return;
             case Status::State::Gone:
                 throw LookError(Cause::Gone, title() + " has ended or started another program");
-            case Status::State::OutOfMemory: {
-                const auto room = helper_->is_cramped ? read_own_room() : std::nullopt;
-                throw HelperTrouble(fmt::format("the census of {} ran out of memory; {}", title(),
-                                                room ? room->shortage() : "raise --memory-limit"));
-            }
+            case Status::State::OutOfMemory:
+                throw HelperTrouble(
+                    fmt::format("the census of {} ran out of memory; {}", title(), cure_for_lack_of_memory()));
             default:
                 throw LookError(Cause::Failed, fmt::format("cannot read {}: {}", title(), text));
         }

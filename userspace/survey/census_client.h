@@ -74,6 +74,8 @@ class CensusClient {
 
     Look attempt(const LookOptions& options, Instant deadline);
     void await_answer(const LookOptions& options, Instant deadline);
+    void check_for_stall(int idle_checks) const;
+    [[nodiscard]] std::string cure_for_lack_of_memory() const;
     [[noreturn]] void fail_for_lack_of_room(const OwnRoom& room) const;
     [[noreturn]] void fail_as_opener_says();
     [[nodiscard]] std::string title() const;

@@ -110,7 +110,8 @@ TEST_F(GrowingNeighbour, RunGivesWayAndItsCommandGoesOn) {
 TEST(OomScore, AllOfHeaptapDiesFirstButNotTheCommandThatItRuns) {
     Child command({heaptap_path(), "run", "--", "sh", "-c", "cat /proc/self/oom_score_adj; read -r _"});
     EXPECT_EQ(command.read_line() + '\n', read_text("/proc/self/oom_score_adj"));
-    for (const Pid pid : {Pid{command.pid()}, await_helper(command, "heaptap-keeper"), await_helper(command, "heaptap-inspect")})
+    for (const Pid pid :
+         {Pid{command.pid()}, await_helper(command, "heaptap-keeper"), await_helper(command, "heaptap-inspect")})
         EXPECT_EQ(read_text(proc_path(pid, "oom_score_adj")), "1000\n");
 }
 

@@ -12,11 +12,10 @@ class OpenersGate : public testing::Test {
     /// Makes a stripped program and `NAME.debug`.
     void build(const std::string& name, const std::string& options) {
         write_text(folder / (name + ".c"), "int " + name + "; int main(void) { return 0; }");
-        output_of({"sh", "-ec",
-                   "cc -g $1 -c $0.c; cc $1 $0.o -o $0; objcopy --only-keep-debug $0 $0.debug; "
-                   "objcopy --strip-all --add-gnu-debuglink=$0.debug $0",
-                   name, options},
-                  folder.path());
+        const std::string script =
+            "cc -g $1 -c $0.c; cc $1 $0.o -o $0; objcopy --only-keep-debug $0 $0.debug; "
+            "objcopy --strip-all --add-gnu-debuglink=$0.debug $0";
+        output_of({"sh", "-ec", script, name, options}, folder.path());
     }
     bool add(const std::string& name) { return gate.add_program(Fd(open((folder / name).c_str(), O_RDONLY)).get()); }
     bool opens(const std::string& name) {
