@@ -1,4 +1,8 @@
+#include <fcntl.h>
+
 #include "estate.h"
+#include "inspector/helper/elf_outline.h"
+#include "survey/helper/mapped_files.h"
 
 namespace heaptap::test {
 namespace {
@@ -30,6 +34,21 @@ class CoreCensus : public testing::TestWithParam<std::string> {
     std::string core;
     Process live;
 };
+
+TEST_P(CoreCensus, ItsWalkerMayHaveOnlyTheProgramsThatItLists) {
+    const survey::MappedFiles listed(files_listed_in_core(Fd(open(core.c_str(), O_RDONLY | O_CLOEXEC)).get()));
+    EXPECT_TRUE(listed.contains({.inode = 1, .path = program}));
+    EXPECT_FALSE(listed.contains({.inode = 1, .path = program_path("estate")}));
+    EXPECT_FALSE(listed.contains({.inode = 1, .path = core}));
+}
+
+TEST(MappedFiles, OfALiveProcessBothPathAndInodeMustMatch) {
+    const survey::MappedFiles mapped(std::vector<Mapping>{{.inode = 7, .path = "/bin/shop"}, {.path = "/etc/x"}});
+    EXPECT_TRUE(mapped.contains({.inode = 7, .path = "/bin/shop"}));
+    EXPECT_FALSE(mapped.contains({.inode = 8, .path = "/bin/shop"}));
+    EXPECT_FALSE(mapped.contains({.inode = 7, .path = "/root/tool"}));
+    EXPECT_FALSE(mapped.contains({.path = "/etc/x"}));
+}
 
 TEST_P(CoreCensus, AgreesWithTheLiveProcessAlsoWhenFilesAreMovedOrCut) {
     const Process dead = census_of({"--core", core});
