@@ -175,6 +175,9 @@ struct Holder {
     Amount total;  // with all that hangs from it
     Key finding{};
     std::optional<std::uint64_t> offset;  // where in a block of the parent one pointer to these lies
+    /// If its blocks are of several sizes: the size class with most of their bytes, or one of them if none has most.
+    std::string main_class;
+    Amount of_main_class;
 };
 
 struct Finding {

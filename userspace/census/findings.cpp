@@ -207,7 +207,9 @@ class FindingCutter {
                                        .label = is_root ? "" : label_of(node),
                                        .total = node.total,
                                        .finding = facts_[facts_[id].head].key,
-                                       .offset = offset_in_parent(node)});
+                                       .offset = offset_in_parent(node),
+                                       .main_class = node.has_other_groups ? groups_[node.group].label : "",
+                                       .of_main_class = node.of_group});
         }
         for (NodeId id = kFirstNode; id < tree_.size(); id++) {
             if (!facts_[id].holder) facts_[id].holder = facts_[tree_[id].parent].holder;

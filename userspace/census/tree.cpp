@@ -48,6 +48,12 @@ void HolderTree::add_up(const Inventory& inventory, const Graph& graph) {
         if (inventory.heaps[size.heap].belongs_to_runtime) nodes_[vertex.node].runtime_bytes += size.stride;
         nodes_[vertex.node].has_unread_blocks |= vertex.is_unread;
     }
+    for (BlockId id = 0; id < inventory.blocks.count(); id++) {
+        const Vertex& vertex = graph.vertices[id];
+        Node& node = nodes_[vertex.node];
+        if (node.has_other_groups && vertex.group == node.group && !vertex.is_freed)
+            node.of_group += {1, inventory.blocks.size(id).stride};
+    }
     for (NodeId id = size() - 1; id >= kFirstNode; id--) {
         Node& node = nodes_[id];
         node.total += node.own;

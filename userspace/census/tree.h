@@ -54,6 +54,7 @@ struct Node {
     GroupId group{};  // that has most of its own bytes
     std::uint64_t group_lead = 0;
     bool has_other_groups = false;
+    Amount of_group;  // if it has others
     std::array<BlockId, kMaxPeeks> samples{};
 };
 

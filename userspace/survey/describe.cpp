@@ -107,7 +107,13 @@ std::string summary_of(const census::Finding& found, const std::string& root, st
 std::vector<BlockGroup> groups_of(const census::Result& result, census::Key finding) {
     std::map<std::string_view, census::Amount> sums;
     for (const census::Holder& holder : result.holders) {
-        if (holder.finding == finding && holder.own.blocks > 0) sums[holder.label] += holder.own;
+        if (holder.finding != finding) continue;
+        census::Amount rest = holder.own;
+        if (const census::Amount& most = holder.of_main_class; 2 * most.bytes > rest.bytes) {
+            sums[holder.main_class] += most;
+            rest = {rest.blocks - most.blocks, rest.bytes - most.bytes};
+        }
+        if (rest.blocks > 0) sums[holder.label] += rest;
     }
     std::vector<BlockGroup> groups;
     groups.reserve(sums.size());
@@ -280,6 +286,7 @@ Look with_declared_types(Look look) {
         census::Holder& holder = result.holders[index];
         const std::string& type = look.holder_types[index];
         if (type.empty()) continue;
+        holder.of_main_class = {};
         const auto sized = std::ranges::find(result.groups, std::exchange(holder.label, type), &census::Group::label);
         if (sized == result.groups.end()) continue;
         const census::Amount moved{std::min(holder.own.blocks, sized->amount.blocks),

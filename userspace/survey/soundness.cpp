@@ -51,7 +51,8 @@ bool is_sound_finding(const census::Finding& finding) {
 bool is_tree(const std::vector<census::Holder>& holders) {
     for (std::size_t index = 0; index < holders.size(); index++) {
         const census::Holder& holder = holders[index];
-        if (holder.parent >= index || !is_root(holder.root) || !is_amount(holder.own) || !is_amount(holder.total)) {
+        if (holder.parent >= index || !is_root(holder.root) || !is_amount(holder.own) || !is_amount(holder.total) ||
+            holder.of_main_class.blocks > holder.own.blocks || holder.of_main_class.bytes > holder.own.bytes) {
             return false;
         }
     }

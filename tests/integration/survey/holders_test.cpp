@@ -33,6 +33,7 @@ TEST(HolderWords, OtherRootsAreNamed) {
 TEST(HolderWords, TheSummaryCountsTheBlocksThatMakeUpTheBytes) {
     EXPECT_THAT(Shape("handles").report(), HasSubstr("cursor holds 1.34 MiB: 4,000 x 320-byte blocks"));
     EXPECT_THAT(Shape("mixed").report(), HasSubstr(": 4,001 blocks of several sizes"));
+    EXPECT_THAT(Shape("buffers").report(), HasSubstr(": 2,000 blocks of 16.0 KiB to 20.0 KiB"));
 }
 
 TEST(HolderWords, BuffersOfPendingReadsAreNotCalledLost) {

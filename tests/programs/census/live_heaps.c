@@ -109,9 +109,9 @@ static void add_node(void) {
         handle[0] = cursor;
         handle[1] = node;
         cursor = handle;
-    } else if (is("mixed")) {
+    } else if (is("mixed") || is("buffers")) {
         if (cursor == NULL) cursor = calloc(kFirstNodes, sizeof(void*));
-        ((void**)cursor)[count - 1] = calloc(1, 16 * (count % 60) + 8);
+        ((void**)cursor)[count - 1] = calloc(1, is("mixed") ? 16 * (count % 60) + 8 : count % 2 == 0 ? 2000 : 20000);
         free(node);
     } else if (head_inverted != 0) {
         struct Node** head = inverted(head_inverted);

@@ -161,7 +161,7 @@ void RootNamer::name_roots(Look& look) {
     for (const census::Holder& holder : look.result.holders)
         look.holder_roots.push_back(name(holder.root, holder.total.bytes));
     for (census::Finding& finding : look.result.findings) {
-        for (census::OtherRoot& other : finding.other_roots) other.name = name(other.root, finding.bytes);
+        for (census::OtherRoot& other : finding.other_roots) other.name = name_of(other.root, look.subject.pid, false);
     }
 }
 
