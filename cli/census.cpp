@@ -135,8 +135,11 @@ int take_census(const CensusRequest& request) {
     const bool finished = round.take(targets);
     Snapshot snapshot = round.snapshot();
     // Peeks go by the positions of findings, among which a cgroup's would be put.
-    if (!request.peek)
+    if (!request.peek) {
         AccountWatch(request.selectors.cgroup_paths(), request.selectors.selects_all()).describe(snapshot);
+        CallerIndex callers(snapshot);
+        add_findings_of_accounts(snapshot, callers, cgroup_paths_of);
+    }
     if (!finished) mention("the census was interrupted");
     if (std::ranges::none_of(snapshot.processes, has_findings)) return finished ? kFailure : kInterrupted;
     deliver(snapshot, output, [&] {

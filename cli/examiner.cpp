@@ -1,7 +1,7 @@
 #include "cli/examiner.h"
 
 #include "cli/outcome.h"
-#include "explain/completion.h"
+#include "explain/conclusion.h"
 #include "explain/watch.h"
 #include "process/cgroups.h"
 #include "process/labels.h"
@@ -22,7 +22,7 @@ class TracingExaminer final : public Examiner {
         return tracer_.snapshot({.images = SnapshotRequest::Images::Running, .timelines = false, .sites = false});
     }
     bool finish_looks(Duration patience) override { return tracer_.finish_looks(patience); }
-    Snapshot conclude() override { return final_snapshot(tracer_); }
+    Snapshot finish() override { return final_snapshot(tracer_); }
 
   private:
     Tracer tracer_;
@@ -57,7 +57,7 @@ class LookingExaminer final : public Examiner {
 
     bool finish_looks(Duration patience) override { return watch_.finish_looks(patience); }
 
-    Snapshot conclude() override {
+    Snapshot finish() override {
         Snapshot snapshot = so_far();
         oom_victims_.update();
         for (Process& process : snapshot.processes) {
@@ -73,7 +73,7 @@ class LookingExaminer final : public Examiner {
             process.container = labels.container;
             if (pids_.size() > 1 && process.rss_bytes <= kMaxRssForPss) process.pss_bytes = read_pss(process.pid);
         }
-        complete_explanations(snapshot, {});
+        read_limits(snapshot);
         return snapshot;
     }
 

@@ -21,7 +21,8 @@ class Examiner {
     virtual Snapshot so_far() = 0;
     /// As Tracer::finish_looks.
     virtual bool finish_looks(Duration patience) = 0;
-    virtual Snapshot conclude() = 0;
+    /// Both give recordings: see explain/conclusion.h.
+    virtual Snapshot finish() = 0;
 };
 
 std::unique_ptr<Examiner> tracing_examiner(const TracerConfig& config);

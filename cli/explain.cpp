@@ -5,7 +5,6 @@
 
 #include "analysis/explanation.h"
 #include "analysis/skip_patterns.h"
-#include "analysis/summaries.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -19,15 +18,19 @@
 #include "cli/snapshot_input.h"
 #include "cli/tracing_options.h"
 #include "explain/account_watch.h"
+#include "explain/conclusion.h"
+#include "explain/judge.h"
 #include "report/explain_report.h"
 #include "report/formats.h"
 #include "report/wording.h"
+#include "snapshot/snapshot_json.h"
 
 namespace heaptap::cli {
 namespace {
 
+constexpr Duration kUsualWatch = std::chrono::seconds(30);
 constexpr Duration kProgressInterval = std::chrono::milliseconds(250);
-// The last look only brings the findings up to date, unless it is the first to get as far as the holders.
+// The last look only brings the findings up to date, unless the holders are still wanting.
 constexpr Duration kMaxTimeForLastLooks = std::chrono::seconds(10);
 constexpr Duration kMaxTimeForFirstHolders = std::chrono::minutes(2);
 
@@ -36,12 +39,14 @@ struct ExplainRequest {
     SelectorFlags selectors;
     bool no_tree = false;
     bool debuginfod = false;
-    std::string duration = "30s";
+    std::optional<std::string> duration;
     std::string budget = "1";
     std::optional<std::string> memory_limit;
     std::vector<std::string> debug_directories;
     std::string format = "text";
     std::optional<std::string> output;
+    std::optional<std::string> record;
+    std::optional<std::string> replay;
     ReportOptions report;
 };
 
@@ -62,7 +67,7 @@ std::unique_ptr<Examiner> open_examiner(const ExplainRequest& request, TracerCon
     }
 }
 
-void announce_examination(Examiner& examiner, const TracerConfig& config, Duration length) {
+void announce_examination(Examiner& examiner, const TracerConfig& config, std::optional<Duration> length) {
     const std::vector<Process> found = examiner.so_far().processes;
     const std::optional<double>& budget = config.tracing.budget;
     const std::string means = !examiner.takes_stacks() ? "by reading memory alone, without stacks"
@@ -70,50 +75,133 @@ void announce_examination(Examiner& examiner, const TracerConfig& config, Durati
                                                        : "with no budget";
     mention(fmt::format("tracing {} {}. The answer comes in {}, or at Ctrl-C.",
                         found.size() == 1 ? process_title(found[0]) : counted(found.size(), "process"), means,
-                        format_duration(length)));
+                        length ? format_duration(*length)
+                               : fmt::format("{}, or up to {} if that would tell more", format_duration(kUsualWatch),
+                                             format_duration(from_seconds(kLongWatchSeconds)))));
+}
+
+Snapshot concluded(Snapshot snapshot, const std::vector<std::string>& skip_frames = {}) {
+    conclude(snapshot, skip_frames);
+    snapshot.verdict = explanation_of(snapshot).verdict;
+    return snapshot;
 }
 
 std::string standing_text(const Snapshot& snapshot) {
     const Explanation explanation = explanation_of(snapshot);
     if (explanation.verdict == GrowthVerdict::Steady) return "steady so far; watching for slow or rare growth";
-    if (explanation.verdict == GrowthVerdict::Growing)
-        return fmt::format("growing by {}/s so far; gathering evidence", size_text(explanation.growth));
+    if (explanation.verdict != GrowthVerdict::Undecided) {
+        return fmt::format("{} by {}/s so far; gathering evidence", verdict_text(explanation.verdict),
+                           size_text(explanation.growth));
+    }
     if (explanation.growth > 0) return "it has grown; waiting to see whether that goes on";
     return explanation.findings.empty() ? "waiting for the first look at its memory" : "waiting for more looks";
 }
 
-/// Returns early at a signal, or when nothing is left to watch.
-void examine(Examiner& examiner, AccountWatch& accounts, Duration length, const Signals& endings) {
-    Progress progress;
-    const Instant start = now();
-    for (Duration left = length; left > Duration::zero(); left = start + length - now()) {
-        accounts.read();
-        if (progress.is_visible())
-            progress.show_stage(standing_text(examiner.so_far()), 1 - seconds(left) / seconds(length));
-        wait_readable({endings.fd()}, std::min(left, kProgressInterval));
-        if (endings.take() || !examiner.has_subjects()) return;
-    }
-    const auto lacks_holders = [](const Process& process) {
-        return process.verdict && (process.census ? process.census->holders.empty() : process.findings.empty());
-    };
-    const bool is_first = std::ranges::any_of(examiner.so_far().processes, lacks_holders);
-    const Instant deadline = now() + (is_first ? kMaxTimeForFirstHolders : kMaxTimeForLastLooks);
-    while (!examiner.finish_looks(kProgressInterval) && now() < deadline && !endings.take())
-        progress.show_stage("waiting for the last look at its memory; Ctrl-C skips it", 1);
+/// It takes two looks at the holders to tell which of them grows.
+bool lacks_holders(const Process& process) {
+    const auto was_seen_twice = [](const Part& part) { return part.finding.blocks && part.finding.history.size() > 1; };
+    return process.readings && (process.census || process.readings->parts.empty()) &&
+           std::ranges::none_of(process.readings->parts, was_seen_twice);
 }
+
+/// One run of the command over time.
+class Examination {
+  public:
+    Examination(Examiner& examiner, AccountWatch& accounts, const Signals& endings)
+        : examiner_(examiner), accounts_(accounts), endings_(endings) {}
+
+    /// Ends early at a signal, or when nothing is left to watch.
+    void run(std::optional<Duration> length) {
+        Duration end = length.value_or(kUsualWatch);
+        if (!watch_until(end)) return;
+        // It asks only now and then, since each asking is a chance for noise to pass for an answer.
+        while (!length && seconds(end) < kLongWatchSeconds && explanation_of(standing()).is_provisional) {
+            if (end == kUsualWatch) {
+                progress_.reset();
+                mention(fmt::format("{} was too short to be sure, so the watch goes on; Ctrl-C ends it.",
+                                    format_duration(end)));
+                progress_.emplace();
+            }
+            if (!watch_until(end += kUsualWatch)) return;
+        }
+        take_last_looks();
+    }
+
+  private:
+    Snapshot standing() {
+        Snapshot snapshot = examiner_.so_far();
+        accounts_.describe(snapshot);
+        return concluded(std::move(snapshot));
+    }
+
+    /// Returns false if it has ended early.
+    bool watch_until(Duration end) {
+        for (Duration left{}; (left = start_ + end - now()) > Duration::zero();) {
+            accounts_.read();
+            if (progress_->is_visible())
+                progress_->show_stage(standing_text(standing()), 1 - seconds(left) / seconds(end));
+            wait_readable({endings_.fd()}, std::min(left, kProgressInterval));
+            if (endings_.take() || !examiner_.has_subjects()) return false;
+        }
+        return true;
+    }
+
+    void take_last_looks() {
+        const bool is_first = std::ranges::any_of(examiner_.so_far().processes, lacks_holders);
+        const Instant deadline = now() + (is_first ? kMaxTimeForFirstHolders : kMaxTimeForLastLooks);
+        while (!examiner_.finish_looks(kProgressInterval) && now() < deadline && !endings_.take())
+            progress_->show_stage("waiting for the last look at its memory; Ctrl-C skips it", 1);
+    }
+
+    Examiner& examiner_;
+    AccountWatch& accounts_;
+    const Signals& endings_;
+    std::optional<Progress> progress_{std::in_place};
+    Instant start_ = now();
+};
 
 bool is_unreadable(const Process& process) { return process.state == ProcessState::Running && !process.rss_bytes; }
 
+/// Concludes a recording, and saves and prints the result.
+void answer(Snapshot recording, const ExplainRequest& request, std::optional<OutputFile>& output) {
+    const Format& format = format_named(request.format);
+    const Snapshot snapshot = concluded(std::move(recording), request.report.skip_frames);
+    deliver(snapshot, output, [&] {
+        if (format.stacks_only) {
+            if (const auto warning = check_figure_is_measured(snapshot, request.report)) mention(*warning);
+        }
+        write_standard_output(format.render(snapshot, request.report));
+    });
+}
+
+int replay(const ExplainRequest& request) {
+    if (!request.selectors.empty() || !request.bare_words.empty())
+        throw UsageError("--replay judges a recording, so it takes no selector");
+    std::optional<OutputFile> output = open_output(request.output);
+    Snapshot recording = load_snapshot(*request.replay);
+    if (!is_recording(recording)) {
+        throw Error("{0} holds no readings; `explain --record` saves those, and `heaptap report {0}` prints a snapshot",
+                    printable(*request.replay));
+    }
+    if (request.debuginfod || !request.debug_directories.empty())
+        give_late_names(recording, request.debug_directories, request.debuginfod);
+    answer(std::move(recording), request, output);
+    return kSuccess;
+}
+
 int explain(ExplainRequest& request) {
-    if (request.selectors.empty() && request.bare_words.empty())
-        throw UsageError("explain needs a selector: a pid or a name, --unit, --container or --cgroup");
-    if (!request.no_tree) request.selectors.include_descendants();
     const Format& format = format_named(request.format);
     if (format.gzipped && isatty(STDOUT_FILENO) == 1)
         throw UsageError("--format {} is binary; send it to a file with > FILE", format.name);
-    const Duration length = parse_duration(request.duration);
-    if (length == Duration::zero()) throw UsageError("--duration is 0; give a time such as 30s, or leave it out");
     const SkipPatterns checked(request.report.skip_frames);
+    if (request.replay) return replay(request);
+    if (request.selectors.empty() && request.bare_words.empty())
+        throw UsageError("explain needs a selector: a pid or a name, --unit, --container or --cgroup");
+    if (!request.no_tree) request.selectors.include_descendants();
+    const auto length = request.duration ? std::optional(parse_duration(*request.duration)) : std::nullopt;
+    if (length == Duration::zero()) throw UsageError("--duration is 0; give a time such as 30s, or leave it out");
+    if (request.record && request.record == request.output)
+        throw UsageError("--record and --output name the same file; give each its own");
     TracerConfig config{.tracing = {.budget = parse_budget(request.budget),
                                     .debug_directories = request.debug_directories,
                                     .may_explain = true},
@@ -122,26 +210,20 @@ int explain(ExplainRequest& request) {
                         .skip_frames = request.report.skip_frames};
     if (request.memory_limit) config.looks.memory_limit = parse_size(*request.memory_limit);
     std::optional<OutputFile> output = open_output(request.output);
+    std::optional<OutputFile> record = open_output(request.record);
     std::signal(SIGPIPE, SIG_IGN);  // a closed output must not cost the snapshot
     const Signals endings{SIGINT, SIGTERM, SIGHUP};
 
     const std::unique_ptr<Examiner> examiner = open_examiner(request, config);
     announce_examination(*examiner, config, length);
     AccountWatch accounts(request.selectors.cgroup_paths(), request.selectors.selects_all());
-    examine(*examiner, accounts, length, endings);
+    Examination(*examiner, accounts, endings).run(length);
     const bool gave_up = !examiner->has_subjects();
-    Snapshot snapshot = examiner->conclude();
-    accounts.describe(snapshot);
-    if (request.debuginfod) give_late_names(snapshot, {}, true);
-    complete_summaries(snapshot, request.report.skip_frames);
-    snapshot.verdict = explanation_of(snapshot).verdict;
-    deliver(snapshot, output, [&] {
-        if (format.stacks_only) {
-            if (const auto warning = check_figure_is_measured(snapshot, request.report)) mention(*warning);
-        }
-        write_standard_output(format.render(snapshot, request.report));
-    });
-    return gave_up && std::ranges::all_of(snapshot.processes, is_unreadable) ? kFailure : kSuccess;
+    Snapshot recording = examiner->finish();
+    accounts.describe(recording);
+    if (request.debuginfod) give_late_names(recording, {}, true);
+    deliver(recording, record, [&] { answer(recording, request, output); });
+    return gave_up && std::ranges::all_of(recording.processes, is_unreadable) ? kFailure : kSuccess;
 }
 
 }  // namespace
@@ -154,7 +236,10 @@ Command add_explain(CLI::App& app) {
     request->selectors.add_to(*command, "Selectors (a union; descendants are included)");
     command->add_flag("--no-tree", request->no_tree, "Leave out the descendants that exist already")
         ->excludes("--tree");
-    command->add_option("-d,--duration", request->duration, "How long to watch (default: 30s)")->type_name("TIME");
+    command
+        ->add_option("-d,--duration", request->duration,
+                     "How long to watch (default: 30s, or up to 2m if that would tell more)")
+        ->type_name("TIME");
     command->add_option("--budget", request->budget, "The most time that probes may add (default: 1)")
         ->type_name("PERCENT|off");
     command->add_option("--format", request->format, "What to print (default: text)")
@@ -172,6 +257,11 @@ Command add_explain(CLI::App& app) {
     command->add_option("--debug-dir", request->debug_directories, "A further folder of debug files")
         ->type_name("DIR")
         ->allow_extra_args(false);
+    command->add_option("--record", request->record, "Also save all that was read, without addresses or contents")
+        ->type_name("FILE");
+    command->add_option("--replay", request->replay, "Judge a recording again; needs no process and no privileges")
+        ->type_name("FILE")
+        ->excludes("--record", "--duration", "--budget", "--memory-limit", "--no-tree");
     add_debuginfod_flag(*command, request->debuginfod);
     return {command, [request] { return explain(*request); }};
 }

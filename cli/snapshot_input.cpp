@@ -13,6 +13,7 @@
 #include "cli/debuginfod.h"
 #include "cli/late_names.h"
 #include "daemon/client.h"
+#include "explain/conclusion.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap::cli {
@@ -64,6 +65,9 @@ Snapshot SnapshotInput::load_all(const std::string& path) const { return read(pa
 Snapshot SnapshotInput::read(const std::string& path, bool drop_others) const {
     const ProcessFilter filter{.pids = parse_pids(pids)};
     Snapshot snapshot = names_a_daemon(path) ? DaemonClient(path).snapshot() : load_snapshot(path);
+    if (is_recording(snapshot))
+        throw Error("{0} is a recording; `heaptap explain --replay {0} -o FILE` makes a snapshot of it",
+                    printable(path));
     const auto is_other = [&](const Process& process) { return !filter.admits(process); };
     if (!pids.empty() && std::ranges::all_of(snapshot.processes, is_other))
         throw Error("{} holds no process with a pid given by --pid", printable(path));

@@ -179,7 +179,8 @@ Lines explanation_sheet(const Model& model, const Process* process, int width) {
     const Snapshot& snapshot =
         model.detail && model.detail->process == process ? *model.detail->snapshot : *model.overview;
     const Explanation explanation = explanation_of(snapshot, {process});
-    const Style verdict_style = explanation.verdict == GrowthVerdict::Steady ? Style::Good : Style::Warning;
+    const bool is_well = explanation.verdict == GrowthVerdict::Steady || explanation.verdict == GrowthVerdict::Filling;
+    const Style verdict_style = is_well ? Style::Good : Style::Warning;
     Part section = Part::Verdict;
     for (const auto& [part, name, text] :
          explanation_paragraphs(snapshot, explanation, FindingsOptions::kDefaultLimit)) {

@@ -61,6 +61,8 @@ __heaptap_option 'top report diff' -F
 __heaptap_option 'run maxrss' -l user -xa '(__fish_complete_users)' -d 'Run the command as this user'
 __heaptap_option 'run maxrss' -s q -l quiet -d 'Print no report'
 __heaptap_option explain -l no-tree -d 'Leave out the descendants that exist already'
+__heaptap_option explain -l record -rF -d 'Also save all that was read'
+__heaptap_option explain -l replay -rF -d 'Judge a recording again'
 __heaptap_option census -l core -rF -d 'Read this core file'
 __heaptap_option census -l exe -rF -d 'The program of the core'
 __heaptap_option census -l peek -d 'Print the first bytes of a few blocks'

@@ -4,7 +4,9 @@ groups:
     rules:
       # Files and lines are looked up for the text. As labels, they would restart an alert whenever they changed.
       - alert: HeaptapMemoryGrows
-        expr: heaptap_finding_growth_bytes_per_second{kind!="files", function!="[other]"} > 12288
+        expr: |
+          heaptap_finding_growth_bytes_per_second{kind!="files", function!="[other]"} > 12288
+          unless heaptap_finding_ceiling_bytes
         for: 20m
         labels:
           severity: warning

@@ -1,3 +1,4 @@
+#include "explain/conclusion.h"
 #include "input.h"
 #include "snapshot/snapshot_json.h"
 
@@ -9,6 +10,8 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     } catch (const Error&) {
         return 0;
     }
-    fuzz::require(to_json(parse_snapshot(written)) == written, "what was written reads back the same");
+    Snapshot snapshot = parse_snapshot(written);
+    fuzz::require(to_json(snapshot) == written, "what was written reads back the same");
+    conclude(snapshot, {});
     return 0;
 }

@@ -4,7 +4,6 @@
 
 #include <map>
 
-#include "analysis/explanation.h"
 #include "analysis/kernel_uses.h"
 #include "base/units.h"
 
@@ -110,50 +109,41 @@ bool follows_page_cache(const Snapshot& snapshot, const Account& account, const 
 }
 
 void add_to_process(Process& process, Finding finding) {
-    const bool grows = finding.growth_bytes_per_second > 0 && process.verdict;
-    const bool is_unknown = !finding.growth_bytes_per_second && finding.kind != MemoryKind::Files;
     const auto rank = [](const Finding& each) {
         return std::pair(each.growth_bytes_per_second.value_or(0), each.bytes);
     };
     process.findings.insert(std::ranges::upper_bound(process.findings, rank(finding), std::greater(), rank),
                             std::move(finding));
-    if (is_unknown && process.verdict == GrowthVerdict::Steady) {
-        process.verdict = GrowthVerdict::Undecided;
-        process.verdict_reason = "Its cgroup's other memory was read too few times to tell whether it grows.";
-    }
-    if (!grows) return;
-    process.verdict = GrowthVerdict::Growing;
-    process.verdict_reason =
-        fmt::format("With its cgroup's other memory, it gained {}/s.", format_bytes(growth_of_findings(process)));
 }
 
 }  // namespace
 
-void name_outside_findings(Snapshot& snapshot) {
-    classify_kernel_sites(snapshot);
+void name_outside_findings(Snapshot& snapshot, CallerIndex& callers) {
     for (Process& process : snapshot.processes) {
         // Where several pieces of shared memory grow, only the faults on each tell them apart.
         for (Finding& finding : process.findings) {
             const bool is_outside = finding.kind == MemoryKind::Shared || finding.kind == MemoryKind::Kernel;
             const double gain = gain_of(process, finding.growth_bytes_per_second);
-            if (!is_outside || gain <= 0 || (finding.stack && finding.confidence != "low")) continue;
-            KernelCause cause = kernel_cause_in(snapshot, process, finding);
+            if (!is_outside || gain <= 0 || finding.stack) continue;
+            KernelCause cause = kernel_cause_in(snapshot, callers, process, finding);
             if (cause.heaviest != nullptr || finding.place != uses::kSockets) {
                 name_by_kernel_cause(snapshot, cause, gain, finding);
             } else {  // its peers fill them, so all that it did was to open them
-                name_by_kernel_cause(
-                    snapshot,
-                    kernel_cause_in(snapshot, process, {.kind = MemoryKind::Kernel, .place = uses::kDescriptors}), 0,
-                    finding);
+                name_by_kernel_cause(snapshot,
+                                     kernel_cause_in(snapshot, callers, process,
+                                                     {.kind = MemoryKind::Kernel, .place = uses::kDescriptors}),
+                                     0, finding);
                 if (finding.stack) std::tie(finding.stack_role, finding.confidence) = std::pair("opened", "medium");
             }
         }
     }
 }
 
-void add_account_findings(const Snapshot& snapshot, Account& account, const std::vector<Process*>& members) {
+void add_account_findings(const Snapshot& snapshot, CallerIndex& callers, Account& account,
+                          const std::vector<Process*>& members) {
     std::vector<Process*> examined = members;
-    std::erase_if(examined, [](const Process* process) { return !process->verdict && process->findings.empty(); });
+    std::erase_if(examined,
+                  [](const Process* process) { return !process->watched_seconds && process->findings.empty(); });
     if (examined.empty()) return;
     split_by_processes(members, account);
     for (const auto& [use, part] : parts_beyond_findings(account, members)) {
@@ -162,7 +152,7 @@ void add_account_findings(const Snapshot& snapshot, Account& account, const std:
         Process* owner = std::ranges::max(examined, {}, &Process::rss_bytes);
         KernelCause most;
         for (Process* process : members) {
-            const KernelCause cause = kernel_cause_in(snapshot, *process, finding);
+            const KernelCause cause = kernel_cause_in(snapshot, callers, *process, finding);
             if (cause.own_bytes <= most.own_bytes) continue;
             most = cause;
             if (std::ranges::count(examined, process) != 0) owner = process;

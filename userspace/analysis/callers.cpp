@@ -109,7 +109,15 @@ std::size_t CallerIndex::caller_position(const PageSite& site) { return first_be
 
 std::size_t CallerIndex::caller_position(const Finding& finding) {
     const bool is_allocation = finding.stack_role.value_or("allocated") == "allocated";
-    return first_below(*finding.stack, is_allocation ? Role::Wrapper : Role::Toucher);
+    return cause_position(*finding.stack, is_allocation ? Role::Wrapper : Role::Toucher);
+}
+
+std::size_t CallerIndex::cause_position(const Stack& stack, Role skipped) {
+    const std::size_t caller = first_below(stack, skipped);
+    if (caller == 0 || judge(stack[caller]).ownership != Ownership::Own || !snapshot_->frame(stack[caller]).line ||
+        own_position(*snapshot_, stack, caller))
+        return caller;
+    return first_below({stack.begin(), stack.begin() + static_cast<std::ptrdiff_t>(caller)}, skipped);
 }
 
 const CallerIndex::Verdict& CallerIndex::judge(FrameId id) {

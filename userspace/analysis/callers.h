@@ -47,6 +47,9 @@ class CallerIndex {
     std::size_t caller_position(const PageSite& site);
     /// It must have a stack.
     std::size_t caller_position(const Finding& finding);
+    /// The same for a stack that is to explain a finding, in which the frames of that role and later ones are skipped.
+    /// A script's call that only starts its event loop explains nothing, so the caller is then further in.
+    std::size_t cause_position(const Stack& stack, Role skipped);
 
   private:
     struct Verdict {

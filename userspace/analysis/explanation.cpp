@@ -11,6 +11,8 @@ namespace {
 
 double rate_of(const Finding& finding) { return finding.growth_bytes_per_second.value_or(0); }
 
+double unbounded_rate_of(const JointFinding& joint) { return joint.finding->ceiling_bytes ? 0 : joint.growth; }
+
 std::vector<JointFinding> join_findings(const Snapshot& snapshot, const std::vector<const Process*>& processes) {
     using Text = std::optional<std::string>;
     using Likeness = std::tuple<MemoryKind, Text, Text, std::optional<std::vector<std::string>>, std::string>;
@@ -34,8 +36,9 @@ std::vector<JointFinding> join_findings(const Snapshot& snapshot, const std::vec
     std::vector<JointFinding> findings;
     findings.reserve(joined.size());
     for (const auto& [likeness, joint] : joined) findings.push_back(joint);
-    std::ranges::stable_sort(findings, std::greater(),
-                             [](const JointFinding& joint) { return std::pair(joint.growth, joint.finding->bytes); });
+    std::ranges::stable_sort(findings, std::greater(), [](const JointFinding& joint) {
+        return std::tuple(unbounded_rate_of(joint), joint.growth, joint.finding->bytes);
+    });
     return findings;
 }
 
@@ -59,7 +62,15 @@ void decide(Explanation& explanation) {
     settle_by_verdict(GrowthVerdict::Undecided);
     settle(GrowthVerdict::Undecided, explanation.unexamined,
            [&](const Process* process) { return explanation.examined.empty() || leaves_doubt(*process); });
+    settle_by_verdict(GrowthVerdict::Filling);
     settle_by_verdict(GrowthVerdict::Steady);
+
+    const auto is_provisional = [](const Process* process) { return process->provisional == true; };
+    const auto surely_grows = [](const Process* process) {
+        return process->verdict == GrowthVerdict::Growing && process->provisional != true;
+    };
+    explanation.is_provisional = std::ranges::any_of(explanation.examined, is_provisional) &&
+                                 std::ranges::none_of(explanation.examined, surely_grows);
 }
 
 }  // namespace
@@ -81,13 +92,16 @@ Explanation explanation_of(const Snapshot& snapshot, const std::vector<const Pro
         (process->verdict && !was_brief ? explanation.examined : explanation.unexamined).push_back(process);
     }
     std::ranges::stable_sort(explanation.examined, std::greater(), [](const Process* process) {
-        return std::pair(growth_of_findings(*process), process->rss_bytes);
+        return std::tuple(process->verdict == GrowthVerdict::Growing, growth_of_findings(*process), process->rss_bytes);
     });
     std::ranges::stable_sort(explanation.unexamined, std::greater(), [](const Process* process) {
         return std::tuple(leaves_doubt(*process), process->rss_growth_bytes_per_second.value_or(0), process->rss_bytes);
     });
     explanation.findings = join_findings(snapshot, explanation.examined);
-    for (const JointFinding& joint : explanation.findings) explanation.growth += joint.growth;
+    for (const JointFinding& joint : explanation.findings) {
+        explanation.growth += joint.growth;
+        explanation.unbounded_growth += unbounded_rate_of(joint);
+    }
     decide(explanation);
     return explanation;
 }
@@ -104,8 +118,7 @@ double growth_in_cgroup(const Snapshot& snapshot, const Explanation& explanation
     std::erase_if(members,
                   [&](const Process* each) { return !each->memory_limit || each->memory_limit->cgroup != cgroup; });
     double growth = 0;
-    for (const JointFinding& joint : join_findings(snapshot, members))
-        growth += joint.finding->kind == MemoryKind::Files ? 0 : joint.growth;
+    for (const JointFinding& joint : join_findings(snapshot, members)) growth += unbounded_rate_of(joint);
     return growth;
 }
 

@@ -20,9 +20,11 @@ struct Explanation {
     GrowthVerdict verdict = GrowthVerdict::Undecided;
     const Process* decisive = nullptr;       // on which the verdict rests; null only if there is no process
     double growth = 0;                       // the sum over `findings`
+    double unbounded_growth = 0;             // of those that have no ceiling
+    bool is_provisional = true;              // a longer watch may well change the verdict
     std::vector<const Process*> examined;    // by growth, then by size
     std::vector<const Process*> unexamined;  // not looked at, or too briefly to count; by RSS growth, then by size
-    std::vector<JointFinding> findings;      // by growth, then by size
+    std::vector<JointFinding> findings;      // those without a ceiling by growth, then the others, then by size
 };
 
 Explanation explanation_of(const Snapshot& snapshot, const std::vector<const Process*>& processes);
@@ -31,7 +33,7 @@ Explanation explanation_of(const Snapshot& snapshot);
 
 /// The sum over its findings, in bytes a second.
 double growth_of_findings(const Process& process);
-/// How fast the examined processes of that cgroup fill it. Page cache does not count, since the kernel reclaims it.
+/// How fast the examined processes of that cgroup fill it. What has a ceiling does not count.
 double growth_in_cgroup(const Snapshot& snapshot, const Explanation& explanation, const std::string& cgroup);
 
 }  // namespace heaptap

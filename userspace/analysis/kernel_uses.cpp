@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <map>
-
 #include "analysis/frame_names.h"
+#include "analysis/vote.h"
 
 namespace heaptap {
 namespace {
@@ -76,27 +75,22 @@ bool is_page_cache_upkeep(const Snapshot& snapshot, const PageSite& site) {
     });
 }
 
-KernelCause kernel_cause_in(const Snapshot& snapshot, const Process& process, const Finding& finding) {
+KernelCause kernel_cause_in(const Snapshot& snapshot, CallerIndex& callers, const Process& process,
+                            const Finding& finding) {
     if (!process.kernel) return {};
-    std::map<Stack, KernelCause> by_user_stack;
-    Bytes all = 0;
-    for (const PageSite& site : process.kernel->sites) {
-        if (!can_cause(site, finding)) continue;
-        Stack user_stack = site.stack;
-        std::erase_if(user_stack, [&](FrameId id) { return in_kernel(snapshot.frame(id)); });
-        KernelCause& cause = by_user_stack[user_stack];
-        if (cause.heaviest == nullptr || site.resident_bytes > cause.heaviest->resident_bytes) cause.heaviest = &site;
-        cause.own_bytes += site.resident_bytes.value_or(0);
-        all += site.resident_bytes.value_or(0);
-    }
-    KernelCause best;
-    for (const auto& [stack, cause] : by_user_stack) best = cause.own_bytes > best.own_bytes ? cause : best;
-    best.bytes = all;
-    return best;
+    std::vector<Vote> votes;
+    for (const PageSite& site : process.kernel->sites)
+        votes.push_back(
+            {&site.stack, can_cause(site, finding) ? static_cast<double>(site.resident_bytes.value_or(0)) : 0});
+    const std::optional<Election> election = elect(snapshot, callers, votes, Role::Toucher);
+    if (!election) return {};
+    return {&process.kernel->sites[election->winner], static_cast<Bytes>(election->weight / election->share),
+            static_cast<Bytes>(election->weight)};
 }
 
 void name_by_kernel_cause(const Snapshot& snapshot, const KernelCause& cause, double gain, Finding& finding) {
     constexpr double kMinShareOfGain = 0.1;
+    constexpr Bytes kSmallestPageBytes = 4096;
     const auto own = static_cast<double>(cause.own_bytes);
     if (cause.heaviest == nullptr || own < kMinShareOfGain * gain) return;
     const PageSite& site = *cause.heaviest;
@@ -104,8 +98,7 @@ void name_by_kernel_cause(const Snapshot& snapshot, const KernelCause& cause, do
     finding.stack = site.stack;
     finding.thread = site.thread;
     finding.stack_role = finding.kind == MemoryKind::Kernel ? "caused" : "filled";
-    finding.confidence = share < 0.3 ? "low" : share < 0.6 ? "medium" : "high";
-    std::erase_if(finding.evidence, [](const std::string& sentence) { return sentence.starts_with("This stack "); });
+    finding.confidence = confidence_in(share, cause.own_bytes / kSmallestPageBytes);
     const std::vector<std::string> callers = kernel_callers(snapshot, site.stack, 3);
     if (site.file) finding.evidence.push_back(fmt::format("The first file of this stack was {}.", *site.file));
     if (finding.kind == MemoryKind::Kernel && !callers.empty())

@@ -1,7 +1,7 @@
 // What the kernel's pages are for, by the functions that asked for them, and which findings their stacks explain.
 #pragma once
 
-#include "snapshot/snapshot.h"
+#include "analysis/callers.h"
 
 namespace heaptap {
 
@@ -18,9 +18,10 @@ bool is_page_cache_upkeep(const Snapshot& snapshot, const PageSite& site);
 struct KernelCause {
     const PageSite* heaviest = nullptr;
     Bytes bytes = 0;      // of all of them
-    Bytes own_bytes = 0;  // of those that have its user stack
+    Bytes own_bytes = 0;  // of those that have its caller
 };
-KernelCause kernel_cause_in(const Snapshot& snapshot, const Process& process, const Finding& finding);
+KernelCause kernel_cause_in(const Snapshot& snapshot, CallerIndex& callers, const Process& process,
+                            const Finding& finding);
 
 /// Gives `finding` that stack, if it accounts for enough of `gain`.
 void name_by_kernel_cause(const Snapshot& snapshot, const KernelCause& cause, double gain, Finding& finding);

@@ -26,7 +26,8 @@ std::string caller_clause(const Frame& caller, const Finding& finding) {
     const std::string place = frame_place(caller);
     const std::string role = finding.stack_role.value_or("allocated");
     return fmt::format(
-        ", {} {} {}{}", role, role == "caused" || role == "filled" ? "by" : "in",
+        ", {}{} {} {}{}", finding.confidence == "low" ? "perhaps " : "", role,
+        role == "caused" || role == "filled" ? "by" : "in",
         has_name ? std::string(is_script(caller) ? function_name(caller) : qualified_name(function_name(caller)))
                  : frame_name(caller),
         has_name && !place.empty() ? " (" + place + ")" : "");

@@ -44,6 +44,7 @@ constexpr std::size_t kMaxPathSteps = 24;
 constexpr std::size_t kMaxOtherRoots = 3;
 constexpr std::size_t kMaxPeeks = 3;
 constexpr std::size_t kMaxPeekBytes = 64;
+constexpr std::size_t kMaxRegions = 64;  // of one finding
 constexpr std::uint64_t kDefaultMemoryLimit = std::uint64_t{2} << 30;
 
 /// Names the same group, finding or holder in every look that one Surveyor takes, so that looks can be subtracted.
@@ -127,6 +128,7 @@ struct Heap {
     std::vector<FreeShare> free_by_arena;  // the largest few, largest first
     std::vector<FreeShare> free_by_size_class;
     std::vector<std::string> advice;
+    std::uint64_t untouched_bytes = 0;  // of `used`: pages of large blocks that are neither resident nor swapped
 
     [[nodiscard]] std::uint64_t free_resident_bytes() const { return cached_bytes + pinned_bytes + releasable_bytes; }
 };
@@ -140,7 +142,8 @@ struct Group {
     Amount amount;
     /// Free bytes on the pages that these blocks keep resident. 0 at Depth::Sizes.
     std::uint64_t pinned_bytes = 0;
-    std::uint64_t block_bytes = 0;  // the size of its class or, above 1 KiB, the least. 0 for a type
+    std::uint64_t block_bytes = 0;      // the size of its class or, above 1 KiB, the least. 0 for a type
+    std::uint64_t untouched_bytes = 0;  // as in a Heap; only at Depth::Sizes
 };
 
 struct Root {
@@ -180,10 +183,41 @@ struct Holder {
     Amount of_main_class;
 };
 
+/// A large mapping, or the part of one that is of one kind.
+struct Region {
+    std::uint64_t address = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t touched_bytes = 0;
+};
+
+/// What a finding costs the process.
+struct Charge {
+    std::uint64_t bytes = 0;       // without what was never touched, and what the kernel may take back
+    std::uint64_t lazy_bytes = 0;  // given back with MADV_FREE
+    std::uint64_t swapped_bytes = 0;
+    std::uint64_t hugetlb_bytes = 0;
+    bool is_free_memory = false;      // of an allocator, or of a runtime's
+    std::uint64_t mapped_bytes = 0;   // the size of those of its mappings that can gain pages
+    std::uint64_t touched_bytes = 0;  // what the process has resident or swapped of those
+    std::vector<Region> regions;      // the largest
+};
+
+/// Over all mappings.
+struct PageCounts {
+    std::uint64_t inherited_bytes = 0;  // anonymous, and still shared with a fork
+    std::uint64_t huge_bytes = 0;
+    std::uint64_t hugetlb_bytes = 0;
+    std::uint64_t lazy_bytes = 0;
+};
+
 struct Finding {
+    [[nodiscard]] bool is_blocks() const {
+        return kind == Kind::Held || kind == Kind::Unreachable || (kind == Kind::Runtime && type_count > 0);
+    }
+
     Key key{};
     Kind kind = Kind::Held;
-    /// Set aside, for blocks; resident, for all else. No byte is in two findings.
+    /// Set aside, for blocks; resident or swapped, for all else. No byte is in two findings.
     std::uint64_t bytes = 0;
     std::uint64_t count = 0;  // of blocks, stacks or mappings
     /// The type or label of the blocks that matter most in it; else the name of the allocator, file or mapping.
@@ -203,6 +237,7 @@ struct Finding {
     /// address was lately on a stack, so a register, which cannot be read, may still hold it.
     bool is_doubtful = false;
     std::vector<std::string> peeks;  // raw bytes
+    Charge charge;
     std::optional<std::uint32_t>
         holder;  // of the blocks of `type`, or the nearest above: an index into Result::holders
     /// A collected heap, or its runtime's tables or code: its resident pages say nothing about a leak.
@@ -241,6 +276,7 @@ struct Result {
     std::vector<Group> groups;      // largest first
     std::vector<Finding> findings;  // largest first. Those of blocks only at Depth::Graph
     std::vector<Holder> holders;
+    PageCounts pages;
     std::vector<Witness> witnesses;  // in the order of the request
     std::vector<std::string> caveats;
     std::vector<Runtime> runtimes;  // in order, also those whose heap was not found

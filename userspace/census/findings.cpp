@@ -49,6 +49,7 @@ class FindingCutter {
         Key key{};                     // of a head: that of its finding
         std::uint64_t shared_bytes = 0;
         std::uint64_t runtime_bytes = 0;
+        std::uint64_t untouched_bytes = 0;
         std::optional<std::uint32_t> holder;  // its own entry in the result, or the nearest above
     };
 
@@ -151,11 +152,13 @@ class FindingCutter {
             facts.kept += tree_[id].own;
             facts.shared_bytes += tree_[id].shared_bytes;
             facts.runtime_bytes += tree_[id].runtime_bytes;
+            facts.untouched_bytes += tree_[id].untouched_bytes;
             if (facts.head == id) continue;
             Facts& parent = facts_[tree_[id].parent];
             parent.kept += facts.kept;
             parent.shared_bytes += facts.shared_bytes;
             parent.runtime_bytes += facts.runtime_bytes;
+            parent.untouched_bytes += facts.untouched_bytes;
             if (facts.kept.bytes > facts_[parent.heaviest].kept.bytes) parent.heaviest = id;
         }
     }
@@ -271,6 +274,7 @@ class FindingCutter {
                         .type_count = tree_[main].own.blocks,
                         .retained_bytes = facts.kept.bytes - facts.shared_bytes,
                         .holder = facts_[main].holder};
+        finding.charge.bytes = facts.kept.bytes - facts.untouched_bytes;
         if (is_shown) describe_contents(main, finding);
         if (tree_[head].is_lost) {
             finding.hidden = heap_.hidden;

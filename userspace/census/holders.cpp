@@ -29,7 +29,7 @@ void HolderSearch::mark() {
     marker.mark_held(history_.paths);
     cut_off_bytes_ = marker.mark_unsettled();
     marker.mark_lost();
-    tree_->add_up(inventory_, graph_);
+    tree_->add_up(pass_.memory, inventory_, graph_);
 }
 
 // A block seems lost only if its pointer has moved past the scan in every reading. That is likely enough to read again

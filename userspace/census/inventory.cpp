@@ -66,6 +66,7 @@ class HeapRecorder final : public HeapVisitor {
         if (run.usable_bytes == 0 || (run.address | run.stride | run.usable_bytes | bytes) >= kMaxAddress) return;
         const std::uint32_t size = size_index(run);
         inventory_.counts_by_size[size] += run.count;
+        inventory_.untouched_by_size[size] += untouched_bytes(pass_.memory, run);
         if (!witnesses_.empty()) note_witnesses(run, size);
         if (inventory_.has_blocks) add_blocks(run, size);
         if (observer_) observer_(run);
@@ -112,7 +113,11 @@ class HeapRecorder final : public HeapVisitor {
         for (const std::uint64_t bytes : totals_.free_bytes_by_arena) by_arena.push_back({by_arena.size(), bytes});
         for (const auto& [size, bytes] : free_by_class_) by_class.push_back({size, bytes});
         Amount used;
-        for (const auto& [size, index] : sizes_) used += inventory_.amount_of_size(index);
+        std::uint64_t untouched = 0;
+        for (const auto& [size, index] : sizes_) {
+            used += inventory_.amount_of_size(index);
+            untouched += inventory_.untouched_by_size[index];
+        }
         totals_.used_bytes = used.bytes;
         inventory_.heaps.push_back({.allocator = std::string(layout.name()),
                                     .belongs_to_runtime = layout.belongs_to_runtime(),
@@ -124,7 +129,8 @@ class HeapRecorder final : public HeapVisitor {
                                     .arenas = by_arena.size(),
                                     .free_by_arena = largest_shares(by_arena),
                                     .free_by_size_class = largest_shares(by_class),
-                                    .advice = layout.advice(totals_)});
+                                    .advice = layout.advice(totals_),
+                                    .untouched_bytes = untouched});
     }
 
   private:
@@ -146,6 +152,7 @@ class HeapRecorder final : public HeapVisitor {
             const GroupId group = inventory_.groups.of_size(heap_, run.stride);
             entry->second = inventory_.blocks.add_size({run.usable_bytes, run.stride, heap_, group});
             inventory_.counts_by_size.push_back(0);
+            inventory_.untouched_by_size.push_back(0);
         }
         recent = {run.stride, run.usable_bytes, entry->second};
     }
@@ -207,6 +214,13 @@ class HeapRecorder final : public HeapVisitor {
 };
 
 }  // namespace
+
+std::uint64_t untouched_bytes(MemoryReader& memory, const BlockRun& run) {
+    constexpr std::uint64_t kMinBytesOfBlock = 8 << 10;
+    if (run.usable_bytes < kMinBytesOfBlock) return 0;
+    const AddressRange range{run.address, run.address + (run.count - 1) * run.stride + run.usable_bytes};
+    return size_of(range) - std::min(size_of(range), memory.touched_bytes(range));
+}
 
 Key free_memory_key(const Inventory& inventory, std::uint32_t heap) {
     return key_of(inventory.groups.heap_key(heap), "free");

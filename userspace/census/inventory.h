@@ -29,7 +29,8 @@ struct Inventory {
 
     std::vector<Heap> heaps;
     GroupTable groups;
-    std::vector<std::uint64_t> counts_by_size;  // for each of blocks.sizes()
+    std::vector<std::uint64_t> counts_by_size;     // for each of blocks.sizes()
+    std::vector<std::uint64_t> untouched_by_size;  // likewise, in bytes
     BlockIndex blocks;
     bool has_blocks = false;  // or only their sizes
 
@@ -43,6 +44,9 @@ struct Inventory {
     /// Those that lie in no heap are still Unmapped.
     std::vector<Witness> witnesses;
 };
+
+/// The pages of a block that the program has never touched cost it nothing. Small blocks have none worth counting.
+std::uint64_t untouched_bytes(MemoryReader& memory, const BlockRun& run);
 
 constexpr Key kUnreadableKey = key_of(Kind::Mapping, "unreadable parts of the heap");
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
+#include "census/charges.h"
 #include "census/runtimes/hotspot.h"
 
 namespace heaptap::census {
@@ -43,7 +44,9 @@ std::vector<Group> list_groups(const Inventory& inventory, const Graph& graph) {
         count_blocks(inventory, graph, groups);
     } else {
         for (std::size_t size = 0; size < inventory.counts_by_size.size(); size++) {
-            groups[raw(inventory.blocks.sizes()[size].group)].amount += inventory.amount_of_size(size);
+            Group& group = groups[raw(inventory.blocks.sizes()[size].group)];
+            group.amount += inventory.amount_of_size(size);
+            group.untouched_bytes += inventory.untouched_by_size[size];
         }
     }
     std::erase_if(groups, [](const Group& group) { return group.amount.blocks == 0; });
@@ -89,13 +92,13 @@ std::vector<Finding> findings_outside_blocks(MemoryReader& memory, const Invento
                             .type = heap.allocator});
     }
     findings.push_back({.key = kUnreadableKey, .kind = Kind::Mapping, .type = "unreadable parts of the heap"});
-    for (const AddressRange range : inventory.unreadable) findings.back().bytes += memory.resident_bytes(range);
+    for (const AddressRange range : inventory.unreadable) findings.back().bytes += memory.touched_bytes(range);
     std::map<Key, std::size_t> positions;
     for (const Tract& tract : territory.tracts) {
-        if (tract.resident_bytes == 0) continue;
+        if (tract.resident_bytes + tract.swapped_bytes == 0) continue;
         const auto [entry, is_new] = positions.try_emplace(tract.finding(), findings.size());
         if (is_new) findings.push_back({.key = entry->first, .kind = tract.kind, .type = tract.name});
-        findings[entry->second].bytes += tract.resident_bytes;
+        findings[entry->second].bytes += tract.resident_bytes + tract.swapped_bytes;
         findings[entry->second].count++;
         findings[entry->second].follows_collector = tract.follows_collector;
         findings[entry->second].type_count += tract.has_ended ? 1 : 0;
@@ -155,15 +158,17 @@ std::vector<std::string> list_caveats(const Inventory& inventory, const Territor
 
 Result summarise(const Pass& pass, const Inventory& inventory, const Territory& territory, const Graph& graph) {
     const std::vector<Holding> holdings = pass.memory.holdings();
-    return {.depth = inventory.has_blocks ? Depth::Types : Depth::Sizes,
-            .resident = territory.resident,
-            .heaps = inventory.heaps,
-            .unread_allocators = territory.unread_allocators,
-            .groups = list_groups(inventory, graph),
-            .findings = findings_outside_blocks(pass.memory, inventory, territory, holdings),
-            .witnesses = list_witnesses(pass, inventory, territory, graph),
-            .caveats = list_caveats(inventory, territory, holdings),
-            .runtimes = territory.runtimes};
+    Result result{.depth = inventory.has_blocks ? Depth::Types : Depth::Sizes,
+                  .resident = territory.resident,
+                  .heaps = inventory.heaps,
+                  .unread_allocators = territory.unread_allocators,
+                  .groups = list_groups(inventory, graph),
+                  .findings = findings_outside_blocks(pass.memory, inventory, territory, holdings),
+                  .witnesses = list_witnesses(pass, inventory, territory, graph),
+                  .caveats = list_caveats(inventory, territory, holdings),
+                  .runtimes = territory.runtimes};
+    add_charges(pass.memory, inventory, territory, result);
+    return result;
 }
 
 void bound_findings(Result& result) {
@@ -178,6 +183,7 @@ void bound_findings(Result& result) {
         Finding& other = others.try_emplace(small.kind, none).first->second;
         other.bytes += small.bytes;
         other.count += small.count;
+        other.charge.bytes += small.charge.bytes;
     }
     for (const auto& [kind, other] : others) findings.push_back(other);
     std::ranges::stable_sort(findings, std::greater(), &Finding::bytes);

@@ -69,6 +69,7 @@ class TerritorySurvey {
             const bool takes_rest = !has_claim && tract.end == mapping.end;
             tract.resident_bytes = takes_rest || left == 0 ? left : std::min(left, memory_.resident_bytes(tract));
             left -= tract.resident_bytes;
+            if (sizes.swapped_bytes != 0 && !mapping.shared) tract.swapped_bytes = memory_.swapped_bytes(tract);
         }
         return left;
     }
@@ -76,7 +77,7 @@ class TerritorySurvey {
     void add(AddressRange range, Kind kind, std::string_view name, std::optional<Root> root) {
         if (range.start >= range.end) return;
         if (root) root->address = range.start;
-        territory_.tracts.push_back({range, kind, std::string(name), 0, std::move(root), range.start});
+        territory_.tracts.push_back({range, kind, std::string(name), 0, std::move(root), 0, range.start});
     }
 
     void add_of_runtime(const Mapping& mapping, AddressRange range, const RuntimePart& part) {

@@ -14,6 +14,7 @@ struct Tract : AddressRange {
     std::uint64_t resident_bytes = 0;
     /// How it holds blocks, if it can. `address` and `module_offset` are those of its start.
     std::optional<Root> root;
+    std::uint64_t swapped_bytes = 0;
     std::uint64_t live_start = 0;  // a stack is dead below this
     bool has_ended = false;        // a stack's thread
     bool follows_collector = false;

@@ -39,13 +39,15 @@ void Node::note_rival(NodeId rival_top, NodeId source) {
     rival->pointers++;
 }
 
-void HolderTree::add_up(const Inventory& inventory, const Graph& graph) {
+void HolderTree::add_up(MemoryReader& memory, const Inventory& inventory, const Graph& graph) {
     for (BlockId id = 0; id < inventory.blocks.count(); id++) {
         const Vertex& vertex = graph.vertices[id];
         if (vertex.is_freed) continue;
         const BlockSize& size = inventory.blocks.size(id);
         add_to_node(nodes_[vertex.node], id, vertex, size.stride);
         if (inventory.heaps[size.heap].belongs_to_runtime) nodes_[vertex.node].runtime_bytes += size.stride;
+        nodes_[vertex.node].untouched_bytes +=
+            untouched_bytes(memory, {inventory.blocks.start(id), size.usable, size.stride});
         nodes_[vertex.node].has_unread_blocks |= vertex.is_unread;
     }
     for (BlockId id = 0; id < inventory.blocks.count(); id++) {

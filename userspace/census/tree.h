@@ -49,6 +49,7 @@ struct Node {
     Amount total;
     std::uint64_t shared_bytes = 0;
     std::uint64_t runtime_bytes = 0;
+    std::uint64_t untouched_bytes = 0;
     bool has_unread_blocks = false;
 
     GroupId group{};  // that has most of its own bytes
@@ -84,7 +85,7 @@ class HolderTree {
         node.rank = rank;
     }
     /// Fills in the amounts, groups and samples of the nodes.
-    void add_up(const Inventory& inventory, const Graph& graph);
+    void add_up(MemoryReader& memory, const Inventory& inventory, const Graph& graph);
     /// kUnreached if there is none.
     [[nodiscard]] NodeId find(Key key) const;
 

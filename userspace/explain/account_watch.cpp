@@ -4,6 +4,8 @@
 
 #include "analysis/account_findings.h"
 #include "explain/accounts.h"
+#include "growth/fit.h"
+#include "growth/series.h"
 #include "process/cgroups.h"
 #include "process/selection.h"
 
@@ -19,20 +21,9 @@ bool lies_in(const std::string& cgroup, const std::string& outer) {
     return outer == "/" || (cgroup + '/').starts_with(outer + '/');
 }
 
-std::vector<Process*> members_of(const Account& account, Snapshot& snapshot) {
-    std::vector<Process*> members;
-    const auto is_charged = [&](const CgroupMembership& each) { return lies_in(each.path, *account.cgroup); };
-    for (Process& process : snapshot.processes) {
-        if (process.state == ProcessState::Running &&
-            (snapshot.accounts.size() == 1 || std::ranges::any_of(read_cgroups(process.pid), is_charged)))
-            members.push_back(&process);
-    }
-    return members;
-}
-
 }  // namespace
 
-AccountWatch::AccountWatch(const std::vector<std::string>& cgroups, bool with_host) : with_host_(with_host) {
+AccountWatch::AccountWatch(const std::vector<std::string>& cgroups, bool with_host) {
     std::set<std::string> known;
     const auto add = [&](std::optional<Account> account) {
         if (account && known.size() < kMaxServices && known.insert(*account->cgroup).second)
@@ -48,34 +39,58 @@ AccountWatch::AccountWatch(const std::vector<std::string>& cgroups, bool with_ho
 void AccountWatch::read() {
     const Instant start = now();
     if (start < next_) return;
-    for (auto& [latest, curves] : watched_) {
+    for (auto& [latest, histories] : watched_) {
         std::optional<Account> account = latest.cgroup ? read_account(*latest.cgroup) : read_host_account();
         if (!account) continue;
         latest = std::move(*account);
-        std::map<std::string, double> levels;
-        for (const AccountPart& part : latest.parts) levels[part.use] = static_cast<double>(part.bytes);
-        curves.add(now(), levels);
+        for (const AccountPart& part : latest.parts)
+            append(histories[part.use], {seconds(now() - start_), static_cast<double>(part.bytes)}, kMaxReadingsOfPart);
     }
     next_ = start + std::max(kAccountInterval, kRestPerReading * (now() - start));
 }
 
 void AccountWatch::describe(Snapshot& snapshot) const {
-    for (const auto& [latest, curves] : watched_) {
-        Account account = latest;
-        for (AccountPart& part : account.parts) {
-            const Course course = curves.course(part.use);
-            if (course.shape != Course::Shape::TooShort)
-                part.growth_bytes_per_second = course.grows() && course.gain >= kMinGainOfPart ? course.rate : 0;
-        }
+    for (const auto& [latest, histories] : watched_) {
+        Account& account = snapshot.accounts.emplace_back(latest);
         std::erase_if(account.parts, [](const AccountPart& part) { return part.bytes == 0; });
-        snapshot.accounts.push_back(std::move(account));
+        for (AccountPart& part : account.parts) {
+            if (histories.contains(part.use)) part.history = histories.at(part.use);
+        }
     }
+}
+
+void judge_accounts(Snapshot& snapshot) {
+    for (Account& account : snapshot.accounts) {
+        for (AccountPart& part : account.parts) {
+            if (const std::optional<Fit> fit = fit_growth(std::exchange(part.history, {})))
+                part.growth_bytes_per_second = fit->rises() && fit->gain() >= kMinGainOfPart ? fit->rate.value : 0;
+        }
+    }
+}
+
+std::vector<std::string> cgroup_paths_of(const Process& process) {
+    std::set<std::string> paths;
+    for (const CgroupMembership& membership : read_cgroups(process.pid)) paths.insert(membership.path);
+    return {paths.begin(), paths.end()};
+}
+
+void add_findings_of_accounts(Snapshot& snapshot, CallerIndex& callers,
+                              const std::function<std::vector<std::string>(const Process&)>& cgroups_of) {
+    const auto is_of_host = [](const Account& account) { return !account.cgroup; };
+    if (std::ranges::any_of(snapshot.accounts, is_of_host)) return;
     for (Account& account : snapshot.accounts) {
         const auto encloses = [&](const Account& other) {
             return &other != &account && lies_in(*account.cgroup, *other.cgroup);
         };
-        if (!with_host_ && std::ranges::none_of(snapshot.accounts, encloses))
-            add_account_findings(snapshot, account, members_of(account, snapshot));
+        if (std::ranges::any_of(snapshot.accounts, encloses)) continue;
+        const auto is_charged = [&](const std::string& path) { return lies_in(path, *account.cgroup); };
+        std::vector<Process*> members;
+        for (Process& process : snapshot.processes) {
+            if (process.state == ProcessState::Running &&
+                (snapshot.accounts.size() == 1 || std::ranges::any_of(cgroups_of(process), is_charged)))
+                members.push_back(&process);
+        }
+        add_account_findings(snapshot, callers, account, members);
     }
 }
 

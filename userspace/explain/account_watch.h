@@ -1,6 +1,8 @@
 #pragma once
 
-#include "explain/curves.h"
+#include <map>
+
+#include "analysis/callers.h"
 #include "snapshot/snapshot.h"
 
 namespace heaptap {
@@ -14,18 +16,27 @@ class AccountWatch {
 
     /// Takes a reading, if one is due.
     void read();
-    /// Adds the accounts. What those of the selected cgroups hold beyond the processes' findings becomes findings too.
+    /// Adds the accounts, whose parts have their histories.
     void describe(Snapshot& snapshot) const;
 
   private:
     struct Watched {
         Account latest;
-        Curves<std::string> curves;  // by use
+        std::map<std::string, Series> histories;  // by use
     };
 
     std::vector<Watched> watched_;
-    bool with_host_;
+    Instant start_ = now();
     Instant next_;
 };
+
+/// Replaces the history of each part of an account with its growth.
+void judge_accounts(Snapshot& snapshot);
+
+std::vector<std::string> cgroup_paths_of(const Process& process);
+
+/// What the selected cgroups hold beyond the processes' findings becomes findings too.
+void add_findings_of_accounts(Snapshot& snapshot, CallerIndex& callers,
+                              const std::function<std::vector<std::string>(const Process&)>& cgroups_of);
 
 }  // namespace heaptap

@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include "process/proc_files.h"
+
 namespace heaptap {
 namespace {
 
@@ -9,18 +11,30 @@ using namespace std::chrono_literals;
 using census::Depth;
 
 constexpr Duration kWishInterval = 100ms;
-constexpr Duration kMinLookInterval = 350ms;
+constexpr Duration kMinLookInterval = 400ms;
 constexpr Duration kMaxLookInterval = 30s;
 constexpr Duration kMaxLookTime = 5min;
 constexpr Duration kRetryInterval = 5s;
 constexpr Duration kMaxSavedTime = 5s;
-constexpr int kMaxFailuresInARow = 3;
+constexpr int kMaxDoublingsOfRetry = 6;
+constexpr int kLooksForFirstVerdict = 8;
+constexpr std::size_t kMaxCountersKept = 256;
 
 /// Uneven, so that looks cannot fall into step with a period of the process.
-Duration pause_after(Duration age, int looks_in_age) {
+Duration pause_after(Duration age) {
+    constexpr int kLooksInAge = 200;
     thread_local std::minstd_rand random;
-    const Duration pause = std::clamp(age / looks_in_age, kMinLookInterval, kMaxLookInterval);
+    const Duration pause = std::clamp(age / kLooksInAge, kMinLookInterval, kMaxLookInterval);
     return from_seconds(seconds(pause) * std::uniform_real_distribution(0.7, 1.3)(random));
+}
+
+/// Unlike a look, this takes no lock of the process's.
+std::optional<Bytes> read_counter(Pid pid) {
+    const std::string status = read_file_start(proc_path(pid, "status")).value_or("");
+    const std::optional<Bytes> anonymous = parse_kibibytes(status, "RssAnon:");
+    if (!anonymous) return std::nullopt;
+    return *anonymous + parse_kibibytes(status, "VmSwap:").value_or(0) +
+           parse_kibibytes(status, "HugetlbPages:").value_or(0);
 }
 
 }  // namespace
@@ -74,6 +88,7 @@ void Looker::work() {
     Instant graphs_rested = Instant::min();
     for (Instant next = now(); sleep_until(next);) {
         take_wishes();
+        read_counters();
         next = now() + kWishInterval;
         const auto [chosen, depth, due] = next_look(graphs_rested);
         const Instant start = now();
@@ -89,12 +104,31 @@ void Looker::work() {
     for (auto& [id, each] : cases_) {
         if (each.failures > 0 || wait_readable({cancelled_.fd()}, Duration::zero())) continue;
         look(each, Depth::Sizes);
-        if (each.wish.wants_graph && each.failures == 0) look(each, Depth::Graph);
+        if (each.wish.wants_graph && each.failures == 0 && each.graph_failures == 0) look(each, Depth::Graph);
     }
     cases_.clear();
     const std::scoped_lock lock(mutex_);
     finished_ = true;
     changed_.notify_all();
+}
+
+void Looker::read_counters() {
+    if (now() < counters_due_) return;
+    counters_due_ = now() + pause_after({});
+    for (auto& [id, each] : cases_) {
+        const auto bytes = each.wish.wants_graph ? read_counter(each.wish.pid) : std::nullopt;
+        if (bytes && each.counters.size() < kMaxCountersKept) each.counters.emplace_back(now(), *bytes);
+    }
+}
+
+void Looker::note_failure(Case& chosen, Depth depth, const std::string& reason, bool for_good) {
+    chosen.helper.reset();
+    int& failures = depth == Depth::Graph && !for_good ? chosen.graph_failures : chosen.failures;
+    const Instant again =
+        for_good ? Instant::max() : now() + kRetryInterval * (1 << std::min(failures++, kMaxDoublingsOfRetry));
+    chosen.graph_due = std::max(chosen.graph_due, again);
+    if (chosen.failures > 0) chosen.sizes_due = again;
+    client_.take_failure(chosen.wish.id, reason, for_good);
 }
 
 // The keys of size classes are the same in a new helper, but those of findings may not be.
@@ -112,15 +146,13 @@ void Looker::make_room() {
 void Looker::look(Case& chosen, Depth depth) {
     using Cause = survey::LookError::Cause;
     const Instant start = chosen.looked = now();
-    Sighting sighting{.witnesses = client_.witnesses_for(chosen.wish.id)};
-    survey::LookOptions options{.depth = depth, .time_limit = kMaxLookTime, .cancel_when_readable = cancelled_.fd()};
+    Sighting sighting{
+        .witnesses = client_.witnesses_for(chosen.wish.id), .wanted = depth, .is_first_of_helper = !chosen.helper};
+    survey::LookOptions options{.depth = depth,
+                                .time_limit = kMaxLookTime,
+                                .cancel_when_readable = cancelled_.fd(),
+                                .progress = [this](std::string_view /*stage*/, double /*share*/) { read_counters(); }};
     std::ranges::transform(sighting.witnesses, std::back_inserter(options.witnesses), &Witness::address);
-    const auto fail = [&](const char* reason, bool for_good) {
-        chosen.helper.reset();
-        for_good |= ++chosen.failures == kMaxFailuresInARow;
-        chosen.sizes_due = chosen.graph_due = for_good ? Instant::max() : now() + kRetryInterval;
-        if (for_good) client_.take_failure(chosen.wish.id, reason);
-    };
     try {
         if (!chosen.helper) {
             make_room();
@@ -131,18 +163,28 @@ void Looker::look(Case& chosen, Depth depth) {
         }
         sighting.look = chosen.helper->look(options);
     } catch (const survey::LookError& error) {
-        if (error.cause() != Cause::Cancelled) fail(error.what(), error.cause() != Cause::Failed);
+        if (error.cause() != Cause::Cancelled)
+            note_failure(chosen, depth, error.what(),
+                         error.cause() == Cause::Gone || error.cause() == Cause::Forbidden);
         return;
     } catch (const std::exception& error) {
-        return fail(error.what(), false);
+        return note_failure(chosen, depth, error.what(), false);
     }
     const Duration taken = now() - start;
     sighting.time = start + taken / 2;
+    sighting.counters = std::exchange(chosen.counters, {});
     chosen.failures = 0;
+    // A look can make the process wait for its mmap lock, so once there are enough for a verdict they rest more.
+    const int rest = chosen.quick_looks < kLooksForFirstVerdict ? 2 : 10;
+    const Duration work = std::chrono::milliseconds(sighting.look.cpu_ms);
     if (depth == Depth::Sizes) {
-        chosen.sizes_due = start + std::max(pause_after(start - chosen.began, 48), taken * 3 / 2);
+        chosen.quick_looks++;
+        chosen.sizes_due = start + std::max({pause_after(start - chosen.began), taken * 3 / 2, work * rest});
     } else {
-        chosen.graph_due = start + std::max(2 * pause_after(start - chosen.began, 40), taken * 5 / 2);
+        chosen.graph_failures = 0;
+        const bool fell_short = sighting.look.result.depth != Depth::Graph;
+        chosen.graph_due =
+            start + std::max({4 * pause_after(start - chosen.began), taken * 5 / 2, work * (fell_short ? 40 : rest)});
     }
     client_.take_sighting(chosen.wish.id, sighting);
 }

@@ -22,8 +22,9 @@ class LookClient {
     virtual ~LookClient() = default;
     virtual std::vector<LookWish> look_wishes() = 0;
     virtual std::vector<Witness> witnesses_for(std::uint32_t id) = 0;
-    virtual void take_sighting(std::uint32_t id, Sighting& sighting) = 0;
-    virtual void take_failure(std::uint32_t id, const std::string& reason) = 0;
+    virtual void take_sighting(std::uint32_t id, const Sighting& sighting) = 0;
+    /// Unless it is `for_good`, looks go on after a pause.
+    virtual void take_failure(std::uint32_t id, const std::string& reason, bool for_good) = 0;
 };
 
 struct LookLimits {
@@ -53,7 +54,10 @@ class Looker {
         Instant sizes_due;
         Instant graph_due;
         Instant looked;
-        int failures = 0;
+        int quick_looks = 0;
+        int failures = 0;  // in a row; a quick look that succeeds says nothing of the full ones
+        int graph_failures = 0;
+        std::vector<std::pair<Instant, Bytes>> counters;  // since the last sighting
         std::unique_ptr<survey::CensusClient> helper;
     };
 
@@ -67,12 +71,15 @@ class Looker {
     Choice next_look(Instant graphs_rested);
     void take_wishes();
     void look(Case& chosen, census::Depth depth);
+    void note_failure(Case& chosen, census::Depth depth, const std::string& reason, bool for_good);
+    void read_counters();
     void make_room();
     bool sleep_until(Instant time);
 
     LookClient& client_;
     LookLimits limits_;
     std::map<std::uint32_t, Case> cases_;
+    Instant counters_due_;
     Wakeup cancelled_;
 
     std::mutex mutex_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "allocators/size_classes.h"
+
 namespace heaptap {
 namespace {
 
@@ -23,11 +25,11 @@ bool Sighting::confirms(std::size_t witness) const {
     const census::Witness& found = look.result.witnesses[witness];
     const bool in_block = found.state == State::BlockStart || found.state == State::InsideBlock;
     switch (witnesses[witness].origin) {
-        case Witness::Origin::Allocation:
+        case SampleOrigin::Allocation:
             return in_block && can_hold(found, witnesses[witness]);
-        case Witness::Origin::Fault:
+        case SampleOrigin::Fault:
             return found.is_resident && found.state != State::Free;
-        case Witness::Origin::ThreadStart:
+        case SampleOrigin::ThreadStart:
             break;
     }
     return found.state != State::Unmapped;
@@ -38,42 +40,27 @@ bool Sighting::refutes(std::size_t witness) const {
     return !confirms(witness) && state != State::Unreadable && state != State::OutsideHeap;
 }
 
-void Ballot::add(const Witness& witness) {
-    for (Votes* votes : {&sites_[witness.site], &total_}) {
-        votes->weight += witness.weight;
-        votes->witnesses++;
-    }
+bool has_lasted(const Witness& witness, Instant start, Instant time) {
+    return witness.born > start + (time - start) / 8 && witness.born < time - (time - start) / 4;
 }
 
-std::pair<SiteId, Ballot::Votes> Ballot::winner(const StackTable* stacks) const {
-    std::map<std::vector<RawFrame>, std::pair<SiteId, Votes>> parties;
-    for (const auto& [site, votes] : sites_) {
-        std::vector<RawFrame> script;
-        if (stacks != nullptr) std::ranges::copy_if(stacks->stack(site).frames, std::back_inserter(script), in_runtime);
-        // The instructions of one Python function count as one.
-        for (RawFrame& frame : script) frame >>= generated_kind_of(frame) == CODE_PYTHON ? PYTHON_CODE_SHIFT : 0;
-        if (script.empty()) script.push_back(raw(site));
-        auto& [leader, sum] = parties.try_emplace(std::move(script), site, Votes()).first->second;
-        if (votes.weight > sites_.at(leader).weight) leader = site;
-        sum = {sum.weight + votes.weight, sum.witnesses + votes.witnesses};
-    }
-    return std::ranges::max_element(parties, {}, [](const auto& party) { return party.second.second.weight; })->second;
+// As census::GroupTable divides them.
+Bytes size_class_of(Bytes block_bytes) {
+    constexpr Bytes kMaxExactBytes = 1024;
+    if (block_bytes <= kMaxExactBytes) return round_up(block_bytes, 4);
+    return std::min(round_to_quarter_doubling(block_bytes, 16), kLargeSizeClass);
 }
 
-std::size_t Ballot::common_frames(const StackTable& stacks, SiteId site, double share) const {
-    const std::vector<RawFrame>& own = stacks.stack(site).frames;
-    std::map<std::size_t, double, std::greater<>> weight_by_depth;
-    for (const auto& [other, votes] : sites_) {
-        const std::vector<RawFrame>& frames = stacks.stack(other).frames;
-        const auto parting = std::mismatch(own.rbegin(), own.rend(), frames.rbegin(), frames.rend()).first;
-        weight_by_depth[parting - own.rbegin()] += votes.weight;
+std::map<Bytes, SizeClassTotal> size_classes_of(const census::Result& result) {
+    std::map<Bytes, SizeClassTotal> classes;
+    for (const census::Group& group : result.groups) {
+        if (group.amount.blocks == 0) continue;
+        SizeClassTotal& total = classes[size_class_of(group.amount.bytes / group.amount.blocks)];
+        total.amount += group.amount;
+        total.untouched_bytes += group.untouched_bytes;
+        if (result.heaps[group.heap].belongs_to_runtime) total.runtime_bytes += group.amount.bytes;
     }
-    double weight = 0;
-    for (const auto& [depth, added] : weight_by_depth) {
-        weight += added;
-        if (weight >= share * total_.weight) return depth;
-    }
-    return 0;
+    return classes;
 }
 
 }  // namespace heaptap

@@ -12,9 +12,11 @@ namespace heaptap {
 struct Sighting {
     Instant time;
     survey::Look look;
-    std::vector<Witness> witnesses;  // in the order of `look.result.witnesses`
-    /// Of anonymous RSS, per second. It is read far more often than a large heap can be looked at.
-    std::optional<double> rss_growth;
+    std::vector<Witness> witnesses;               // in the order of `look.result.witnesses`
+    census::Depth wanted = census::Depth::Sizes;  // the look may not have got that far
+    bool is_first_of_helper = false;
+    /// The kernel's count of its anonymous, swapped and hugetlb pages, as read since the last sighting.
+    std::vector<std::pair<Instant, Bytes>> counters;
 
     /// Whether what is at the witness's address can be what it saw.
     [[nodiscard]] bool confirms(std::size_t witness) const;
@@ -22,27 +24,21 @@ struct Sighting {
     [[nodiscard]] bool refutes(std::size_t witness) const;
 };
 
-/// The votes of some witnesses on which site their memory comes from.
-class Ballot {
-  public:
-    struct Votes {
-        double weight = 0;
-        std::size_t witnesses = 0;
-    };
+/// Whether it is neither from the start of the watch, which has more than its share of samples, nor so new that it may
+/// be among a cache's latest entries.
+bool has_lasted(const Witness& witness, Instant start, Instant time);
 
-    void add(const Witness& witness);
-    [[nodiscard]] const std::map<SiteId, Votes>& sites() const { return sites_; }
-    [[nodiscard]] const Votes& total() const { return total_; }
-    [[nodiscard]] bool empty() const { return total_.weight <= 0; }
-    [[nodiscard]] double share(SiteId site) const { return sites_.at(site).weight / total_.weight; }
-    /// Not for an empty ballot. With `stacks`, sites that differ only in a runtime's native code vote together.
-    [[nodiscard]] std::pair<SiteId, Votes> winner(const StackTable* stacks) const;
-    /// How many of the outermost frames of `site` are common to stacks with `share` of the weight.
-    [[nodiscard]] std::size_t common_frames(const StackTable& stacks, SiteId site, double share) const;
+/// A table that doubles moves from size to size, so all blocks from this size on are one class.
+constexpr Bytes kLargeSizeClass = 32 << 10;
+/// The largest size of the class of such a block, or kLargeSizeClass.
+Bytes size_class_of(Bytes block_bytes);
 
-  private:
-    std::map<SiteId, Votes> sites_;
-    Votes total_;
+struct SizeClassTotal {
+    census::Amount amount;
+    Bytes runtime_bytes = 0;  // the part that is in a runtime's heap
+    Bytes untouched_bytes = 0;
 };
+/// For a look at Depth::Sizes.
+std::map<Bytes, SizeClassTotal> size_classes_of(const census::Result& result);
 
 }  // namespace heaptap

@@ -1,7 +1,6 @@
 // What the allocators' tables gain, size class by size class, and which sites that is due to.
 #pragma once
 
-#include "explain/curves.h"
 #include "explain/sighting.h"
 #include "ledger/heap_ledger.h"
 
@@ -21,26 +20,34 @@ class SizeClassHistory {
     [[nodiscard]] const SiteEstimates& estimates() const { return estimates_; }
 
   private:
+    /// The weights of some samples, by site.
+    struct Shares {
+        std::map<SiteId, double> sites;
+        double weight = 0;
+        std::size_t samples = 0;
+
+        void add(const Witness& witness);
+        [[nodiscard]] double of(SiteId site) const { return sites.contains(site) ? sites.at(site) / weight : 0; }
+        [[nodiscard]] bool empty() const { return weight <= 0; }
+    };
     struct Class {
-        std::uint64_t block_bytes = 0;  // the mean
         double bytes = 0;
         double growth = 0;
-        Ballot all;
-        Ballot lasting;                      // those old enough not to be a cache's latest entries
+        Shares all;
+        Shares lasting;                      // those old enough not to be a cache's latest entries
         std::map<SiteId, Amount> requested;  // by the witnesses, in proportion to their weights
     };
 
-    void count_votes(const Sighting& sighting);
-    void judge_growth();
-    void share_out(census::Key key, const Class& each);
+    void count_samples(const Sighting& sighting);
+    void fit_classes();
+    void share_out(Bytes size, const Class& each);
 
     std::optional<Instant> start_;
-    std::optional<double> first_in_use_;
-    bool rss_grows_ = false;
+    Series total_;
     bool knows_growth_ = false;
-    Curves<census::Key> curves_;
-    std::map<census::Key, double> baseline_;  // what was there before the trace
-    std::map<census::Key, Class> classes_;
+    std::map<Bytes, Series> histories_;  // by size class, as are the next two
+    std::map<Bytes, double> baseline_;   // what was there before the trace
+    std::map<Bytes, Class> classes_;
     SiteEstimates estimates_;
 };
 

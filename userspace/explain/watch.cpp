@@ -18,24 +18,22 @@ std::vector<LookWish> Watch::look_wishes() {
     return wishes;
 }
 
-void Watch::take_sighting(std::uint32_t id, Sighting& sighting) {
+void Watch::take_sighting(std::uint32_t id, const Sighting& sighting) {
     const std::scoped_lock lock(mutex_);
-    Watched& each = watched_[id];
-    each.classes.add(sighting);
-    each.inquiry.add(sighting, each.classes.growth());
+    watched_[id].recorder.add(sighting);
 }
 
-void Watch::take_failure(std::uint32_t id, const std::string& reason) {
+void Watch::take_failure(std::uint32_t id, const std::string& reason, bool for_good) {
     const std::scoped_lock lock(mutex_);
-    watched_[id].failed = true;
-    watched_[id].inquiry.give_up(reason);
+    watched_[id].failed = for_good;
+    watched_[id].recorder.note_failure(reason);
 }
 
 std::vector<Process> Watch::processes() {
     const std::scoped_lock lock(mutex_);
     std::vector<Process> processes;
     for (const Watched& each : watched_)
-        each.inquiry.describe(processes.emplace_back(each.inquiry.subject().value_or(Process{.pid = each.pid})), {});
+        each.recorder.describe(processes.emplace_back(each.recorder.subject().value_or(Process{.pid = each.pid})), {});
     return processes;
 }
 

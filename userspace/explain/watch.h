@@ -1,8 +1,7 @@
 #pragma once
 
-#include "explain/inquiry.h"
 #include "explain/looker.h"
-#include "explain/size_classes.h"
+#include "explain/recorder.h"
 
 namespace heaptap {
 
@@ -15,21 +14,20 @@ class Watch final : private LookClient {
     [[nodiscard]] bool has_subjects();
     /// As Looker::finish.
     bool finish_looks(Duration patience) { return looker_->finish(patience); }
-    /// Each process, with the reason in its verdict if it could not be read.
+    /// Each process, with its readings.
     std::vector<Process> processes();
 
   private:
     struct Watched {
         Pid pid{};
-        SizeClassHistory classes;
-        Inquiry inquiry;
+        Recorder recorder;
         bool failed = false;
     };
 
     std::vector<LookWish> look_wishes() override;
     std::vector<Witness> witnesses_for(std::uint32_t /*id*/) override { return {}; }
-    void take_sighting(std::uint32_t id, Sighting& sighting) override;
-    void take_failure(std::uint32_t id, const std::string& reason) override;
+    void take_sighting(std::uint32_t id, const Sighting& sighting) override;
+    void take_failure(std::uint32_t id, const std::string& reason, bool for_good) override;
 
     std::mutex mutex_;
     std::vector<Watched> watched_;

@@ -1,1 +1,1 @@
-heaptap_library(ledger heaptap_abi heaptap_snapshot)
+heaptap_library(ledger heaptap_abi heaptap_growth)

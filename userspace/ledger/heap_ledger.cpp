@@ -181,10 +181,12 @@ void HeapLedger::adopt(Instant time, const SiteEstimates& estimates, bool growth
     record_live(latest_);
 }
 
-// What grows has gone on growing since the latest look, and did so unseen until the first.
+// What grows has gone on growing since the latest look, and did so unseen until the first. But once looks
+// fail, nobody knows for how long.
 Amount HeapLedger::live_of(const Account& account) const {
+    constexpr double kMaxSecondsUnseen = 60;
     if (!estimated_ || account.live.bytes <= 0) return account.live;
-    const double since = account.estimated_growth * std::max(0.0, seconds(latest_ - *estimated_));
+    const double since = account.estimated_growth * std::clamp(seconds(latest_ - *estimated_), 0.0, kMaxSecondsUnseen);
     const double doubt = std::hypot(since / 2, account.estimated_growth * seconds(wait_for_estimates_) / 2);
     return {account.live.blocks * (1 + since / account.live.bytes), account.live.bytes + since,
             account.live.variance + doubt * doubt};

@@ -10,6 +10,7 @@ namespace {
 constexpr std::uint64_t kSpread = 0x9e3779b97f4a7c15;
 constexpr double kWeightOfOverwritten = 0.02;
 constexpr double kLifetimesToBeSure = 8;
+constexpr Duration kMaxTimeUnseen = std::chrono::milliseconds(5);
 
 bool survives_thinning(std::uint64_t address, unsigned thinnings) {
     const std::uint64_t hash = (address ^ address >> 17) * kSpread;
@@ -43,7 +44,7 @@ Fingerprint fingerprint_of(const std::array<std::uint64_t, 8>& words) {
 
 void SampleBook::allocate(SiteId site, const TrackedBlock& block) {
     in_window_[block.address] = {site, block.entry};
-    samples_.erase(block.address);
+    erase(block.address);
     sites_[site].allocations++;
 }
 
@@ -62,7 +63,7 @@ std::vector<TrackedBlock> SampleBook::close_window(Instant time) {
         const Witness witness = witness_of(owned.first, live.emplace_back(TrackedBlock{address, owned.second}));
         const SiteRecord& site = sites_[witness.site];
         const bool was_watched = seconds(time - witness.born) * site.frees >= kLifetimesToBeSure * site.seconds_lived;
-        keep({.witness = witness, .was_watched = was_watched, .awaits_gap = true});
+        keep({.witness = witness, .was_watched = was_watched, .awaits_gap = true, .last_known_alive = time});
     }
     return live;
 }
@@ -73,11 +74,35 @@ void SampleBook::cover_gap(double factor) {
     }
 }
 
-void SampleBook::add_from_slow_path(SiteId site, const TrackedBlock& block) { keep({witness_of(site, block)}); }
+void SampleBook::add_from_slow_path(SiteId site, const TrackedBlock& block) {
+    const Witness witness = witness_of(site, block);
+    keep({.witness = witness, .last_known_alive = witness.born});
+}
+
+void SampleBook::erase(std::uint64_t address) {
+    const auto gone = samples_.extract(address);
+    if (gone && gone.mapped().fingerprint && !gone.mapped().was_overwritten) survival_of(gone.mapped()).seen_gone++;
+}
+
+SampleBook::Survival& SampleBook::survival_of(const Sample& sample) {
+    SiteRecord& site = sites_[sample.witness.site];
+    return sample.was_read_at_once ? site.read_at_once : site.read_late;
+}
+
+// If a leak takes over a block before its first fingerprint, the sample seems to live for ever. So where 2% of a site's
+// samples survive when they are read at once, and 50% when they are read late, a late survivor is real 1 time in 25.
+double SampleBook::trust_in_late_samples(const SiteRecord& site) {
+    constexpr double kWeightOfGuess = 4;  // in samples
+    const double late = (site.read_late.read - site.read_late.seen_gone + 1) / (site.read_late.read + 1);
+    const Survival& early = site.read_at_once;
+    const double at_once =
+        (early.read - early.seen_gone + kWeightOfGuess * late * late) / (early.read + kWeightOfGuess);
+    return std::min(1.0, at_once / late);
+}
 
 void SampleBook::keep(Sample sample) {
     const unsigned thinnings = sites_[sample.witness.site].thinnings;
-    samples_.erase(sample.witness.address);
+    erase(sample.witness.address);
     if (!survives_thinning(sample.witness.address, thinnings)) return;
     sample.witness.weight = std::ldexp(sample.witness.weight, static_cast<int>(thinnings));
     samples_.emplace(sample.witness.address, sample);
@@ -104,6 +129,7 @@ std::vector<Witness> SampleBook::witnesses() const {
         // Its site's other blocks were seen to be freed, so whatever is at this address now is likely another's.
         const SiteRecord& site = sites_.at(witness.site);
         if (!sample.was_watched) witness.weight *= (site.allocations - site.frees + 0.1) / (site.allocations + 0.1);
+        if (!sample.was_read_at_once) witness.weight *= trust_in_late_samples(site);
         if (sample.was_overwritten) witness.weight *= kWeightOfOverwritten;
     }
     constexpr std::uint64_t kBlockTooLargeToSkip = 256 << 10;
@@ -123,7 +149,7 @@ SampleBook::Sample* SampleBook::find(const Witness& witness) {
 }
 
 void SampleBook::forget(const Witness& witness) {
-    if (find(witness) != nullptr) samples_.erase(witness.address);
+    if (find(witness) != nullptr) erase(witness.address);
 }
 
 std::vector<Witness> SampleBook::to_read(Instant time, bool again) const {
@@ -135,11 +161,17 @@ std::vector<Witness> SampleBook::to_read(Instant time, bool again) const {
     return chosen;
 }
 
-void SampleBook::note_contents(const Witness& witness, const Fingerprint& fingerprint) {
+void SampleBook::note_contents(const Witness& witness, const Fingerprint& fingerprint, Instant time) {
     Sample* sample = find(witness);
     if (sample == nullptr) return;
     if (sample->fingerprint && fingerprint == Fingerprint{}) return;  // it may be swapped out
-    sample->was_overwritten = sample->fingerprint && !shares_a_word(*sample->fingerprint, fingerprint);
+    if (!sample->fingerprint) {
+        sample->was_read_at_once = time - sample->last_known_alive <= kMaxTimeUnseen;
+        survival_of(*sample).read++;
+    } else if (!sample->was_overwritten && !shares_a_word(*sample->fingerprint, fingerprint)) {
+        sample->was_overwritten = true;
+        survival_of(*sample).seen_gone++;
+    }
     sample->fingerprint = fingerprint;
 }
 

@@ -36,7 +36,7 @@ class SampleBook {
 
     /// Those born before `time` that have no fingerprint yet; or, `again`, those that have.
     [[nodiscard]] std::vector<Witness> to_read(Instant time, bool again) const;
-    void note_contents(const Witness& witness, const Fingerprint& fingerprint);
+    void note_contents(const Witness& witness, const Fingerprint& fingerprint, Instant time);
 
   private:
     struct Sample {
@@ -45,6 +45,14 @@ class SampleBook {
         bool awaits_gap = false;
         bool was_overwritten = false;
         std::optional<Fingerprint> fingerprint;
+        Instant last_known_alive;
+        bool was_read_at_once = false;  // so the fingerprint is its own, and not that of the block's next owner
+    };
+
+    /// Of the samples that have had a fingerprint.
+    struct Survival {
+        double read = 0;
+        double seen_gone = 0;
     };
 
     struct SiteRecord {
@@ -52,9 +60,14 @@ class SampleBook {
         double frees = 0;
         double seconds_lived = 0;  // by those that were freed
         unsigned thinnings = 0;
+        Survival read_at_once;
+        Survival read_late;
     };
 
     void keep(Sample sample);
+    static double trust_in_late_samples(const SiteRecord& site);
+    Survival& survival_of(const Sample& sample);
+    void erase(std::uint64_t address);
     void thin();
     Sample* find(const Witness& witness);
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ledger/course.h"
+#include "growth/fit.h"
 
 namespace heaptap {
 namespace {
@@ -75,10 +75,8 @@ std::optional<double> Trend::growth(const TrendClock& clock) const {
     readings.reserve(values.size());
     for (const float value : values)
         readings.push_back({seconds(clock.interval_) * static_cast<double>(readings.size()), value});
-    if (const Course course = course_of(readings); course.grows()) return course.rate;
-    for (Reading& reading : readings) reading.bytes = -reading.bytes;
-    const Course fall = course_of(readings);
-    return fall.grows() ? -fall.rate : 0;
+    const std::optional<Fit> fit = fit_growth(readings);
+    return fit && fit->direction != Fit::Direction::Unclear ? fit->rate.value : 0;
 }
 
 }  // namespace heaptap

@@ -37,7 +37,7 @@ class TrendClock {
 class Trend {
   public:
     void record(const TrendClock& clock, double value);
-    /// Per second; 0 unless the change is still going on, as `course_of` judges.
+    /// Per second; 0 unless the change is still going on, as `fit_growth` judges.
     /// Empty until there are enough readings to tell.
     [[nodiscard]] std::optional<double> growth(const TrendClock& clock) const;
 

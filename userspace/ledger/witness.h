@@ -10,18 +10,12 @@ namespace heaptap {
 
 /// A sample that says which stack put memory at an address. A census then tells which finding that memory belongs to.
 struct Witness {
-    enum class Origin : std::uint8_t {
-        Allocation,   // the address is that of a block
-        Fault,        // the stack touched the page first, or had the kernel fill it
-        ThreadStart,  // the address is in the stack of a thread that it started
-    };
-
     std::uint64_t address = 0;
     std::uint64_t size = 0;  // that an allocation asked for; 0 if not known
     /// The bytes that it stands for, less for doubt. It only ranks stacks: sizes come from the census.
     double weight = 0;
     SiteId site{};
-    Origin origin = Origin::Allocation;
+    SampleOrigin origin = SampleOrigin::Allocation;
     Instant born;
 };
 

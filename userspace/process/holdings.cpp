@@ -25,7 +25,6 @@ using What = Holding::What;
 constexpr std::size_t kMaxDescriptorsRead = 1 << 20;
 constexpr std::size_t kMaxSharedSeries = 256;
 constexpr std::size_t kMaxHoldingListBytes = 64 << 20;
-constexpr std::uint64_t kMinHoldingBytes = 64 << 10;
 constexpr std::uint64_t kMinUnmeasured = 16;
 // A struct file with, for all but a file on disk, its inode, dentry and own state: from 0.5 KiB to 3.5 KiB.
 constexpr std::uint64_t kBytesPerDescriptor = 1024;
@@ -59,11 +58,7 @@ class HoldingsReader {
             {What::Descriptors, "", descriptors_, descriptors_ * kBytesPerDescriptor},
             {What::PageTables, "", 1, parse_kibibytes(text_of("status"), "VmPTE:").value_or(0)}};
         for (auto& [series, holding] : shared_) holdings.push_back(std::move(holding));
-        // Every process has some page tables.
-        std::erase_if(holdings, [](const Holding& each) {
-            return each.unmeasured < kMinUnmeasured &&
-                   each.bytes < (each.what == What::PageTables ? 16 : 1) * kMinHoldingBytes;
-        });
+        for (Holding& each : holdings) each.unmeasured = each.unmeasured < kMinUnmeasured ? 0 : each.unmeasured;
         return holdings;
     }
 

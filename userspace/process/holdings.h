@@ -18,7 +18,7 @@ struct Holding {
     std::uint64_t unmeasured = 0;  // pipes or sockets that the kernel would not tell of
 };
 
-/// At most a few hundred, and none that is too small to matter. It opens none of the process's files, and waits for no
+/// At most a few hundred. It opens none of the process's files, and waits for no
 /// file system.
 std::vector<Holding> read_holdings(Pid thread);
 

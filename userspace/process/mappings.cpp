@@ -1,5 +1,7 @@
 #include "process/mappings.h"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <unordered_set>
 
@@ -54,16 +56,30 @@ std::vector<Mapping> parse_mappings(std::string_view text) {
 }
 
 std::vector<SizedRange> parse_mapping_sizes(std::string_view text) {
+    using Sizes = MappingSizes;
+    static constexpr std::array<std::pair<std::string_view, std::uint64_t Sizes::*>, 10> kLabels{{
+        {"Rss:", &Sizes::resident_bytes},
+        {"Anonymous:", &Sizes::anonymous_bytes},
+        {"Pss:", &Sizes::proportional_bytes},
+        {"Swap:", &Sizes::swapped_bytes},
+        {"Shared_Clean:", &Sizes::shared_bytes},
+        {"Shared_Dirty:", &Sizes::shared_bytes},
+        {"LazyFree:", &Sizes::lazy_free_bytes},
+        {"AnonHugePages:", &Sizes::huge_bytes},
+        {"Private_Hugetlb:", &Sizes::hugetlb_bytes},
+        {"Shared_Hugetlb:", &Sizes::hugetlb_bytes},
+    }};
     std::vector<SizedRange> ranges;
     for_each_part(text, '\n', [&](std::string_view line) {
-        if (const auto mapping = parse_line(line)) ranges.push_back({.start = mapping->start, .end = mapping->end});
-        if (ranges.empty()) return;
-        MappingSizes& sizes = ranges.back().sizes;
-        sizes.resident_bytes += parse_kibibytes(line, "Rss:").value_or(0);
-        sizes.anonymous_bytes += parse_kibibytes(line, "Anonymous:").value_or(0);
-        sizes.proportional_bytes += parse_kibibytes(line, "Pss:").value_or(0);
-        sizes.swapped_bytes += parse_kibibytes(line, "Swap:").value_or(0);
+        const auto known =
+            std::ranges::find_if(kLabels, [&](const auto& label) { return line.starts_with(label.first); });
+        if (known != kLabels.end() && !ranges.empty()) {
+            ranges.back().sizes.*known->second += parse_kibibytes(line, known->first).value_or(0);
+        } else if (const auto mapping = parse_line(line)) {
+            ranges.push_back({.start = mapping->start, .end = mapping->end});
+        }
     });
+    for (SizedRange& range : ranges) range.sizes.resident_bytes += range.sizes.hugetlb_bytes;
     return ranges;
 }
 

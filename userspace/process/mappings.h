@@ -28,10 +28,15 @@ struct Mapping {
 
 /// What smaps says of a mapping.
 struct MappingSizes {
-    std::uint64_t resident_bytes = 0;
+    std::uint64_t resident_bytes = 0;      // with hugetlb pages, which the kernel's RSS leaves out
     std::uint64_t anonymous_bytes = 0;     // the resident part that is in no file: also written pages of a private one
     std::uint64_t proportional_bytes = 0;  // each resident page divided among the processes that map it
     std::uint64_t swapped_bytes = 0;
+    // Parts of what is resident.
+    std::uint64_t shared_bytes = 0;     // that another process maps too
+    std::uint64_t lazy_free_bytes = 0;  // given back with MADV_FREE, but not yet taken
+    std::uint64_t huge_bytes = 0;       // in transparent huge pages
+    std::uint64_t hugetlb_bytes = 0;
 };
 
 struct SizedRange {

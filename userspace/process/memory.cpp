@@ -75,13 +75,35 @@ const std::vector<Mapping>& ProcessMemory::mappings() {
     return mappings_;
 }
 
+const std::vector<SizedRange>& ProcessMemory::all_sizes() {
+    std::call_once(sizes_read_, [this] { sizes_ = access_->sizes(); });
+    return sizes_;
+}
+
+std::uint64_t ProcessMemory::swapped_bytes(AddressRange range) {
+    std::uint64_t bytes = 0;
+    for (auto each = std::ranges::upper_bound(all_sizes(), range.start, {}, &SizedRange::end);
+         each != sizes_.end() && each->start < range.end; ++each) {
+        const AddressRange part{std::max(each->start, range.start), std::min(each->end, range.end)};
+        if (each->sizes.swapped_bytes == 0 || (part.start == each->start && part.end == each->end)) {
+            bytes += each->sizes.swapped_bytes;
+            continue;
+        }
+        page_map_.for_each_run(part, [&](AddressRange run, PageState state) {
+            if (state == PageState::Swapped) bytes += run.end - run.start;
+        });
+    }
+    return bytes;
+}
+
 // Mappings grow, split and merge between the reading of maps and that of smaps. Such a one is shared out by pagemap.
 MappingSizes ProcessMemory::sizes(const Mapping& mapping) {
-    std::call_once(sizes_read_, [this] { sizes_ = access_->sizes(); });
-    auto each = std::ranges::upper_bound(sizes_, mapping.start, {}, &SizedRange::end);
+    auto each = std::ranges::upper_bound(all_sizes(), mapping.start, {}, &SizedRange::end);
     if (each != sizes_.end() && each->start == mapping.start && each->end == mapping.end) return each->sizes;
-    MappingSizes sum;
-    for (; each != sizes_.end() && each->start < mapping.end; ++each) {
+    const std::scoped_lock lock(shared_out_mutex_);
+    const auto [known, is_new] = shared_out_.try_emplace(mapping.start);
+    MappingSizes& sum = known->second;
+    for (; is_new && each != sizes_.end() && each->start < mapping.end; ++each) {
         const AddressRange part{std::max(each->start, mapping.start), std::min(each->end, mapping.end)};
         const std::uint64_t whole = each->sizes.resident_bytes;
         if (whole == 0) continue;
@@ -93,9 +115,11 @@ MappingSizes ProcessMemory::sizes(const Mapping& mapping) {
                                               static_cast<double>(resident));
         };
         sum.resident_bytes += resident;
-        sum.anonymous_bytes += share(each->sizes.anonymous_bytes);
-        sum.proportional_bytes += share(each->sizes.proportional_bytes);
-        sum.swapped_bytes += share(each->sizes.swapped_bytes);
+        for (const auto figure :
+             {&MappingSizes::anonymous_bytes, &MappingSizes::proportional_bytes, &MappingSizes::swapped_bytes,
+              &MappingSizes::shared_bytes, &MappingSizes::lazy_free_bytes, &MappingSizes::huge_bytes,
+              &MappingSizes::hugetlb_bytes})
+            sum.*figure += share(each->sizes.*figure);
     }
     return sum;
 }

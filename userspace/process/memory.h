@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -43,7 +44,11 @@ class MemoryReader {
     virtual std::vector<AddressRange> resident_ranges(AddressRange range);
     /// Cheap enough to ask of every free block.
     virtual std::uint64_t resident_bytes(AddressRange range);
-    /// Of one of `mappings()`. Over all of them, the resident bytes add up to RSS.
+    /// The part of `range` that is swapped out.
+    virtual std::uint64_t swapped_bytes(AddressRange /*range*/) { return 0; }
+    /// Resident or swapped.
+    std::uint64_t touched_bytes(AddressRange range) { return resident_bytes(range) + swapped_bytes(range); }
+    /// Of one of `mappings()`. Over all of them, the resident bytes add up to RSS and the hugetlb pages.
     virtual MappingSizes sizes(const Mapping& mapping);
 
     virtual std::vector<ThreadState> threads() { return {}; }
@@ -78,6 +83,7 @@ class ProcessMemory final : public MemoryReader {
     Result read_resident(std::uint64_t address, std::span<std::byte> into) override;
     std::vector<AddressRange> resident_ranges(AddressRange range) override;
     std::uint64_t resident_bytes(AddressRange range) override;
+    std::uint64_t swapped_bytes(AddressRange range) override;
     MappingSizes sizes(const Mapping& mapping) override;
     std::vector<ThreadState> threads() override { return access_->threads(); }
     KernelRoots kernel_roots() override { return access_->kernel_roots(); }
@@ -87,6 +93,7 @@ class ProcessMemory final : public MemoryReader {
   private:
     enum class Purpose : std::uint8_t { Exact, Bulk };
 
+    const std::vector<SizedRange>& all_sizes();
     Result read_runs(std::uint64_t address, std::span<std::byte> into, Purpose purpose);
     Result read_present(std::uint64_t address, std::span<std::byte> into) const;
     Result read_absent(std::uint64_t address, std::span<std::byte> into, Purpose purpose);
@@ -97,6 +104,8 @@ class ProcessMemory final : public MemoryReader {
     std::vector<Mapping> mappings_;
     std::once_flag sizes_read_;
     std::vector<SizedRange> sizes_;
+    std::mutex shared_out_mutex_;
+    std::map<std::uint64_t, MappingSizes> shared_out_;  // by start, for the mappings that smaps had otherwise
 };
 
 }  // namespace heaptap

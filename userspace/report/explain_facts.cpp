@@ -8,6 +8,7 @@
 #include <span>
 
 #include "analysis/frame_names.h"
+#include "analysis/ownership.h"
 #include "analysis/summaries.h"
 #include "base/text.h"
 #include "report/account_text.h"
@@ -40,27 +41,34 @@ std::string footprint_text(const Explanation& explanation) {
                        without_pss > 0 ? fmt::format(" in all but {}", without_pss) : " (PSS)");
 }
 
-/// Of the cgroup that fills up first.
+std::string state_of_limit(const MemoryLimit& limit) {
+    const std::string use =
+        fmt::format("uses {} of its {}", size_text(limit.limit_bytes - limit.room()), size_text(limit.limit_bytes));
+    if (limit.cgroup.empty()) return fmt::format("No cgroup's limit comes before the machine's, which {}.", use);
+    return fmt::format("The cgroup {} {}, page cache aside.{}", printable(abbreviate(limit.cgroup, kCgroupWidth)), use,
+                       limit.throttles == true ? " That is memory.high, past which it is slowed to a crawl." : "");
+}
+
+/// Of the cgroup that fills up first, or of the machine.
 std::string limit_text(const Snapshot& snapshot, const Explanation& explanation) {
     const MemoryLimit* first = nullptr;
     double pace = 0;  // 1 over the time left
-    for (const Process* process : explanation.examined) {
-        if (!process->memory_limit) continue;
-        const MemoryLimit& limit = *process->memory_limit;
-        const double own =
-            growth_in_cgroup(snapshot, explanation, limit.cgroup) / static_cast<double>(limit.room() + 1);
+    const auto consider = [&](const MemoryLimit& limit, double growth) {
+        const double own = growth / static_cast<double>(limit.room() + 1);
         if (first == nullptr || own > pace) std::tie(first, pace) = std::pair(&limit, own);
+    };
+    for (const Process* process : explanation.examined) {
+        if (const auto& limit = process->memory_limit)
+            consider(*limit, growth_in_cgroup(snapshot, explanation, limit->cgroup));
     }
     const bool grows = explanation.verdict == GrowthVerdict::Growing;
-    if (first == nullptr) {
-        const bool runs = explanation.decisive->state == ProcessState::Running;
-        return grows && runs ? "heaptap found no limit on its cgroup below the machine's own memory." : "";
-    }
-    const std::string state = fmt::format("The cgroup {} uses {} of its {}, page cache aside.",
-                                          printable(abbreviate(first->cgroup, kCgroupWidth)),
-                                          size_text(first->limit_bytes - first->room()), size_text(first->limit_bytes));
-    return grows && pace > 0 ? fmt::format("Reached in about {} at this rate. {}", rough_time_text(1 / pace), state)
-                             : state;
+    const Process& process = *explanation.decisive;
+    if (grows && process.machine_memory) consider(*process.machine_memory, explanation.unbounded_growth);
+    if (first == nullptr) return "";
+    if (!grows || pace == 0) return state_of_limit(*first);
+    return fmt::format("{} {}{}. {}", process.slowing == true ? "Not reached for at least" : "Reached in about",
+                       rough_time_text(1 / pace), process.slowing == true ? "" : " at this rate",
+                       state_of_limit(*first));
 }
 
 std::string unexamined_text(const Explanation& explanation) {
@@ -83,72 +91,96 @@ std::string unexamined_text(const Explanation& explanation) {
 
 std::string cost_text(const Explanation& explanation) {
     const Heap* dearest = nullptr;
+    std::optional<double> looks;
     for (const Process* process : explanation.examined) {
         const std::optional<Heap>& heap = process->heap;
         if (heap && heap->overhead_ratio && (dearest == nullptr || heap->overhead_ratio > dearest->overhead_ratio))
             dearest = &*heap;
+        if (process->cost) looks = std::max(looks, process->cost->looks_ratio);
     }
-    if (dearest == nullptr) return "";
-    return fmt::format(
-        "Probes added {}{} to its time{}.", explanation.examined.size() > 1 ? "at most " : "",
-        percent_text(*dearest->overhead_ratio),
-        dearest->budget_ratio ? fmt::format(", of a budget of {:g}%", *dearest->budget_ratio * 100) : "");
+    const char* at_most = explanation.examined.size() > 1 ? "at most " : "";
+    std::vector<std::string> costs;
+    if (dearest != nullptr) {
+        costs.push_back(fmt::format(
+            "Probes added {}{} to its time{}.", at_most, percent_text(*dearest->overhead_ratio),
+            dearest->budget_ratio ? fmt::format(", of a budget of {:g}%", *dearest->budget_ratio * 100) : ""));
+    }
+    if (looks)
+        costs.push_back(fmt::format("It was being read {}{} of the time, which can delay its mmap calls.", at_most,
+                                    percent_text(*looks)));
+    return fmt::to_string(fmt::join(costs, " "));
 }
 
-std::string what_to_change(const Finding& finding) {
-    switch (finding.kind) {
-        case MemoryKind::Unreachable:
-            return "Nothing points to these blocks: find the path that drops them unfreed.";
-        case MemoryKind::Held:
-        case MemoryKind::Runtime:
-            return "It is still referred to: find what should remove entries, or set a bound.";
-        case MemoryKind::Allocator:
-            return "The program has freed this memory: tune the allocator, or have it give memory back.";
-        case MemoryKind::Mapping:
-            return "The program maps this memory itself: find what should unmap it, or give it a bound.";
-        case MemoryKind::ThreadStacks:
-            return "Find why these threads do not end, or are never joined.";
-        case MemoryKind::Shared:
-            return "Shared memory stays until it is truncated or removed: check what bounds its size.";
-        case MemoryKind::Files:
-            return "The kernel takes back clean file pages when memory is short, so this seldom needs a change.";
-        case MemoryKind::Kernel:
-            break;
-    }
+/// Only what follows from the kind of memory. Some of it is of use only to whoever can change the code.
+std::string what_to_change(const Finding& finding, bool is_own_code) {
     if (finding.place == uses::kDescriptors) return "It leaks descriptors: find what should close them.";
     if (finding.place == uses::kPipes || finding.place == uses::kSockets) return "Find what should read or close them.";
-    return "The kernel keeps this on its behalf: find why it makes that system call so often, or with ever new "
-           "arguments.";
+    if (finding.place == uses::kCopies) return "Keep what the forks share out of the pages that they write to.";
+    if (finding.kind == MemoryKind::ThreadStacks && finding.stack_role == "started")
+        return "Find why these threads do not end, or are never joined.";
+    if (!is_own_code) return "";
+    if (finding.kind == MemoryKind::Unreachable)
+        return "The program can no longer reach these blocks, so it will never free them.";
+    if (finding.kind == MemoryKind::Shared) return "Shared memory stays until it is truncated or removed.";
+    return "";
 }
 
+bool is_unread_runtime(const Finding& finding) {
+    return finding.kind == MemoryKind::Runtime && !finding.blocks && !finding.advice.empty();
+}
+
+/// A line is named only if it is the program's own, and the samples agree on it.
 std::string advice_on_growth(const Snapshot& snapshot, const JointFinding& first, const std::string& again) {
     const Finding& finding = *first.finding;
-    std::string text = finding.advice.empty() ? what_to_change(finding) + " " : "";
-    const Frame* caller = caller_frame(snapshot, finding);
+    const Frame* caller = finding.confidence != "low" ? caller_frame(snapshot, finding) : nullptr;
+    const auto own =
+        caller != nullptr ? own_position(snapshot, *finding.stack, finding.caller.value_or(0)) : std::nullopt;
+    std::vector<std::string> steps;
+    if (own)
+        steps.push_back(fmt::format("Start at {}.", printable(frame_place(snapshot.frame((*finding.stack)[*own])))));
+    if (finding.advice.empty()) steps.push_back(what_to_change(finding, own.has_value()));
     const bool is_traced = first.process->heap || first.process->pages;
-    if (caller != nullptr && caller->file) {
-        text.insert(0, fmt::format("Start at {}. ", printable(frame_place(*caller))));
-    } else if (caller != nullptr && caller->build_id) {
-        text += symbols_advice(*caller);
-    } else if (caller == nullptr && is_traced && finding.kind != MemoryKind::Allocator && !again.empty()) {
-        text += fmt::format("No sample has named its code yet; try {}.", again);
+    const auto runtime = std::ranges::find_if(first.process->findings, is_unread_runtime);
+    if (!own && runtime != first.process->findings.end()) {
+        steps.push_back(printable(runtime->advice.front()));  // an interpreter's symbols would not name the script
+    } else if (!own && caller != nullptr && !caller->file && caller->build_id && finding.kind != MemoryKind::Runtime) {
+        steps.push_back(symbols_advice(*caller));
+    } else if (caller == nullptr && is_traced && finding.blocks && !again.empty()) {
+        steps.push_back(fmt::format("The samples do not settle which code makes it; {} takes more of them.", again));
     }
-    return text.substr(0, text.find_last_not_of(' ') + 1);
+    std::erase(steps, "");
+    if (steps.empty() && !finding.advice.empty()) return printable(finding.advice.front());
+    return fmt::to_string(fmt::join(steps, " "));
+}
+
+/// The remedy for a collected heap, or for free memory that makes up most of the process.
+std::string standing_advice(const Process& process, GrowthVerdict verdict) {
+    for (const Finding& finding : process.findings) {
+        if (finding.advice.empty()) continue;
+        const bool is_waste =
+            finding.kind == MemoryKind::Allocator && finding.bytes > process.rss_bytes.value_or(UINT64_MAX) / 2;
+        const bool is_unjudged = is_unread_runtime(finding) && !finding.growth_bytes_per_second;
+        if (verdict == GrowthVerdict::Steady ? is_waste : is_unjudged && process.provisional == false)
+            return printable(is_waste ? finding.advice.back() : finding.advice.front());
+    }
+    return "";
 }
 
 std::string step_after_explanation(const Snapshot& snapshot, const Explanation& explanation) {
     constexpr double kMinMinutes = 2;
     const Process& process = *explanation.decisive;
-    const double minutes = std::max(kMinMinutes, std::ceil(process.watched_seconds.value_or(0) * 5 / 60));
+    const double minutes = std::max(kMinMinutes, std::round(process.watched_seconds.value_or(0) * 5 / 60));
     const std::string again = process.state == ProcessState::Running
                                   ? fmt::format("`heaptap explain {} -d {:.0f}m`", raw(process.pid), minutes)
                                   : "";
     if (explanation.verdict == GrowthVerdict::Growing && !explanation.findings.empty())
         return advice_on_growth(snapshot, explanation.findings.front(), again);
     if (again.empty()) return "`heaptap run -- COMMAND` follows a program that ends this soon, from its start.";
-    if (process.verdict && process.findings.empty() && process.watched_seconds == 0.0) return "";  // unreadable
-    if (explanation.verdict == GrowthVerdict::Undecided) return fmt::format("Watch for longer: {}.", again);
-    return fmt::format("If it grows only at times, run {} then, or `heaptap daemon --auto`.", again);
+    if (explanation.verdict == GrowthVerdict::Filling) return "";
+    if (std::string advice = standing_advice(process, explanation.verdict); !advice.empty()) return advice;
+    if (explanation.verdict == GrowthVerdict::Steady)
+        return fmt::format("If it grows only at times, run {} then, or `heaptap daemon --auto`.", again);
+    return process.provisional == false ? "" : fmt::format("Watch for longer: {}.", again);
 }
 
 }  // namespace

@@ -82,6 +82,11 @@ void add_stack(std::vector<std::string>& lines, const Snapshot& snapshot, const 
     const Stack listed = frames_from_caller(snapshot, *finding.stack, caller);
     for (std::size_t index = 0; index < std::min(listed.size(), kFramesOfFinding); index++)
         lines.push_back((index == 0 ? "At:   " : "      ") + frame_text(snapshot.frame(listed[index]), kTypeWidth));
+    if (const auto own = own_position(snapshot, *finding.stack, caller)) {
+        const auto shown = std::span(listed).first(std::min(listed.size(), kFramesOfFinding));
+        if (const FrameId id = (*finding.stack)[*own]; std::ranges::count(shown, id) == 0)
+            lines.push_back("      ... " + frame_text(snapshot.frame(id), kTypeWidth));
+    }
     if (std::string hint = whereabouts_text(snapshot, *finding.stack, caller, finding.thread); !hint.empty())
         lines.push_back(std::move(hint));
     if (auto call = common_call_text(snapshot, finding)) lines.push_back(std::move(*call));

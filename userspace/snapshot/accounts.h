@@ -18,6 +18,7 @@ constexpr const char* kSlabs = "slabs";
 constexpr const char* kPageTables = "page tables";
 constexpr const char* kKernelStacks = "kernel stacks";
 constexpr const char* kHugePages = "reserved huge pages";
+constexpr const char* kCopies = "copy-on-write";
 constexpr const char* kOther = "other kernel memory";
 }  // namespace uses
 
@@ -27,6 +28,7 @@ struct AccountPart {
     Bytes bytes = 0;
     bool reclaimable = false;  // the kernel takes it back when memory is short
     std::optional<double> growth_bytes_per_second;
+    Series history;  // only in a recording
 
     bool operator==(const AccountPart&) const = default;
 };

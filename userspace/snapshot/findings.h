@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "snapshot/series.h"
 
 namespace heaptap {
 
@@ -52,7 +53,7 @@ struct Finding {
     std::optional<Stack> stack;
     std::optional<std::uint32_t> caller;         // the position in `stack` of the program's own code
     std::optional<std::uint32_t> common_frames;  // the outermost, inlined ones aside, that most samples share
-    std::optional<std::string> stack_role;       // what it did: `allocated`, `first touched` or `started`
+    std::optional<std::string> stack_role;       // what it did: `allocated`, `first touched`, `started` and so on
     std::optional<std::string> thread;           // the name of one that had the stack
     std::optional<std::string> confidence;       // in the stack: `high`, `medium` or `low`
     std::optional<std::string> place;            // which allocator, mapping or file, for kinds that have no holder
@@ -63,9 +64,9 @@ struct Finding {
     std::vector<std::string> advice;             // what to do about it, a sentence each
     std::optional<double> growth_low;            // the 95% interval of its growth
     std::optional<double> growth_high;
-    std::optional<Bytes> ceiling_bytes;        // the most that it can reach
-    std::vector<std::vector<double>> history;  // pairs of seconds and bytes
-    std::vector<std::string> also_held_by;     // other roots that reach it
+    std::optional<Bytes> ceiling_bytes;  // the most that it can reach
+    Series history;
+    std::vector<std::string> also_held_by;  // other roots that reach it
 
     bool operator==(const Finding&) const = default;
 };

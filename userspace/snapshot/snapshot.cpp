@@ -33,6 +33,12 @@ void for_each_stack(Process& process, const std::function<void(Stack&)>& visit) 
     for (Finding& finding : process.findings) {
         if (finding.stack) visit(*finding.stack);
     }
+    if (!process.readings) return;
+    for (auto* parts : {&process.readings->parts, &process.readings->size_classes}) {
+        for (Part& part : *parts) {
+            for (SampleGroup& group : part.samples) visit(group.stack);
+        }
+    }
 }
 
 void show_kernel_as_pages(Snapshot& snapshot) {

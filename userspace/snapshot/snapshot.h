@@ -12,6 +12,7 @@
 #include "base/ids.h"
 #include "snapshot/accounts.h"
 #include "snapshot/findings.h"
+#include "snapshot/readings.h"
 
 namespace heaptap {
 
@@ -227,6 +228,7 @@ struct Process {
     std::optional<bool> slowing;                           // whether its rate was higher earlier in the watch
     std::optional<bool> provisional;                       // whether a longer watch may well change the verdict
     std::optional<Cost> cost;
+    std::optional<Readings> readings;  // only in a recording, which has no verdict and no findings yet
 
     bool operator==(const Process&) const = default;
 };

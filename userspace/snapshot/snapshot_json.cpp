@@ -58,6 +58,8 @@ double magnitude(const PageSite& site) {
     return static_cast<double>(site.faulted_bytes) + static_cast<double>(site.resident_bytes.value_or(0));
 }
 
+double magnitude(const SampleGroup& group) { return std::abs(group.bytes) + static_cast<double>(group.count); }
+
 double magnitude(const Finding& finding) {
     double sum = std::abs(finding.growth_bytes_per_second.value_or(0)) + static_cast<double>(finding.bytes) +
                  static_cast<double>(finding.blocks.value_or(0));
@@ -83,10 +85,8 @@ class Checker {
         if (process.pages) check_sites(process.pages->sites, place + ".pages.sites");
         if (process.kernel) check_sites(process.kernel->sites, place + ".kernel.sites");
         check_sites(process.findings, place + ".findings");
-        for (const Finding& finding : process.findings) {
-            if (std::ranges::any_of(finding.history, [](const auto& pair) { return pair.size() != 2; }))
-                throw Error("a history in {}.findings must consist of pairs of seconds and bytes", place);
-        }
+        for (const Finding& finding : process.findings) check_series(finding.history, place + ".findings");
+        if (process.readings) check_readings(*process.readings, place + ".readings");
         for (const MemoryPart& part : process.resident_by_kind) add(part.bytes, place + ".resident_by_kind");
         if (process.census) check_census(*process.census, place + ".census");
         if (const auto& timeline = process.timeline) {
@@ -105,7 +105,31 @@ class Checker {
         }
     }
 
+    static void check_series(const Series& series, const std::string& place) {
+        double earlier = 0;
+        for (const Reading& reading : series) {
+            if (std::isnan(reading.bytes) || reading.seconds < std::exchange(earlier, reading.seconds) ||
+                reading.seconds > kLongestSeconds)
+                throw Error("a series in {} must consist of pairs of seconds and bytes, in order of time", place);
+        }
+    }
+
   private:
+    void check_readings(const Readings& readings, const std::string& place) {
+        for (const Total& total : readings.totals) check_series(total.history, place + ".totals");
+        for (const auto* parts : {&readings.parts, &readings.size_classes}) {
+            for (const Part& part : *parts) {
+                for (const Series* series : {&part.finding.history, &part.mapped, &part.touched})
+                    check_series(*series, place + ".parts");
+                if (part.finding.stack || part.finding.growth_bytes_per_second || part.finding.ceiling_bytes)
+                    throw Error("a finding in {}.parts has been judged already", place);
+                check_sites(std::vector{part.finding}, place + ".parts");
+                check_sites(part.samples, place + ".parts[].samples");
+                add(part.room_bytes.value_or(0), place);
+            }
+        }
+    }
+
     static void check_range(std::optional<double> value, double largest, const std::string& place) {
         if (value && *value < 0) throw Error("{} is {}, but must not be negative", place, *value);
         if (value > largest) throw Error("{} is {}, which is too large", place, *value);
@@ -173,6 +197,9 @@ Snapshot parse_plain(std::string_view text) {
     Checker checker(snapshot.frames.size());
     for (std::size_t index = 0; index < snapshot.processes.size(); index++) {
         checker.check(snapshot.processes[index], fmt::format(".processes[{}]", index));
+    }
+    for (const Account& account : snapshot.accounts) {
+        for (const AccountPart& part : account.parts) Checker::check_series(part.history, ".accounts");
     }
     return snapshot;
 }

@@ -45,6 +45,33 @@ inline constexpr Names<MemoryKind, 9> kNames<MemoryKind>{{
     {"files", MemoryKind::Files},
     {"kernel", MemoryKind::Kernel},
 }};
+template <>
+inline constexpr Names<Measure, 18> kNames<Measure>{{
+    {"blocks", Measure::Blocks},
+    {"allocator", Measure::Allocator},
+    {"mappings", Measure::Mappings},
+    {"stacks", Measure::Stacks},
+    {"runtime", Measure::Runtime},
+    {"shared", Measure::Shared},
+    {"pipes", Measure::Pipes},
+    {"sockets", Measure::Sockets},
+    {"descriptors", Measure::Descriptors},
+    {"page_tables", Measure::PageTables},
+    {"copies", Measure::Copies},
+    {"lost", Measure::Lost},
+    {"collected", Measure::Collected},
+    {"garbage", Measure::Garbage},
+    {"live", Measure::Live},
+    {"private", Measure::Private},
+    {"counter", Measure::Counter},
+    {"huge_pages", Measure::HugePages},
+}};
+template <>
+inline constexpr Names<SampleOrigin, 3> kNames<SampleOrigin>{{
+    {"allocation", SampleOrigin::Allocation},
+    {"fault", SampleOrigin::Fault},
+    {"thread_start", SampleOrigin::ThreadStart},
+}};
 
 /// Empty for a value that the enum does not have.
 template <Named Enum>
@@ -302,6 +329,48 @@ inline constexpr std::tuple kFields<Census>{
 };
 
 template <>
+inline constexpr std::tuple kFields<Total>{
+    field("measure", &Total::measure, kRequired),
+    field("history", &Total::history, kRequired),
+};
+
+template <>
+inline constexpr std::tuple kFields<SampleGroup>{
+    field("stack", &SampleGroup::stack, kRequired),
+    field("thread", &SampleGroup::thread),
+    field("origin", &SampleGroup::origin, kRequired),
+    field("size_class", &SampleGroup::size_class),
+    field("count", &SampleGroup::count, kRequired),
+    field("bytes", &SampleGroup::bytes, kRequired),
+    field("lasting_bytes", &SampleGroup::lasting_bytes, kRequired),
+};
+
+template <>
+inline constexpr std::tuple kFields<Part>{
+    field("measure", &Part::measure, kRequired),
+    field("finding", &Part::finding, kRequired),
+    field("samples", &Part::samples),
+    field("size_class", &Part::size_class),
+    field("mapped", &Part::mapped),
+    field("touched", &Part::touched),
+    field("room_bytes", &Part::room_bytes),
+    field("region_bytes", &Part::region_bytes),
+};
+
+template <>
+inline constexpr std::tuple kFields<Readings>{
+    field("totals", &Readings::totals, kRequired),
+    field("parts", &Readings::parts),
+    field("size_classes", &Readings::size_classes),
+    field("age_seconds", &Readings::age_seconds),
+    field("below_peak_bytes", &Readings::below_peak_bytes),
+    field("collector", &Readings::collector),
+    field("collects_garbage", &Readings::collects_garbage),
+    field("failure", &Readings::failure),
+    field("cgroups", &Readings::cgroups),
+};
+
+template <>
 inline constexpr std::tuple kFields<Process>{
     field("pid", &Process::pid, kRequired),
     field("image_id", &Process::image_id),
@@ -347,6 +416,7 @@ inline constexpr std::tuple kFields<Process>{
     field("slowing", &Process::slowing),
     field("provisional", &Process::provisional),
     field("cost", &Process::cost),
+    field("readings", &Process::readings),
 };
 
 template <>
@@ -356,6 +426,7 @@ inline constexpr std::tuple kFields<AccountPart>{
     field("bytes", &AccountPart::bytes, kRequired),
     field("reclaimable", &AccountPart::reclaimable),
     field("growth_bytes_per_second", &AccountPart::growth_bytes_per_second),
+    field("history", &AccountPart::history),
 };
 
 template <>

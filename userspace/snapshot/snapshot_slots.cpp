@@ -92,6 +92,8 @@ constexpr std::string_view expected_scalar() {
     if (std::is_same_v<T, ProcessState>) return "running, exited or execed";
     if (std::is_same_v<T, GrowthVerdict>) return "growing, filling, steady or undecided";
     if (std::is_same_v<T, MemoryKind>) return "a kind of memory, such as held or unreachable";
+    if (std::is_same_v<T, Measure>) return "a measure, such as blocks or mappings";
+    if (std::is_same_v<T, SampleOrigin>) return "allocation, fault or thread_start";
     if (std::is_same_v<T, Caveats>) return "sampled, windowed or incomplete";
     if (sizeof(T) < sizeof(std::uint64_t)) return "a whole number of 32 bits, not negative";
     return std::is_signed_v<T> ? "a whole number" : "a whole number, not negative";
@@ -117,6 +119,22 @@ Slot slot(Caveats& caveats) {
             },
     };
     return {&caveats, &kShape};
+}
+
+/// A number that the pair lacks stays NaN.
+Slot slot(Reading& reading) {
+    static constexpr Shape kNoThird{.expected = "left out of a pair"};
+    static constexpr Shape kShape{
+        .expected = "a pair of seconds and bytes",
+        .element =
+            [](void* target) {
+                auto& [seconds, bytes] = *static_cast<Reading*>(target);
+                if (!std::isnan(bytes)) return Slot{target, &kNoThird};
+                return slot(std::isnan(seconds) ? seconds : bytes);
+            },
+    };
+    reading = {NAN, NAN};
+    return {&reading, &kShape};
 }
 
 template <Record T>

@@ -82,6 +82,13 @@ class SnapshotWriter {
     void write(const std::string& text) { json_.string(text); }
     void write(WallTime time) { json_.string(format_timestamp(time)); }
 
+    void write(const Reading& reading) {
+        json_.begin_array();
+        json_.number(reading.seconds);
+        json_.number(reading.bytes);
+        json_.end_array();
+    }
+
     void write(const Caveats& caveats) {
         json_.begin_array();
         for (const auto& [name, member] : schema::kCaveats) {

@@ -39,7 +39,7 @@ struct Subject {
     TimelineRecorder& timeline;
     const RssHistory& rss;
     bool heap_gave_up = false;                      // so page faults stand in for it
-    std::optional<std::string> why_no_looks;        // none will come
+    std::optional<std::string> why_no_looks;        // the latest has failed
     std::optional<AllocatorKind> copied_allocator;  // one whose probed code the mender found copied
     bool explained = false;  // someone asks why it grows, so every source should gather witnesses
 };

@@ -194,12 +194,14 @@ Look CensusClient::attempt(const LookOptions& options, Instant deadline) {
                         fmt::format("no process could be started for the census: {}",
                                     has_descriptors_for_helper() ? error.what() : descriptor_shortage()));
     }
+    const Duration cpu_before = helper_->opener->cpu_time();
     if (!send_packet(helper_->walker.get(), {}, {{Slot::Exchange, exchange.get()}})) fail_as_opener_says();
     await_answer(options, deadline);
     std::optional<Look> look = decode<Look>(read_exchange(exchange.get(), question.size()));
     if (!look || !is_sound(*look, options.witnesses.size())) {
         throw LookError(Cause::Failed, fmt::format("the census of {} gave an answer that makes no sense", title()));
     }
+    look->cpu_ms = std::chrono::round<std::chrono::milliseconds>(helper_->opener->cpu_time() - cpu_before).count();
     look->subject.is_core = !target_.pid;
     look->subject.pid = target_.pid.value_or(look->subject.pid);
     if (!options.peek) {

@@ -152,6 +152,24 @@ void explain_free_memory(Finding& finding, const census::Result& result, std::si
                                                amount(group.amount.bytes), amount(group.pinned_bytes)));
     }
     finding.advice = heap.advice;
+    if (heap.pinned_bytes > finding.bytes / 2 && heap.pinned_bytes > heap.used.bytes) {
+        finding.advice.emplace_back(
+            "No call or setting returns what lies between blocks in use. That takes a restart, or defragmenting if the "
+            "program can move its blocks.");
+    }
+}
+
+void explain_charge(Finding& finding, const census::Finding& found) {
+    const census::Charge& charge = found.charge;
+    const auto add = [&](Bytes bytes, std::string_view what) {
+        if (bytes > found.bytes / 10) finding.evidence.push_back(fmt::format("{} of it {}.", amount(bytes), what));
+    };
+    add(charge.lazy_bytes,
+        "was given back with MADV_FREE: it counts in RSS until the kernel needs it, and is no growth");
+    add(charge.swapped_bytes, "is swapped out");
+    add(charge.hugetlb_bytes, "is in reserved huge pages (hugetlb)");
+    if (found.is_blocks() && charge.bytes != 0)
+        add(found.bytes - std::min(found.bytes, charge.bytes), "has never been touched, and takes no memory yet");
 }
 
 void add_other_roots(Finding& finding, const census::Finding& found, const std::string& root) {
@@ -169,8 +187,7 @@ void add_other_roots(Finding& finding, const census::Finding& found, const std::
 
 Finding describe_finding(const census::Result& result, const census::Finding& found, const std::string& root) {
     Finding finding{.kind = kind_of(found.kind), .bytes = found.bytes};
-    if (found.kind == Kind::Held || found.kind == Kind::Unreachable ||
-        (found.kind == Kind::Runtime && found.type_count > 0)) {
+    if (found.is_blocks()) {
         finding.blocks = found.count;
         if (found.is_type_known) finding.type = found.type;
         finding.groups = groups_of(result, found.key);
@@ -193,6 +210,7 @@ Finding describe_finding(const census::Result& result, const census::Finding& fo
     } else if (found.is_doubtful) {
         finding.evidence.emplace_back("All of it hangs from one word that may be stale, so it may be lost.");
     }
+    explain_charge(finding, found);
     constexpr Bytes kCachedStackBytes = 40 << 20;  // glibc keeps up to so much of joined threads' stacks for new ones
     if (found.kind == Kind::ThreadStacks && found.type_count > found.count / 2 && found.bytes > kCachedStackBytes) {
         finding.advice.emplace_back("Join or detach each thread. Until then its stack stays.");
@@ -323,7 +341,7 @@ std::vector<MemoryPart> parts_of(const census::Result& result) {
 
 }  // namespace
 
-Process describe(const Look& taken) {
+Process describe(const Look& taken, GroupFindings groups) {
     const Look look = with_declared_types(taken);
     const Subject& subject = look.subject;
     const census::Result& result = look.result;
@@ -340,10 +358,16 @@ Process describe(const Look& taken) {
     for (std::size_t index = 0; index < result.findings.size(); index++) {
         process.findings.push_back(describe_finding(result, result.findings[index], look.finding_roots[index]));
     }
-    if (result.depth != census::Depth::Graph) add_group_findings(process.findings, result);
+    if (result.depth != census::Depth::Graph && groups == GroupFindings::WithoutGraph)
+        add_group_findings(process.findings, result);
     if (result.heaps.empty() && result.unread_allocators.empty() && !subject.is_cut_short) {
         process.notes.emplace_back(
             "It has no heap of an allocator that heaptap can read, so only its mappings are shown.");
+    }
+    if (result.pages.hugetlb_bytes > 0) {
+        process.notes.push_back(
+            fmt::format("{} is in reserved huge pages (hugetlb), which the kernel's RSS leaves out.",
+                        amount(result.pages.hugetlb_bytes)));
     }
     if (subject.swapped_bytes > 0) {
         process.notes.push_back(

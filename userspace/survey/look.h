@@ -22,6 +22,7 @@ struct Subject {
     std::optional<Bytes> swapped_bytes;
     bool is_core = false;
     bool is_cut_short = false;  // a core that lacks its end
+    std::optional<std::uint64_t> page_faults;
 };
 
 struct Look {
@@ -34,13 +35,17 @@ struct Look {
     /// For each holder, the type that DWARF declares for its blocks where they have no vtable; or an empty one.
     std::vector<std::string> holder_types;
     std::int64_t elapsed_ms = 0;
+    std::int64_t cpu_ms = 0;          // that the helper has taken for it
+    std::uint64_t holdings_read = 0;  // so far; a look that has not added to this shows those of an earlier one
 };
 
 /// Whether every index, enumerator, figure and name is within its bounds. The helper's word counts for nothing.
 bool is_sound(const Look& look, std::size_t witnesses);
 
+enum class GroupFindings : std::uint8_t { WithoutGraph, Never };
+
 /// The look as a snapshot has it. At Depth::Graph, `findings` has an entry for each of `look.result.findings`, in the
-/// same order. At a lesser depth the largest groups become findings too.
-Process describe(const Look& taken);
+/// same order. At a lesser depth the largest groups become findings too, unless that is turned off.
+Process describe(const Look& taken, GroupFindings groups = GroupFindings::WithoutGraph);
 
 }  // namespace heaptap::survey

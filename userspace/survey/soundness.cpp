@@ -44,7 +44,8 @@ bool is_sound_finding(const census::Finding& finding) {
     const auto is_peek = [](const std::string& peek) { return peek.size() <= census::kMaxPeekBytes; };
     return finding.kind <= census::Kind::Kernel && is_root(finding.root) &&
            finding.hidden <= census::Hidden::InIoUring && finding.other_roots.size() <= census::kMaxOtherRoots &&
-           are_figures({finding.bytes, finding.count, finding.type_count, finding.retained_bytes}) &&
+           are_figures({finding.bytes, finding.count, finding.type_count, finding.retained_bytes, finding.charge.bytes,
+                        finding.charge.mapped_bytes, finding.charge.touched_bytes}) &&
            finding.peeks.size() <= census::kMaxPeeks && std::ranges::all_of(finding.peeks, is_peek);
 }
 

@@ -33,7 +33,7 @@ struct TracerConfig {
     bool watch_all = false;   // follow the RSS of every process, selected or not
     bool on_request = false;  // trace nothing until start_trace asks for it, or auto_trace does
     bool auto_trace = false;  // start tracing any followed process whose RSS keeps growing, and explain it
-    bool explain = false;     // give the selected processes a verdict and findings
+    bool explain = false;     // take readings of the selected processes, and leave it to the caller to conclude
     LookLimits looks;
     std::vector<std::string> skip_frames;                     // for the callers of findings
     Duration scan_interval = std::chrono::milliseconds(250);  // how often RSS is read and selectors are matched anew

@@ -97,11 +97,11 @@ std::vector<Witness> EngineThread::witnesses_for(std::uint32_t id) {
     return witnesses;
 }
 
-void EngineThread::take_sighting(std::uint32_t id, Sighting& sighting) {
+void EngineThread::take_sighting(std::uint32_t id, const Sighting& sighting) {
     with_trace(id, [&](Trace& trace) { trace.handle_sighting(sighting); });
 }
 
-void EngineThread::take_failure(std::uint32_t id, const std::string& reason) {
+void EngineThread::take_failure(std::uint32_t id, const std::string& reason, bool /*for_good*/) {
     with_trace(id, [&](Trace& trace) { trace.handle_failed_look(reason); });
 }
 

@@ -33,8 +33,8 @@ class EngineThread final : public LookClient {
 
     std::vector<LookWish> look_wishes() override;
     std::vector<Witness> witnesses_for(std::uint32_t id) override;
-    void take_sighting(std::uint32_t id, Sighting& sighting) override;
-    void take_failure(std::uint32_t id, const std::string& reason) override;
+    void take_sighting(std::uint32_t id, const Sighting& sighting) override;
+    void take_failure(std::uint32_t id, const std::string& reason, bool for_good) override;
 
   private:
     /// Waits until it is done, or the trace is found to have ended.

@@ -114,8 +114,8 @@ void Trace::tend(Instant time, bool short_of_memory) {
 
 void Trace::set_explained(bool explained) {
     if (std::exchange(subject_.explained, explained) || !explained) return;
-    inquiry_.emplace();
-    if (subject_.why_no_looks) inquiry_->give_up(*subject_.why_no_looks);
+    recorder_.emplace();
+    if (subject_.why_no_looks) recorder_->note_failure(*subject_.why_no_looks);
 }
 
 std::optional<LookWish> Trace::look_wish() const {
@@ -131,18 +131,18 @@ std::vector<Witness> Trace::witnesses() const {
     return listed;
 }
 
-void Trace::handle_sighting(Sighting& sighting) {
+void Trace::handle_sighting(const Sighting& sighting) {
     // After an exec that has not been heard of yet, a new helper looks at the next image.
     if (context_.kernel.image_of(subject_.pid) != subject_.image) return;
-    if (const auto rss = subject_.rss.movement()) sighting.rss_growth = rss->anonymous_growth;
+    subject_.why_no_looks.reset();
     classes_.add(sighting);
     for (const auto& source : sources_) source->handle_sighting(sighting, classes_);
-    if (subject_.explained) inquiry_->add(sighting, classes_.growth());
+    if (subject_.explained) recorder_->add(sighting);
 }
 
 void Trace::handle_failed_look(const std::string& reason) {
     subject_.why_no_looks = reason;
-    if (subject_.explained) inquiry_->give_up(reason);
+    if (subject_.explained) recorder_->note_failure(reason);
 }
 
 void Trace::stop_counting() {
@@ -172,7 +172,7 @@ void Trace::describe(Process& process, Instant time, FrameNamer* namer) const {
     if (namer != nullptr) stack_of = [&](SiteId site) { return namer->number(subject_.stacks.stack(site), names_); };
     process.tracing = std::ranges::any_of(sources_, &SampleSource::active);
     for (const auto& source : sources_) source->describe(process, time, stack_of);
-    if (inquiry_) inquiry_->describe(process, stack_of, &subject_.stacks);
+    if (recorder_) recorder_->describe(process, stack_of, &subject_.stacks);
     if (runtime_note_) process.notes.push_back(*runtime_note_);
     if (dropped_stacks_)
         process.notes.emplace_back(

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "explain/inquiry.h"
 #include "explain/looker.h"
+#include "explain/recorder.h"
 #include "sources/sample_source.h"
 
 namespace heaptap {
@@ -39,7 +39,7 @@ class Trace {
     void set_explained(bool explained);
     [[nodiscard]] std::optional<LookWish> look_wish() const;
     [[nodiscard]] std::vector<Witness> witnesses() const;
-    void handle_sighting(Sighting& sighting);
+    void handle_sighting(const Sighting& sighting);
     void handle_failed_look(const std::string& reason);
     void stop_counting();
     void finish(Instant time, SampleSource::Ending ending);
@@ -54,7 +54,7 @@ class Trace {
     std::unique_ptr<ImageCode> code_;
     std::vector<std::unique_ptr<SampleSource>> sources_;
     SizeClassHistory classes_;
-    std::optional<Inquiry> inquiry_;  // the latest, which outlives its looks and the image
+    std::optional<Recorder> recorder_;  // the latest, which outlives its looks and the image
     std::optional<Instant> stopped_;
     Instant next_refresh_;
     std::optional<std::string> runtime_note_;

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "budget/governor_threads.h"
-#include "explain/completion.h"
+#include "explain/conclusion.h"
 #include "frames/process_code.h"
 #include "kernel/alarms.h"
 #include "kernel/event_queue.h"
@@ -122,7 +122,8 @@ Snapshot Tracer::snapshot(const SnapshotRequest& request) {
     FrameNamer namer;
     Snapshot snapshot = parts_->engine.describe(request, namer);
     namer.name(snapshot, request.naming);
-    complete_explanations(snapshot, parts_->config.skip_frames);
+    read_limits(snapshot);
+    if (!parts_->config.explain) conclude(snapshot, parts_->config.skip_frames);
     return snapshot;
 }
 

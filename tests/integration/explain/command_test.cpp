@@ -1,12 +1,13 @@
 // `heaptap explain` on running programs whose rates are set by their own clocks.
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <csignal>
 
+#include "analysis/explanation.h"
 #include "snapshot/snapshot_json.h"
 #include "support/daemon/running_daemon.h"
+#include "support/guest.h"
 #include "support/tracing/trace.h"
 
 namespace heaptap::test {
@@ -19,24 +20,8 @@ using testing::Not;
 
 constexpr double kShopRate = 1e6;
 
-/// Runs `explain` with a terminal for its standard error, which is returned too, and interrupts it once the progress
-/// shown there says `awaited`.
-Outcome explain_until(std::string_view awaited, const Arguments& command) {
-    const Fd terminal(posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
-    std::array<char, 4096> buffer{};
-    if (unlockpt(terminal.get()) != 0 || ptsname_r(terminal.get(), buffer.data(), buffer.size()) != 0)
-        throw std::runtime_error("no terminal could be opened");
-    Child heaptap(joined({"sh", "-c", R"(exec "$@" -d 1h 2>"$0")", buffer.data()}, command));
-    std::string shown;
-    EXPECT_TRUE(eventually([&] {
-        shown.append(buffer.data(), std::max<ssize_t>(read(terminal.get(), buffer.data(), buffer.size()), 0));
-        return shown.find(awaited) != std::string::npos || !heaptap.running();
-    }));
-    heaptap.signal(SIGINT);
-    Outcome outcome = heaptap.finish();
-    outcome.err = shown;
-    return outcome;
-}
+/// One whole watch, which is long enough for these clean cases, and longer where an emulator slows the looks.
+Outcome explain_briefly(const Arguments& command) { return run(joined(command, {"-d", in_guest() ? "60s" : "10s"})); }
 
 struct Explain : testing::Test {
     static Arguments command(const Child& target, const Arguments& options) {
@@ -58,7 +43,7 @@ struct Explain : testing::Test {
 TEST_F(Explain, NamesTheHolderAndTheLineOnOneScreenAndReportPrintsTheSame) {
     Child shop({shop_path});
     shop.read_line();
-    const Outcome outcome = explain_until("growing by", command(shop, {"-o", saved}));
+    const Outcome outcome = explain_briefly(command(shop, {"-o", saved}));
     ASSERT_EQ(outcome.status, 0) << outcome.err;
     EXPECT_THAT(outcome.err, testing::StartsWith("heaptap: tracing explain_shop"));
     EXPECT_THAT(outcome.out, AllOf(HasSubstr(") is growing: +"), HasSubstr("Start at shop.cpp:30.")));
@@ -83,8 +68,51 @@ TEST_F(Explain, NamesTheHolderAndTheLineOnOneScreenAndReportPrintsTheSame) {
 TEST_F(Explain, ACacheThatHasFilledIsSteady) {
     Child shop({shop_path, "bounded"});
     shop.read_line();
-    const Outcome outcome = explain_until("steady so far", command(shop, {"--format", "json"}));
-    EXPECT_EQ(parse_snapshot(outcome.out).verdict, GrowthVerdict::Steady);
+    const Outcome outcome = explain_briefly(command(shop, {"--format", "json"}));
+    const Snapshot snapshot = parse_snapshot(outcome.out);
+    EXPECT_EQ(snapshot.verdict, GrowthVerdict::Steady);
+    EXPECT_LT(snapshot.processes.at(0).hidden_growth_bytes_per_second.value(), 32 << 10);
+}
+
+TEST_F(Explain, AReplayNeedsNoProcessAndPrintsWhatTheWatchDid) {
+    const std::string recording = folder / "recording.json.gz";
+    Child shop({shop_path});
+    shop.read_line();
+    const Outcome watched = explain_briefly(command(shop, {"--record", recording, "-o", saved}));
+    shop.signal(SIGKILL);
+    const Process process = load_snapshot(saved).processes.at(0);
+    expect_the_cache(process);
+    EXPECT_FALSE(process.readings);
+    EXPECT_EQ(run({heaptap_path(), "explain", "--replay", recording}).out, watched.out);
+    EXPECT_THAT(run({heaptap_path(), "report", recording}).err, HasSubstr("is a recording; `heaptap explain --replay"));
+    EXPECT_THAT(run({heaptap_path(), "explain", "--replay", saved}).err, HasSubstr("holds no readings"));
+}
+
+TEST_F(Explain, WithoutADurationAWatchThatMoreTimeWouldDecideGoesOnAndSaysSo) {
+    Child warming({program_path("explain_charged"), "warming"});
+    warming.read_line();
+    const Outcome outcome = run(command(warming, {"-o", saved}));
+    EXPECT_THAT(outcome.err, HasSubstr("the watch goes on"));
+    const Process process = load_snapshot(saved).processes.at(0);
+    EXPECT_EQ(process.verdict, GrowthVerdict::Steady);
+    EXPECT_GT(process.watched_seconds, 50);
+}
+
+TEST_F(Explain, JudgesWhatTheServiceIsCharged) {
+    using enum GrowthVerdict;
+    for (const auto& [service, verdict, words] : {std::tuple("pool", Filling, "ceiling of\\s128 MiB"),
+                                                  {"shared_pool", Filling, "[0-9]+  filling[^\n]*\n *[0-9]+  steady"},
+                                                  {"copies", Filling, "copied in\\s+write_page(.|\n)*copy-on-write"},
+                                                  {"lazy", Steady, "MADV_FREE"},
+                                                  {"untouched", Steady, "has never been touched"},
+                                                  {"reserved", Growing, "first touched in\\s+write_page"}}) {
+        Child target({program_path("explain_charged"), service});
+        target.read_line();
+        EXPECT_THAT(explain_briefly(command(target, {"-o", saved})).out, ContainsRegex(words)) << service;
+        const Snapshot snapshot = load_snapshot(saved);
+        EXPECT_EQ(snapshot.verdict, verdict) << service;
+        EXPECT_NEAR(explanation_of(snapshot).growth, verdict == Steady ? 0 : kShopRate, kShopRate / 5) << service;
+    }
 }
 
 TEST_F(Explain, NamesWhatAProcessHoldsOutsideItsRss) {
@@ -94,7 +122,7 @@ TEST_F(Explain, NamesWhatAProcessHoldsOutsideItsRss) {
                                            {"descriptors", "open descriptors, .* caused by open_config"}}) {
         Child target({program_path("explain_outside"), service});
         target.read_line();
-        ASSERT_EQ(explain_until("growing by", command(target, {"-o", saved})).status, 0);
+        ASSERT_EQ(explain_briefly(command(target, {"-o", saved})).status, 0);
         const Finding first = load_snapshot(saved).processes.at(0).findings.at(0);
         EXPECT_THAT(first.summary, ContainsRegex(summary));
         const double rate = first.place == "descriptors" ? 128 << 10 : 1 << 20;
@@ -114,7 +142,7 @@ def glance(): [Visit() for _ in range(40)]  # takes every fault, and leaves its 
 while True:
     glance(); note_visits(); time.sleep(max(0, start + len(visits) / 4000 - time.monotonic())))"});
     service.read_line();
-    ASSERT_EQ(explain_until("growing by", command(service, {"-o", saved})).status, 0);
+    ASSERT_EQ(explain_briefly(command(service, {"-o", saved})).status, 0);
     const Finding first = load_snapshot(saved).processes.at(0).findings.at(0);
     EXPECT_EQ(first.kind, MemoryKind::Runtime);
     EXPECT_EQ(first.type, "Visit");
@@ -134,7 +162,7 @@ def open_segment(): segments.append(filled(512 << 10))
 segments = []; print()
 while True: sort_batch(); open_segment(); time.sleep(0.2))"});
     service.read_line();
-    ASSERT_EQ(explain_until("growing by", command(service, {"-o", saved})).status, 0);
+    ASSERT_EQ(explain_briefly(command(service, {"-o", saved})).status, 0);
     EXPECT_THAT(run({heaptap_path(), "report", saved}).out,
                 ContainsRegex(" 1\\. [^\n]*mapping(.*\n){1,4} +open_segment"));
 }
@@ -167,10 +195,10 @@ fill(); print(); input())"});
 TEST_F(Explain, GivesAMasterAndItsWorkersOneVerdictAndNamesTheOneThatGrows) {
     Child master({shop_path, "workers"});
     const std::string worker = master.read_line();
-    const std::string text = explain_until("growing by", command(master, {})).out;
+    const std::string text = explain_briefly(command(master, {})).out;
     EXPECT_THAT(text, AllOf(HasSubstr("explain_shop (4 processes) is growing"),
                             HasSubstr(fmt::format("1. pid {}: responses_by_request holds", worker)),
-                            ContainsRegex("COMMAND\n *" + worker + "  growing[^\n]*\n *[0-9]+  (steady|undecided) +- "),
+                            ContainsRegex("COMMAND\n *" + worker + "  growing[^\n]*\n *[0-9]+  steady +- "),
                             Not(ContainsRegex("is shared memory.*is shared memory")),
                             ContainsRegex("Total  [0-9.]+ MiB in 4 running processes.*PSS")));
 }
@@ -183,7 +211,7 @@ TEST_F(Explain, WithoutRootFindsAllButTheStackAndRefusesAnotherUsersProcess) {
     Child shop(joined(as_nobody, {folder / "shop"}));
     shop.read_line();
     const Arguments explain = joined(as_nobody, {folder / "heaptap", "explain", "-o", saved});
-    const Outcome outcome = explain_until("growing by", joined(explain, {shop.pid_text()}));
+    const Outcome outcome = explain_briefly(joined(explain, {shop.pid_text()}));
     ASSERT_EQ(outcome.status, 0) << outcome.err;
     EXPECT_THAT(outcome.err, testing::StartsWith("heaptap: tracing shop"));
     EXPECT_THAT(outcome.out, HasSubstr("As root, heaptap would also name the line"));
@@ -207,7 +235,7 @@ TEST_F(Explain, WhereTracingIsImpossibleFindsAllButTheStackAndSaysWhy) {
         SCOPED_TRACE(cause);
         Child shop({shop_path});
         shop.read_line();
-        const Outcome outcome = explain_until("growing by", joined(obstacle, command(shop, {"-o", saved})));
+        const Outcome outcome = explain_briefly(joined(obstacle, command(shop, {"-o", saved})));
         ASSERT_EQ(outcome.status, 0) << outcome.err;
         EXPECT_THAT(outcome.out, ContainsRegex(cause));
         const Process process = load_snapshot(saved).processes.at(0);
@@ -260,8 +288,12 @@ TEST_F(Explain, TheDaemonExplainsOnlyWhenItsSocketAsks) {
                          {"type", "shop::Response"},
                          {"holder", "responses_by_request"},
                          {"function", "cache_response(long)"}};
-    ASSERT_TRUE(eventually([&] { return daemon.scrape().sum("heaptap_finding_growth_bytes_per_second", cache) > 0; }));
+    ASSERT_TRUE(eventually([&] {
+        const std::vector<Process> explained = findings.snapshot().processes;
+        return !explained.empty() && explained[0].watched_seconds >= 10;
+    }));
     const Scrape scrape = daemon.scrape();
+    EXPECT_NEAR(scrape.one("heaptap_finding_growth_bytes_per_second", cache), kShopRate, kShopRate / 5);
     EXPECT_GT(scrape.one("heaptap_finding_bytes", cache), 1e7);
     EXPECT_GT(scrape.one("heaptap_memory_bytes", {{"kind", "held"}}), 1e7);
     EXPECT_NEAR(scrape.one("heaptap_census_timestamp_seconds"), static_cast<double>(time(nullptr)), 100);

@@ -11,6 +11,9 @@ tests:
         values: 1x70
       - {series: 'heaptap_finding_growth_bytes_per_second{instance="a", comm="db", kind="unreachable"}', values: 20480x70}
       - {series: 'heaptap_finding_growth_bytes_per_second{instance="a", comm="db", kind="files"}', values: 900000x70}
+      - {series: 'heaptap_finding_growth_bytes_per_second{instance="a", comm="pg", kind="shared"}', values: 900000x70}
+      - {series: 'heaptap_finding_ceiling_bytes{instance="a", comm="pg", kind="shared"}', values: 8000000000x70}
+      - {series: 'heaptap_process_resident_growth_bytes_per_second{instance="a", comm="pg", pid="9"}', values: 900000x70}
       - {series: 'heaptap_callsite_growth_bytes_per_second{instance="a", comm="shop", function="remember"}', values: 20000x70}
       - {series: 'heaptap_process_resident_growth_bytes_per_second{instance="a", comm="shop", pid="7"}', values: 70000x70}
       - {series: 'heaptap_oom_killed_max_resident_bytes{instance="a", comm="shop"}', values: 1024x70}

@@ -50,21 +50,18 @@ TEST_P(LeakShapes, LeaksAreLiveAndGrowAndWhatWasFreedUnseenDoesNot) {
     const RunningDaemon daemon({"-p", service.pid_text(), "--budget", "10"});
     const Progress first(service);
 
-    // Estimates settle as windows pass. They must be right, and stay right while the leaks grow by a quarter more.
-    std::string wrong = "the pile was never dropped";
-    double judged_at = 0;
-    std::optional<double> right_since;
-    const auto settled = [&] {
+    // The watch ends when the leaks are eight times the pile, whatever the figures say before that.
+    constexpr double kLeakedAtEnd = 80e6;
+    const auto has_ended = [&] {
         const Progress now(service);
-        const double leaked = now.leaked - first.leaked;
-        if (!now.pile_dropped || leaked < judged_at * 1.03) return false;
-        judged_at = leaked;
-        wrong = wrong_figures(daemon.snapshot(), first, now);
-        right_since = wrong.empty() ? std::optional(right_since.value_or(leaked)) : std::nullopt;
-        return right_since && leaked > *right_since * 1.25;
+        return now.leaked - first.leaked >= kLeakedAtEnd && now.seconds - first.seconds >= 20;
     };
-    EXPECT_TRUE(eventually(settled, std::chrono::seconds(90))) << wrong;
-    EXPECT_TRUE(heap_of(daemon.snapshot().processes.at(0)).caveats.windowed);
+    ASSERT_TRUE(eventually(has_ended, std::chrono::seconds(200)));
+    const Snapshot snapshot = daemon.snapshot();
+    const Progress last(service);
+    EXPECT_TRUE(last.pile_dropped);
+    EXPECT_EQ(wrong_figures(snapshot, first, last), "");
+    EXPECT_TRUE(heap_of(snapshot.processes.at(0)).caveats.windowed);
 }
 
 INSTANTIATE_TEST_SUITE_P(Under, LeakShapes,

@@ -38,6 +38,14 @@ TEST_F(FindingSeries, AGroupsSharedMemoryCountsOnce) {
     EXPECT_EQ(scrape().one(kBytesOfFinding, {{"kind", "shared"}, {"holder", "zone"}}), 7);
 }
 
+TEST_F(FindingSeries, HasACeilingOnlyIfAllOfItThatGrowsDoes) {
+    const Finding pool{.kind = MemoryKind::Mapping, .bytes = 10, .growth_bytes_per_second = 1, .ceiling_bytes = 50};
+    running.processes = {explained({pool}), explained({{.kind = MemoryKind::Mapping, .bytes = 7}})};
+    EXPECT_EQ(scrape().one("heaptap_finding_ceiling_bytes"), 57);
+    running.processes[1].findings[0].growth_bytes_per_second = 1;
+    EXPECT_THAT(scrape().find("heaptap_finding_ceiling_bytes"), testing::IsEmpty());
+}
+
 TEST_F(FindingSeries, AnOomVictimsStayUntilTheyExpireOrItsSuccessorHasThem) {
     Snapshot ended{.processes = {explained({{.bytes = 900}}), explained({{.bytes = 5, .type = "OfAPlainExit"}})}};
     ended.processes[0].oom_killed = true;

@@ -5,14 +5,6 @@
 namespace heaptap::test {
 namespace {
 
-using testing::HasSubstr;
-
-constexpr SiteId kLeak{1};
-constexpr SiteId kChurn{2};
-constexpr SiteId kCache{3};
-constexpr std::uint64_t kSize = 1000;
-constexpr double kRate = kSize * 100;  // of a block a tick
-
 void expect_only_the_leak(const Service& service, double rate) {
     EXPECT_NEAR(service.estimate(kLeak).growth, rate, rate / 5);
     EXPECT_LT(service.estimate(kChurn).growth + service.estimate(kCache).growth, rate / 10);
@@ -44,14 +36,6 @@ TEST(Explain, TheSlowPathDoesNotBlameATemporaryThatALeakTakesOver) {
     });
     expect_only_the_leak(service, kRate);
     EXPECT_NEAR(service.estimate(kLeak).live.bytes, 30 * kRate, 2 * kRate);
-}
-
-TEST(Explain, ALeakThatOutgrowsAnotherFindingDoesNotMakeThatOneGrow) {
-    Service service;
-    service.library_bytes = 20 << 20;
-    service.run(30s, [&](double /*time*/) { service.allocate(kLeak, 10 * kSize); });
-    expect_only_the_leak(service, 10 * kRate);
-    EXPECT_EQ(service.explained().findings.at(1).bytes, service.library_bytes);
 }
 
 void expect_growth_held_by_turns(double turn_seconds) {
@@ -107,15 +91,67 @@ TEST(Explain, TwoLooksAtALargeHeapsGraphSuffice) {
     expect_only_the_leak(service, kRate);
 }
 
-TEST(Explain, TwoLooksInAllSufficeIfRssAgrees) {
-    for (const double rss_growth : {kRate, 0.0}) {
-        Service service;
-        service.ticks_between_looks = service.ticks_between_graphs = 2500;
-        service.rss_growth = rss_growth;
-        service.run(30s, [&](double /*time*/) { service.allocate(kLeak, kSize); });
-        if (rss_growth > 0) expect_only_the_leak(service, kRate);
-        EXPECT_EQ(service.explained().verdict, rss_growth > 0 ? GrowthVerdict::Growing : GrowthVerdict::Undecided);
-    }
+TEST(Explain, TwoLooksInAllSufficeIfTheKernelsCounterAgrees) {
+    Service service;
+    service.ticks_between_looks = service.ticks_between_graphs = 2500;
+    service.run(30s, [&](double /*time*/) { service.allocate(kLeak, kSize); });
+    const Process process = service.explained();
+    EXPECT_EQ(process.verdict, GrowthVerdict::Growing);
+    EXPECT_NEAR(process.findings.at(0).growth_bytes_per_second.value(), kRate, kRate / 10);
+    EXPECT_EQ(process.findings[0].stack, Stack{FrameId{raw(kLeak)}});
+}
+
+TEST(Explain, AHeapThatOutgrowsTheMemoryOfALookKeepsItsVerdictAndLosesItsHolders) {
+    Service service;
+    bool is_too_large = false;
+    service.edit_look = [&](Sighting& sighting) {
+        if (!is_too_large || sighting.wanted != census::Depth::Graph) return;
+        sighting.look.result.depth = census::Depth::Types;
+        sighting.look.result.caveats = {"Too many blocks."};
+    };
+    service.run(30s, [&](double time) {
+        service.allocate(kLeak, kSize, 7);
+        is_too_large = time > 10;
+    });
+    expect_only_the_leak(service, kRate);
+    const Process process = service.explained();
+    EXPECT_NEAR(process.findings[0].bytes, 30 * kRate, kRate);
+    EXPECT_THAT(process.census.value().caveats, testing::ElementsAre("Too many blocks."));
+}
+
+TEST(Explain, ANewHelperThatDividesTheBlocksOtherwiseMakesNothingGrow) {
+    Service service;
+    for (int count = 0; count < 5000; count++) service.allocate(kCache, kSize, 1 + count % 2);
+    bool is_new = false;
+    service.edit_look = [&](Sighting& sighting) { sighting.is_first_of_helper = std::exchange(is_new, false); };
+    service.run(30s, [&](double time) {
+        service.allocate(kLeak, kSize, 3);
+        if (std::lround(time * 100) != 1500) return;
+        service.hand_over(2, 1);
+        is_new = true;
+    });
+    expect_only_the_leak(service, kRate);
+}
+
+TEST(Explain, AFewNewBlocksGiveNoStackToALargeOldFinding) {
+    Service service;
+    for (int count = 0; count < 20'000; count++) service.allocate(SiteId{0}, kSize, 7);
+    const auto turn = cache_in(service, 50);
+    service.edit_look = [](Sighting& sighting) {
+        for (Witness& witness : sighting.witnesses) witness.weight *= witness.site == SiteId{0} ? 0 : 1;
+    };
+    service.run(20s, [&](double /*time*/) { turn(); });
+    EXPECT_EQ(service.explained().findings.at(0).stack, std::nullopt);
+}
+
+TEST(Explain, BlocksThatAreOnlyReplacedDoNotNameTheirHoldersGrowth) {
+    Service service;
+    const auto turn = cache_in(service, 20'000);
+    service.run(30s, [&](double /*time*/) {
+        for (int count = 0; count < 10; count++) turn();
+        service.allocate(kLeak, 2 * kSize, 7);
+    });
+    expect_only_the_leak(service, 2 * kRate);
 }
 
 TEST(Explain, ARuntimesHeapGrowsWithFewLooksAtItsGraphToo) {
@@ -125,14 +161,6 @@ TEST(Explain, ARuntimesHeapGrowsWithFewLooksAtItsGraphToo) {
     service.run(30s, [&](double /*time*/) { service.allocate(kLeak, kSize, 1); });
     EXPECT_EQ(service.explained().verdict, GrowthVerdict::Growing);
     EXPECT_NEAR(service.explained().findings.at(0).growth_bytes_per_second.value(), kRate, kRate / 10);
-}
-
-TEST(Explain, ALevelRssDoesNotVouchForMemoryOutsideIt) {
-    Service service;
-    service.ticks_between_looks = service.ticks_between_graphs = 1000;
-    service.rss_growth = 0;
-    service.run(30s, [&](double /*time*/) { service.kernel_bytes += kSize; });
-    EXPECT_EQ(service.explained().verdict, GrowthVerdict::Undecided);
 }
 
 TEST(Explain, ACacheThatTurnsOverIsSteady) {
@@ -154,24 +182,26 @@ TEST(Explain, BlocksThatMoveToALargerClassGrowByTheDifference) {
     expect_only_the_leak(service, kRate);
 }
 
-TEST(Explain, WhatCannotBeToldYetIsUndecidedAndSaysWhy) {
-    Service brief;
-    brief.run(2s, [&](double /*time*/) { brief.allocate(kLeak, kSize); });
-    EXPECT_THAT(brief.explained().verdict_reason.value(), HasSubstr("too early"));
-    EXPECT_EQ(brief.explained().findings.at(0).growth_bytes_per_second, std::nullopt);
-
-    Service once;
-    int ticks = 0;
-    once.run(20s, [&](double /*time*/) {
-        if (++ticks == 1000) once.allocate(kLeak, 1 << 30);
-    });
-    EXPECT_THAT(once.explained().verdict_reason.value(), HasSubstr("one step"));
-
-    Service unseen;
-    unseen.run(20s, [&](double /*time*/) { unseen.unexplained_bytes += 10 * kSize; });
-    EXPECT_THAT(unseen.explained().verdict_reason.value(), HasSubstr("explain only"));
-    for (const Service* service : {&brief, &once, &unseen})
-        EXPECT_EQ(service->explained().verdict, GrowthVerdict::Undecided);
+TEST(SampleBook, DoesNotTakeALeaksBlocksForThoseOfTheCacheThatHadThemBefore) {
+    SampleBook book;
+    std::uint64_t address = 0;
+    for (Instant time{1h}; address < 2000 * kSize; time += 1s) {
+        const auto born = static_cast<std::uint64_t>(time.time_since_epoch().count());
+        for (int count = 0; count < 100; count++)
+            book.allocate(count % 2 == 0 ? kCache : kLeak, {address += kSize, {.size = kSize, .born = born}});
+        book.close_window(time + 20ms);
+        // One reading in five comes at once. By the others, the leak has half of the cache's blocks.
+        const bool is_late = address / (100 * kSize) % 5 != 0;
+        for (const Witness& sample : book.to_read(time + 1s, false)) {
+            const bool is_leaks = sample.site == kLeak || (is_late && sample.address / kSize % 4 == 1);
+            book.note_contents(sample, {static_cast<std::uint16_t>(is_leaks ? 1 : 2)}, time + (is_late ? 250ms : 21ms));
+            book.note_contents(sample, {1}, time + 900ms);
+        }
+    }
+    std::map<SiteId, double> weights;
+    for (const Witness& witness : book.witnesses()) weights[witness.site] += witness.weight;
+    EXPECT_NEAR(weights[kLeak], 1000 * kSize, kSize);
+    EXPECT_LT(weights[kCache], weights[kLeak] / 20);
 }
 
 TEST(SampleBook, StaysBoundedAndKeepsItsWeightAndARareSite) {
@@ -180,11 +210,11 @@ TEST(SampleBook, StaysBoundedAndKeepsItsWeightAndARareSite) {
     book.add_from_slow_path(kLeak, {8, {.size = kSize}});
     for (std::uint64_t block = 1; block <= kBlocks; block++)
         book.add_from_slow_path(kCache, {block * 1008, {.size = kSize}});
-    Ballot ballot;
-    for (const Witness& witness : book.witnesses()) ballot.add(witness);
-    EXPECT_LE(ballot.total().witnesses, SampleBook::kMaxSamples);
-    EXPECT_NEAR(ballot.sites().at(kCache).weight, kBlocks * kSize, 0.05 * kBlocks * kSize);
-    EXPECT_EQ(ballot.sites().at(kLeak).weight, kSize);
+    std::map<SiteId, double> weights;
+    for (const Witness& witness : book.witnesses()) weights[witness.site] += witness.weight;
+    EXPECT_LE(book.witnesses().size(), SampleBook::kMaxSamples);
+    EXPECT_NEAR(weights[kCache], kBlocks * kSize, 0.05 * kBlocks * kSize);
+    EXPECT_EQ(weights[kLeak], kSize);
 }
 
 }  // namespace

@@ -1,9 +1,11 @@
 // A simulated service and its allocator, probed for 20 ms of every half second and looked at after each window.
 #pragma once
 
-#include "explain/inquiry.h"
+#include "explain/conclusion.h"
+#include "explain/recorder.h"
 #include "explain/size_classes.h"
 #include "ledger/sample_book.h"
+#include "snapshot/snapshot_json.h"
 
 namespace heaptap::test {
 
@@ -19,6 +21,7 @@ class Service {
         if (!is_slow) cache.pop_back();
         const auto born = static_cast<std::uint64_t>((time_ += 1ns).time_since_epoch().count());
         const Block& block = blocks_[address] = {site, holder, {address, {.size = size, .born = born}}};
+        used_bytes_ += size;
         if (in_window_) book_.allocate(site, block.tracked);
         if (!in_window_ && is_slow) book_.add_from_slow_path(site, block.tracked);
         return address;
@@ -31,6 +34,7 @@ class Service {
     void free(std::uint64_t address) {
         const TrackedBlock block = blocks_.extract(address).mapped().tracked;
         caches_[block.entry.size].push_back(address);
+        used_bytes_ -= block.entry.size;
         if (in_window_) book_.free(time_ += 1ns, block);
     }
 
@@ -40,6 +44,7 @@ class Service {
             if (count % 50 == 0) book_.cover_gap(24);
             in_window_ = count % 50 < 2;
             if (count % 50 == 2) book_.close_window(time_ - 9ms);
+            if (count % 40 == 0) counters_.emplace_back(time_, used_bytes_);
             if (count % ticks_between_looks == 3) look(census::Depth::Sizes);
             if (count % ticks_between_graphs == 3) look(census::Depth::Graph);
             tick(count / 100.0);
@@ -50,21 +55,28 @@ class Service {
         return classes.estimates().contains(site) ? classes.estimates().at(site) : SiteEstimate{};
     }
 
-    /// A stack is the number of its site.
-    [[nodiscard]] Process explained() const {
-        Process process;
-        inquiry_.describe(process, [](SiteId site) { return Stack{FrameId{raw(site)}}; });
-        return process;
+    /// By way of a recording. A stack is the number of its site.
+    [[nodiscard]] Snapshot conclusion() const {
+        Snapshot snapshot{.processes = {{.pid = Pid{1}, .comm = "service", .memory_limit = memory_limit}}};
+        for (std::uint32_t site = 0; site < 8; site++)
+            snapshot.frames.push_back({.function = "site_" + std::to_string(site), .file = "service.c", .line = site});
+        recorder.describe(snapshot.processes[0], [](SiteId site) { return Stack{FrameId{raw(site)}}; });
+        snapshot = parse_snapshot(to_json(snapshot));
+        conclude(snapshot, {});
+        return snapshot;
     }
+    [[nodiscard]] Process explained() const { return conclusion().processes.at(0); }
 
     int ticks_between_looks = 50;
     int ticks_between_graphs = 100;
-    std::optional<double> rss_growth;
-    std::uint64_t unexplained_bytes = 0;
-    std::uint64_t library_bytes = 0;
-    std::uint64_t kernel_bytes = 0;
+    Duration age = 1s;
+    Bytes below_peak_bytes = 0;
     bool is_runtime = false;  // its blocks are not malloc's
+    std::optional<MemoryLimit> memory_limit;
+    /// Adds to each look, or changes it.
+    std::function<void(Sighting&)> edit_look = [](Sighting& /*sighting*/) {};
     SizeClassHistory classes;
+    Recorder recorder;
 
   private:
     struct Block {
@@ -73,29 +85,37 @@ class Service {
         TrackedBlock tracked;
 
         [[nodiscard]] census::Key group() const { return census::Key{tracked.entry.size}; }
-        [[nodiscard]] census::Key finding() const { return census::Key{holder != 0 ? holder : tracked.entry.size}; }
+        [[nodiscard]] census::Key finding() const {
+            return census::Key{100 + (holder != 0 ? holder : tracked.entry.size)};
+        }
     };
 
     void look(census::Depth depth) {
-        Sighting sighting{.time = time_, .witnesses = book_.witnesses(), .rss_growth = rss_growth};
-        census::Result& result = sighting.look.result = {.depth = depth, .heaps = {{.allocator = "glibc"}}};
-        result.resident.mappings = unexplained_bytes;
+        Sighting sighting{
+            .time = time_, .witnesses = book_.witnesses(), .wanted = depth, .counters = std::exchange(counters_, {})};
+        sighting.look.subject = {.started_ms = std::chrono::duration_cast<std::chrono::milliseconds>(
+                                                   to_wall_time(kStart - age).time_since_epoch())
+                                                   .count(),
+                                 .rss = RssParts{used_bytes_},
+                                 .max_rss_bytes = used_bytes_ + below_peak_bytes};
+        sighting.look.holdings_read = ++looks_;
+        census::Result& result = sighting.look.result = {
+            .depth = depth,
+            .heaps = {{.allocator = "glibc", .belongs_to_runtime = is_runtime, .used = {blocks_.size(), used_bytes_}}}};
+        if (depth == census::Depth::Graph) result.unreachable.emplace();
         std::map<census::Key, census::Amount> groups;
         std::map<census::Key, census::Finding> findings;
         for (const auto& [address, block] : blocks_) {
             groups[block.group()] += {1, block.tracked.entry.size};
-            (is_runtime ? result.resident.runtime : result.resident.in_use) += block.tracked.entry.size;
             if (depth != census::Depth::Graph) continue;
             census::Finding& finding = findings[block.finding()];
             finding.key = block.finding();
             finding.kind = block.holder != 0 ? census::Kind::Held : census::Kind::Unreachable;
-            finding.bytes += block.tracked.entry.size;
+            finding.charge.bytes = finding.bytes += block.tracked.entry.size;
+            finding.count++;
         }
         for (const auto& [key, amount] : groups) result.groups.push_back({.key = key, .amount = amount});
         for (const auto& [key, finding] : findings) result.findings.push_back(finding);
-        if (library_bytes != 0) result.findings.push_back({census::Key{99}, census::Kind::Files, library_bytes});
-        if (kernel_bytes != 0) result.findings.push_back({census::Key{98}, census::Kind::Kernel, kernel_bytes});
-        sighting.look.finding_roots.resize(result.findings.size());
         for (const Witness& witness : sighting.witnesses) {
             const auto block = blocks_.find(witness.address);
             if (block == blocks_.end()) {
@@ -108,19 +128,30 @@ class Service {
                                         .block_bytes = block->second.tracked.entry.size,
                                         .group = block->second.group(),
                                         .finding = block->second.finding()});
-            book_.note_contents(witness, {static_cast<std::uint16_t>(block->second.site)});
+            book_.note_contents(witness, {static_cast<std::uint16_t>(block->second.site)}, time_);
         }
+        edit_look(sighting);
+        sighting.look.finding_roots.resize(result.findings.size());
         classes.add(sighting);
-        inquiry_.add(sighting, is_runtime ? 0 : classes.growth());
+        recorder.add(sighting);
     }
 
-    Instant time_{1h};
+    static constexpr Instant kStart{24h};
+    Instant time_ = kStart;
+    std::uint64_t looks_ = 0;
+    Bytes used_bytes_ = 0;
+    std::vector<std::pair<Instant, Bytes>> counters_;
     bool in_window_ = false;
     std::uint64_t top_ = 1 << 20;
     std::map<std::uint64_t, std::vector<std::uint64_t>> caches_;  // of free blocks, by size
     std::unordered_map<std::uint64_t, Block> blocks_;
     SampleBook book_;
-    Inquiry inquiry_;
 };
+
+constexpr SiteId kLeak{1};
+constexpr SiteId kChurn{2};
+constexpr SiteId kCache{3};
+constexpr std::uint64_t kSize = 1000;
+constexpr double kRate = kSize * 100;  // of a block a tick
 
 }  // namespace heaptap::test

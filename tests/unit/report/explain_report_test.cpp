@@ -67,7 +67,10 @@ TEST_F(Explained, PrivateGrowthAddsUpAndSharedGrowthCountsOnce) {
 
 TEST_F(Explained, TheTimeLeftIsThatOfTheCgroupThatFillsFirstWithoutItsPageCache) {
     add(1, GrowthVerdict::Growing, kMiB);
-    EXPECT_THAT(text(), AllOf(HasSubstr("found no limit"), Not(HasSubstr("Reached"))));
+    EXPECT_THAT(text(), Not(HasSubstr("Reached")));
+    snapshot.processes[0].machine_memory = {"", 20'000 * kMiB, 2000 * kMiB};
+    EXPECT_THAT(text(),
+                HasSubstr("Reached in about 5 hours at this rate. No cgroup's limit comes before the machine's"));
     snapshot.processes[0].memory_limit = {"/roomy", 9000 * kMiB, 100 * kMiB, 0};
     for (const int pid : {2, 3})
         add(pid, GrowthVerdict::Growing, kMiB).memory_limit = {"/tight", 1000 * kMiB, 900 * kMiB, 500 * kMiB};
@@ -79,8 +82,38 @@ TEST_F(Explained, ABriefChildLeavesAServiceSteadyButOneThatGrowsUnexaminedDoesNo
     add(2, GrowthVerdict::Undecided).watched_seconds = 1;
     EXPECT_THAT(text(), AllOf(HasSubstr("is steady"), HasSubstr("Not examined: shop (pid 2)")));
     snapshot.processes[1].rss_growth_bytes_per_second = 5000;
+    snapshot.processes[1].findings.clear();
     EXPECT_THAT(text(),
                 AllOf(HasSubstr("undecided"), HasSubstr("RSS rises by"), HasSubstr("`heaptap explain 2 -d 2m`")));
+}
+
+TEST_F(Explained, AHeadlineThatLeavesOutGrowingWorkersIsMarked) {
+    add(1, GrowthVerdict::Growing, kMiB);
+    EXPECT_THAT(text(), Not(HasSubstr("at least")));
+    add_process(snapshot, 2, "shop").rss_growth_bytes_per_second = kMiB;
+    EXPECT_THAT(text(), HasSubstr("is growing: at least +1.00 MiB/s"));
+}
+
+TEST_F(Explained, ARateThatFallsGetsNoFigureForAnHour) {
+    add(1, GrowthVerdict::Growing, kMiB).slowing = true;
+    EXPECT_THAT(text(), AllOf(HasSubstr("and slowing"), Not(HasSubstr("an hour"))));
+}
+
+TEST_F(Explained, NextNamesOnlyALineOfTheProgramsOwnThatTheSamplesAgreeOn) {
+    Finding& finding = add(1, GrowthVerdict::Growing, kMiB).findings[0];
+    finding.stack = add_stack(snapshot, {"insert", "rehash", "merge", "parse", "copy", "place", "main"});
+    EXPECT_THAT(text(), HasSubstr("Start at shop.cpp:10."));
+    const auto frame = [&](std::size_t position) -> Frame& {
+        return snapshot.frames[raw(finding.stack->at(position))];
+    };
+    for (std::size_t position = 0; position < 5; position++) frame(position).file = "/usr/include/protobuf/map.h";
+    EXPECT_THAT(text(), AllOf(HasSubstr("Start at shop.cpp:60."), HasSubstr("... place  shop.cpp:60")));
+
+    finding.confidence = "low";
+    EXPECT_THAT(text(), AllOf(HasSubstr("perhaps allocated in"), Not(HasSubstr("Start at"))));
+    finding.confidence = "high";
+    frame(5).file = "/usr/share/cargo/registry/tokio/core.rs";  // so main only starts the framework
+    EXPECT_THAT(text(), Not(HasSubstr("Start at")));
 }
 
 TEST_F(Explained, NamesStayText) {

@@ -74,7 +74,7 @@ TEST_F(SampledPages, OfAThreadsStackGoToWhoStartedIt) {
     pages_event fault{.address = kBase, .range = {kBase, kBase + kPage}, .stack_pointer = kBase, .thread = 5};
     EXPECT_EQ(samples_.add(fault, kSecond), kFirst);
     ASSERT_EQ(witnesses().size(), 2U);
-    for (const Witness& witness : witnesses()) EXPECT_EQ(witness.origin, Witness::Origin::ThreadStart);
+    for (const Witness& witness : witnesses()) EXPECT_EQ(witness.origin, SampleOrigin::ThreadStart);
     fault.thread = 6;  // the stack was unmapped, and its addresses reused
     EXPECT_EQ(samples_.add(fault, kSecond), kSecond);
 }

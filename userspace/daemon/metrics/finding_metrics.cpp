@@ -12,6 +12,7 @@ namespace {
 constexpr MetricName kMemoryByKind{"heaptap_memory_bytes", "Resident memory of the explained processes, by kind."};
 constexpr MetricName kFindingBytes{"heaptap_finding_bytes", "What a finding amounts to."};
 constexpr MetricName kFindingGrowth{"heaptap_finding_growth_bytes_per_second", "How fast a finding grows."};
+constexpr MetricName kFindingCeiling{"heaptap_finding_ceiling_bytes", "The most that a filling finding can reach."};
 constexpr MetricName kFindingInfo{"heaptap_finding_info", "The source line of a finding's function."};
 constexpr MetricName kCensusTime{"heaptap_census_timestamp_seconds", "When the findings were last brought up to date."};
 
@@ -22,6 +23,9 @@ constexpr std::size_t kMaxVictimsWithFindings = 32;
 void FindingMetrics::Figures::add(const Figures& more, bool is_same_memory) {
     const auto join = [&](auto left, auto right) { return is_same_memory ? std::max(left, right) : left + right; };
     if (place.empty()) place = more.place;
+    const bool is_unbounded = (growth > 0 && !ceiling) || (more.growth > 0 && !more.ceiling);
+    if (ceiling || more.ceiling) ceiling = join(ceiling.value_or(bytes), more.ceiling.value_or(more.bytes));
+    if (is_unbounded) ceiling.reset();
     if (more.growth) growth = join(growth.value_or(0), *more.growth);
     bytes = join(bytes, more.bytes);
 }
@@ -35,7 +39,7 @@ FindingMetrics::Tally FindingMetrics::tally_of(const Snapshot& snapshot, const P
                             label_value(finding.type.value_or("")),
                             label_value(has_root ? finding.held_by->front() : finding.place.value_or(""))};
         const std::string place = caller != nullptr && caller->file ? label_value(frame_place(*caller)) : "";
-        tally.findings[labels].add({finding.growth_bytes_per_second, finding.bytes, place}, false);
+        tally.findings[labels].add({finding.growth_bytes_per_second, finding.bytes, place, finding.ceiling_bytes}, false);
     }
     for (const MemoryPart& part : process.resident_by_kind) tally.resident[part.kind] = part.bytes;
     return tally;
@@ -66,6 +70,7 @@ void FindingMetrics::expose_tally(const Tally& tally, Exposition& out) const {
         const Label holder{"holder", labels.holder};
         out.add(kFindingBytes, static_cast<double>(figures.bytes), tally.group, {kind, function, type, holder});
         if (figures.growth) out.add(kFindingGrowth, *figures.growth, tally.group, {kind, function, type, holder});
+        if (figures.ceiling) out.add(kFindingCeiling, static_cast<double>(*figures.ceiling), tally.group, {kind, function, type, holder});
         if (!figures.place.empty() && labels.function != kOther)
             out.add(kFindingInfo, 1, tally.group, {kind, function, type, holder, {"place", figures.place}});
     }

@@ -5,7 +5,7 @@
 namespace heaptap {
 namespace {
 
-constexpr Duration kTimeToFillIn = std::chrono::milliseconds(10);
+constexpr Duration kTimeToFillIn = std::chrono::milliseconds(2);
 constexpr Duration kReadingInterval = std::chrono::milliseconds(250);
 constexpr std::size_t kMaxBlocksInReading = 4096;
 
@@ -17,7 +17,9 @@ void BlockWatch::close_window(Instant time) {
             std::atomic_ref(context_.kernel.slots()[subject_.slot].blocks)--;
         subject_.stacks.release(StackId{block.entry.stack});
     }
-    next_reading_ = time + kTimeToFillIn;
+    // From now on a block can pass to another owner unseen, whose contents would be taken for its own.
+    next_reading_ = time;
+    closed_ = time;
 }
 
 void BlockWatch::read_contents(std::vector<Witness> blocks) {
@@ -36,21 +38,24 @@ void BlockWatch::read_contents(std::vector<Witness> blocks) {
         return fingerprints;
     };
     const auto fingerprints = context_.proc.ask(subject_.live_thread, read);
+    const Instant time = context_.clock.now();
     for (std::size_t index = 0; fingerprints && index < blocks.size(); index++)
-        book_.note_contents(blocks[index], (*fingerprints)[index]);
+        book_.note_contents(blocks[index], (*fingerprints)[index], time);
 }
 
 void BlockWatch::tend(Instant time) {
+    if (time >= next_reading_) {
+        const bool has_left_some = time - kTimeToFillIn < closed_;
+        next_reading_ = time + (has_left_some ? kTimeToFillIn : kReadingInterval);
+        read_contents(book_.to_read(time - kTimeToFillIn, false));
+    }
     if (std::exchange(rereading_due_, false)) read_contents(book_.to_read(time, true));
-    if (time < next_reading_) return;
-    next_reading_ = time + kReadingInterval;
-    read_contents(book_.to_read(time - kTimeToFillIn, false));
 }
 
 void BlockWatch::handle_sighting(const Sighting& sighting) {
     for (std::size_t index = 0; index < sighting.witnesses.size(); index++) {
         const Witness& witness = sighting.witnesses[index];
-        if (witness.origin == Witness::Origin::Allocation && sighting.refutes(index)) book_.forget(witness);
+        if (witness.origin == SampleOrigin::Allocation && sighting.refutes(index)) book_.forget(witness);
     }
     rereading_due_ = sighting.look.result.depth == census::Depth::Sizes;
 }

@@ -24,6 +24,7 @@ class BlockWatch {
     SourceContext& context_;
     Subject& subject_;
     SampleBook book_;
+    Instant closed_;
     Instant next_reading_;
     bool rereading_due_ = false;
 };

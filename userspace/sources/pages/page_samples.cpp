@@ -40,7 +40,7 @@ SiteId PageSamples::add(const pages_event& event, SiteId site) {
     Sample sample{.born = to_instant(event.header.time), .site = site};
     if (const ThreadStack* stack = own_stack(event)) {
         sample.site = stack->top.site;
-        sample.origin = Witness::Origin::ThreadStart;
+        sample.origin = SampleOrigin::ThreadStart;
     }
     if (event.range.end <= event.range.start) return sample.site;
     if (event.kind == PAGES_MOVED) {
@@ -65,7 +65,7 @@ const PageSamples::ThreadStack* PageSamples::own_stack(const pages_event& event)
 void PageSamples::add_thread(const pages_event& event, Sample sample) {
     const std::uint64_t end = event.range.end;
     sample.address = end - sizeof end;
-    sample.origin = Witness::Origin::ThreadStart;
+    sample.origin = SampleOrigin::ThreadStart;
     if (const auto reused = threads_.find(end); reused != threads_.end()) {
         settle(reused->second.top, false, sample.born);
     } else if (threads_.size() == kMaxThreadStacks) {

@@ -46,7 +46,7 @@ class PageSamples {
         std::uint64_t address = 0;
         Instant born;
         SiteId site{};
-        Witness::Origin origin = Witness::Origin::Fault;
+        SampleOrigin origin = SampleOrigin::Fault;
         State state = State::Held;
         std::uint8_t level = 0;
         std::uint8_t rank = 0;  // the highest level at which it is sampled

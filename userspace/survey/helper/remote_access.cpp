@@ -8,6 +8,18 @@ Fd RemoteAccess::ask(const Need& need) {
     return reply ? std::move(reply->descriptors[Slot::File]) : Fd();
 }
 
+std::vector<Holding> RemoteAccess::holdings() {
+    constexpr int kRestPerReading = 100;
+    constexpr Duration kMaxRest = std::chrono::seconds(4);
+    const std::scoped_lock lock(mutex_);
+    if (const Instant start = now(); start >= holdings_due_) {
+        holdings_ = fetch<std::vector<Holding>>(Need::What::Holdings);
+        holdings_due_ = start + std::min(kMaxRest, kRestPerReading * (now() - start));
+        holdings_read_++;
+    }
+    return holdings_;
+}
+
 int RemoteAccess::program_file(const Mapping& mapping, Need::What what) {
     constexpr std::size_t kMaxPathBytes = 4096;
     if (mapping.inode == 0 || mapping.path.size() > kMaxPathBytes) return -1;

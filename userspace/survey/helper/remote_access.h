@@ -24,7 +24,9 @@ class RemoteAccess final : public ProcessAccess {
     std::optional<std::uint64_t> cpu_nanoseconds() override {
         return fetch<std::optional<std::uint64_t>>(Need::What::CpuTime);
     }
-    std::vector<Holding> holdings() override { return fetch<std::vector<Holding>>(Need::What::Holdings); }
+    /// They take a system call for each descriptor, so where there are many, the last ones serve for a while.
+    std::vector<Holding> holdings() override;
+    [[nodiscard]] std::uint64_t holdings_read() const { return holdings_read_; }
     int program_file(const Mapping& mapping) override { return program_file(mapping, Need::What::Program); }
 
     int program_file(const Mapping& mapping, Need::What what);
@@ -45,6 +47,9 @@ class RemoteAccess final : public ProcessAccess {
     std::recursive_mutex mutex_;
     std::map<std::pair<std::uint64_t, std::string>, Fd> programs_;  // by inode and path
     std::size_t open_programs_ = 0;
+    std::vector<Holding> holdings_;
+    std::uint64_t holdings_read_ = 0;
+    Instant holdings_due_;
 };
 
 }  // namespace heaptap::survey

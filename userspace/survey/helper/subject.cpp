@@ -63,6 +63,7 @@ Subject read_subject(Pid pid, Pid thread, std::shared_ptr<ProcessAccess> access)
                                   static_cast<std::int64_t>(since_boot),
                     .max_rss_bytes = size("VmHWM:"),
                     .swapped_bytes = size("VmSwap:")};
+    subject.page_faults = read_page_faults(pid);
     if (subject.comm.ends_with('\n')) subject.comm.pop_back();
     if (const auto anonymous = size("RssAnon:")) {
         subject.rss = {*anonymous, size("RssFile:").value_or(0), size("RssShmem:").value_or(0)};

@@ -101,6 +101,7 @@ class Walker {
             .open_program = [this](const Mapping& mapping) { return open_program(mapping); },
             .progress = [this](std::string_view stage, double share) { tell_progress(stage, share); },
         });
+        look.holdings_read = access_->holdings_read();
         tell_progress("reading names", 1);
         namer.name_roots(look);
         namer.name_holders(look);

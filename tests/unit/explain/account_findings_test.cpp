@@ -1,25 +1,33 @@
-#include "analysis/account_findings.h"
-
 #include <gmock/gmock.h>
+
+#include "explain/conclusion.h"
 
 namespace heaptap::test {
 namespace {
 
-/// Of a process whose cgroup gains 1 MB/s of page cache, and slabs that `kernel_function` is seen to take.
+/// Empty for a rate that is not known.
+Series rising_by(std::optional<double> rate) {
+    Series series;
+    for (int time = 0; rate && time <= 20; time++) series.push_back({static_cast<double>(time), *rate * time});
+    return series;
+}
+
+/// Of a steady process whose cgroup gains 1 MB/s of page cache, and slabs that `kernel_function` is seen to take.
 std::optional<GrowthVerdict> verdict_with_slabs(std::optional<double> growth,
                                                 const std::optional<std::string>& kernel_function) {
     Snapshot snapshot;
     Process& process = snapshot.processes.emplace_back();
-    process.verdict = GrowthVerdict::Steady;
-    process.watched_seconds = 20;
+    process.readings = {.totals = {{Measure::Private, rising_by(0)}}};
     if (kernel_function) {
         snapshot.frames = {{.function = kernel_function, .module = "[kernel]"}};
         process.kernel = {
             .sites = {{.stack = {FrameId{0}}, .resident_bytes = 2 << 20, .use = uses::kReclaimableSlabs}}};
     }
-    Account account{.parts = {{MemoryKind::Files, uses::kPageCache, 40 << 20, true, 1e6},
-                              {MemoryKind::Kernel, uses::kReclaimableSlabs, 4 << 20, true, growth}}};
-    add_account_findings(snapshot, account, {&process});
+    snapshot.accounts = {
+        {.cgroup = "/shop",
+         .parts = {{MemoryKind::Files, uses::kPageCache, 40 << 20, true, {}, rising_by(1e6)},
+                   {MemoryKind::Kernel, uses::kReclaimableSlabs, 4 << 20, true, {}, rising_by(growth)}}}};
+    conclude(snapshot, {});
     return process.verdict;
 }
 

@@ -1,0 +1,1 @@
+heaptap_tests(growth unit heaptap_growth)

@@ -1,0 +1,322 @@
+#include "explain/recorder.h"
+
+#include <fmt/format.h>
+
+#include "base/units.h"
+#include "census/inventory.h"
+#include "growth/series.h"
+
+namespace heaptap {
+namespace {
+
+constexpr int kMaxLooksAbsent = 8;
+constexpr std::size_t kMaxSampleGroupsOfPart = 256;
+constexpr Bytes kMinBytesForSamples = 32 << 10;
+constexpr Duration kMaxAgeOfHolders = std::chrono::minutes(5);
+constexpr census::Key kCopiesKey{1};
+
+double as_level(Bytes bytes) { return static_cast<double>(bytes); }
+
+Measure measure_of(const census::Finding& found) {
+    using census::Kind;
+    if (found.is_blocks()) return found.kind == Kind::Unreachable ? Measure::Lost : Measure::Blocks;
+    if (found.follows_collector) return Measure::Collected;
+    if (found.charge.is_free_memory) return Measure::Allocator;
+    // Blocks move into and out of what cannot be read, as when a page is swapped.
+    if (found.key == census::kUnreadableKey) return Measure::Blocks;
+    if (found.kind == Kind::ThreadStacks) return Measure::Stacks;
+    if (found.kind == Kind::Runtime) return Measure::Runtime;
+    if (found.kind == Kind::Shared) return Measure::Shared;
+    if (found.kind != Kind::Kernel) return Measure::Mappings;
+    if (found.type == uses::kPipes) return Measure::Pipes;
+    if (found.type == uses::kSockets) return Measure::Sockets;
+    return found.type == uses::kDescriptors ? Measure::Descriptors : Measure::PageTables;
+}
+
+/// These are read from its descriptors, and not in every look.
+bool is_holding(Measure measure) { return measure >= Measure::Shared && measure <= Measure::PageTables; }
+
+double charge_of(const census::Finding& found, const census::Result& result) {
+    const double charged = as_level(found.charge.bytes);
+    // Resident memory needs 1/512 of its size in page tables, whose growth is then no news.
+    const bool is_page_tables = found.kind == census::Kind::Kernel && found.type == uses::kPageTables;
+    return is_page_tables ? std::max(0.0, charged - as_level(result.resident.total()) / 256) : charged;
+}
+
+std::optional<std::string> collected_heap_of(const census::Result& result) {
+    for (const census::Runtime runtime : result.runtimes) {
+        if (runtime == census::Runtime::Go) return std::string(census::kGoHeap);
+        if (runtime == census::Runtime::Java) return std::string(census::kJavaHeap);
+        if (runtime == census::Runtime::V8) return std::string(census::kV8Heap);
+    }
+    return std::nullopt;
+}
+
+void replace_finding(Finding& finding, Finding newer) {
+    newer.history = std::move(finding.history);
+    finding = std::move(newer);
+}
+
+}  // namespace
+
+void Recorder::begin_look(Table& table) {
+    std::erase_if(table, [](const auto& item) { return item.second.looks_absent == kMaxLooksAbsent; });
+    for (auto& [key, tracked] : table) tracked.looks_absent++;
+}
+
+void Recorder::note_first_look(const Sighting& sighting) {
+    const survey::Subject& subject = sighting.look.subject;
+    start_ = sighting.time;
+    const WallTime started{std::chrono::milliseconds(subject.started_ms)};
+    facts_.age_seconds = std::max(0.0, seconds(to_wall_time(sighting.time) - started));
+    if (subject.rss && subject.max_rss_bytes) {
+        const Bytes present = subject.rss->total() + subject.swapped_bytes.value_or(0);
+        facts_.below_peak_bytes = *subject.max_rss_bytes - std::min(*subject.max_rss_bytes, present);
+    }
+}
+
+void Recorder::add_totals(const census::Result& result, double time, bool has_holdings) {
+    std::map<Measure, double> levels;
+    for (std::uint8_t measure = 0; measure <= raw(Measure::PageTables); measure++) levels[Measure{measure}] = 0;
+    for (const census::Heap& heap : result.heaps)
+        levels[Measure::Blocks] += as_level(heap.used.bytes) - as_level(heap.untouched_bytes);
+    for (const census::Finding& found : result.findings) {
+        if (!found.is_blocks()) levels[measure_of(found)] += charge_of(found, result);
+    }
+    for (std::uint8_t measure = 0; measure <= raw(Measure::Runtime); measure++)
+        levels[Measure::Private] += levels[Measure{measure}];
+    levels[Measure::HugePages] = as_level(result.pages.huge_bytes);
+    for (const auto& [measure, level] : levels) {
+        if (has_holdings || !is_holding(measure)) append(totals_[measure], {time, level}, kMaxReadingsOfTotal);
+    }
+}
+
+void Recorder::note_regions(Tracked& tracked, const census::Finding& found) {
+    constexpr Bytes kMinGain = 256 << 10;
+    std::map<std::uint64_t, RegionPast> regions;
+    Bytes room = 0;
+    Bytes size = 0;
+    for (const census::Region& region : found.charge.regions) {
+        RegionPast& past = regions[region.address] =
+            tracked.regions.try_emplace(region.address, RegionPast{region.touched_bytes}).first->second;
+        past.least_bytes = std::min(past.least_bytes, region.touched_bytes);
+        past.has_gained |= region.touched_bytes >= past.least_bytes + kMinGain;
+        if (!past.has_gained) continue;
+        room += region.bytes - std::min(region.bytes, region.touched_bytes);
+        size += region.bytes;
+    }
+    tracked.regions = std::move(regions);
+    tracked.part.room_bytes = size != 0 ? std::optional(room) : std::nullopt;
+    tracked.part.region_bytes = size != 0 ? std::optional(size) : std::nullopt;
+}
+
+Recorder::Tracked* Recorder::track(Table& table, const census::Finding& found, const Finding& described) {
+    const auto [entry, is_new] = table.try_emplace(found.key);
+    Tracked& tracked = entry->second;
+    if (std::exchange(tracked.looks_absent, 0) == 0 && !is_new) return nullptr;  // the helper has given a key twice
+    tracked.part.measure = measure_of(found);
+    replace_finding(tracked.part.finding, described);
+    return &tracked;
+}
+
+void Recorder::add_holders(const census::Result& result, const Process& described, double time) {
+    begin_look(by_holder_);
+    double lost = 0;
+    for (std::size_t index = 0; index < result.findings.size(); index++) {
+        const census::Finding& found = result.findings[index];
+        Tracked* tracked = found.is_blocks() ? track(by_holder_, found, described.findings[index]) : nullptr;
+        if (tracked == nullptr) continue;
+        append(tracked->part.finding.history, {time, as_level(found.charge.bytes)}, kMaxReadingsOfPart);
+        if (found.kind == census::Kind::Unreachable) lost += as_level(found.charge.bytes);
+    }
+    if (result.unreachable) append(totals_[Measure::Lost], {time, lost}, kMaxReadingsOfTotal);
+}
+
+void Recorder::add_outside_blocks(const census::Result& result, const Process& described, double time,
+                                  bool has_holdings) {
+    constexpr Bytes kMinBytesOfPool = 1 << 20;
+    begin_look(outside_blocks_);
+    for (std::size_t index = 0; index < result.findings.size(); index++) {
+        const census::Finding& found = result.findings[index];
+        Tracked* tracked = found.is_blocks() ? nullptr : track(outside_blocks_, found, described.findings[index]);
+        if (tracked == nullptr || (is_holding(tracked->part.measure) && !has_holdings)) continue;
+        Part& part = tracked->part;
+        const census::Charge& charge = found.charge;
+        append(part.finding.history, {time, charge_of(found, result)}, kMaxReadingsOfPart);
+        part.room_bytes = part.region_bytes = std::nullopt;
+        if (charge.mapped_bytes < kMinBytesOfPool && part.mapped.empty()) continue;
+        append(part.mapped, {time, as_level(charge.mapped_bytes)}, kMaxReadingsOfPart);
+        if (part.measure != Measure::Shared) {
+            note_regions(*tracked, found);
+            continue;
+        }
+        append(part.touched, {time, as_level(charge.touched_bytes)}, kMaxReadingsOfPart);
+        if (charge.mapped_bytes < found.bytes) continue;
+        part.room_bytes = charge.mapped_bytes - found.bytes;
+        part.region_bytes = charge.mapped_bytes;
+    }
+}
+
+void Recorder::add_size_classes(const census::Result& result, double time) {
+    begin_look(by_size_);
+    for (const auto& [size, total] : size_classes_of(result)) {
+        Tracked& tracked = by_size_[census::Key{size}];
+        tracked.looks_absent = 0;
+        tracked.part.size_class = size;
+        const auto [blocks, bytes] = total.amount;
+        replace_finding(tracked.part.finding,
+                        {.kind = 2 * total.runtime_bytes > bytes ? MemoryKind::Runtime : MemoryKind::Held,
+                         .bytes = bytes,
+                         .blocks = blocks,
+                         .summary = fmt::format("{} is allocated: {} blocks of {}{}", format_bytes(as_level(bytes)),
+                                                format_count(blocks), size > 1024 ? "about " : "",
+                                                format_bytes(as_level(bytes) / static_cast<double>(blocks)))});
+        append(tracked.part.finding.history, {time, as_level(bytes) - as_level(total.untouched_bytes)},
+               kMaxReadingsOfPart);
+    }
+}
+
+// A page that it shared becomes its own in two ways: it writes to it, which takes a fault; or all others do, which
+// takes none, and is their growth.
+void Recorder::add_copies(const survey::Look& look, double time) {
+    const Inheritance before = inheritance_.value_or(Inheritance());
+    Inheritance& present =
+        inheritance_.emplace(Inheritance{look.result.pages.inherited_bytes, look.subject.page_faults.value_or(0)});
+    const Bytes unshared = before.shared_bytes - std::min(before.shared_bytes, present.shared_bytes);
+    const Bytes faulted =
+        (present.page_faults - std::min(before.page_faults, present.page_faults)) * system_page_bytes();
+    // With nothing shared, the others have ended, and their copies are gone.
+    if (present.shared_bytes != 0) present.copied_bytes = before.copied_bytes + std::min(unshared, faulted);
+    append(totals_[Measure::Copies], {time, as_level(present.copied_bytes)}, kMaxReadingsOfTotal);
+    if (present.copied_bytes < kMinBytesForSamples) return;
+    Tracked& tracked = outside_blocks_[kCopiesKey];
+    tracked.looks_absent = 0;
+    tracked.part = {.measure = Measure::Copies,
+                    .finding = {.kind = MemoryKind::Mapping,
+                                .bytes = present.copied_bytes,
+                                .place = uses::kCopies,
+                                .summary = fmt::format("{} is in its own copies of pages that it shared with a fork",
+                                                       format_bytes(as_level(present.copied_bytes))),
+                                .history = std::move(tracked.part.finding.history)},
+                    .room_bytes = present.shared_bytes};
+    append(tracked.part.finding.history, {time, as_level(present.copied_bytes)}, kMaxReadingsOfPart);
+}
+
+void Recorder::add_samples(const Sighting& sighting) {
+    const census::Result& result = sighting.look.result;
+    std::map<Tracked*, Samples> found;
+    for (std::size_t index = 0; index < sighting.witnesses.size(); index++) {
+        if (!sighting.confirms(index)) continue;
+        const Witness& witness = sighting.witnesses[index];
+        const census::Witness& place = result.witnesses[index];
+        const auto size_class = place.group ? std::optional(size_class_of(place.block_bytes)) : std::nullopt;
+        const auto add_to = [&](Table& table, census::Key key) {
+            const auto tracked = table.find(key);
+            if (tracked == table.end()) return;
+            SampleGroup& group = found[&tracked->second][{witness.site, witness.origin, size_class}];
+            group.count++;
+            group.bytes += witness.weight;
+            if (has_lasted(witness, *start_, sighting.time)) group.lasting_bytes += witness.weight;
+        };
+        if (witness.origin == SampleOrigin::Fault) add_to(outside_blocks_, kCopiesKey);
+        // Whoever touches a page of small blocks first may have freed its block since, many times over.
+        if (witness.origin == SampleOrigin::Fault && size_class && size_class != kLargeSizeClass) continue;
+        if (size_class) add_to(by_size_, census::Key{*size_class});
+        if (place.finding) add_to(size_class ? by_holder_ : outside_blocks_, *place.finding);
+    }
+    // A part that has none now keeps its earlier ones: a table that moves as it grows leaves its samples behind.
+    for (auto& [tracked, samples] : found) tracked->samples = std::move(samples);
+}
+
+void Recorder::add(const Sighting& sighting) {
+    const census::Result& result = sighting.look.result;
+    if (!start_) note_first_look(sighting);
+    const double time = seconds(sighting.time - *start_);
+    facts_.failure.reset();
+    facts_.collector = collected_heap_of(result);
+    if (!result.runtimes.empty()) facts_.collects_garbage = true;
+    seconds_looking_ += static_cast<double>(sighting.look.cpu_ms) / 1000;
+    if (sighting.is_first_of_helper) holdings_read_ = 0;
+    // A new helper divides the blocks into other findings. A look that did not get as far as the holders outdates them.
+    const bool fell_short = sighting.wanted == census::Depth::Graph && result.depth != census::Depth::Graph;
+    if (sighting.is_first_of_helper || fell_short) by_holder_.clear();
+
+    for (const auto& [when, bytes] : sighting.counters) {
+        if (when >= *start_)
+            append(totals_[Measure::Counter], {seconds(when - *start_), as_level(bytes)}, kMaxReadingsOfTotal);
+    }
+    Process described = survey::describe(sighting.look, survey::GroupFindings::Never);
+    if (result.depth == census::Depth::Graph) add_holders(result, described, time);
+    // A full look may sum small findings of every kind, so the totals are those of the quick ones.
+    if (result.depth == census::Depth::Sizes) {
+        const bool has_holdings =
+            std::exchange(holdings_read_, sighting.look.holdings_read) != sighting.look.holdings_read;
+        add_totals(result, time, has_holdings);
+        add_outside_blocks(result, described, time, has_holdings);
+        add_size_classes(result, time);
+        add_copies(sighting.look, time);
+    }
+    add_samples(sighting);
+
+    described.findings.clear();
+    if (sighting.wanted == census::Depth::Graph) {
+        holders_time_ = sighting.time;
+        has_full_look_ = true;
+    } else if (has_full_look_ && sighting.time - holders_time_ < kMaxAgeOfHolders) {
+        described.census = std::move(latest_->census);
+        described.resident_by_kind = std::move(latest_->resident_by_kind);
+    } else {
+        by_holder_.clear();
+    }
+    latest_ = std::move(described);
+    latest_time_ = sighting.time;
+}
+
+std::vector<const Recorder::Tracked*> Recorder::current_parts() const {
+    std::vector<const Tracked*> parts;
+    for (const Table* table : {&by_holder_, &outside_blocks_}) {
+        for (const auto& [key, tracked] : *table) {
+            if (tracked.looks_absent == 0) parts.push_back(&tracked);
+        }
+    }
+    return parts;
+}
+
+void Recorder::describe(Process& process, const StackOf& stack_of, const StackTable* stacks) const {
+    const auto with_samples = [&](const Tracked& tracked) {
+        Part part = tracked.part;
+        if (!stack_of || part.finding.bytes < kMinBytesForSamples) return part;
+        std::vector<std::pair<SampleKey, SampleGroup>> groups(tracked.samples.begin(), tracked.samples.end());
+        std::ranges::stable_sort(groups, std::greater(), [](const auto& group) { return group.second.bytes; });
+        groups.resize(std::min(groups.size(), kMaxSampleGroupsOfPart));
+        for (auto& [key, group] : groups) {
+            SiteId site{};
+            std::tie(site, group.origin, group.size_class) = key;
+            group.stack = stack_of(site);
+            if (stacks != nullptr) group.thread = stacks->stack(site).thread_name();
+            part.samples.push_back(std::move(group));
+        }
+        return part;
+    };
+    Readings& readings = process.readings.emplace(facts_);
+    if (!latest_) return;
+    for (const auto& [measure, history] : totals_) readings.totals.push_back({measure, history});
+    for (const Tracked* tracked : current_parts()) readings.parts.push_back(with_samples(*tracked));
+    for (const auto& [key, tracked] : by_size_) {
+        if (tracked.looks_absent == 0) readings.size_classes.push_back(with_samples(tracked));
+    }
+    process.examined = to_wall_time(by_holder_.empty() ? latest_time_ : holders_time_);
+    process.census = latest_->census;
+    process.resident_by_kind = latest_->resident_by_kind;
+    process.notes.insert(process.notes.end(), latest_->notes.begin(), latest_->notes.end());
+    const double length = seconds(latest_time_ - *start_);
+    if (length > 0) process.cost = {.looks_ratio = std::min(1.0, seconds_looking_ / length)};
+}
+
+std::optional<Process> Recorder::subject() const {
+    std::optional<Process> described = latest_;
+    if (described) described->notes.clear();
+    return described;
+}
+
+}  // namespace heaptap

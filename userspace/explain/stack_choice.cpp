@@ -1,0 +1,102 @@
+#include "explain/stack_choice.h"
+
+#include <fmt/format.h>
+
+#include "analysis/vote.h"
+#include "base/units.h"
+#include "explain/sighting.h"
+#include "growth/fit.h"
+
+namespace heaptap {
+namespace {
+
+using Groups = std::vector<const SampleGroup*>;
+
+double sum_of(const Groups& groups, double SampleGroup::*figure) {
+    double sum = 0;
+    for (const SampleGroup* group : groups) sum += group->*figure;
+    return sum;
+}
+
+Groups with_origin(const Groups& groups, SampleOrigin origin) {
+    Groups chosen;
+    std::ranges::copy_if(groups, std::back_inserter(chosen),
+                         [&](const auto* group) { return group->origin == origin; });
+    return chosen;
+}
+
+/// Whoever first touches a page of a heap, or of a library, has not caused what is in it now.
+bool is_named_by_first_touch(const Part& part) {
+    const Finding& finding = part.finding;
+    if (part.measure == Measure::Runtime) return finding.place == census::kMetaspace;  // which reuses no pages
+    return part.measure != Measure::Allocator && part.measure != Measure::Collected &&
+           (finding.kind != MemoryKind::Files || finding.growth_bytes_per_second > 0);
+}
+
+/// A call goes before a fault, unless the calls that were seen are a mere trace of the memory.
+Groups best_evidence(const Groups& groups, const Part& part) {
+    constexpr double kMinShareOfFaults = 0.002;
+    if (Groups starts = with_origin(groups, SampleOrigin::ThreadStart); !starts.empty()) return starts;
+    Groups calls = with_origin(groups, SampleOrigin::Allocation);
+    Groups faults = is_named_by_first_touch(part) ? with_origin(groups, SampleOrigin::Fault) : Groups();
+    return sum_of(calls, &SampleGroup::bytes) > kMinShareOfFaults * sum_of(faults, &SampleGroup::bytes) ? calls
+                                                                                                        : faults;
+}
+
+}  // namespace
+
+StackChooser::StackChooser(const Snapshot& snapshot, CallerIndex& callers, const Readings& readings)
+    : snapshot_(snapshot), callers_(callers) {
+    for (const Part& part : readings.size_classes) {
+        const std::optional<Fit> fit = fit_growth(part.finding.history);
+        if (fit && part.size_class && (fit->rises() || fit->rate.low > 0)) growing_classes_.insert(*part.size_class);
+    }
+}
+
+// Blocks of a size that does not grow are only being replaced. But a large block is a container's table, and whoever
+// extends that adds the entries, which may be objects that no probe sees.
+std::vector<const SampleGroup*> StackChooser::eligible_samples(const Part& part) const {
+    Groups all;
+    for (const SampleGroup& group : part.samples) all.push_back(&group);
+    if (part.finding.growth_bytes_per_second.value_or(0) <= 0 || !part.finding.blocks) return best_evidence(all, part);
+    Groups grown = all;
+    std::erase_if(grown, [&](const SampleGroup* group) {
+        return group->size_class != kLargeSizeClass && !growing_classes_.empty() &&
+               !growing_classes_.contains(group->size_class.value_or(0));
+    });
+    return best_evidence(grown, part);
+}
+
+void StackChooser::choose(Part& part) const {
+    constexpr std::array kDeeds{"allocated", "first touched", "started"};
+    Finding& finding = part.finding;
+    const Groups groups = eligible_samples(part);
+    const double sampled = sum_of(groups, &SampleGroup::bytes);
+    const bool grows = finding.growth_bytes_per_second > 0;
+    if (groups.empty() || (!grows && sampled < static_cast<double>(finding.bytes) / 2)) return;
+
+    const bool by_lasting = grows && sum_of(groups, &SampleGroup::lasting_bytes) > sampled / 20;
+    const SampleOrigin origin = groups.front()->origin;
+    std::vector<Vote> votes;
+    for (const SampleGroup* group : groups)
+        votes.push_back({&group->stack, by_lasting ? group->lasting_bytes : group->bytes, group->count});
+    const std::optional<Election> election =
+        elect(snapshot_, callers_, votes, origin == SampleOrigin::Allocation ? Role::Wrapper : Role::Toucher);
+    if (!election) return;
+    const bool is_indirect = origin == SampleOrigin::Fault && finding.blocks;
+    const std::string confidence = confidence_in(std::min(election->share, is_indirect ? 0.7 : 1), election->samples);
+    // The kernel's own samples may name shared memory better.
+    if (part.measure == Measure::Shared && confidence == "low") return;
+    finding.confidence = confidence;
+    finding.stack = groups[election->winner]->stack;
+    finding.thread = groups[election->winner]->thread;
+    finding.stack_role = part.measure == Measure::Copies ? "copied" : kDeeds.at(raw(origin));
+    finding.common_frames = election->common_frames;
+    finding.evidence.insert(
+        finding.evidence.begin(),
+        fmt::format("This code accounts for {:.0f}% of the bytes that {} sample{} in it stand{} for.",
+                    100 * election->share, format_count(election->all_samples), election->all_samples == 1 ? "" : "s",
+                    election->all_samples == 1 ? "s" : ""));
+}
+
+}  // namespace heaptap

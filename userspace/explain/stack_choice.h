@@ -1,0 +1,26 @@
+// Step 3, attribute: which of a part's samples may name its code.
+#pragma once
+
+#include <set>
+
+#include "analysis/callers.h"
+#include "snapshot/snapshot.h"
+
+namespace heaptap {
+
+class StackChooser {
+  public:
+    StackChooser(const Snapshot& snapshot, CallerIndex& callers, const Readings& readings);
+
+    /// Gives the part's finding a stack with its evidence, if the samples stand for what is to be explained.
+    void choose(Part& part) const;
+
+  private:
+    [[nodiscard]] std::vector<const SampleGroup*> eligible_samples(const Part& part) const;
+
+    const Snapshot& snapshot_;
+    CallerIndex& callers_;
+    std::set<Bytes> growing_classes_;
+};
+
+}  // namespace heaptap

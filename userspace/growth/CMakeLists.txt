@@ -1,0 +1,1 @@
+heaptap_library(growth heaptap_snapshot)

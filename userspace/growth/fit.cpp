@@ -1,0 +1,190 @@
+#include "growth/fit.h"
+
+#include <array>
+#include <cmath>
+#include <vector>
+
+namespace heaptap {
+namespace {
+
+using Readings = std::span<const Reading>;
+
+constexpr std::size_t kMaxSpans = 8;
+constexpr double kMinStairs = 2.3;  // more than two
+
+/// Student's t for a 95% interval, by degrees of freedom. The first two are wider: among so few readings, a swing
+/// easily passes for a line.
+constexpr std::array<double, kMaxSpans - 1> kStudent{0, 40, 6.0, 3.18, 2.78, 2.57, 2.45};
+
+struct Step {
+    double seconds = 0;
+    double bytes = 0;
+
+    [[nodiscard]] double rate() const { return bytes / seconds; }
+};
+
+double length_of(Readings readings) { return readings.back().seconds - readings.front().seconds; }
+
+/// The low point of each span, once `slope` is taken off, moved along that slope to the middle of its span.
+std::vector<Reading> low_points(Readings readings, std::size_t spans, double slope) {
+    const std::size_t count = std::min(readings.size(), spans);
+    std::vector<Reading> lows;
+    std::vector<double> levels;
+    for (std::size_t index = 0; index < count; index++) {
+        const std::size_t first = readings.size() * index / count;
+        const Readings span = readings.subspan(first, readings.size() * (index + 1) / count - first);
+        const double middle = span.front().seconds + length_of(span) / 2;
+        levels.clear();
+        for (const Reading& reading : span) levels.push_back(reading.bytes - slope * (reading.seconds - middle));
+        // The very lowest may be of a look that missed a block while it was being moved.
+        const auto low = levels.begin() + (levels.size() >= 4 ? 1 : 0);
+        std::ranges::nth_element(levels, low);
+        if (lows.empty() || middle > lows.back().seconds) lows.push_back({middle, *low});
+    }
+    return lows;
+}
+
+std::vector<Step> steps_between(const std::vector<Reading>& lows) {
+    std::vector<Step> steps;
+    for (std::size_t index = 1; index < lows.size(); index++)
+        steps.push_back({lows[index].seconds - lows[index - 1].seconds, lows[index].bytes - lows[index - 1].bytes});
+    return steps;
+}
+
+Step sum_of(const std::vector<Step>& steps) {
+    Step sum;
+    for (const Step& step : steps) sum = {sum.seconds + step.seconds, sum.bytes + step.bytes};
+    return sum;
+}
+
+std::vector<Step> reversed(std::vector<Step> steps) {
+    for (Step& step : steps) step.bytes = -step.bytes;
+    return steps;
+}
+
+/// The lower end of the interval, if the steps are those of a random walk with a drift. Noise that returns to its
+/// level does less harm than that. One large step up, as when a table doubles, is no reason to doubt the others.
+double lower_bound(std::vector<Step> steps, std::size_t readings) {
+    constexpr std::size_t kMinStepsToTrim = 5;
+    // The low of a span is smoother than a single reading, which makes neighbouring steps alike.
+    const double widening = readings >= 2 * kMaxSpans ? 1.15 : 1;
+    if (steps.size() >= kMinStepsToTrim) {
+        std::ranges::partial_sort(steps, steps.begin() + 2, std::greater(), &Step::rate);
+        steps[0].bytes = steps[1].rate() * steps[0].seconds;
+    }
+    const Step sum = sum_of(steps);
+    double squares = 0;
+    for (const Step& step : steps) squares += std::pow(step.rate() - sum.rate(), 2) * step.seconds;
+    const std::size_t freedom = steps.size() - 1;
+    return sum.rate() -
+           widening * kStudent.at(freedom) * std::sqrt(squares / static_cast<double>(freedom) / sum.seconds);
+}
+
+/// How many times it rose, as if all its rises were of one height. Doublings count as just under 3.
+double count_stairs(const std::vector<Step>& steps) {
+    double sum = 0;
+    double squares = 0;
+    for (const Step& step : steps) {
+        sum += std::max(0.0, step.bytes);
+        squares += std::pow(std::max(0.0, step.bytes), 2);
+    }
+    return squares > 0 ? sum * sum / squares : 0;
+}
+
+/// Whether it has rested at its end for much longer than it ever did before.
+bool has_stopped(const std::vector<Step>& steps) {
+    const double resting_rate = sum_of(steps).rate() / 5;
+    std::size_t rest = 0;
+    std::size_t longest_rest = 0;
+    for (const Step& step : steps) {
+        if (step.rate() >= resting_rate) longest_rest = std::max(longest_rest, rest);
+        rest = step.rate() >= resting_rate ? 0 : rest + 1;
+    }
+    return rest > 2 * longest_rest + 1;
+}
+
+/// With `sign` -1, whether it never rises.
+bool never_falls(Readings readings, double sign) {
+    constexpr std::size_t kMinReadings = 12;
+    const double tolerance = sign * (readings.back().bytes - readings.front().bytes) / 50;
+    double highest = sign * readings.front().bytes;
+    return readings.size() >= kMinReadings && std::ranges::all_of(readings, [&](const Reading& reading) {
+               highest = std::max(highest, sign * reading.bytes);
+               return highest - sign * reading.bytes <= tolerance;
+           });
+}
+
+struct Bound {
+    double low = 0;
+    bool rises = false;
+};
+
+/// `steps` are those of `readings`, times `sign`.
+Bound bound_of(const std::vector<Step>& steps, Readings readings, double sign) {
+    const double rate = sum_of(steps).rate();
+    const double low = lower_bound(steps, readings.size());
+    if (rate <= 0 || has_stopped(steps)) return {low};
+    // So a stated rate is right within a factor of two, and chance passes for growth far less often than 1 time in 40.
+    if (low > rate / 2) return {low, true};
+    // What never falls has no noise, and its steps are rare events such as bursts.
+    const double stairs = count_stairs(steps);
+    if (stairs < kMinStairs || !never_falls(readings, sign)) return {low};
+    // Wilson and Hilferty's approximation of the lower limit of a Poisson count.
+    return {rate * std::pow(1 - 1 / (9 * stairs) - 1.96 / (3 * std::sqrt(stairs)), 3), true};
+}
+
+struct Line : Fit {
+    double stairs = 0;
+};
+
+std::optional<Line> fit_spans(Readings readings, std::size_t spans) {
+    std::vector<Step> steps = steps_between(low_points(readings, spans, 0));
+    if (steps.size() < 2) return std::nullopt;
+    // The median, so that one jump does not tilt the spans that are level.
+    std::ranges::sort(steps, {}, &Step::rate);
+    steps = steps_between(low_points(readings, spans, steps[steps.size() / 2].rate()));
+    const Bound up = bound_of(steps, readings, 1);
+    const Bound down = bound_of(reversed(steps), readings, -1);
+    using enum Fit::Direction;
+    const Fit::Direction direction = up.rises ? Rising : down.rises ? Falling : Unclear;
+    return Line{{direction, {sum_of(steps).rate(), up.low, -down.low}, length_of(readings)}, count_stairs(steps)};
+}
+
+/// A span must hold a whole tooth of a saw for its low point to be on the floor, so longer spans are tried too.
+std::optional<Line> fit_line(Readings readings) {
+    constexpr std::size_t kMinReadingsForLongSpans = 32;
+    const std::optional<Line> fine = fit_spans(readings, kMaxSpans);
+    if (!fine || fine->direction != Fit::Direction::Unclear || readings.size() < kMinReadingsForLongSpans) return fine;
+    const std::optional<Line> coarse = fit_spans(readings, kMaxSpans / 2);
+    const auto width = [](const Line& line) { return line.rate.high - line.rate.low; };
+    // Three steps agree by chance now and then, but seldom by this much.
+    return coarse && width(*coarse) < width(*fine) / 3 && fine->rate.low < 0 && fine->rate.high > 0 ? coarse : fine;
+}
+
+double highest_of(Readings readings) { return std::ranges::max(readings, {}, &Reading::bytes).bytes; }
+
+}  // namespace
+
+std::optional<Fit> fit_growth(Readings readings) {
+    constexpr double kMinChangeOfPace = 1.2;
+    if (readings.size() < kMinReadingsToFit) return std::nullopt;
+    std::optional<Line> whole = fit_line(readings);
+    if (!whole || readings.size() < 2 * kMaxSpans) return whole;
+    const Readings earlier = readings.first(readings.size() / 2);
+    const Readings later = readings.subspan(earlier.size());
+    const std::optional<Line> early = fit_line(earlier);
+    std::optional<Line> late = fit_line(later);
+    if (!early || !late) return whole;
+
+    whole->slowing = late->slowing =
+        early->rises() && early->rate.value > kMinChangeOfPace * late->rate.value && late->rate.high < early->rate.low;
+    const bool has_levelled =
+        !whole->rises() && early->stairs >= kMinStairs && late->hidden_rate() < early->rate.value / 8;
+    late->slowing |= has_levelled;
+    // Unlike one tooth of a saw, growth that has begun late or sped up has passed the earlier high.
+    const bool has_quickened = late->rate.low > kMinChangeOfPace * early->rate.value &&
+                               later.back().bytes - highest_of(earlier) > late->gain() / 2;
+    return has_levelled || (late->rises() && (late->slowing || has_quickened)) ? late : whole;
+}
+
+}  // namespace heaptap
