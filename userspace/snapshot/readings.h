@@ -22,8 +22,8 @@ enum class Measure : std::uint8_t {
 
     Lost,       // the part of Blocks that no root leads to
     Collected,  // a collected heap and its runtime's tables, whose pages say nothing
-    Garbage,  // the part of Blocks that only a collector of cycles still knows of
-    Live,  // the rest of Blocks, as the same looks found it
+    Garbage,    // the part of Blocks that only a collector of cycles still knows of
+    Live,       // the rest of Blocks, as the same looks found it
     Private,    // Blocks, Allocator, Mappings, Stacks and Runtime together
     Counter,    // the kernel's own count of anonymous, swapped and hugetlb pages, which is read between looks
     HugePages,  // transparent ones

@@ -34,13 +34,19 @@ std::string refusal_with(const std::string& pointer, const Json& value) {
 void collect_fields(const Json& value, const std::string& path, std::map<std::string, bool>& fields) {
     fields[path] |= !value.empty();
     if (!value.is_structured()) return;
-    for (const auto& item : value.items())
-        collect_fields(item.value(), value.is_array() ? path : path + "." + item.key(), fields);
+    for (const auto& item : value.items()) {
+        // A record's fields are the same wherever it stands.
+        const std::string inner = item.key() == "finding"        ? ".processes.findings"
+                                  : item.key() == "size_classes" ? path + ".parts"
+                                                                 : path + "." + item.key();
+        collect_fields(item.value(), value.is_array() ? path : inner, fields);
+    }
 }
 
-constexpr std::array kSamples{"tests/samples/format-1.json", "tests/samples/blind-spot.json",
-                              "tests/samples/findings.json", "tests/samples/resident-pages.json",
-                              "tests/samples/accounts.json", "tests/samples/growth.json"};
+constexpr std::array kSamples{"tests/samples/format-1.json",   "tests/samples/blind-spot.json",
+                              "tests/samples/findings.json",   "tests/samples/resident-pages.json",
+                              "tests/samples/accounts.json",   "tests/samples/growth.json",
+                              "tests/samples/recording-1.json"};
 
 TEST(SnapshotJson, TheSamplesOpenWhole) {
     for (const char* path : kSamples) {
@@ -74,6 +80,16 @@ TEST(SnapshotJson, AMinimalSnapshotOpensWithTheRestUnmeasured) {
     EXPECT_EQ(shop.heap->coverage_ratio, std::nullopt);
     EXPECT_EQ(shop.pages.value().sites.at(0).faulted_bytes, 524288U);
     EXPECT_TRUE(shop.notes.empty());
+}
+
+TEST(SnapshotJson, ASeriesConsistsOfPairsInOrderOfTime) {
+    const auto with_history = [](const char* history) {
+        return refusal_with("/processes/0/findings",
+                            {{{"kind", "held"}, {"bytes", 1}, {"history", Json::parse(history)}}});
+    };
+    EXPECT_THAT(with_history("[[1]]"), HasSubstr("pairs of seconds and bytes"));
+    EXPECT_THAT(with_history("[[2, 5], [1, 5]]"), HasSubstr("in order of time"));
+    EXPECT_THAT(with_history("[[1, 2, 3]]"), HasSubstr("history[0][2] is 3"));
 }
 
 TEST(SnapshotJson, WhatIsWrittenReadsBack) {

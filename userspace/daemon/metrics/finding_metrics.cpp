@@ -39,7 +39,8 @@ FindingMetrics::Tally FindingMetrics::tally_of(const Snapshot& snapshot, const P
                             label_value(finding.type.value_or("")),
                             label_value(has_root ? finding.held_by->front() : finding.place.value_or(""))};
         const std::string place = caller != nullptr && caller->file ? label_value(frame_place(*caller)) : "";
-        tally.findings[labels].add({finding.growth_bytes_per_second, finding.bytes, place, finding.ceiling_bytes}, false);
+        tally.findings[labels].add({finding.growth_bytes_per_second, finding.bytes, place, finding.ceiling_bytes},
+                                   false);
     }
     for (const MemoryPart& part : process.resident_by_kind) tally.resident[part.kind] = part.bytes;
     return tally;
@@ -70,7 +71,9 @@ void FindingMetrics::expose_tally(const Tally& tally, Exposition& out) const {
         const Label holder{"holder", labels.holder};
         out.add(kFindingBytes, static_cast<double>(figures.bytes), tally.group, {kind, function, type, holder});
         if (figures.growth) out.add(kFindingGrowth, *figures.growth, tally.group, {kind, function, type, holder});
-        if (figures.ceiling) out.add(kFindingCeiling, static_cast<double>(*figures.ceiling), tally.group, {kind, function, type, holder});
+        if (figures.ceiling)
+            out.add(kFindingCeiling, static_cast<double>(*figures.ceiling), tally.group,
+                    {kind, function, type, holder});
         if (!figures.place.empty() && labels.function != kOther)
             out.add(kFindingInfo, 1, tally.group, {kind, function, type, holder, {"place", figures.place}});
     }

@@ -31,7 +31,7 @@ class FindingMetrics {
     struct Figures {
         std::optional<double> growth;
         Bytes bytes = 0;
-        std::string place;  // `file:line` of the caller
+        std::string place;             // `file:line` of the caller
         std::optional<Bytes> ceiling;  // if all of it that grows has one
 
         void add(const Figures& more, bool is_same_memory);
