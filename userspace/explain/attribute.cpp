@@ -110,7 +110,10 @@ void attribute_blocks(const Readings& readings, const Judgement& judgement, Part
     const auto none = judgement.growing.end();
     const bool has_holders = std::ranges::any_of(parts, is_by_holder);
     if (!has_holders) list_by_size();
-    const Series& history = readings.total(Measure::Blocks);
+    const Series& history = judgement.series_of(Measure::Blocks, readings);
+    for (Attributed* garbage : parts_of(parts, {Measure::Garbage})) {
+        if (!judgement.garbage_rate) garbage->part.measure = Measure::Blocks;
+    }
     // Nothing offsets lost blocks, so they may grow faster than all blocks do.
     if (lost != none && has_holders && (all == none || all->second.rate.value < 0.9 * lost->second.rate.value)) {
         const Series& lost_history = readings.total(Measure::Lost);
@@ -120,8 +123,9 @@ void attribute_blocks(const Readings& readings, const Judgement& judgement, Part
     }
     if (all == none || share_out(all->second, range_of(history), parts_of(parts, {Measure::Blocks, Measure::Lost})))
         return;
-    if (has_holders) list_by_size();
-    if (!has_holders || !share_out(all->second, range_of(history), parts_of(parts, {Measure::Blocks})))
+    const bool tries_sizes = has_holders && !judgement.garbage_rate;
+    if (tries_sizes) list_by_size();
+    if (!tries_sizes || !share_out(all->second, range_of(history), parts_of(parts, {Measure::Blocks})))
         merge(parts, Measure::Blocks, all->second, history);
 }
 
@@ -161,7 +165,8 @@ std::vector<Attributed> attribute(const Readings& readings, const Judgement& jud
         by_others = finding.growth_bytes_per_second > 0 && is_filled_by_others(part);
         if (by_others) finding.growth_bytes_per_second = finding.growth_low = finding.growth_high = std::nullopt;
         finding.ceiling_bytes = ceiling_of(part, judgement.seconds);
-        if (judgement.has_enough_looks && part.measure != Measure::Collected && !finding.growth_bytes_per_second)
+        const bool is_judged = part.measure != Measure::Collected && part.measure != Measure::Garbage;
+        if (judgement.has_enough_looks && is_judged && !finding.growth_bytes_per_second)
             finding.growth_bytes_per_second = 0;
     }
     return parts;

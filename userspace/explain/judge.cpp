@@ -8,6 +8,7 @@ namespace heaptap {
 namespace {
 
 constexpr std::size_t kLooksWithoutCounter = 16;
+constexpr double kLongEnoughSeconds = 0.9 * kLongWatchSeconds;
 constexpr double kSecondsBeyondAnyCycle = 600;
 
 bool is_in_private_rss(Measure measure) { return measure <= Measure::Runtime; }
@@ -72,6 +73,18 @@ void judge_offset_growth(const Readings& readings, Judgement& judgement) {
     judgement.hidden_rate = std::max(judgement.hidden_rate, judgement.offset_rate);
 }
 
+/// Garbage rises like a leak until the next full collection, and a leaked reference looks just like it. So it counts
+/// as growth only once it has been piling up for a long watch.
+std::optional<double> rate_of_young_garbage(const Readings& readings) {
+    const Series& garbage = readings.total(Measure::Garbage);
+    if (range_of(garbage) < std::max(least_gain(Measure::Blocks), range_of(readings.total(Measure::Blocks)) / 4))
+        return std::nullopt;
+    const std::optional<Fit> fit = fit_growth(garbage);
+    const double rate = fit ? fit->rate.value : change_of(garbage) / seconds_of(garbage);
+    if ((!fit || fit->rises()) && rate > 0 && garbage.back().bytes / rate >= kLongEnoughSeconds) return std::nullopt;
+    return fit && !fit->rises() ? fit->hidden_rate() : std::abs(rate);
+}
+
 /// Whether a good share of the growth is in memory that, at its rate, has been piling up for most of the process's
 /// life.
 bool has_grown_from_start(const Readings& readings, const Judgement& judgement) {
@@ -92,7 +105,7 @@ bool may_be_cycle(const Readings& readings, const Judgement& judgement) {
     const double beyond_peak =
         change_of(readings.total(Measure::Private)) - static_cast<double>(readings.below_peak_bytes);
     if (beyond_peak > rate * judgement.seconds / 4) return false;
-    return judgement.seconds < 0.9 * kLongWatchSeconds || !has_grown_from_start(readings, judgement);
+    return judgement.seconds < kLongEnoughSeconds || !has_grown_from_start(readings, judgement);
 }
 
 }  // namespace
@@ -108,12 +121,13 @@ Judgement judge(const Readings& readings) {
     const Series& whole = readings.total(Measure::Private);
     Judgement judgement{.seconds = seconds_of(whole), .looks = whole.size(), .has_enough_looks = !whole.empty()};
     judgement.hidden_seconds = judgement.seconds;
+    judgement.garbage_rate = rate_of_young_garbage(readings);
     for (const Total& total : readings.totals) {
         const Measure measure = total.measure;
         if (total.history.empty() || measure > Measure::Collected) continue;
         if (measure != Measure::Lost) judgement.charged_bytes += total.history.back().bytes;
         if (measure == Measure::Allocator || measure == Measure::Collected) continue;
-        const std::optional<Fit> fit = fit_growth(total.history);
+        const std::optional<Fit> fit = fit_growth(judgement.series_of(measure, readings));
         if (rises_enough(fit, measure)) {
             judgement.growing[measure] = *fit;
         } else if (measure != Measure::Lost) {
@@ -122,12 +136,16 @@ Judgement judge(const Readings& readings) {
         }
     }
     judgement.has_enough_looks |= !judgement.growing.empty();
-    if (judgement.looks < kLooksWithoutCounter) judge_by_counter(readings, judgement);
-    if (!judgement.growing.contains(Measure::Allocator)) judge_allocator(readings, judgement);
-    if (!judgement.growing.contains(Measure::Blocks)) judge_offset_growth(readings, judgement);
+    if (judgement.garbage_rate) {
+        judgement.hidden_rate += *judgement.garbage_rate;
+    } else {
+        if (judgement.looks < kLooksWithoutCounter) judge_by_counter(readings, judgement);
+        if (!judgement.growing.contains(Measure::Allocator)) judge_allocator(readings, judgement);
+        if (!judgement.growing.contains(Measure::Blocks)) judge_offset_growth(readings, judgement);
+    }
     judgement.has_enough_looks &= judgement.seconds >= kMinSecondsForVerdict;
     if (!judgement.has_enough_looks) judgement.growing.clear();
-    judgement.may_be_cycle = may_be_cycle(readings, judgement);
+    judgement.may_be_cycle = !judgement.garbage_rate && may_be_cycle(readings, judgement);
     return judgement;
 }
 

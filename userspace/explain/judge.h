@@ -13,6 +13,11 @@ constexpr double kLongWatchSeconds = 120;
 constexpr double kMinSecondsForVerdict = 5;
 
 struct Judgement {
+    /// What the total was judged by.
+    [[nodiscard]] const Series& series_of(Measure measure, const Readings& readings) const {
+        return readings.total(measure == Measure::Blocks && garbage_rate ? Measure::Live : measure);
+    }
+
     double seconds = 0;  // from the first look to the last
     std::size_t looks = 0;
     bool has_enough_looks = false;
@@ -23,6 +28,9 @@ struct Judgement {
     double hidden_seconds = 0;       // the shortest time that this rests on
     std::optional<Fit> noisiest;     // of the total that hides most
     double offset_rate = 0;          // of the size classes that grow while all blocks together do not
+
+    /// Blocks are judged without the garbage among them, which may yet be collected. It gains this much.
+    std::optional<double> garbage_rate;
 
     /// The growth stays below the process's earlier peak, so it may be one tooth of a slow sawtooth.
     bool may_be_cycle = false;

@@ -17,8 +17,9 @@ constexpr census::Key kCopiesKey{1};
 
 double as_level(Bytes bytes) { return static_cast<double>(bytes); }
 
-Measure measure_of(const census::Finding& found) {
+Measure measure_of(const census::Finding& found, const Readings& facts) {
     using census::Kind;
+    if (found.is_blocks() && found.root && found.root->place == census::Root::Place::Collector) return Measure::Garbage;
     if (found.is_blocks()) return found.kind == Kind::Unreachable ? Measure::Lost : Measure::Blocks;
     if (found.follows_collector) return Measure::Collected;
     if (found.charge.is_free_memory) return Measure::Allocator;
@@ -30,7 +31,9 @@ Measure measure_of(const census::Finding& found) {
     if (found.kind != Kind::Kernel) return Measure::Mappings;
     if (found.type == uses::kPipes) return Measure::Pipes;
     if (found.type == uses::kSockets) return Measure::Sockets;
-    return found.type == uses::kDescriptors ? Measure::Descriptors : Measure::PageTables;
+    if (found.type == uses::kDescriptors) return Measure::Descriptors;
+    // A collected heap that is spread thinly takes page tables in step with itself.
+    return facts.collector ? Measure::Collected : Measure::PageTables;
 }
 
 /// These are read from its descriptors, and not in every look.
@@ -81,7 +84,7 @@ void Recorder::add_totals(const census::Result& result, double time, bool has_ho
     for (const census::Heap& heap : result.heaps)
         levels[Measure::Blocks] += as_level(heap.used.bytes) - as_level(heap.untouched_bytes);
     for (const census::Finding& found : result.findings) {
-        if (!found.is_blocks()) levels[measure_of(found)] += charge_of(found, result);
+        if (!found.is_blocks()) levels[measure_of(found, facts_)] += charge_of(found, result);
     }
     for (std::uint8_t measure = 0; measure <= raw(Measure::Runtime); measure++)
         levels[Measure::Private] += levels[Measure{measure}];
@@ -114,22 +117,26 @@ Recorder::Tracked* Recorder::track(Table& table, const census::Finding& found, c
     const auto [entry, is_new] = table.try_emplace(found.key);
     Tracked& tracked = entry->second;
     if (std::exchange(tracked.looks_absent, 0) == 0 && !is_new) return nullptr;  // the helper has given a key twice
-    tracked.part.measure = measure_of(found);
+    tracked.part.measure = measure_of(found, facts_);
     replace_finding(tracked.part.finding, described);
     return &tracked;
 }
 
 void Recorder::add_holders(const census::Result& result, const Process& described, double time) {
     begin_look(by_holder_);
-    double lost = 0;
+    std::map<Measure, double> levels;
     for (std::size_t index = 0; index < result.findings.size(); index++) {
         const census::Finding& found = result.findings[index];
         Tracked* tracked = found.is_blocks() ? track(by_holder_, found, described.findings[index]) : nullptr;
         if (tracked == nullptr) continue;
         append(tracked->part.finding.history, {time, as_level(found.charge.bytes)}, kMaxReadingsOfPart);
-        if (found.kind == census::Kind::Unreachable) lost += as_level(found.charge.bytes);
+        levels[tracked->part.measure] += as_level(found.charge.bytes);
     }
-    if (result.unreachable) append(totals_[Measure::Lost], {time, lost}, kMaxReadingsOfTotal);
+    if (result.unreachable) append(totals_[Measure::Lost], {time, levels[Measure::Lost]}, kMaxReadingsOfTotal);
+    if (!levels.contains(Measure::Garbage) && !totals_.contains(Measure::Garbage)) return;
+    const double live = levels[Measure::Blocks] + levels[Measure::Lost] + as_level(result.unsettled.bytes);
+    append(totals_[Measure::Garbage], {time, levels[Measure::Garbage]}, kMaxReadingsOfTotal);
+    append(totals_[Measure::Live], {time, live}, kMaxReadingsOfTotal);
 }
 
 void Recorder::add_outside_blocks(const census::Result& result, const Process& described, double time,

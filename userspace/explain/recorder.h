@@ -39,7 +39,7 @@ class Recorder {
     static void note_regions(Tracked& tracked, const census::Finding& found);
     void note_first_look(const Sighting& sighting);
     /// Null if the look has had the key already.
-    static Tracked* track(Table& table, const census::Finding& found, const Finding& described);
+    Tracked* track(Table& table, const census::Finding& found, const Finding& described);
     void add_totals(const census::Result& result, double time, bool has_holdings);
     void add_holders(const census::Result& result, const Process& described, double time);
     void add_outside_blocks(const census::Result& result, const Process& described, double time, bool has_holdings);

@@ -25,7 +25,8 @@ struct Growth {
     explicit Growth(const Process& process) {
         for (const Finding& finding : process.findings) {
             const double rate = finding.growth_bytes_per_second.value_or(0);
-            is_partly_unknown |= !finding.growth_bytes_per_second && finding.kind != MemoryKind::Files;
+            is_partly_unknown |=
+                !finding.growth_bytes_per_second && finding.kind != MemoryKind::Files && !finding.blocks;
             (finding.ceiling_bytes ? bounded : unbounded) += rate;
             if (finding.kind == MemoryKind::Unreachable || finding.place == uses::kDescriptors) leaked += rate;
             all += {rate, finding.growth_low.value_or(rate), finding.growth_high.value_or(rate)};
@@ -74,6 +75,11 @@ Decision with_unbounded_growth(const Process& process, const Judgement& judgemen
 
 Decision with_too_much_hidden(const Judgement& judgement) {
     const std::string hidden = per_second(judgement.hidden_rate);
+    if (judgement.garbage_rate >= judgement.hidden_rate / 2) {
+        return {.reason = fmt::format("Objects that only Python's garbage collector still has change by up to {}. They "
+                                      "are cycles if a full collection frees them, and leaked references if none does.",
+                                      per_second(*judgement.garbage_rate))};
+    }
     if (judgement.offset_rate >= judgement.hidden_rate / 2) {
         return {.reason =
                     fmt::format("Blocks of some sizes gain {}, while others are freed as fast. That is a leak if it "

@@ -175,6 +175,40 @@ TEST_F(Verdict, ACollectedHeapIsNotJudgedByItsPages) {
     }
 }
 
+struct Garbage : Verdict {
+    /// Garbage of 1 MB/s, which is collected every `period` seconds.
+    void collect(double period, Duration length, bool leaks) {
+        service.edit_look = [](Sighting& sighting) {
+            for (census::Finding& found : sighting.look.result.findings) {
+                if (found.key == census::Key{107}) found.root = {.place = census::Root::Place::Collector};
+            }
+        };
+        service.run(length, [&](double time) {
+            resize(pile, 10 * std::fmod(time, period), 100'000);
+            if (leaks) service.allocate(kLeak, kSize, 8);
+        });
+    }
+};
+
+TEST_F(Garbage, ThatHasNotMetAFullCollectionIsNoGrowth) {
+    collect(35, 30s, false);
+    EXPECT_THAT(text(), HasSubstr("undecided. Objects that only Python's garbage collector still has"));
+    EXPECT_EQ(service.explained().provisional, true);
+}
+
+TEST_F(Garbage, ThatNoCollectionFreesIsGrowth) {
+    service.ticks_between_graphs = 400;
+    collect(1000, 120s, false);
+    EXPECT_EQ(verdict(), GrowthVerdict::Growing);
+    EXPECT_NEAR(service.explained().findings.at(0).growth_bytes_per_second.value(), 1e6, 5e4);
+}
+
+TEST_F(Garbage, DoesNotHideALeak) {
+    collect(13, 30s, true);
+    EXPECT_EQ(verdict(), GrowthVerdict::Growing);
+    EXPECT_NEAR(service.explained().findings.at(0).growth_bytes_per_second.value(), kRate, kRate / 20);
+}
+
 TEST_F(Verdict, ALookThatSkippedTheDescriptorsIsNoReadingOfThem) {
     watch([](double time, census::Finding& found, Sighting& sighting) {
         const auto readings = static_cast<Bytes>(time / 4);
