@@ -165,7 +165,7 @@ bool is_unreadable(const Process& process) { return process.state == ProcessStat
 /// Concludes a recording, and saves and prints the result.
 void answer(Snapshot recording, const ExplainRequest& request, std::optional<OutputFile>& output) {
     const Format& format = format_named(request.format);
-    const Snapshot snapshot = concluded(std::move(recording), request.report.skip_frames);
+    Snapshot snapshot = concluded(std::move(recording), request.report.skip_frames);
     deliver(snapshot, output, [&] {
         if (format.stacks_only) {
             if (const auto warning = check_figure_is_measured(snapshot, request.report)) mention(*warning);

@@ -21,7 +21,10 @@ Snapshot final_snapshot(Tracer& tracer) {
 
 void deliver(Snapshot& snapshot, std::optional<OutputFile>& output, const std::function<void()>& print_report) {
     for (const std::string& note : noted_shortages()) {
-        for (Process& process : snapshot.processes) process.notes.push_back(note);
+        for (Process& process : snapshot.processes) {
+            process.notes.push_back(note);
+            process.provisional.reset();  // more time would not help
+        }
     }
     try {
         if (output) save_snapshot(snapshot, *output);

@@ -94,8 +94,9 @@ std::string cost_text(const Explanation& explanation) {
     std::optional<double> looks;
     for (const Process* process : explanation.examined) {
         const std::optional<Heap>& heap = process->heap;
-        if (heap && heap->overhead_ratio && (dearest == nullptr || heap->overhead_ratio > dearest->overhead_ratio))
-            dearest = &*heap;
+        // A trace starts with a little credit, which is a large share of a very short one.
+        const bool counts = heap && heap->overhead_ratio && heap->traced_seconds.value_or(1) >= 1;
+        if (counts && (dearest == nullptr || heap->overhead_ratio > dearest->overhead_ratio)) dearest = &*heap;
         if (process->cost) looks = std::max(looks, process->cost->looks_ratio);
     }
     const char* at_most = explanation.examined.size() > 1 ? "at most " : "";
@@ -180,7 +181,7 @@ std::string step_after_explanation(const Snapshot& snapshot, const Explanation& 
     if (std::string advice = standing_advice(process, explanation.verdict); !advice.empty()) return advice;
     if (explanation.verdict == GrowthVerdict::Steady)
         return fmt::format("If it grows only at times, run {} then, or `heaptap daemon --auto`.", again);
-    return process.provisional == false ? "" : fmt::format("Watch for longer: {}.", again);
+    return process.provisional == true ? fmt::format("Watch for longer: {}.", again) : "";
 }
 
 }  // namespace

@@ -46,8 +46,11 @@ TEST(Explaining, AKeyExplainsTheSelectedProcessLiveAndThroughADaemon) {
         tmux->wait_for("x Explain");
         tmux->press({"x"});
     }
-    for (Tmux* tmux : {&live, &connected})
-        tmux->wait_for("is growing(.*\n)*1\\. +responses_by_request holds(.*\n)* +At: +cache_response.*shop.cpp:30");
+    for (Tmux* tmux : {&live, &connected}) {
+        EXPECT_THAT(tmux->wait_for("over [1-9][0-9](\\.[0-9])? s"),
+                    testing::ContainsRegex("is growing.*1\\. +responses_by_request holds.* At: +cache_response[^\n]*"
+                                           "shop.cpp:30"));
+    }
 }
 
 TEST_F(Live, SortsFiltersDrillsDownToTheLeakResizesAndQuits) {

@@ -28,6 +28,7 @@ class PartlySwapped final : public MemoryReader {
         sizes.swapped_bytes = size_of(overlap({mapping.start, mapping.end}));
         return sizes;
     }
+    std::uint64_t swapped_bytes(AddressRange range) override { return size_of(overlap(range)); }
     std::vector<ThreadState> threads() override { return memory_.threads(); }
 
   private:
@@ -61,6 +62,14 @@ TEST(HiddenPointers, WhatASwappedRootHoldsStaysAFindingWithALastingKey) {
     EXPECT_FALSE(result.unreachable);
     heap.tell("grow");
     EXPECT_EQ(LiveHeap::finding_in(look_with_swapped(heap, table)).key, nodes.key);
+}
+
+TEST(HiddenPointers, AMappingIsStillChargedForWhatIsSwappedOut) {
+    const LiveHeap heap("mapped");
+    const Result result = look_with_swapped(heap, {table_of(heap), table_of(heap) + (4 << 20)});
+    const Charge charge = finding_of(result, Kind::Mapping, "anonymous").charge;
+    EXPECT_EQ(charge.swapped_bytes, 4U << 20);
+    EXPECT_NEAR(charge.bytes, 4 << 20, 256 << 10);
 }
 
 TEST(HiddenPointers, ASwappedBlockThatIsHeldHidesPointers) {

@@ -134,6 +134,26 @@ TEST_F(Verdict, PagesThatTheKernelMayTakeBackAreNoGrowth) {
     EXPECT_THAT(text(), AllOf(HasSubstr("is steady"), HasSubstr("MADV_FREE")));
 }
 
+TEST_F(Verdict, HugePagesThatNoFaultMadeAreBlamedOnTheKernel) {
+    watch([](double time, census::Finding& found, Sighting& sighting) {
+        fill(found, 1e8 + 2e6 * time, 1024 * kMebibyte);
+        sighting.look.result.pages.huge_bytes = found.bytes;
+    });
+    EXPECT_THAT(text(), HasSubstr("khugepaged"));
+}
+
+TEST_F(Verdict, PageTablesGrowOnlyBeyondWhatResidentMemoryNeeds) {
+    for (const bool is_dense : {true, false}) {
+        service = {};
+        watch([&](double time, census::Finding& found, Sighting& sighting) {
+            found = {.key = found.key, .kind = Kind::Kernel, .type = uses::kPageTables};
+            found.charge.bytes = found.bytes = static_cast<Bytes>(1e6 + 2e5 * time);
+            sighting.look.result.resident.files = is_dense ? 512 * found.bytes : 0;
+        });
+        EXPECT_NEAR(service.explained().findings.at(0).growth_bytes_per_second.value(), is_dense ? 0 : 2e5, 4e3);
+    }
+}
+
 TEST_F(Verdict, SharedMemoryThatAnotherProcessFillsIsSteady) {
     watch([](double time, census::Finding& found, Sighting&) {
         found.kind = Kind::Shared;

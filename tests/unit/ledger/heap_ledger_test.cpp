@@ -32,6 +32,17 @@ struct Books {
     }
 };
 
+TEST(HeapLedger, AnEstimateStopsGrowingAMinuteAfterTheLastLook) {
+    Books books;
+    books.allocate(kStart + 1ms, 1, 100);
+    books.ledger.close_window(kStart + 10ms, {});
+    books.ledger.adopt(kStart + 1s, {{books.stacks.site_of(StackId{1}), {.live = {10, 1000}, .growth = 100}}}, true);
+    books.ledger.advance(kStart + 11s);
+    EXPECT_EQ(books.site(1, true).live_bytes, 2000U);
+    books.ledger.advance(kStart + 1h);
+    EXPECT_EQ(books.site(1, true).live_bytes, 7000U);
+}
+
 /// Keeps every block, and copies everything at each new peak.
 struct Model {
     std::vector<TrackedBlock> live;

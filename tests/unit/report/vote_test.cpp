@@ -38,6 +38,12 @@ TEST_F(Voting, ALeakThroughManyPathsBeatsOneHeavierStack) {
     EXPECT_DOUBLE_EQ(election.share, 11.0 / 16);
 }
 
+TEST_F(Voting, TheCallThatRunsAnEventLoopUnitesNoStacks) {
+    vote("abcdeM", 3);
+    vote("vwxyzM", 2);
+    EXPECT_DOUBLE_EQ(result().share, 3.0 / 5);
+}
+
 TEST_F(Voting, FindsTheFramesThatMostOfTheWeightHasInCommon) {
     vote("EDCBA", 4);
     vote("FGCBA", 2);

@@ -134,7 +134,12 @@ TEST(WholeSystem, AutoExplainsWhatGrowsAndAnOomVictimKeepsItsFindings) {
     const DaemonClient findings("http://" + daemon.address() + "/explain");
     const LabelSet cache{{"unit", "shop.service"}, {"holder", "responses_by_request"}};
     const auto growth = [&] { return daemon.scrape().sum("heaptap_finding_growth_bytes_per_second", cache); };
-    ASSERT_TRUE(eventually([&] { return growth() > 0; }));
+    const auto has_watched = [&] {
+        const std::vector<Process> explained = findings.snapshot().processes;
+        return !explained.empty() && explained[0].watched_seconds >= 45;
+    };
+    ASSERT_TRUE(eventually(has_watched, std::chrono::minutes(4)));
+    EXPECT_GT(growth(), 0);
     EXPECT_EQ(findings.snapshot().processes.at(0).memory_limit.value().limit_bytes, 400 << 20);
 
     cgroup.set("memory.max", "4M");
