@@ -90,7 +90,7 @@ std::optional<double> rate_of_young_garbage(const Readings& readings) {
 bool has_grown_from_start(const Readings& readings, const Judgement& judgement) {
     const auto is_old = [&](const Part& part) {
         const std::optional<Fit> fit = fit_growth(part.finding.history);
-        return fit && fit->rises() && fit->rate.value >= private_growth(judgement) / 4 &&
+        return fit && fit->rate.value >= private_growth(judgement) / (fit->rises() ? 4 : 2) &&
                part.finding.history.back().bytes / fit->rate.value >= (readings.age_seconds + judgement.seconds) / 2;
     };
     const auto is_old_mapping = [&](const Part& part) { return !part.finding.blocks && is_old(part); };

@@ -96,7 +96,7 @@ TEST(HiddenPointers, PendingReadsOfARingAreNotLost) {
 
 TEST(HiddenPointers, AnIdleRingHidesNoLeak) {
     LiveHeap heap("idle_ring");
-    const bool has_counters = test::read_text(heap.proc("fdinfo/3")).find("SqTail") != std::string::npos;
+    const bool has_counters = test::run({"grep", "-rq", "SqTail", heap.proc("fdinfo")}).status == 0;
     EXPECT_EQ(heap.finding().kind, has_counters ? Kind::Unreachable : Kind::Held);
 }
 
