@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "census/recycling.h"
+
 namespace heaptap::census {
 namespace {
 
@@ -19,6 +21,7 @@ class GraphUpdate {
           graph_(graph),
           vertices_(graph.vertices),
           first_late_(blocks_.count()),
+          is_gone_(first_late_),
           late_(pass.budget),
           extra_(pass.budget) {}
 
@@ -35,8 +38,10 @@ class GraphUpdate {
         note_freed(latest.unreadable);
         add_late_blocks();
         const FlatArray<FormerEdges> former = rescan_blocks(pass_, inventory_, changes.territory, graph_);
+        for (const FormerEdges each : former) demote_new_edges(each);
         changes.moved_pointers = keep_former_edges(former);
         add_extra_edges();
+        RecyclingCheck(pass_.memory, blocks_, graph_).drop_stale_edges(pass_, graph_);
         return changes;
     }
 
@@ -63,6 +68,8 @@ class GraphUpdate {
             vertex.is_seen = true;
             if (!vertex.is_freed && blocks_.size(id).usable == run.usable_bytes) continue;
             blocks_.resize(id, size_index(run, heap));
+            is_gone_[id] = true;
+            vertex.edges = 0;
             vertex.is_freed = false;
             vertex.is_changed = vertex.is_stale = true;
         }
@@ -74,31 +81,24 @@ class GraphUpdate {
             if (!vertex.is_seen && !vertex.is_freed) {
                 vertex.is_changed = true;
                 vertex.is_freed = find_containing(unreadable, blocks_.start(id)) == nullptr;
+                is_gone_[id] = vertex.is_freed;
             }
             vertex.is_seen = false;
         }
     }
 
-    /// A pointer to a late block was taken for one into the freed block that was there before, so its source is read
-    /// again.
-    void doubt_pointers_to_reused() {
-        std::vector<bool> is_reused;
-        for (const Block block : late_) {
-            const BlockId before = blocks_.find(block.start);
-            if (before == kNoBlock) continue;
-            is_reused.resize(first_late_);
-            is_reused[before] = true;
-        }
-        if (is_reused.empty()) return;
+    /// A pointer to a late block may have been taken for one to what was there before, so its source is read again.
+    void doubt_pointers_to_gone() {
+        if (std::ranges::find(is_gone_, true) == is_gone_.end()) return;
         for (Vertex& vertex : vertices_) {
-            bool is_in_doubt = false;
-            graph_.for_each_edge(vertex, [&](Edge edge) { is_in_doubt |= is_reused[edge.target()]; });
-            if (is_in_doubt) vertex.is_stale = true;
+            graph_.for_each_edge(vertex, [&](Edge edge) {
+                if (is_gone_[edge.target()]) vertex.is_stale = true;
+            });
         }
     }
 
     void add_late_blocks() {
-        doubt_pointers_to_reused();
+        doubt_pointers_to_gone();
         blocks_.add_late(late_);
         graph_.vertices.extend(blocks_.count());
         graph_.checksums.extend(blocks_.count());
@@ -106,25 +106,37 @@ class GraphUpdate {
             vertices_[id].is_changed = vertices_[id].is_stale = true;
         for (const LoosePointer pointer : graph_.loose) {
             const BlockId target = blocks_.find(pointer.address);
-            if (target == kNoBlock || vertices_[pointer.source].is_freed) continue;
+            if (target == kNoBlock || target < first_late_ || is_gone_[pointer.source]) continue;
             extra_.push_back({pointer.source, graph_.edge_to(blocks_, target, {pointer.address}).value()});
         }
         graph_.loose.truncate(0);
+    }
+
+    void set_seen(const Vertex& source, bool is_seen) {
+        graph_.for_each_edge(source, [&](Edge edge) { vertices_[edge.target()].is_seen = is_seen; });
+    }
+
+    /// If the block was freed after the walk, smaller ones may have been made of it, and these are their pointers.
+    void demote_new_edges(FormerEdges former) {
+        const std::uint64_t bytes = blocks_.size(former.block).stride;
+        set_seen({.edges = former.edges}, true);
+        graph_.change_edges(vertices_[former.block], [&](Edge edge) {
+            const BlockId target = edge.target();
+            const bool stays = vertices_[target].is_seen || 2 * blocks_.size(target).stride > bytes;
+            return stays ? edge : Edge::to(target, std::max(edge.strength(), Strength::Recent));
+        });
+        set_seen({.edges = former.edges}, false);
     }
 
     /// Returns how many there were that the blocks no longer have.
     std::uint64_t keep_former_edges(const FlatArray<FormerEdges>& former) {
         const std::size_t before = extra_.size();
         for (const FormerEdges each : former) {
-            const auto mark_present = [&](bool is_present) {
-                graph_.for_each_edge(vertices_[each.block],
-                                     [&](Edge edge) { vertices_[edge.target()].is_seen = is_present; });
-            };
-            mark_present(true);
+            set_seen(vertices_[each.block], true);
             graph_.for_each_edge({.edges = each.edges}, [&](Edge edge) {
                 if (!vertices_[edge.target()].is_seen) extra_.push_back({each.block, edge});
             });
-            mark_present(false);
+            set_seen(vertices_[each.block], false);
         }
         return extra_.size() - before;
     }
@@ -151,7 +163,8 @@ class GraphUpdate {
     Graph& graph_;
     const FlatArray<Vertex>& vertices_;
     BlockId first_late_;
-    BlockId next_ = 0;  // the block that the walk is likely to meet next
+    BlockId next_ = 0;           // the block that the walk is likely to meet next
+    std::vector<bool> is_gone_;  // freed or resized since the walk before
     FlatArray<Block> late_;
     FlatArray<ExtraEdge> extra_;
     std::map<std::tuple<std::uint32_t, std::uint64_t, std::uint64_t>, std::uint32_t> sizes_;

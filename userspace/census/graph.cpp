@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "census/pointers.h"
 #include "census/types.h"
-#include "census/word_reader.h"
 
 namespace heaptap::census {
 namespace {
@@ -125,7 +125,6 @@ class BlockScanner {
         if (vertex.is_freed || (is_same && !vertex.is_stale)) return false;
         if (!is_same) vertex.is_changed = true;
         vertex.is_stale = false;
-        if (vertex.edges == 0) return true;
         const std::scoped_lock lock(scan_.mutex);
         scan_.former->push_back({id, std::exchange(vertex.edges, 0)});
         return true;
@@ -155,18 +154,8 @@ class BlockScanner {
 
     std::uint64_t scan_words(BlockId id, Words words) {
         if (words.empty()) return 0;
-        std::uint64_t sum = 0;
-        for (const std::uint64_t word : words) {
-            sum += word;
-            if (blocks_.may_point_in(word) && word != 0) [[unlikely]] {
-                consider(id, {word});
-            }
-        }
-        for_each_packed(std::exchange(last_word_, words.back()), words, blocks_.extent(),
-                        [&](std::uint64_t value, std::size_t /*index*/) {
-                            if (Pointer::may_be_packed(blocks_, value)) consider(id, {value, Pointer::Form::Packed});
-                        });
-        return sum;
+        return for_each_pointer(blocks_, std::exchange(last_word_, words.back()), words,
+                                [&](Pointer pointer, std::size_t /*index*/) { consider(id, pointer); });
     }
 
     void consider(BlockId id, Pointer pointer) {
@@ -188,12 +177,21 @@ class BlockScanner {
                 const BlockId target = blocks_.find(each.slot, blocks_.without_tag(each.pointer.value));
                 if (target == kNoBlock) add_loose(each);
                 if (target == kNoBlock || target == each.source) continue;
-                if (const auto edge = graph_.edge_to(blocks_, target, each.pointer)) add_edge(each.source, *edge);
+                const auto edge = graph_.edge_to(blocks_, target, each.pointer);
+                if (edge) add_edge(each.source, *edge);
+                if (edge && edge->strength() == Strength::Interior && may_be_cut_up(target)) add_loose(each);
             }
             if (is_last) close_block();
         } catch (const OverLimit&) {
             scan_.wants_edges = false;
         }
+    }
+
+    /// A large block may have been freed since the walk, and a pointer into it be one to a new block.
+    bool may_be_cut_up(BlockId id) {
+        constexpr std::uint64_t kLargeBytes = 1024;
+        constexpr std::size_t kMaxPointers = 1 << 18;
+        return blocks_.size(id).usable >= kLargeBytes && pointers_into_large_++ < kMaxPointers;
     }
 
     void add_loose(const Candidate& candidate) {
@@ -232,6 +230,7 @@ class BlockScanner {
     WordReader reader_;
     Vacancies vacancies_;
     unsigned reads_ = 0;
+    std::size_t pointers_into_large_ = 0;
     std::uint64_t last_word_ = 0;  // that was scanned of the block at hand
     std::array<Candidate, 64> candidates_{};
     std::size_t candidate_count_ = 0;

@@ -12,6 +12,7 @@ namespace heaptap::census {
 enum class Strength : std::uint8_t {
     Start,
     Interior,  // as in an intrusive container, but also as a cursor or a number that happens to fit
+    Recent,    // new in the last reading, and from a block that may have been freed and cut up since the walk
     Weak,      // often stale: it has tag bits, or points at the next chunk's header
 };
 
@@ -36,11 +37,6 @@ struct Pointer {
 
     std::uint64_t value = 0;
     Form form = Form::Plain;
-
-    /// For eight bytes at an odd offset. Most of those that fit a low heap are small numbers, shifted.
-    static bool may_be_packed(const BlockIndex& blocks, std::uint64_t value) {
-        return blocks.may_point_in(value) && value % 8 == 0 && (value > UINT32_MAX || value % (1 << 24) != 0);
-    }
 };
 
 /// All that marking needs of a block, together for the cache's sake.
@@ -57,13 +53,13 @@ struct Vertex {
     bool is_unread : 1;   // in part: swapped out, or missing from a core
     bool is_changed : 1;  // allocated, written to or freed during the look
     bool is_stale : 1;    // its edges must be read again, whatever its checksum
-    bool is_freed : 1;    // it counts for nothing, but the pointers that it had still lead on
+    bool is_freed : 1;    // it counts for nothing, and holds nothing
     bool is_kept : 1;     // it has its node from the look before, and is yet to be reached
     bool is_shared : 1;   // another root reaches it too
     bool is_seen : 1;     // by the search at hand
 };
 
-/// A pointer to where the walk saw no block. The next walk may find one there.
+/// A pointer to where the walk saw no block's start. The next walk may find one there.
 struct [[gnu::packed, gnu::aligned(4)]] LoosePointer {
     std::uint64_t address;
     BlockId source;
@@ -106,7 +102,7 @@ struct Graph {
                                                  : Vertex::kInList | (list == 0 ? 0 : Vertex::kSecondList) | first;
     }
 
-    [[nodiscard]] const Edge* list_of(const Vertex& vertex) const {
+    [[nodiscard]] Edge* list_of(const Vertex& vertex) const {
         return &lists[(vertex.edges & Vertex::kSecondList) != 0 ? 1 : 0][vertex.edges & (Vertex::kSecondList - 1)];
     }
 
@@ -120,6 +116,20 @@ struct Graph {
         for (const Edge* edge = first;; edge++) {
             if (edge - first > 4 && end - edge > kAhead) __builtin_prefetch(&vertices[edge[kAhead].target()]);
             visit(*edge);
+            if ((edge->bits & Edge::kLast) != 0) return;
+        }
+    }
+
+    /// Replaces each of a block's edges with what `change` makes of it.
+    template <typename Change>
+    void change_edges(Vertex& vertex, const Change& change) const {
+        if (vertex.edges == 0) return;
+        if ((vertex.edges & Vertex::kInList) == 0) {
+            vertex.edges = change(Edge{vertex.edges}).bits | Edge::kLast;
+            return;
+        }
+        for (Edge* edge = list_of(vertex);; edge++) {
+            edge->bits = change(*edge).bits | (edge->bits & Edge::kLast);
             if ((edge->bits & Edge::kLast) != 0) return;
         }
     }

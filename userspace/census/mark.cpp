@@ -77,6 +77,7 @@ inline bool Marker::reach(NodeId from, BlockId source, Edge edge) {
     const BlockId target = edge.target();
     const bool is_weak = edge.strength() == Strength::Weak && !tree_[from].is_lost;
     Vertex& vertex = vertices_[target];
+    if (vertex.is_freed) return false;
     if (!is_open(vertex)) {
         if (vertex.node != from && !is_weak) meet(from, target);
         return false;
@@ -104,7 +105,7 @@ inline void Marker::expand(BlockId block) {
             if (!reach(vertex.node, block, edge) || target.edges == 0) return;
             (target.group == vertex.group ? alike_ : queue_).push_back(edge.target());
         } else if (is_open(target)) {
-            (edge.strength() == Strength::Weak ? has_weak_edge : has_interior_edge) = true;
+            (edge.strength() > Strength::Interior ? has_weak_edge : has_interior_edge) = true;
         } else if (edge.strength() != Strength::Weak && target.node != vertex.node) {
             meet(vertex.node, edge.target());
         }
@@ -175,7 +176,8 @@ void Marker::start_from(std::uint32_t set_index) {
 
 // The blocks have waited in order of their depth, and join the search where it has come as deep.
 void Marker::follow(FlatArray<BlockId>& waiting) {
-    for (const BlockId block : waiting) {
+    for (std::size_t next = 0; next < waiting.size(); next++) {  // NOLINT(modernize-loop-convert): it may grow
+        const BlockId block = waiting[next];
         const Vertex& vertex = vertices_[block];
         drain(tree_[vertex.node].depth);
         graph_.for_each_edge(vertex, [&](Edge edge) {
@@ -183,14 +185,16 @@ void Marker::follow(FlatArray<BlockId>& waiting) {
             (vertices_[edge.target()].node == vertex.node ? alike_ : queue_).push_back(edge.target());
         });
     }
-    waiting.truncate(0);
     drain();
 }
 
 void Marker::mark_from(std::span<const std::uint32_t> sets, Strength strength) {
     weakest_ = strength;
     for (const std::uint32_t set : sets) start_from(set);
-    if (strength == Strength::Interior) follow(with_interior_edges_);
+    if (strength == Strength::Interior) {
+        follow(with_interior_edges_);
+        with_interior_edges_.truncate(0);
+    }
     drain();
 }
 
@@ -229,6 +233,8 @@ void Marker::mark_held(const Paths& kept) {
     if (!kept.empty()) keep(kept);
     mark_by_rank();
     tree_.rank = Rank::Weak;
+    weakest_ = Strength::Recent;
+    follow(with_weak_edges_);
     weakest_ = Strength::Weak;
     follow(with_weak_edges_);
     mark_from(sets_, Strength::Weak);

@@ -1,4 +1,5 @@
 // Turns the words that were read of the roots into edges, with a set for each variable, stack or mapping.
+#include "census/recycling.h"
 #include "census/roots.h"
 
 namespace heaptap::census {
@@ -9,15 +10,23 @@ constexpr std::size_t kMaxVariables = 1 << 16;
 class RootSorter {
   public:
     RootSorter(const Pass& pass, const BlockIndex& blocks, const Graph& graph, GuessedVariables& guessed, Roots& roots)
-        : pass_(pass), blocks_(blocks), graph_(graph), guessed_(guessed), roots_(roots) {}
+        : pass_(pass),
+          blocks_(blocks),
+          graph_(graph),
+          guessed_(guessed),
+          roots_(roots),
+          recycling_(pass.memory, blocks, graph) {}
 
-    void add(const RootReadings::Area& area, std::span<const RootReadings::Word> words) {
+    /// The last reading of the roots came after that of the blocks, so its words need no check.
+    void add(const RootReadings::Area& area, std::span<const RootReadings::Word> words, bool is_of_last_reading) {
         is_open_ = false;
         variable_ = {};
         for (const RootReadings::Word word : words) {
             const BlockId block = blocks_.find(blocks_.without_tag(word.value));
             // It was read as part of a mapping, and has turned out to be in a block.
             if (block == kNoBlock || blocks_.find(word.address) != kNoBlock) continue;
+            const bool can_check = !is_of_last_reading && word.address != 0 && word.form == Pointer::Form::Plain;
+            if (can_check && recycling_.is_in_doubt(block) && !recycling_.still_leads(word.address, block)) continue;
             const Pointer pointer{word.value, area.rank == Rank::Weak ? Pointer::Form::Weak : word.form};
             if (const auto edge = graph_.edge_to(blocks_, block, pointer)) add_edge(area, word.address, *edge);
         }
@@ -84,6 +93,7 @@ class RootSorter {
     const Graph& graph_;
     GuessedVariables& guessed_;
     Roots& roots_;
+    RecyclingCheck recycling_;
     bool is_open_ = false;  // the last set is of the area at hand
     AddressRange variable_;
     struct {
@@ -100,7 +110,8 @@ Roots RootReadings::resolve(const Pass& pass, const BlockIndex& blocks, const Gr
     RootSorter sorter(pass, blocks, graph, guessed, roots);
     for (const Area& area : areas_) {
         pass.report("reading roots", area.first_word, words_.size());
-        sorter.add(area, {&words_[area.first_word], area.end_word - area.first_word});
+        sorter.add(area, {&words_[area.first_word], area.end_word - area.first_word},
+                   area.first_word >= first_of_last_reading_);
     }
     roots.sets.push_back({key_of(Kind::Held, "collector"), {.place = Root::Place::Collector}, Rank::Weak});
     for (const std::uint64_t word : below_stacks_) {

@@ -1,8 +1,8 @@
 #include "census/roots.h"
 
 #include "census/modules.h"
+#include "census/pointers.h"
 #include "census/thread_locals.h"
-#include "census/word_reader.h"
 
 namespace heaptap::census {
 namespace {
@@ -147,15 +147,10 @@ class RootReadings::Reader {
         reader_.for_each_window(range, [&](std::uint64_t start, Words words) {
             if (words.empty()) return;
             pass_.report("reading roots", start - range.start, size_of(range));
-            for (std::size_t at = 0; at < words.size(); at++) {
-                const std::uint64_t word = words[at];
-                if (blocks_.may_point_in(word) && word != 0) add({word, start + 8 * at, Pointer::Form::Plain});
-            }
-            for_each_packed(std::exchange(last_word, words.back()), words, blocks_.extent(),
-                            [&](std::uint64_t value, std::size_t at) {
-                                if (!Pointer::may_be_packed(blocks_, value)) return;
-                                add({value, start + 8 * at, Pointer::Form::Packed});
-                            });
+            for_each_pointer(blocks_, std::exchange(last_word, words.back()), words,
+                             [&](Pointer pointer, std::size_t at) {
+                                 add({pointer.value, start + 8 * at, pointer.form});
+                             });
         });
         close(std::move(area));
     }
@@ -208,10 +203,10 @@ class RootReadings::Reader {
 
 std::size_t RootReadings::read(const Pass& pass, const BlockIndex& blocks, std::span<const AddressRange> unreadable,
                                const Territory& territory) {
-    const std::size_t before = words_.size();
+    first_of_last_reading_ = words_.size();
     const Hidden hidden = Reader(pass, blocks, territory, *this).run(unreadable);
     if (hidden_ != Hidden::Nothing) hidden_ = hidden;
-    return words_.size() - before;
+    return words_.size() - first_of_last_reading_;
 }
 
 }  // namespace heaptap::census

@@ -80,6 +80,7 @@ class RootReadings {
 
     std::vector<Area> areas_;
     FlatArray<Word> words_;
+    std::size_t first_of_last_reading_ = 0;  // in `words_`
     std::vector<std::uint64_t> below_stacks_;
     std::optional<Hidden> hidden_;
 };

@@ -10,25 +10,6 @@ namespace heaptap::census {
 
 using Words = std::span<const std::uint64_t>;
 
-/// Gives `visit` each eight bytes that straddle two words and whose value lies in `range`. `before` precedes `words`.
-template <typename Visit>
-void for_each_packed(std::uint64_t before, Words words, AddressRange range, const Visit& visit) {
-    constexpr std::uint64_t kOnes = 0x0101010101010101;
-    const std::uint64_t span = size_of(range);
-    for (const std::uint64_t& word : words) {
-        const std::uint64_t low = std::exchange(before, word);
-        // The top byte of an address is zero.
-        if (((word - kOnes) & ~word & kOnes << 7U) == 0 || (low | word) == 0) continue;
-#pragma GCC unroll 7
-        for (unsigned shift = 8; shift < 64; shift += 8) {
-            const std::uint64_t value = low >> shift | word << (64 - shift);
-            if (value - range.start < span) [[unlikely]] {
-                visit(value, &word - words.data());
-            }
-        }
-    }
-}
-
 class WordReader {
   public:
     static constexpr std::uint64_t kMaxBytes = 1 << 17;

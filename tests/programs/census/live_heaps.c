@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { kFirstNodes = 4000, kStepNodes = 50, kRingEntries = 4096 };
+enum { kFirstNodes = 4000, kStepNodes = 50, kShortLived = 5, kRingEntries = 4096 };
 
 struct Node {
     struct Node* next;
@@ -36,6 +36,7 @@ static struct Node* volatile global_head APART;
 static struct Owner* volatile global_owner APART;
 static void* volatile cursor APART;
 static struct Node** volatile array APART;
+static void* short_lived[kShortLived] APART;
 static __thread struct Node* volatile thread_head;
 static __thread struct Owner* volatile thread_owner;
 
@@ -121,6 +122,20 @@ static void add_node(void) {
     }
 }
 
+/// Frees short-lived blocks, so that the next nodes are made of them, and takes new ones.
+static void recycle(void** table) {
+    for (int index = 0; index < kShortLived; index++) free(table[index]);
+    for (int index = 0; index < kShortLived; index++) add_node();
+    for (int index = 0; index < kShortLived; index++) table[index] = calloc(1, sizeof(struct Node));
+}
+
+/// Frees a large block, so that the next nodes are cut from it. Its successor lies further on.
+static void carve(void) {
+    void* large = cursor;
+    cursor = calloc(4, kStepNodes * sizeof(struct Node));
+    free(large);
+}
+
 static void toggle(struct Owner* local_owner) {
     if (is("cursor")) cursor = cursor != NULL ? NULL : inverted(middle_inverted);
     if (is("borrowed")) thread_owner->header = thread_owner->header != NULL ? NULL : local_owner->header;
@@ -154,7 +169,7 @@ static void* leave_stale_words(void) {
 __attribute__((noipa)) static void build(struct Node* volatile* local_head, struct Owner* volatile* local_owner) {
     void* stale_target = is("stale") ? leave_stale_words() : NULL;
     if (is("global") || is("packed")) hold(&global_head, &global_head);
-    if (is("stack")) hold(local_head, local_head);
+    if (is("stack") || is("carved") || is("recycled") || is("recycled_in_block")) hold(local_head, local_head);
     if (is("thread_local")) hold(&thread_head, &thread_head);
     if (is("array") || is("left_out") || is("mapped")) hold(&array, NULL);
     if (is("left_out") || is("mapped")) {
@@ -190,6 +205,9 @@ __attribute__((noipa)) static void obey(char command, struct Node* volatile* hea
     volatile char depth[1 << 16];
     depth[0] = 0;
     if (command == 'b') build(head, owner);
+    if (command == 'g' && is("recycled")) recycle(short_lived);
+    if (command == 'g' && is("recycled_in_block")) recycle(cursor = cursor != NULL ? cursor : calloc(kShortLived, 8));
+    if (command == 'g' && is("carved")) carve();
     if (command == 't') toggle(*owner);
     for (int added = depth[0]; command == 'g' && added < kStepNodes; added++) add_node();
     if (command == 'b') dprintf(STDOUT_FILENO, "ready\n");

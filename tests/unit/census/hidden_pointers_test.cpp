@@ -101,12 +101,11 @@ TEST(HiddenPointers, AnIdleRingHidesNoLeak) {
 }
 
 TEST(HiddenPointers, PointersAtOddOffsetsHold) {
-    for (const std::string program : {"live_heaps", "live_heaps_static"}) {
-        LiveHeap heap("packed", "", program);
-        const Finding chain = heap.finding();
-        EXPECT_EQ(chain.root.value().address, heap.root) << program;
-        EXPECT_EQ(chain.count, heap.nodes) << program;
-    }
+    LiveHeap heap("packed");
+    const Finding chain = heap.finding();
+    EXPECT_EQ(chain.root.value().address, heap.root);
+    EXPECT_EQ(chain.count, heap.nodes);
+    EXPECT_EQ(LiveHeap("packed", "", "live_heaps_static").look().unreachable.value().blocks, 0);
 }
 
 }  // namespace

@@ -22,15 +22,14 @@ TEST_P(GrowingChain, IsHeldWholeByItsRootInEveryLook) {
     EXPECT_EQ(keys.size(), 1);
 }
 
-INSTANTIATE_TEST_SUITE_P(Roots, GrowingChain,
-                         testing::Combine(testing::Values("global", "stack", "thread_local", "block"),
-                                          testing::Values("", "libjemalloc.so.2", "libtcmalloc_minimal.so.4",
-                                                          "libmimalloc.so.2")),
-                         [](const auto& test) {
-                             const std::string library = std::get<1>(test.param);
-                             return std::get<0>(test.param) + "_" +
-                                    (library.empty() ? "glibc" : library.substr(3, library.find('.') - 3));
-                         });
+INSTANTIATE_TEST_SUITE_P(
+    Roots, GrowingChain,
+    testing::Combine(testing::Values("global", "stack", "thread_local", "block", "recycled", "recycled_in_block"),
+                     testing::Values("", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2")),
+    [](const auto& test) {
+        const std::string library = std::get<1>(test.param);
+        return std::get<0>(test.param) + "_" + (library.empty() ? "glibc" : library.substr(3, library.find('.') - 3));
+    });
 
 TEST(LastingHolders, AnArrayThatMovesAtAnyStageOfALookKeepsItsElements) {
     LiveHeap heap("array");
@@ -43,6 +42,16 @@ TEST(LastingHolders, AnArrayThatMovesAtAnyStageOfALookKeepsItsElements) {
         const Finding array = LiveHeap::finding_in(heap.look({.witnesses = {heap.first_node}, .progress = grow}));
         EXPECT_EQ(array.key, key) << wanted;
         EXPECT_EQ(array.count, heap.nodes + 1) << wanted;
+    }
+}
+
+TEST(LastingHolders, AChainOutlastsTheCuttingUpOfLargeBlocks) {
+    LiveHeap heap("carved");
+    for (int looks = 0; looks < 5; looks++) {
+        const std::uint64_t before = heap.nodes;
+        const Finding chain = heap.finding_while_growing();
+        EXPECT_EQ(chain.root.value().address, heap.root);
+        EXPECT_GE(chain.count, before);
     }
 }
 
