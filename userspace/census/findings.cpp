@@ -97,23 +97,23 @@ class FindingCutter {
             if (heir == kUnreached || facts_[heir].kept.bytes - bytes > container.bytes / 4) heir = id;
             if (bytes <= container.bytes + container.bytes / 4) break;
         }
-        return heir;
+        return facts_[heir].kept.bytes <= 4 * container.bytes ? heir : kUnreached;
     }
 
     /// A container that has passed to another path stays a finding, under its key. Returns whether any has.
     bool follow_containers(FindingKeys& keys) const {
-        bool has_moved = false;
+        std::set<NodeId> heirs;
         for (const FindingKeys::Container& container : keys.containers) {
             const std::uint64_t half = container.bytes / 2;
             const NodeId heir = facts_[tree_.find(container.head)].kept.bytes < half ? heir_of(container) : kUnreached;
             if (heir == kUnreached || keys.cuts.size() >= FindingKeys::kMaxRemembered) continue;
             const auto before = std::ranges::find(keys.containers, tree_[heir].key, &FindingKeys::Container::head);
             if (before != keys.containers.end() && before->bytes >= half) continue;
+            if (!heirs.insert(heir).second) continue;  // a larger one has become part of it too
             keys.cuts.insert(tree_[heir].key);
             keys.swap(container.head, tree_[heir].key);
-            has_moved = true;
         }
-        return has_moved;
+        return !heirs.empty();
     }
 
     void remember_containers(std::span<const NodeId> heads, FindingKeys& keys) const {

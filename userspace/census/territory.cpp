@@ -111,7 +111,7 @@ class TerritorySurvey {
         const std::string_view path = mapping.path;
         const bool is_memory = path.starts_with("/dev/shm/") || path.starts_with("/memfd:") ||
                                path.starts_with("/SYSV") || path.starts_with("/dev/zero") ||
-                               path.starts_with("/anon_hugepage");
+                               path.starts_with("/anon_hugepage") || memory_.sizes(mapping).hugetlb_bytes != 0;
         if (mapping.shared && (is_memory || mapping.deleted || mapping.inode == 0)) {
             return add(range, Kind::Shared, path.starts_with("/dev/zero") ? "anonymous shared memory" : path, root);
         }

@@ -41,6 +41,31 @@ class PartlySwapped final : public MemoryReader {
     AddressRange swapped_;
 };
 
+/// A process's memory, as if the mapping at an address were a file of hugetlbfs.
+class WithHugePages final : public MemoryReader {
+  public:
+    WithHugePages(Pid pid, std::uint64_t address) : memory_(pid), mappings_(memory_.mappings()) {
+        Mapping& mapping = mappings_.at(memory_.mapping_at(address) - memory_.mappings().data());
+        mapping.path = kPath;
+        mapping.inode = 1;
+        mapping.shared = true;
+    }
+
+    Result read(std::uint64_t address, std::span<std::byte> into) override { return memory_.read(address, into); }
+    const std::vector<Mapping>& mappings() override { return mappings_; }
+    MappingSizes sizes(const Mapping& mapping) override {
+        MappingSizes sizes = memory_.sizes(mapping);
+        if (mapping.path == kPath) sizes.hugetlb_bytes = sizes.resident_bytes;
+        return sizes;
+    }
+
+    static constexpr std::string_view kPath = "/dev/hugepages/table";
+
+  private:
+    ProcessMemory memory_;
+    std::vector<Mapping> mappings_;
+};
+
 Result look_with_swapped(const LiveHeap& heap, AddressRange range) {
     return Surveyor([&] { return std::make_shared<PartlySwapped>(Pid{heap.pid()}, range); })
         .look({.witnesses = {heap.first_node}});
@@ -84,6 +109,14 @@ TEST(HiddenPointers, ALeakWhoseOwnPagesAreSwappedIsStillLost) {
     LiveHeap heap("leak", "libjemalloc.so.2");
     const Result result = look_with_swapped(heap, {heap.first_node + (1 << 18), heap.first_node + (1 << 19)});
     EXPECT_NEAR(finding_of(result, Kind::Unreachable, "320-byte blocks").count, heap.nodes, 10);
+}
+
+TEST(HiddenPointers, AFileOfHugePagesIsSearched) {
+    LiveHeap heap("mapped");
+    Surveyor surveyor([&] { return std::make_shared<WithHugePages>(Pid{heap.pid()}, table_of(heap)); });
+    const Finding nodes = LiveHeap::finding_in(surveyor.look({.witnesses = {heap.first_node}}));
+    EXPECT_EQ(nodes.root.value().module, WithHugePages::kPath);
+    EXPECT_GE(nodes.count, heap.nodes);
 }
 
 TEST(HiddenPointers, PendingReadsOfARingAreNotLost) {
