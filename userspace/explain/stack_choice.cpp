@@ -56,6 +56,8 @@ StackChooser::StackChooser(const Snapshot& snapshot, CallerIndex& callers, const
 // Blocks of a size that does not grow are only being replaced. But a large block is a container's table, and whoever
 // extends that adds the entries, which may be objects that no probe sees.
 std::vector<const SampleGroup*> StackChooser::eligible_samples(const Part& part) const {
+    // No probe sees a runtime's own blocks, and malloc's of the same size have nothing to do with them.
+    if (part.size_class && part.finding.kind == MemoryKind::Runtime) return {};
     Groups all;
     for (const SampleGroup& group : part.samples) all.push_back(&group);
     if (part.finding.growth_bytes_per_second.value_or(0) <= 0 || !part.finding.blocks) return best_evidence(all, part);

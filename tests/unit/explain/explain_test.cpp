@@ -163,6 +163,15 @@ TEST(Explain, ARuntimesHeapGrowsWithFewLooksAtItsGraphToo) {
     EXPECT_NEAR(service.explained().findings.at(0).growth_bytes_per_second.value(), kRate, kRate / 10);
 }
 
+TEST(Explain, MallocsSamplesDoNotNameARuntimesBlocksOfTheSameSize) {
+    Service service;
+    service.is_runtime = true;
+    service.edit_look = [](Sighting& sighting) { sighting.look.result.findings.clear(); };
+    service.run(30s, [&](double /*time*/) { service.allocate(kLeak, kSize, 1); });
+    EXPECT_EQ(service.explained().verdict, GrowthVerdict::Growing);
+    EXPECT_EQ(service.explained().findings.at(0).stack, std::nullopt);
+}
+
 TEST(Explain, ACacheThatTurnsOverIsSteady) {
     Service service;
     const auto turn = cache_in(service, 1000);
