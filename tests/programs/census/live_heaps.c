@@ -209,7 +209,7 @@ __attribute__((noipa)) static void obey(char command, struct Node* volatile* hea
     if (command == 'g' && is("recycled_in_block")) recycle(cursor = cursor != NULL ? cursor : calloc(kShortLived, 8));
     if (command == 'g' && is("carved")) carve();
     if (command == 't') toggle(*owner);
-    for (int added = depth[0]; command == 'g' && added < kStepNodes; added++) add_node();
+    for (int added = (unsigned char)depth[0]; command == 'g' && added < kStepNodes; added++) add_node();
     if (command == 'b') dprintf(STDOUT_FILENO, "ready\n");
     if (command != 'b') dprintf(STDOUT_FILENO, "%zu %lu %lu\n", count, ~first_inverted, ~root_inverted);
 }
