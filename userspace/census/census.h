@@ -212,7 +212,8 @@ struct PageCounts {
 
 struct Finding {
     [[nodiscard]] bool is_blocks() const {
-        return kind == Kind::Held || kind == Kind::Unreachable || (kind == Kind::Runtime && type_count > 0);
+        return kind == Kind::Held || kind == Kind::Unreachable ||
+               (kind == Kind::Runtime && (type_count > 0 || key == key_of_others(kind)));
     }
 
     Key key{};

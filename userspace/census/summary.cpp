@@ -177,6 +177,7 @@ void bound_findings(Result& result) {
     std::ranges::stable_sort(findings, std::greater(), &Finding::bytes);
     if (findings.size() <= kMaxFindings) return;
     std::map<Kind, Finding> others;
+    std::map<Key, Key> summed_into;
     for (; findings.size() > kMaxFindings - kKinds; findings.pop_back()) {
         const Finding& small = findings.back();
         const Finding none{key_of_others(small.kind), small.kind, 0, 0, "others"};
@@ -184,6 +185,11 @@ void bound_findings(Result& result) {
         other.bytes += small.bytes;
         other.count += small.count;
         other.charge.bytes += small.charge.bytes;
+        summed_into[small.key] = other.key;
+    }
+    for (Witness& witness : result.witnesses) {
+        const auto sum = witness.finding ? summed_into.find(*witness.finding) : summed_into.end();
+        if (sum != summed_into.end()) witness.finding = sum->second;
     }
     for (const auto& [kind, other] : others) findings.push_back(other);
     std::ranges::stable_sort(findings, std::greater(), &Finding::bytes);

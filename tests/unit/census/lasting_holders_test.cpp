@@ -166,12 +166,14 @@ TEST(LastingHolders, GarbageGoesToPythonsCollectorNotToItsNeighbours) {
     EXPECT_GE(cycles.type_count, 19'900);
 }
 
-TEST(LastingHolders, NoTwoFindingsShareAKey) {
+TEST(LastingHolders, SumsOfSmallFindingsHaveTheirOwnKeysAndTheirWitnesses) {
     Result result;
     for (std::uint64_t index = 0; index < 2 * kMaxFindings; index++) {
         result.findings.push_back({key_of(kOtherKey, index), index % 2 == 0 ? Kind::Held : Kind::Files, index + 1});
     }
+    result.witnesses = {{.finding = result.findings[0].key}};
     bound_findings(result);
+    EXPECT_EQ(result.witnesses[0].finding, key_of_others(Kind::Held));
     std::set<Key> keys;
     for (const Finding& each : result.findings) keys.insert(each.key);
     EXPECT_EQ(keys.size(), result.findings.size());
