@@ -98,7 +98,7 @@ Decision with_too_much_hidden(const Judgement& judgement) {
 Decision decision_on(const Process& process, const Judgement& judgement, const Growth& growth) {
     const Readings& readings = *process.readings;
     if (!judgement.has_enough_looks) return without_enough_looks(readings, judgement);
-    const Decision unbounded = with_unbounded_growth(process, judgement, growth);
+    Decision unbounded = with_unbounded_growth(process, judgement, growth);
     if (growth.unbounded > 0 && (unbounded.verdict == GrowthVerdict::Growing || !readings.collector)) return unbounded;
     if (readings.collector) {
         return {.reason = fmt::format(
@@ -136,8 +136,7 @@ void set_aside_slight_filling(Process& process, Judgement& judgement) {
 
 }  // namespace
 
-void decide(Process& process, const Judgement& judged) {
-    Judgement judgement = judged;
+void decide(Process& process, Judgement judgement) {
     if (judgement.has_enough_looks)
         judgement.hidden_rate = std::max(judgement.hidden_rate, least_gain(Measure::Blocks) / judgement.hidden_seconds);
     set_aside_slight_filling(process, judgement);

@@ -7,6 +7,6 @@
 namespace heaptap {
 
 /// Its findings must have their rates and ceilings. Fills in the verdict, its reason, and the figures that go with it.
-void decide(Process& process, const Judgement& judgement);
+void decide(Process& process, Judgement judgement);
 
 }  // namespace heaptap

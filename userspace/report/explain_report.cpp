@@ -86,6 +86,12 @@ std::string verdict_paragraph(const Explanation& explanation) {
                        trend > 0 ? fmt::format(" Its RSS rises by {}/s.", size_text(trend)) : "", ending);
 }
 
+std::string other_processes_text(const JointFinding& joint) {
+    const bool adds_up = joint.growth > joint.finding->growth_bytes_per_second.value_or(0);
+    return fmt::format("Also in {}{}.", counted(joint.processes - 1, "other process"),
+                       adds_up ? fmt::format("; together they gain {}/s", size_text(joint.growth)) : "");
+}
+
 void add_findings(std::vector<Paragraph>& paragraphs, const Snapshot& snapshot, const Explanation& explanation,
                   std::size_t limit) {
     const bool wants_all = limit > FindingsOptions::kDefaultLimit;
@@ -103,13 +109,7 @@ void add_findings(std::vector<Paragraph>& paragraphs, const Snapshot& snapshot, 
             explanation.examined.size() > 1 ? fmt::format("pid {}: ", raw(joint.process->pid)) : "";
         paragraphs.push_back({Section::Finding, fmt::format("{}.", ++shown), whose + short_summary(finding)});
         const double share = explanation.growth > 0 ? joint.growth / explanation.growth : size_share;
-        if (joint.processes > 1) {
-            const bool adds_up = joint.growth > finding.growth_bytes_per_second.value_or(0);
-            paragraphs.push_back(
-                {Section::Detail, "",
-                 fmt::format("Also in {}{}.", counted(joint.processes - 1, "other process"),
-                             adds_up ? fmt::format("; together they gain {}/s", size_text(joint.growth)) : "")});
-        }
+        if (joint.processes > 1) paragraphs.push_back({Section::Detail, "", other_processes_text(joint)});
         if (finding.ceiling_bytes && (shown > 1 || explanation.verdict != GrowthVerdict::Filling))
             paragraphs.push_back({Section::Detail, "", fmt::format("It is filling, {}.", ceiling_text(finding))});
         if (!wants_all && shown > 1 && (shown > kExplainedInFull || share < kShareForEvidence)) continue;

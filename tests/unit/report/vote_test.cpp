@@ -14,7 +14,7 @@ struct Voting : testing::Test {
         for (const char letter : letters) stack.push_back(FrameId{static_cast<std::uint32_t>(letter)});
         votes.push_back({&stack, weight, 1});
     }
-    Election result() {
+    [[nodiscard]] Election result() const {
         Snapshot snapshot;
         for (char letter = 0; letter <= 'z'; letter++) {
             const char* file = letter >= 'a' ? "/usr/include/library.h" : "shop.c";
