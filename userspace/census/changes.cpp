@@ -55,6 +55,12 @@ class GraphUpdate {
         return entry->second;
     }
 
+    /// Its pointers may live on in a copy, which can move again before it is read.
+    void note_gone(BlockId id) {
+        is_gone_[id] = true;
+        graph_.for_each_edge(vertices_[id], [&](Edge edge) { vertices_[edge.target()].is_orphan = true; });
+    }
+
     void meet(const BlockRun& run, std::uint32_t heap) {
         for (std::uint64_t each = 0, start = run.address; each < run.count; each++, start += run.stride) {
             const bool is_next = next_ < first_late_ && blocks_.start(next_) == start && !vertices_[next_].is_freed;
@@ -68,7 +74,7 @@ class GraphUpdate {
             vertex.is_seen = true;
             if (!vertex.is_freed && blocks_.size(id).usable == run.usable_bytes) continue;
             blocks_.resize(id, size_index(run, heap));
-            is_gone_[id] = true;
+            note_gone(id);
             vertex.edges = 0;
             vertex.is_freed = false;
             vertex.is_changed = vertex.is_stale = true;
@@ -81,7 +87,7 @@ class GraphUpdate {
             if (!vertex.is_seen && !vertex.is_freed) {
                 vertex.is_changed = true;
                 vertex.is_freed = find_containing(unreadable, blocks_.start(id)) == nullptr;
-                is_gone_[id] = vertex.is_freed;
+                if (vertex.is_freed) note_gone(id);
             }
             vertex.is_seen = false;
         }

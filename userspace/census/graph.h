@@ -52,6 +52,7 @@ struct Vertex {
     bool is_tracked : 1;  // by Python's collector, which will free it if it is garbage
     bool is_unread : 1;   // in part: swapped out, or missing from a core
     bool is_changed : 1;  // allocated, written to or freed during the look
+    bool is_orphan : 1;   // a block that was freed or resized during the look pointed to it
     bool is_stale : 1;    // its edges must be read again, whatever its checksum
     bool is_freed : 1;    // it counts for nothing, and holds nothing
     bool is_kept : 1;     // it has its node from the look before, and is yet to be reached

@@ -271,7 +271,7 @@ std::uint64_t Marker::mark_unsettled() {
         queue_.push_back(id);
     };
     for (BlockId id = 0; id < blocks_.count() && reached_ < blocks_.count(); id++) {
-        if (vertices_[id].is_changed) take(id);
+        if (vertices_[id].is_changed || vertices_[id].is_orphan) take(id);
     }
     for (std::size_t position = 0; position < queue_.size(); position++) {
         if (position % kBlocksPerReport == 0) pass_.report("following pointers", reached_, blocks_.count());

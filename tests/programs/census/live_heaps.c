@@ -97,6 +97,7 @@ static void add_node(void) {
             struct Node** old = array;
             if (old != NULL) memcpy(larger, old, (count - 1) * sizeof(void*));
             array = larger;
+            if (old != NULL) explicit_bzero(old, (count - 1) * sizeof(void*));  // as if it were unmapped
             free(old);
         }
         array[count - 1] = node;

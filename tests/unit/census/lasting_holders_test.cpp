@@ -45,6 +45,17 @@ TEST(LastingHolders, AnArrayThatMovesAtAnyStageOfALookKeepsItsElements) {
     }
 }
 
+TEST(LastingHolders, AnArrayThatMovesAheadOfEveryFurtherReadingLosesNothing) {
+    LiveHeap heap("array");
+    std::string last_stage;
+    const auto grow = [&](std::string_view stage, double /*share*/) {
+        const bool begins = std::exchange(last_stage, stage) != stage;
+        if (begins && (stage == "reading roots" || stage == "reading what has changed")) heap.tell("grow");
+    };
+    const Result result = heap.look({.progress = grow});
+    EXPECT_EQ(std::ranges::count(result.findings, Kind::Unreachable, &Finding::kind), 0);
+}
+
 TEST(LastingHolders, AChainOutlastsTheCuttingUpOfLargeBlocks) {
     LiveHeap heap("carved");
     for (int looks = 0; looks < 5; looks++) {
