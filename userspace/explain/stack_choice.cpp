@@ -33,6 +33,12 @@ bool is_named_by_first_touch(const Part& part) {
            (finding.kind != MemoryKind::Files || finding.growth_bytes_per_second > 0);
 }
 
+/// Who touches a block first need not own it. A pile of large blocks may even be made of those that others have freed.
+double trust_in_first_touch(const Finding& finding) {
+    if (!finding.blocks) return 1;
+    return *finding.blocks > 1 && finding.bytes / *finding.blocks >= kLargeSizeClass ? 0 : 0.7;
+}
+
 /// A call goes before a fault, unless the calls that were seen are a mere trace of the memory.
 Groups best_evidence(const Groups& groups, const Part& part) {
     constexpr double kMinShareOfFaults = 0.002;
@@ -85,8 +91,8 @@ void StackChooser::choose(Part& part) const {
     const std::optional<Election> election =
         elect(snapshot_, callers_, votes, origin == SampleOrigin::Allocation ? Role::Wrapper : Role::Toucher);
     if (!election) return;
-    const bool is_indirect = origin == SampleOrigin::Fault && finding.blocks;
-    const std::string confidence = confidence_in(std::min(election->share, is_indirect ? 0.7 : 1), election->samples);
+    const double share = std::min(election->share, origin == SampleOrigin::Fault ? trust_in_first_touch(finding) : 1);
+    const std::string confidence = confidence_in(share, election->samples);
     // The kernel's own samples may name shared memory better.
     if (part.measure == Measure::Shared && confidence == "low") return;
     finding.confidence = confidence;

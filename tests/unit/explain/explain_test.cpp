@@ -84,6 +84,16 @@ TEST(Explain, BurstsAndRareBlocksNeedNoWindow) {
     }
 }
 
+TEST(Explain, WhoeverFirstTouchedTheBlocksOfAPileIsOnlySuspected) {
+    Service service;
+    service.edit_look = [](Sighting& sighting) {
+        for (Witness& witness : sighting.witnesses) witness.origin = SampleOrigin::Fault;
+        for (census::Witness& place : sighting.look.result.witnesses) place.is_resident = true;
+    };
+    service.run(10s, [&](double /*time*/) { service.allocate(kLeak, 100 * kSize); });
+    EXPECT_EQ(service.explained().findings.at(0).confidence, "low");
+}
+
 TEST(Explain, TwoLooksAtALargeHeapsGraphSuffice) {
     Service service;
     service.ticks_between_graphs = 2500;
