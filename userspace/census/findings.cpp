@@ -120,7 +120,8 @@ class FindingCutter {
         keys.containers.clear();
         for (const NodeId head : heads) {
             if (facts_[head].kept.bytes < kLargeFinding || keys.containers.size() == kMaxFindings) break;
-            if (tree_[head].is_lost) continue;
+            // The collector's objects are divided by class, and not as any container is.
+            if (tree_[head].is_lost || root_of(head).value().place == Root::Place::Collector) continue;
             keys.containers.push_back({tree_[head].key, facts_[head].kept.bytes});
             for (const BlockId block : samples_of(fullest_below(head))) {
                 keys.containers.back().samples.push_back(blocks_.start(block));

@@ -219,6 +219,8 @@ void Marker::keep(const Paths& kept) {
 }
 
 void Marker::mark_garbage() {
+    // The collector rewrites the links of all its objects, so only other changes cast doubt.
+    unsettle([](const Vertex& vertex) { return vertex.is_orphan || (vertex.is_changed && !vertex.is_tracked); });
     const NodeId top = tree_.add_root(roots_.sets.back().key, roots_.sets.size() - 1);
     for (BlockId id = 0; id < blocks_.count() && reached_ < blocks_.count(); id++) {
         const Vertex& vertex = vertices_[id];
@@ -262,23 +264,26 @@ void Marker::spread_sharing() {
 }
 
 std::uint64_t Marker::mark_unsettled() {
-    std::uint64_t unchanged_bytes = 0;
+    unsettle([](const Vertex& vertex) -> bool { return vertex.is_changed || vertex.is_orphan; });
+    return cut_off_bytes_;
+}
+
+void Marker::unsettle(bool (*is_in_doubt)(const Vertex&)) {
     const auto take = [&](BlockId id) {
         if (vertices_[id].node != kUnreached) return;
         vertices_[id].node = kUnsettled;
-        unchanged_bytes += vertices_[id].is_changed ? 0 : blocks_.size(id).stride;
+        cut_off_bytes_ += vertices_[id].is_changed ? 0 : blocks_.size(id).stride;
         reached_++;
         queue_.push_back(id);
     };
     for (BlockId id = 0; id < blocks_.count() && reached_ < blocks_.count(); id++) {
-        if (vertices_[id].is_changed || vertices_[id].is_orphan) take(id);
+        if (is_in_doubt(vertices_[id])) take(id);
     }
     for (std::size_t position = 0; position < queue_.size(); position++) {
         if (position % kBlocksPerReport == 0) pass_.report("following pointers", reached_, blocks_.count());
         graph_.for_each_edge(vertices_[queue_[position]], [&](Edge edge) { take(edge.target()); });
     }
     queue_.release();
-    return unchanged_bytes;
 }
 
 // Each search starts where no earlier one came. So, taken from the last to the first, a start that is still unreached

@@ -32,6 +32,8 @@ class Marker {
     void mark_by_rank();
     void mark_from(std::span<const std::uint32_t> sets, Strength strength);
     void mark_garbage();
+    /// Takes the unreached blocks that are in doubt, and all that hangs from them.
+    void unsettle(bool (*is_in_doubt)(const Vertex&));
     void follow(FlatArray<BlockId>& waiting);
     void start_from(std::uint32_t set);
     /// Returns whether the block was new.
@@ -63,6 +65,7 @@ class Marker {
     FlatArray<BlockId> shared_;
     std::vector<std::pair<NodeId, NodeId>> lost_into_held_;  // where lost blocks continue as like ones that are held
     BlockId reached_ = 0;
+    std::uint64_t cut_off_bytes_ = 0;
 };
 
 }  // namespace heaptap::census

@@ -177,6 +177,21 @@ TEST(LastingHolders, GarbageGoesToPythonsCollectorNotToItsNeighbours) {
     EXPECT_GE(cycles.type_count, 19'900);
 }
 
+TEST(LastingHolders, TheItemsOfAListThatKeepsMovingAreNoGarbage) {
+    Subject subject({"/usr/bin/python3", "-uc",
+                     "import sys\nclass Kept: pass\nkept = [Kept() for _ in range(20000)]\nprint('ready')\n"
+                     "for _ in sys.stdin:\n"
+                     "  old = kept; kept = old + [None] * 5000; old[:] = [None] * len(old); del old; print('moved')"});
+    std::string last_stage;
+    const auto move = [&](std::string_view stage, double /*share*/) {
+        const bool begins = std::exchange(last_stage, stage) != stage;
+        if (begins && (stage == "reading roots" || stage == "reading what has changed")) subject.ask("move");
+    };
+    for (const Finding& found : subject.look({.progress = move}).findings) {
+        EXPECT_FALSE(found.type == "Kept" && found.root && found.root->place == Root::Place::Collector);
+    }
+}
+
 TEST(LastingHolders, SumsOfSmallFindingsHaveTheirOwnKeysAndTheirWitnesses) {
     Result result;
     for (std::uint64_t index = 0; index < 2 * kMaxFindings; index++) {
