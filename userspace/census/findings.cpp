@@ -62,6 +62,12 @@ class FindingCutter {
     /// A root is cut where a few blocks lead to two or more large containers. A cut stays, so that keys do.
     void add_cuts(std::set<Key>& cuts) const {
         const std::uint64_t large = std::max(kLargeFinding, tree_[kUnreached].total.bytes / 50);
+        // A container has many like blocks for each owner. A part of a record may have as many, but all different.
+        std::vector<std::uint64_t> most_alike(tree_.size());
+        for (NodeId id = tree_.size() - 1; id >= kFirstNode; id--) {
+            most_alike[id] = std::max(most_alike[id], tree_[id].own.blocks);
+            most_alike[tree_[id].parent] = std::max(most_alike[tree_[id].parent], most_alike[id]);
+        }
         std::map<NodeId, std::vector<Key>> containers;
         for (NodeId id = kFirstNode; id < tree_.size(); id++) {
             const Node& node = tree_[id];
@@ -69,7 +75,10 @@ class FindingCutter {
             const bool has_type = !groups_[node.group].type.empty();
             const bool is_container = has_type || node.own.blocks * kFanOut <= node.total.blocks ||
                                       node.entries * kFanOut <= node.total.blocks;
-            if (is_container && tree_[node.parent].own.blocks * kFanOut <= node.total.blocks) {
+            const std::uint64_t owners = tree_[node.parent].own.blocks;
+            const bool is_part_of_records =
+                owners >= kFanOut && 2 * node.first_entries >= owners && 2 * most_alike[id] < owners * kFanOut;
+            if (is_container && !is_part_of_records && owners * kFanOut <= node.total.blocks) {
                 containers[node.parent].push_back(node.key);
             }
         }

@@ -192,6 +192,24 @@ TEST(LastingHolders, TheItemsOfAListThatKeepsMovingAreNoGarbage) {
     }
 }
 
+TEST(LastingHolders, TheLargePartsOfAListsRecordsAreOneFinding) {
+    Subject subject({"/usr/bin/python3", "-uc", R"(
+import sys
+def maker(name, parts):
+    kind = type(name, (), {"__slots__": [f"part{index}" for index in range(len(parts))]})
+    def make():
+        made = kind()
+        for slot, part in zip(kind.__slots__, parts): setattr(made, slot, part())
+        return made
+    return make
+fields = [maker(f"Field{index}", [object]) for index in range(45)]
+record = maker("Record", [maker("Left", fields), maker("Right", fields)])
+records = [record() for _ in range(500)]
+print("ready")
+sys.stdin.read())"});
+    EXPECT_GE(std::ranges::max(subject.look().findings, {}, &Finding::count).count, 500 * 2 * 90);
+}
+
 TEST(LastingHolders, SumsOfSmallFindingsHaveTheirOwnKeysAndTheirWitnesses) {
     Result result;
     for (std::uint64_t index = 0; index < 2 * kMaxFindings; index++) {
