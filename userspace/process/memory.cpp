@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "process/mmap_lock.h"
+
 namespace heaptap {
 namespace {
 
@@ -126,10 +128,15 @@ MappingSizes ProcessMemory::sizes(const Mapping& mapping) {
 
 // process_vm_readv would be quicker, but it pins pages, and pinning gives the process a copy of each that it shared.
 Result ProcessMemory::read_present(std::uint64_t address, std::span<std::byte> into) const {
-    const ssize_t count = pread(access_->memory(), into.data(), into.size(), static_cast<off_t>(address));
-    if (count == std::ssize(into)) return Result::Read;
-    std::ranges::fill(into.subspan(std::max<ssize_t>(count, 0)), std::byte{0});
-    return count == 0 ? Result::ProcessGone : Result::Unmapped;
+    for (std::size_t done = 0; done < into.size(); done += kMaxBytesUnderLock) {
+        const auto piece = into.subspan(done, std::min(kMaxBytesUnderLock, into.size() - done));
+        yield_before_mmap_lock();
+        const ssize_t count = pread(access_->memory(), piece.data(), piece.size(), static_cast<off_t>(address + done));
+        if (count == std::ssize(piece)) continue;
+        std::ranges::fill(into.subspan(done + std::max<ssize_t>(count, 0)), std::byte{0});
+        return count == 0 ? Result::ProcessGone : Result::Unmapped;
+    }
+    return Result::Read;
 }
 
 Result ProcessMemory::read_absent(std::uint64_t address, std::span<std::byte> into, Purpose purpose) {

@@ -34,8 +34,7 @@ RoomState& room_state() {
 std::string OwnRoom::shortage() const {
     return fmt::format(
         "heaptap runs in a cgroup that has only {} left of {}; run heaptap outside it, such as on the host or in a "
-        "debug "
-        "container, or raise that limit",
+        "debug container, or raise that limit",
         format_bytes(static_cast<double>(limit.room())), format_bytes(static_cast<double>(limit.limit_bytes)));
 }
 

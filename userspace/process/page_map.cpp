@@ -6,6 +6,8 @@
 #include <span>
 #include <utility>
 
+#include "process/mmap_lock.h"
+
 namespace heaptap {
 namespace {
 
@@ -22,6 +24,7 @@ PageState state_of(std::uint64_t entry) {
 /// Returns how many it got. The map ends where the address space does, and is empty once that is gone.
 std::size_t read_entries(int file, std::uint64_t first_page, std::span<std::uint64_t> entries) {
     const auto offset = static_cast<off_t>(first_page * sizeof entries[0]);
+    yield_before_mmap_lock();
     return std::max<ssize_t>(pread(file, entries.data(), entries.size_bytes(), offset), 0) / sizeof entries[0];
 }
 
@@ -56,6 +59,7 @@ void PageMap::for_each_present(AddressRange range, const std::function<void(Addr
                            .end = range.end,
                            .regions = regions.data(),
                            .max_regions = regions.size()};
+        yield_before_mmap_lock();
         const int count = ioctl(file_, kScanPageMap, &scan);
         if (count < 0 || scan.walk_end <= range.start) break;
         for (const ScannedRegion& region : std::span(regions).first(count)) {

@@ -71,7 +71,7 @@ TEST(CensusClient, LooksShareOneHelperAndItsKeys) {
     EXPECT_TRUE(helper_ends());
 }
 
-TEST(CensusClient, TheWalkerHasNoRightsAndGivesWay) {
+TEST(CensusClient, TheWalkerHasNoRightsAndDiesFirst) {
     ASSERT_TRUE(helper_ends());
     const Estate estate;
     CensusClient client({.pid = estate.id(), .memory_limit = 100 << 20});
@@ -79,7 +79,6 @@ TEST(CensusClient, TheWalkerHasNoRightsAndGivesWay) {
     EXPECT_THAT(
         read_text(proc_path(walker(), "status")),
         AllOf(HasSubstr("Uid:\t65534\t65534"), HasSubstr("Seccomp:\t2"), HasSubstr("CapEff:\t0000000000000000")));
-    EXPECT_GE(getpriority(PRIO_PROCESS, raw(walker())), 10);
     EXPECT_EQ(read_text(proc_path(walker(), "oom_score_adj")), "1000\n");
     EXPECT_THAT(read_text(proc_path(walker(), "limits")), ContainsRegex("Max data size +6[4-9][0-9]{7} "));
 }

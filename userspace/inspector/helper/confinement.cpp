@@ -86,7 +86,7 @@ bool filter_system_calls(Work work) {
                 seccomp_rule_add_array(filter.get(), SCMP_ACT_ALLOW, call, conditions.size(), conditions.begin()) == 0;
     };
     for (const int call : {SYS_read, SYS_pread64, SYS_write, SYS_close, SYS_fstat, SYS_getdents64, SYS_sendmsg,
-                           SYS_recvmsg, SYS_brk, SYS_munmap, SYS_mremap, SYS_futex, SYS_exit_group}) {
+                           SYS_recvmsg, SYS_brk, SYS_munmap, SYS_mremap, SYS_futex, SYS_sched_yield, SYS_exit_group}) {
         allow(call);
     }
     allow(SYS_newfstatat, {{3, SCMP_CMP_EQ, AT_EMPTY_PATH}});                   // glibc's fstat
@@ -94,9 +94,8 @@ bool filter_system_calls(Work work) {
     allow(SYS_madvise, {{2, SCMP_CMP_EQ, MADV_DONTNEED}});
     for (const scmp_datum_t command : {F_GETFD, F_SETFD, F_GETFL}) allow(SYS_fcntl, {{1, SCMP_CMP_EQ, command}});
     if (work == Work::Census) {
-        for (const int call :
-             {SYS_mprotect, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_set_robust_list, SYS_rseq, SYS_sched_yield,
-              SYS_sched_getaffinity, SYS_clock_gettime, SYS_clock_nanosleep, SYS_exit}) {
+        for (const int call : {SYS_mprotect, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_set_robust_list, SYS_rseq,
+                               SYS_sched_getaffinity, SYS_clock_gettime, SYS_clock_nanosleep, SYS_exit}) {
             allow(call);
         }
         allow(SYS_madvise, {{2, SCMP_CMP_EQ, MADV_HUGEPAGE}});

@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -20,20 +19,7 @@
 namespace heaptap::survey {
 namespace {
 
-// Not the lowest: a reader holds the process's mmap lock, and must not be kept from the CPU for long with it.
-constexpr int kNiceness = 10;
 constexpr std::uint64_t kNoCpuLimit = 1'000'000'000;
-
-void write_setting(const char* path, std::string_view text) {
-    std::ignore = write(Fd(open(path, O_WRONLY | O_CLOEXEC)).get(), text.data(), text.size());
-}
-
-void give_way_to_others() {
-    const int niceness = std::max(getpriority(PRIO_PROCESS, 0), kNiceness);
-    setpriority(PRIO_PROCESS, 0, niceness);
-    write_setting("/proc/self/autogroup", std::to_string(niceness));  // where there are any, they outrank niceness
-    be_first_to_die();
-}
 
 /// The limit on the walker's memory counts a thread's whole stack, used or not.
 void shrink_thread_stacks() {
@@ -187,7 +173,7 @@ class CensusOpener {
 
 int serve_as_census_helper() {
     begin_as_helper(kHelperName);
-    give_way_to_others();
+    be_first_to_die();
     std::optional<Packet> packet = receive_packet(kOpenerSocket);
     std::optional<Start> start = packet ? decode<Start>(packet->bytes) : std::nullopt;
     if (!start) return EXIT_FAILURE;
