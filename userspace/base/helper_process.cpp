@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include <array>
 #include <csignal>
+#include <fstream>
 #include <vector>
 
 #include "base/error.h"
@@ -51,6 +53,12 @@ void begin_as_helper(std::string_view name) {
     // A stopped helper would never see its socket end. The signal also comes, harmlessly, at the end of the thread that
     // started it.
     prctl(PR_SET_PDEATHSIG, SIGCONT);
+}
+
+void make_helper_urgent() {
+    setpriority(PRIO_PROCESS, 0, kUrgentNiceness);
+    // With autogroups each session has a share of its own, and a thread's niceness counts only within that.
+    std::ofstream("/proc/self/autogroup") << kUrgentNiceness;
 }
 
 }  // namespace heaptap

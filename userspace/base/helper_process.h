@@ -18,4 +18,11 @@ Pid spawn_helper(std::string_view name, std::span<const int> descriptors);
 /// The first call of a helper's `main`.
 void begin_as_helper(std::string_view name);
 
+/// Of whatever a traced process waits for, or pays for while it is late. The kernel may refuse it, which only costs
+/// precision.
+constexpr int kUrgentNiceness = -10;
+
+/// Gives a helper that niceness. It must have no other thread yet.
+void make_helper_urgent();
+
 }  // namespace heaptap

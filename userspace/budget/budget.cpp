@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace heaptap {
 namespace {
@@ -10,8 +11,8 @@ constexpr double kWindowsSaved = 2;
 // A process that has never run out saves more, so that a burst, such as a reload, does not break its trace.
 constexpr double kSecondsSavedWhileQuiet = 10;
 constexpr Duration kMaxClosingTime = std::chrono::seconds(2);
-// Where closing alone costs more than this many seconds' income, windows are too rare to be of use.
-constexpr double kMaxSecondsPerTail = 15;
+// Where placing or removing alone costs more than this many seconds' income, windows are too rare to be of use.
+constexpr double kMaxSecondsPerToggle = 15;
 // Perf events for page faults are only disabled, which is quick on every kernel.
 constexpr Duration kTailOfFaults = std::chrono::microseconds(200);
 constexpr double kMinAllowance = 0.0005;
@@ -54,6 +55,7 @@ void Budget::add(SwitchId id, Instant time, double cpu_share, const Usage& usage
                     .observed = time,
                     .usage = usage};
     account.balance = window_cost(account) / 2;
+    account.last_tail = account.tail;
     accounts_.emplace(id, account);
 }
 
@@ -102,9 +104,16 @@ void Budget::close(SwitchId id, Account& account, Instant time) {
     toggles_ -= account.toggles_per_close;
 }
 
-void Budget::learn_tail(Account& account) {
-    account.tail = (account.tail + *account.tail_so_far) / 2;
-    account.tail_so_far.reset();
+// The kernel takes the mmap lock of every process that maps the probed file, so any of them can hold up one closing.
+void Budget::learn_tail(Account& account) const {
+    const double measured = *std::exchange(account.tail_so_far, std::nullopt);
+    const double before = std::exchange(account.last_tail, measured);
+    account.tail = (account.tail + (limits_.closes_at_once ? std::min(measured, before) : measured)) / 2;
+}
+
+void Budget::note_placed(SwitchId id) {
+    Account& account = accounts_.at(id);
+    account.credit = std::max(0.0, window_cost(account) / 2 - account.balance);
 }
 
 void Budget::note_closed(SwitchId id, Instant time) {
@@ -112,7 +121,8 @@ void Budget::note_closed(SwitchId id, Instant time) {
 }
 
 bool Budget::must_close(const Account& account) const {
-    if (account.balance <= account.tail + kMinAllowance / 2) return true;
+    if (funds(account) <= account.tail + kMinAllowance / 2) return true;
+    if (account.credit > window_cost(account) / 2) return false;  // its placing is under way, or has cost much
     return host_balance_ <= 0 && account.spending > host_income() / static_cast<double>(open_windows_);
 }
 
@@ -127,7 +137,7 @@ std::vector<Budget::Decision> Budget::decide(Instant time) {
     for (auto place = accounts_.begin(); place != accounts_.end();) {
         auto& [id, account] = *place;
         if (account.open && account.exact &&
-            (account.balance <= reserve(account) + kMinAllowance / 2 || must_close(account))) {
+            (funds(account) <= reserve(account) + kMinAllowance / 2 || must_close(account))) {
             account.exact = false;
             decisions.push_back({id, Decision::Action::Sample});
         }
@@ -136,7 +146,7 @@ std::vector<Budget::Decision> Budget::decide(Instant time) {
             decisions.push_back({id, Decision::Action::Close});
         }
         if (account.tail_so_far && time - account.closed_since > kMaxClosingTime) learn_tail(account);
-        const bool hopeless = !account.open && account.tail > kMaxSecondsPerTail * account.income;
+        const bool hopeless = !account.open && account.tail > kMaxSecondsPerToggle * account.income;
         if (hopeless) decisions.push_back({id, Decision::Action::GiveUp});
         place = hopeless ? accounts_.erase(place) : std::next(place);
     }
@@ -168,6 +178,8 @@ void Budget::open_waiting(Instant time, std::vector<Decision>& decisions) {
         }
         if (account.tail_so_far) learn_tail(account);
         account.open = true;
+        // The first probes trap while the rest are placed. To close then would be to pay for nothing.
+        account.credit = kMaxSecondsPerToggle * account.income;
         account.spending = 0;
         open_windows_++;
         toggles_--;
@@ -178,7 +190,7 @@ void Budget::open_waiting(Instant time, std::vector<Decision>& decisions) {
 Duration Budget::allowance(SwitchId id) const {
     const Account& account = accounts_.at(id);
     const double host_share = host_balance_ / static_cast<double>(std::max<std::size_t>(open_windows_, 1));
-    return from_seconds(std::max(kMinAllowance, std::min(account.balance - reserve(account), host_share)));
+    return from_seconds(std::max(kMinAllowance, std::min(funds(account) - reserve(account), host_share)));
 }
 
 }  // namespace heaptap

@@ -21,6 +21,7 @@ struct BudgetLimits {
     double ratio = 0;
     unsigned cpus = 1;
     Duration expected_tail{};      // what a busy process pays between the decision to close and the last trap
+    bool closes_at_once = true;    // so that one slow closing is taken for chance
     double toggles_per_close = 1;  // how much more than an opening a closing weighs on the host
 };
 
@@ -46,6 +47,8 @@ class Budget {
     /// Of those that wait, the ones whose memory grows get their turn sooner.
     void set_growing(SwitchId id, bool growing);
     void observe(SwitchId id, Instant time, const Usage& usage);
+    /// Says that the probes of an open window are all in place. Until then, what they cost is a debt for later.
+    void note_placed(SwitchId id);
     /// For a window that has closed without a decision.
     void note_closed(SwitchId id, Instant time);
 
@@ -62,7 +65,9 @@ class Budget {
         double balance = 0;
         double income = 0;
         double spending = 0;
-        double tail = 0;  // what the process pays between the decision to close and the last trap
+        double tail = 0;       // what the process pays between the decision to close and the last trap
+        double last_tail = 0;  // as it was measured
+        double credit = 0;     // how far this window may overdraw the balance
         double toggles_per_close = 1;
         std::optional<double> tail_so_far;  // while the last closing may still be under way
         double opens_at = 0;                // the balance that the next window needs, in windows
@@ -77,10 +82,11 @@ class Budget {
 
     [[nodiscard]] double host_income() const;
     [[nodiscard]] static double window_cost(const Account& account);
+    [[nodiscard]] static double funds(const Account& account) { return account.balance + account.credit; }
     [[nodiscard]] static double reserve(const Account& account);
     [[nodiscard]] bool must_close(const Account& account) const;
     void close(SwitchId id, Account& account, Instant time);
-    static void learn_tail(Account& account);
+    void learn_tail(Account& account) const;
     void open_waiting(Instant time, std::vector<Decision>& decisions);
 
     BudgetLimits limits_;

@@ -21,6 +21,7 @@ BudgetLimits budget_limits(double ratio, ProbeMechanism mechanism, unsigned cpus
     // Each perf event waits out a grace period under a global lock. Budget learns the real tail from the first windows.
     if (mechanism == ProbeMechanism::PerfEvent) {
         limits.expected_tail = 20ms;
+        limits.closes_at_once = false;
         limits.toggles_per_close = Budget::kTogglesPerSecond;
     }
     return limits;
@@ -179,6 +180,11 @@ void Governor::finish_placing(SwitchId id, std::uint32_t opening, Switch& probes
     }
     if (std::exchange(entry.state, State::Open) == State::Open) return;
     entry.usage = probes.usage();
+    if (budget_) {
+        budget_->observe(id, clock_.now(), entry.usage);
+        budget_->note_placed(id);
+        probes.set_alarm(entry.usage.cost + budget_->allowance(id));
+    }
     announce(
         {.id = id, .kind = Kind::Opened, .gap = entry.windows == 0 ? Progress{} : entry.log.gap_length(entry.usage)});
     entry.log.open(changes_.back().time, entry.usage);

@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 
+#include "base/helper_process.h"
+
 namespace heaptap {
 
 GovernorThreads::GovernorThreads(Governor& governor, int alarm, std::function<void()> clear_alarm)

@@ -182,6 +182,7 @@ class Keeper {
 
 int serve_as_link_keeper() {
     begin_as_helper(kLinkKeeperName);
+    make_helper_urgent();
     Keeper().serve();
     return 0;
 }

@@ -1,7 +1,5 @@
 #include "kernel/kept_uprobes.h"
 
-#include <sys/resource.h>
-
 #include "base/error.h"
 #include "kernel/probe_links.h"
 #include "kernel/self_test.h"
@@ -16,7 +14,6 @@ KeptUprobes::KeptUprobes(const Programs& programs) : programs_(programs) {
 }
 
 void KeptUprobes::put_to_work(std::shared_ptr<LinkKeeper> keeper) {
-    setpriority(PRIO_PROCESS, raw(keeper->pid()), kUrgentNiceness);
     probe_stand_ins(*keeper, programs_, return_probes_are_safe_);
     const std::scoped_lock lock(mutex_);
     keeper_ = std::move(keeper);

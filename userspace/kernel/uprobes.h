@@ -10,9 +10,6 @@
 
 namespace heaptap {
 
-/// Of whoever closes windows. The kernel may refuse it, which only costs precision.
-constexpr int kUrgentNiceness = -10;
-
 struct ProbeTarget {
     Pid pid{};
     Pid thread{};  // the main thread, or after its end another that has the address space

@@ -1,8 +1,10 @@
 // `explain` when it is short of descriptors, or one of its helpers is stopped.
 #include <gmock/gmock.h>
+#include <sys/resource.h>
 
 #include <csignal>
 
+#include "base/helper_process.h"
 #include "family.h"
 #include "snapshot/snapshot_json.h"
 #include "support/tracing/trace.h"
@@ -39,6 +41,17 @@ TEST(FewDescriptors, EveryWorkerOfAServiceIsStillExamined) {
         const auto is_examined = [](const Process& process) { return process.census.has_value(); };
         EXPECT_EQ(std::ranges::count_if(snapshot.processes, is_examined), kWorkers + 1) << limit;
     }
+}
+
+TEST(Priorities, NoHelperThatAProcessMayWaitForRunsLate) {
+    const Child target({program_path("puppet")});
+    const Child explain({heaptap_path(), "explain", "-d", "1h", target.pid_text()});
+    const Pid walker = await_helper(explain, "heaptap-walker");
+    EXPECT_EQ(getpriority(PRIO_PROCESS, raw(walker)), getpriority(PRIO_PROCESS, 0));
+    const Pid keeper = await_helper(explain, "heaptap-keeper");
+    const std::vector<Pid> threads = list_threads(keeper);
+    EXPECT_GT(threads.size(), 1U);
+    for (const Pid thread : threads) EXPECT_EQ(getpriority(PRIO_PROCESS, raw(thread)), kUrgentNiceness);
 }
 
 class StoppedHelper : public testing::TestWithParam<const char*> {

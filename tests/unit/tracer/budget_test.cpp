@@ -17,11 +17,14 @@ struct Simulated {
     double cost_share = 0;  // of the time, while its probes are in place
     double cpus = 1;
     Duration closing_time = 1ms;
+    Duration placing_time{};
 
     Usage usage;
     bool open = false;
     bool given_up = false;
     int openings = 0;
+    int windows = 0;  // openings whose probes were all placed
+    std::optional<Instant> placed_at;
     Instant traps_until;
     Duration alarm{};
 };
@@ -46,7 +49,7 @@ class Host {
                 process.usage.cpu += from_seconds(seconds(kStep) * process.cpus);
                 if (process.open || time_ <= process.traps_until)
                     process.usage.cost += from_seconds(seconds(kStep) * process.cost_share);
-                alarmed |= process.open && process.usage.cost >= process.alarm;
+                alarmed |= process.open && (process.usage.cost >= process.alarm || is_placed_now(process));
             }
             if (alarmed) govern();
         }
@@ -58,6 +61,10 @@ class Host {
   private:
     static constexpr Duration kStep = 1ms;
 
+    [[nodiscard]] bool is_placed_now(const Simulated& process) const {
+        return process.open && process.placed_at && time_ >= *process.placed_at;
+    }
+
     void govern() {
         for (auto& [trace, process] : processes_) {
             if (!process.given_up) budget_.observe(trace, time_, process.usage);
@@ -67,9 +74,15 @@ class Host {
             process.open = action == Action::Open;
             process.openings += process.open ? 1 : 0;
             process.given_up = action == Action::GiveUp;
+            if (process.open) process.placed_at = time_ + process.placing_time;
             if (action == Action::Close) process.traps_until = time_ + process.closing_time;
         }
         for (auto& [trace, process] : processes_) {
+            if (is_placed_now(process)) {
+                budget_.note_placed(trace);
+                process.placed_at.reset();
+                process.windows++;
+            }
             if (process.open) process.alarm = process.usage.cost + budget_.allowance(trace);
         }
     }
@@ -152,11 +165,38 @@ TEST(Budget, SlowClosingMakesWindowsRarer) {
 }
 
 TEST(Budget, GivesUpWhereClosingTakesFarTooLong) {
-    Host host;
+    Host host({.ratio = kRatio, .cpus = 2, .expected_tail = 20ms, .closes_at_once = false});
     const Simulated& process = host.add({.cost_share = 0.6, .closing_time = 1500ms});
     host.run(60s);
     EXPECT_TRUE(process.given_up);
     EXPECT_EQ(process.openings, 1);
+}
+
+TEST(Budget, OneStalledClosingIsRepaidAndForgotten) {
+    Host host;
+    Simulated& process = host.add({.cost_share = 0.8, .closing_time = 800ms});
+    host.run(1s);
+    process.closing_time = 1ms;
+    host.run(59s);
+    EXPECT_FALSE(process.given_up);
+    EXPECT_LE(share(process, 60s), kRatio);
+    EXPECT_GT(process.windows, 10);
+}
+
+TEST(Budget, SlowPlacingMakesWindowsRarerAndWastesNone) {
+    Host host;
+    const Simulated& process = host.add({.cost_share = 0.8, .placing_time = 100ms});
+    host.run(60s);
+    EXPECT_LE(share(process, 60s), kRatio);
+    EXPECT_GE(process.windows, 8);
+    EXPECT_GE(process.windows, process.openings - 1);
+}
+
+TEST(Budget, APlacingThatNeverEndsIsCutShort) {
+    Host host;
+    const Simulated& process = host.add({.cost_share = 0.8, .placing_time = 1h});
+    host.run(60s);
+    EXPECT_LE(share(process, 60s), kRatio);
 }
 
 TEST(Prices, HaveTheLevelOfTheLowestRecentMeasurementAndTheProportionsOfAll) {

@@ -74,6 +74,7 @@ std::vector<BlindSpot> HeapSource::blind_spots() const {
 Heap HeapSource::totals(Instant time) const {
     const Instant end = std::max(ended_.value_or(time), started_ + Duration(1));
     const Duration length = end - started_;
+    const Duration paid_for = end - probes_.first_probed();  // probes cost before the first window is open
     // The allocator that replaces libc's, unless only libc's has been seen to allocate.
     const AllocatorKind kind =
         allocators_used_.empty() ? probes_.allocators().rbegin()->first : *allocators_used_.rbegin();
@@ -86,7 +87,7 @@ Heap HeapSource::totals(Instant time) const {
               .traced_seconds = seconds(length),
               .from_start = from_start_,
               .coverage_ratio = std::min(1.0, seconds(covered_ + (end - open_since_.value_or(end))) / seconds(length)),
-              .overhead_ratio = seconds(counters_.cost) / seconds(std::max(length, cpu_ - cpu_at_start_)),
+              .overhead_ratio = seconds(counters_.cost) / seconds(std::max(paid_for, cpu_ - cpu_at_start_)),
               .budget_ratio = context_.options.budget,
               .probe_hits = counters_.hits,
               .recent_peak_bytes = ledger_->recent_peak(end),

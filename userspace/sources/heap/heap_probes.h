@@ -32,6 +32,7 @@ class HeapProbes {
 
     SlowPath& slow_path() { return slow_path_; }
     [[nodiscard]] bool any() const { return probe_count_ > 0; }
+    [[nodiscard]] Instant first_probed() const { return first_probed_; }
     [[nodiscard]] const std::map<AllocatorKind, Allocator>& allocators() const { return allocators_; }
     /// By the process's own memory.
     [[nodiscard]] bool are_in_place() const;

@@ -1,5 +1,4 @@
 // The mender's own process.
-#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <csignal>
@@ -8,7 +7,6 @@
 #include "base/helper_process.h"
 #include "base/wakeup.h"
 #include "kernel/alarms.h"
-#include "kernel/uprobes.h"
 #include "process/proc_files.h"
 #include "process/ptracer.h"
 #include "sources/heap/mender.h"
@@ -85,7 +83,7 @@ class Repairs {
 
 int serve_as_mender() {
     begin_as_helper(kMenderName);
-    setpriority(PRIO_PROCESS, 0, kUrgentNiceness);
+    make_helper_urgent();
     const Alarms alarms(kMoverAlarms);
     Repairs repairs;
     for (std::optional<Instant> end;;) {
