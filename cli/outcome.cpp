@@ -23,7 +23,7 @@ void deliver(Snapshot& snapshot, std::optional<OutputFile>& output, const std::f
     for (const std::string& note : noted_shortages()) {
         for (Process& process : snapshot.processes) {
             process.notes.push_back(note);
-            if (process.provisional) process.provisional = false;  // more time would not help
+            process.heaptap_lacked_memory = true;
         }
     }
     try {

@@ -54,7 +54,7 @@ void judge_by_counter(const Readings& readings, Judgement& judgement) {
 void judge_allocator(const Readings& readings, Judgement& judgement) {
     const std::optional<Fit> whole = fit_growth(readings.total(Measure::Private));
     if (!whole || !whole->rises()) return;
-    const double rest = whole->rate.value - private_growth(judgement);
+    const double rest = whole->rate.value - private_growth(judgement) - judgement.garbage_rate.value_or(0);
     std::optional<Fit> free = fit_growth(readings.total(Measure::Allocator));
     if (free && free->rises()) free->rate = free->rate.times(std::clamp(rest / free->rate.value, 0.0, 1.0));
     if (rises_enough(free, Measure::Allocator)) {
@@ -102,8 +102,10 @@ bool may_be_cycle(const Readings& readings, const Judgement& judgement) {
     for (const auto& [measure, fit] : judgement.growing) other_rate += is_in_private_rss(measure) ? 0 : fit.rate.value;
     const double rate = private_growth(judgement);
     if (other_rate >= rate / 2 || judgement.seconds >= kSecondsBeyondAnyCycle) return false;
+    // Garbage alone may have made the earlier peak.
+    const double garbage = judgement.garbage_rate ? range_of(readings.total(Measure::Garbage)) : 0;
     const double beyond_peak =
-        change_of(readings.total(Measure::Private)) - static_cast<double>(readings.below_peak_bytes);
+        change_of(readings.total(Measure::Private)) + garbage - static_cast<double>(readings.below_peak_bytes);
     if (beyond_peak > rate * judgement.seconds / 4) return false;
     return judgement.seconds < kLongEnoughSeconds || !has_grown_from_start(readings, judgement);
 }
@@ -136,16 +138,14 @@ Judgement judge(const Readings& readings) {
         }
     }
     judgement.has_enough_looks |= !judgement.growing.empty();
-    if (judgement.garbage_rate) {
-        judgement.hidden_rate += *judgement.garbage_rate;
-    } else {
-        if (judgement.looks < kLooksWithoutCounter) judge_by_counter(readings, judgement);
-        if (!judgement.growing.contains(Measure::Allocator)) judge_allocator(readings, judgement);
-        if (!judgement.growing.contains(Measure::Blocks)) judge_offset_growth(readings, judgement);
-    }
+    judgement.hidden_rate += judgement.garbage_rate.value_or(0);
+    // The kernel's counter cannot leave garbage out.
+    if (judgement.looks < kLooksWithoutCounter && !judgement.garbage_rate) judge_by_counter(readings, judgement);
+    if (!judgement.growing.contains(Measure::Allocator)) judge_allocator(readings, judgement);
+    if (!judgement.growing.contains(Measure::Blocks)) judge_offset_growth(readings, judgement);
     judgement.has_enough_looks &= judgement.seconds >= kMinSecondsForVerdict;
     if (!judgement.has_enough_looks) judgement.growing.clear();
-    judgement.may_be_cycle = !judgement.garbage_rate && may_be_cycle(readings, judgement);
+    judgement.may_be_cycle = may_be_cycle(readings, judgement);
     return judgement;
 }
 

@@ -181,7 +181,8 @@ std::string step_after_explanation(const Snapshot& snapshot, const Explanation& 
     if (std::string advice = standing_advice(process, explanation.verdict); !advice.empty()) return advice;
     if (explanation.verdict == GrowthVerdict::Steady)
         return fmt::format("If it grows only at times, run {} then, or `heaptap daemon --auto`.", again);
-    return process.provisional == false ? "" : fmt::format("Watch for longer: {}.", again);
+    const bool time_would_help = process.provisional != false && process.heaptap_lacked_memory != true;
+    return time_would_help ? fmt::format("Watch for longer: {}.", again) : "";
 }
 
 }  // namespace

@@ -227,6 +227,7 @@ struct Process {
     std::optional<double> hidden_growth_bytes_per_second;  // if steady: the fastest leak that could have gone unseen
     std::optional<bool> slowing;                           // whether its rate was higher earlier in the watch
     std::optional<bool> provisional;                       // whether a longer watch may well change the verdict
+    std::optional<bool> heaptap_lacked_memory;
     std::optional<Cost> cost;
     std::optional<Readings> readings;  // only in a recording, which has no verdict and no findings yet
 

@@ -415,6 +415,7 @@ inline constexpr std::tuple kFields<Process>{
     field("hidden_growth_bytes_per_second", &Process::hidden_growth_bytes_per_second),
     field("slowing", &Process::slowing),
     field("provisional", &Process::provisional),
+    field("heaptap_lacked_memory", &Process::heaptap_lacked_memory),
     field("cost", &Process::cost),
     field("readings", &Process::readings),
 };

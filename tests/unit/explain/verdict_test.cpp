@@ -103,6 +103,19 @@ TEST_F(Verdict, ARiseThatStaysBelowAnEarlierPeakMayBeACycle) {
     EXPECT_THAT(text(), AllOf(HasSubstr("undecided"), HasSubstr("may be a cycle")));
 }
 
+TEST_F(Verdict, BelowAnEarlierPeakOnlyWhatHasGrownForMostOfItsLifeIsGrowth) {
+    for (const auto& [age, expected] : {std::pair<Duration, GrowthVerdict>(1min, GrowthVerdict::Growing),
+                                        std::pair<Duration, GrowthVerdict>(9h, GrowthVerdict::Undecided)}) {
+        service = {};
+        pile.clear();
+        service.age = age;
+        service.below_peak_bytes = 500 * kMebibyte;
+        service.ticks_between_graphs = 400;
+        service.run(120s, [&](double time) { resize(pile, 2 * (60 + time), 100'000); });
+        EXPECT_EQ(verdict(), expected);
+    }
+}
+
 TEST_F(Verdict, ASlowingRateIsSaidToBe) {
     service.run(30s, [&](double time) { resize(pile, 30'000 * (1 - std::exp(-time / 40))); });
     EXPECT_THAT(text(), AllOf(HasSubstr("is growing"), HasSubstr("slowing"), Not(HasSubstr("an hour"))));
@@ -227,6 +240,13 @@ TEST_F(Garbage, DoesNotHideALeak) {
     collect(13, 30s, true);
     EXPECT_EQ(verdict(), GrowthVerdict::Growing);
     EXPECT_NEAR(service.explained().findings.at(0).growth_bytes_per_second.value(), kRate, kRate / 20);
+}
+
+TEST_F(Garbage, DoesNotMakeALeakOfARiseBelowAnEarlierPeak) {
+    service.age = 9h;
+    service.below_peak_bytes = 500 * kMebibyte;
+    collect(13, 30s, true);
+    EXPECT_THAT(text(), AllOf(HasSubstr("undecided"), HasSubstr("may be a cycle")));
 }
 
 TEST_F(Verdict, ALookThatSkippedTheDescriptorsIsNoReadingOfThem) {
