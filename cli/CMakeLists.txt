@@ -10,15 +10,7 @@ target_compile_definitions(heaptap PRIVATE HEAPTAP_VERSION="${PROJECT_VERSION}" 
 heaptap_one_unit(heaptap)
 # Nothing here is hot, and CLI11's templates take three times as long to compile when optimised.
 target_compile_options(heaptap PRIVATE -O0)
-target_link_libraries(heaptap PRIVATE
-    CLI11::CLI11
-    heaptap_inspector
-    heaptap_daemon
-    heaptap_report
-    heaptap_survey
-    heaptap_tracer
-    heaptap_top
-)
+target_link_libraries(heaptap PRIVATE CLI11::CLI11 heaptap_top)
 if(HEAPTAP_STATIC)
     target_link_options(heaptap PRIVATE -static-pie -Wl,--gc-sections,-z,now
         -Wl,--dependency-file=${PROJECT_BINARY_DIR}/linked.d) # for the licences

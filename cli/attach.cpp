@@ -2,12 +2,12 @@
 
 #include <memory>
 
-#include "analysis/skip_patterns.h"
 #include "base/error.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/wakeup.h"
+#include "callers/skip_patterns.h"
 #include "cli/debuginfod.h"
 #include "cli/late_names.h"
 #include "cli/outcome.h"
@@ -63,7 +63,8 @@ int attach(const AttachRequest& request) {
     std::signal(SIGPIPE, SIG_IGN);  // a closed output must not cost the snapshot
     const Signals endings{SIGINT, SIGTERM, SIGHUP};
 
-    Tracer tracer(config);
+    Investigation investigation(config);
+    Tracer& tracer = investigation.tracer();
     announce(tracer, config, duration);
     // Only pids name a set that can run out. Given a time, the others wait for a service to be restarted.
     const bool awaits_matches = duration && !config.selector.only_pids();
@@ -77,7 +78,7 @@ int attach(const AttachRequest& request) {
         tracer.poll(std::min(deadline - now(), kForever), {endings.fd()});
     }
 
-    Snapshot snapshot = final_snapshot(tracer);
+    Snapshot snapshot = final_snapshot(investigation);
     if (request.debuginfod) give_late_names(snapshot, {}, true);
     deliver(snapshot, output, [&] { write_standard_output(text_report(snapshot, request.report)); });
     if (snapshot.processes.empty())

@@ -11,12 +11,12 @@
 #include "cli/progress.h"
 #include "cli/selector_flags.h"
 #include "explain/account_watch.h"
-#include "process/labels.h"
-#include "process/proc_files.h"
-#include "report/census_report.h"
-#include "report/formats.h"
-#include "report/wording.h"
-#include "survey/census_client.h"
+#include "heap/looks/census_client.h"
+#include "report/export/formats.h"
+#include "report/text/census_report.h"
+#include "report/words/wording.h"
+#include "system/process/proc_files.h"
+#include "system/service/labels.h"
 
 namespace heaptap::cli {
 namespace {
@@ -27,7 +27,7 @@ constexpr int kInterrupted = 128 + SIGINT;
 struct CensusRequest {
     std::vector<std::string> bare_words;
     SelectorFlags selectors;
-    survey::Target target;
+    looks::Target target;
     std::optional<std::string> memory_limit;
     std::string time_limit = "10m";
     bool peek = false;
@@ -53,8 +53,8 @@ void check_flags(const CensusRequest& request, const Format& format) {
     }
 }
 
-std::vector<survey::Target> targets_of(const CensusRequest& request) {
-    survey::Target common = request.target;
+std::vector<looks::Target> targets_of(const CensusRequest& request) {
+    looks::Target common = request.target;
     if (request.memory_limit) common.memory_limit = parse_size(*request.memory_limit);
     if (!common.core.empty()) return {common};
     std::vector<Pid> pids = request.selectors.processes(request.bare_words);
@@ -62,7 +62,7 @@ std::vector<survey::Target> targets_of(const CensusRequest& request) {
         mention(fmt::format("{} processes match; taking the {} largest", pids.size(), kMaxProcessesInCensus));
         pids.resize(kMaxProcessesInCensus);
     }
-    std::vector<survey::Target> targets(pids.size(), common);
+    std::vector<looks::Target> targets(pids.size(), common);
     for (std::size_t index = 0; index < pids.size(); index++) targets[index].pid = pids[index];
     return targets;
 }
@@ -70,18 +70,18 @@ std::vector<survey::Target> targets_of(const CensusRequest& request) {
 /// The censuses of several processes, one after the other.
 class CensusRound {
   public:
-    explicit CensusRound(survey::LookOptions options) : options_(std::move(options)) {}
+    explicit CensusRound(looks::LookOptions options) : options_(std::move(options)) {}
 
     /// Returns false if it was interrupted.
-    bool take(const std::vector<survey::Target>& targets) {
-        for (const survey::Target& target : targets) {
+    bool take(const std::vector<looks::Target>& targets) {
+        for (const looks::Target& target : targets) {
             try {
                 take_one(target, targets.size() > 1);
-            } catch (const survey::LookError& error) {
-                if (error.cause() == survey::LookError::Cause::Cancelled) return false;
+            } catch (const looks::LookError& error) {
+                if (error.cause() == looks::LookError::Cause::Cancelled) return false;
                 if (targets.size() == 1) throw;
                 mention(error.what());
-                if (error.cause() != survey::LookError::Cause::Gone) add_unread(*target.pid, error.what());
+                if (error.cause() != looks::LookError::Cause::Gone) add_unread(*target.pid, error.what());
             }
         }
         return true;
@@ -91,14 +91,14 @@ class CensusRound {
     [[nodiscard]] const std::map<Pid, Peeks>& peeks() const { return peeks_; }
 
   private:
-    void take_one(const survey::Target& target, bool is_among_several) {
+    void take_one(const looks::Target& target, bool is_among_several) {
         Progress progress;
         const std::string whose = is_among_several ? fmt::format("process {}: ", raw(*target.pid)) : "";
         options_.progress = [&](std::string_view stage, double share) {
             progress.show_stage(whose + std::string(stage), share);
         };
-        const survey::Look look = survey::CensusClient(target).look(options_);
-        Process& process = snapshot_.processes.emplace_back(survey::describe(look));
+        const looks::Look look = looks::CensusClient(target).look(options_);
+        Process& process = snapshot_.processes.emplace_back(looks::describe(look));
         if (target.pid) {
             const Labels labels = labels_of(read_cgroups(*target.pid));
             process.unit = labels.unit;
@@ -114,7 +114,7 @@ class CensusRound {
             {.pid = pid, .comm = comm.substr(0, comm.rfind('\n')), .notes = {sentence(reason)}});
     }
 
-    survey::LookOptions options_;
+    looks::LookOptions options_;
     Snapshot snapshot_{.time = to_wall_time(now())};
     std::map<Pid, Peeks> peeks_;
 };
@@ -123,7 +123,7 @@ int take_census(const CensusRequest& request) {
     const Format& format = format_named(request.format);
     check_flags(request, format);
     const Duration time_limit = parse_duration(request.time_limit);
-    const std::vector<survey::Target> targets = targets_of(request);
+    const std::vector<looks::Target> targets = targets_of(request);
     std::optional<OutputFile> output = open_output(request.output);
     std::signal(SIGPIPE, SIG_IGN);  // a closed output must not cost the snapshot
     const Signals endings{SIGINT, SIGTERM, SIGHUP};

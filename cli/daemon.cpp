@@ -10,9 +10,9 @@
 #include "base/text.h"
 #include "cli/daemon_options.h"
 #include "cli/outcome.h"
+#include "daemon/http/server.h"
 #include "daemon/naming.h"
 #include "daemon/routes.h"
-#include "http/server.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap::cli {
@@ -61,8 +61,9 @@ int serve(const DaemonOptions& options) {
     std::optional<OutputFile> output = open_output(options.output);
     const Listeners listeners(options);
 
-    Tracer tracer(options.tracer);
-    Routes routes(tracer, Metrics(options.limits, options.skip_frames));
+    Investigation investigation(options.tracer, options.investigation);
+    Tracer& tracer = investigation.tracer();
+    Routes routes(investigation, Metrics(options.limits, options.investigation.skip_frames));
     std::optional<HttpServer> tcp;
     std::optional<HttpServer> control;
     if (listeners.tcp) tcp.emplace(*listeners.tcp, routes.read_only(), HttpLimits{}, options.host_names);
@@ -73,10 +74,10 @@ int serve(const DaemonOptions& options) {
     while (now() < end && !signals.take()) tracer.poll(std::min(kMaxPoll, end - now()), {signals.fd()});
 
     const Instant stopped = now();
-    tracer.stop(kMaxWaitForTracer);
+    investigation.stop(kMaxWaitForTracer);
     if (listeners.control) listeners.control->remove_file();
     const NamingOptions naming = stopped < end ? naming_until(stopped + kMaxNamingForSnapshots) : NamingOptions{};
-    if (output) save_snapshot(tracer.snapshot({.naming = naming}), *output);
+    if (output) save_snapshot(investigation.snapshot({.naming = naming}), *output);
     exit_at_the_latest(std::max(stopped + kMaxWaitForAnswers, now() + kMaxPoll));
     return kSuccess;
 }

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <array>
 
-#include "analysis/skip_patterns.h"
 #include "base/text.h"
+#include "callers/skip_patterns.h"
 #include "cli/arguments.h"
 #include "cli/snapshot_input.h"
 #include "daemon/memory_bound.h"
@@ -135,18 +135,17 @@ DaemonOptions DaemonFlags::options() const {
                                      .watch_all = selector.empty(),
                                      .on_request = selector.empty() || (auto_trace_ && !selector.all),
                                      .auto_trace = auto_trace_,
-                                     .looks = {.time_share = kShareOfTimeForLooks,
-                                               .max_helpers = kMaxDaemonCensusHelpers,
-                                               .memory_limit = kMaxDaemonLookBytes,
-                                               .debug_directories = tracing.debug_directories},
-                                     .skip_frames = skip_frames_,
                                      .scan_interval = kScanInterval,
                                      .max_ended = kMaxEndedImages,
                                      .memory_limit = kMaxDaemonTableBytes,
                                      .hands_over_ended = true},
+                          .investigation = {.looks = {.time_share = kShareOfTimeForLooks,
+                                                      .max_helpers = kMaxDaemonCensusHelpers,
+                                                      .memory_limit = kMaxDaemonLookBytes,
+                                                      .debug_directories = tracing.debug_directories},
+                                            .skip_frames = skip_frames_},
                           .host_names = host_names_,
                           .limits = limits_,
-                          .skip_frames = skip_frames_,
                           .duration = tracing_.duration(),
                           .output = tracing_.output()};
     if (!is_off(listen_)) {

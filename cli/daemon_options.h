@@ -3,18 +3,19 @@
 #include "cli/selector_flags.h"
 #include "cli/tracing_options.h"
 #include "daemon/config_file.h"
+#include "daemon/http/address.h"
 #include "daemon/metrics/limits.h"
-#include "http/address.h"
+#include "explain/investigation.h"
 
 namespace heaptap::cli {
 
 struct DaemonOptions {
     TracerConfig tracer;
+    InvestigationOptions investigation;
     std::optional<TcpAddress> listen;
     std::optional<std::string> socket;
     std::vector<std::string> host_names;
     MetricLimits limits;
-    std::vector<std::string> skip_frames;
     std::optional<Duration> duration;
     std::optional<std::string> output;
 };

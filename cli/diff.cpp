@@ -3,14 +3,14 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 
-#include "analysis/skip_patterns.h"
 #include "base/error.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "callers/skip_patterns.h"
 #include "cli/arguments.h"
 #include "cli/snapshot_input.h"
-#include "report/diff_report.h"
+#include "report/text/diff_report.h"
 
 namespace heaptap::cli {
 namespace {

@@ -5,15 +5,15 @@
 
 #include <memory>
 
-#include "arch/cpu.h"
 #include "base/error.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/arguments.h"
 #include "cli/feature_table.h"
-#include "process/proc_files.h"
-#include "tracer/tracer.h"
+#include "system/arch/cpu.h"
+#include "system/process/proc_files.h"
+#include "trace/tracer/tracer.h"
 
 namespace heaptap::cli {
 namespace {

@@ -3,14 +3,12 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 
-#include "analysis/explanation.h"
-#include "analysis/skip_patterns.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "callers/skip_patterns.h"
 #include "cli/arguments.h"
 #include "cli/debuginfod.h"
-#include "cli/examiner.h"
 #include "cli/late_names.h"
 #include "cli/outcome.h"
 #include "cli/progress.h"
@@ -19,10 +17,12 @@
 #include "cli/tracing_options.h"
 #include "explain/account_watch.h"
 #include "explain/conclusion.h"
+#include "explain/investigation.h"
 #include "explain/judge.h"
-#include "report/explain_report.h"
-#include "report/formats.h"
-#include "report/wording.h"
+#include "report/export/formats.h"
+#include "report/text/explain_report.h"
+#include "report/views/explanation.h"
+#include "report/words/wording.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap::cli {
@@ -50,29 +50,36 @@ struct ExplainRequest {
     ReportOptions report;
 };
 
-std::unique_ptr<Examiner> open_examiner(const ExplainRequest& request, TracerConfig config) {
+std::unique_ptr<Investigation> open_investigation(const ExplainRequest& request, TracerConfig config,
+                                                  const InvestigationOptions& options) {
     std::vector<Pid> pids = request.selectors.processes(request.bare_words);
     try {
         config.selector = request.selectors.selector_for_now(request.bare_words);
-        return tracing_examiner(config);
+        return std::make_unique<Investigation>(config, options);
     } catch (const UsageError&) {
         throw;
     } catch (const Error& error) {
         const auto* refusal = dynamic_cast<const CannotTrace*>(&error);
-        return looking_examiner(
-            config, std::move(pids),
+        return std::make_unique<Investigation>(
+            std::move(pids),
             geteuid() == 0
                 ? fmt::format("No line of code is named, as {}", refusal != nullptr ? refusal->cause : error.what())
-                : "As root, heaptap would also name the line of code behind each finding that grows");
+                : "As root, heaptap would also name the line of code behind each finding that grows",
+            options);
     }
 }
 
-void announce_examination(Examiner& examiner, const TracerConfig& config, std::optional<Duration> length) {
-    const std::vector<Process> found = examiner.so_far().processes;
+/// Quick, and without stacks.
+Snapshot so_far(Investigation& investigation) {
+    return investigation.record({.images = SnapshotRequest::Images::Running, .timelines = false, .sites = false});
+}
+
+void announce_examination(Investigation& investigation, const TracerConfig& config, std::optional<Duration> length) {
+    const std::vector<Process> found = so_far(investigation).processes;
     const std::optional<double>& budget = config.tracing.budget;
-    const std::string means = !examiner.takes_stacks() ? "by reading memory alone, without stacks"
-                              : budget                 ? fmt::format("within a {:g}% budget", *budget * 100)
-                                                       : "with no budget";
+    const std::string means = !investigation.has_tracer() ? "by reading memory alone, without stacks"
+                              : budget                    ? fmt::format("within a {:g}% budget", *budget * 100)
+                                                          : "with no budget";
     mention(fmt::format("tracing {} {}. The answer comes in {}, or at Ctrl-C.",
                         found.size() == 1 ? process_title(found[0]) : counted(found.size(), "process"), means,
                         length ? format_duration(*length)
@@ -107,8 +114,8 @@ bool lacks_holders(const Process& process) {
 /// One run of the command over time.
 class Examination {
   public:
-    Examination(Examiner& examiner, AccountWatch& accounts, const Signals& endings)
-        : examiner_(examiner), accounts_(accounts), endings_(endings) {}
+    Examination(Investigation& investigation, AccountWatch& accounts, const Signals& endings)
+        : investigation_(investigation), accounts_(accounts), endings_(endings) {}
 
     /// Ends early at a signal, or when nothing is left to watch.
     void run(std::optional<Duration> length) {
@@ -129,7 +136,7 @@ class Examination {
 
   private:
     Snapshot standing() {
-        Snapshot snapshot = examiner_.so_far();
+        Snapshot snapshot = so_far(investigation_);
         accounts_.describe(snapshot);
         return concluded(std::move(snapshot));
     }
@@ -141,19 +148,19 @@ class Examination {
             if (progress_->is_visible())
                 progress_->show_stage(standing_text(standing()), 1 - seconds(left) / seconds(end));
             wait_readable({endings_.fd()}, std::min(left, kProgressInterval));
-            if (endings_.take() || !examiner_.has_subjects()) return false;
+            if (endings_.take() || !investigation_.has_processes()) return false;
         }
         return true;
     }
 
     void take_last_looks() {
-        const bool is_first = std::ranges::any_of(examiner_.so_far().processes, lacks_holders);
+        const bool is_first = std::ranges::any_of(so_far(investigation_).processes, lacks_holders);
         const Instant deadline = now() + (is_first ? kMaxTimeForFirstHolders : kMaxTimeForLastLooks);
-        while (!examiner_.finish_looks(kProgressInterval) && now() < deadline && !endings_.take())
+        while (!investigation_.finish_looks(kProgressInterval) && now() < deadline && !endings_.take())
             progress_->show_stage("waiting for the last look at its memory; Ctrl-C skips it", 1);
     }
 
-    Examiner& examiner_;
+    Investigation& investigation_;
     AccountWatch& accounts_;
     const Signals& endings_;
     std::optional<Progress> progress_{std::in_place};
@@ -202,24 +209,23 @@ int explain(ExplainRequest& request) {
     if (length == Duration::zero()) throw UsageError("--duration is 0; give a time such as 30s, or leave it out");
     if (request.record && request.record == request.output)
         throw UsageError("--record and --output name the same file; give each its own");
-    TracerConfig config{.tracing = {.budget = parse_budget(request.budget),
-                                    .debug_directories = request.debug_directories,
-                                    .may_explain = true},
-                        .explain = true,
-                        .looks = {.debug_directories = request.debug_directories},
-                        .skip_frames = request.report.skip_frames};
-    if (request.memory_limit) config.looks.memory_limit = parse_size(*request.memory_limit);
+    const TracerConfig config{.tracing = {.budget = parse_budget(request.budget),
+                                          .debug_directories = request.debug_directories,
+                                          .may_explain = true},
+                              .explain = true};
+    InvestigationOptions options{.looks = {.debug_directories = request.debug_directories}};
+    if (request.memory_limit) options.looks.memory_limit = parse_size(*request.memory_limit);
     std::optional<OutputFile> output = open_output(request.output);
     std::optional<OutputFile> record = open_output(request.record);
     std::signal(SIGPIPE, SIG_IGN);  // a closed output must not cost the snapshot
     const Signals endings{SIGINT, SIGTERM, SIGHUP};
 
-    const std::unique_ptr<Examiner> examiner = open_examiner(request, config);
-    announce_examination(*examiner, config, length);
+    const std::unique_ptr<Investigation> investigation = open_investigation(request, config, options);
+    announce_examination(*investigation, config, length);
     AccountWatch accounts(request.selectors.cgroup_paths(), request.selectors.selects_all());
-    Examination(*examiner, accounts, endings).run(length);
-    const bool gave_up = !examiner->has_subjects();
-    Snapshot recording = examiner->finish();
+    Examination(*investigation, accounts, endings).run(length);
+    const bool gave_up = !investigation->has_processes();
+    Snapshot recording = final_recording(*investigation);
     accounts.describe(recording);
     if (request.debuginfod) give_late_names(recording, {}, true);
     deliver(recording, record, [&] { answer(recording, request, output); });

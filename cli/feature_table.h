@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "kernel/features.h"
+#include "trace/kernel/features.h"
 
 namespace heaptap::cli {
 

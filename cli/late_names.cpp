@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/debuginfod.h"
-#include "inspector/file_inspector.h"
+#include "trace/files/file_inspector.h"
 
 namespace heaptap::cli {
 namespace {

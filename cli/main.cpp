@@ -19,10 +19,10 @@
 #include "cli/run.h"
 #include "cli/suggestions.h"
 #include "cli/top.h"
-#include "inspector/file_inspector.h"
-#include "kernel/link_keeper.h"
-#include "sources/heap/mender.h"
-#include "survey/census_client.h"
+#include "heap/looks/census_client.h"
+#include "trace/files/file_inspector.h"
+#include "trace/kernel/link_keeper.h"
+#include "trace/sources/heap/mender.h"
 
 namespace heaptap::cli {
 namespace {
@@ -57,6 +57,7 @@ void keep_to_built_in_name_services() {
 /// For the commands that read or trace running processes. Those that start one begin their watch after the fork.
 Command under_room_watch(Command command) {
     command.run = [run = std::move(command.run)] {
+        adopt_orphans();
         const RoomWatch watch(kFailure);
         const int status = run();
         return watch.gave_way() ? kFailure : status;
@@ -115,7 +116,9 @@ int main(int argc, char** argv) {
     if (argc == 1 && argv[0] == heaptap::kLinkKeeperName) return heaptap::serve_as_link_keeper();
     if (argc == 1 && argv[0] == heaptap::kMenderName) return heaptap::serve_as_mender();
     if (argc == 1 && argv[0] == heaptap::kInspectorName) return heaptap::serve_as_inspector();
-    if (argc == 1 && argv[0] == heaptap::survey::kHelperName) return heaptap::survey::serve_as_census_helper();
+    if (argc == 1 && argv[0] == heaptap::looks::kHelperName) return heaptap::looks::serve_as_census_helper();
     if (HEAPTAP_STATIC != 0) heaptap::cli::keep_to_built_in_name_services();
-    return heaptap::cli::dispatch(argc, argv);
+    const int status = heaptap::cli::dispatch(argc, argv);
+    heaptap::reap_helpers();
+    return status;
 }

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "cli/traced_command.h"
-#include "report/maxrss_report.h"
+#include "report/text/maxrss_report.h"
 
 namespace heaptap::cli {
 

@@ -2,8 +2,9 @@
 
 #include "base/error.h"
 #include "cli/progress.h"
-#include "process/own_room.h"
+#include "explain/conclusion.h"
 #include "snapshot/snapshot_json.h"
+#include "system/cgroup/own_room.h"
 
 namespace heaptap::cli {
 
@@ -11,12 +12,19 @@ std::optional<OutputFile> open_output(const std::optional<std::string>& path) {
     return path ? std::optional<OutputFile>(std::in_place, *path) : std::nullopt;
 }
 
-Snapshot final_snapshot(Tracer& tracer) {
-    tracer.stop();
+Snapshot final_recording(Investigation& investigation) {
+    investigation.stop();
     Progress progress;
-    return tracer.snapshot({.naming = {.progress = [&](std::string_view module, std::size_t done, std::size_t total) {
-                                progress.show(module, done, total);
-                            }}});
+    const auto show = [&](std::string_view module, std::size_t done, std::size_t total) {
+        progress.show(module, done, total);
+    };
+    return investigation.record({.naming = {.progress = show}});
+}
+
+Snapshot final_snapshot(Investigation& investigation) {
+    Snapshot snapshot = final_recording(investigation);
+    conclude(snapshot, {});
+    return snapshot;
 }
 
 void deliver(Snapshot& snapshot, std::optional<OutputFile>& output, const std::function<void()>& print_report) {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/output_file.h"
-#include "tracer/tracer.h"
+#include "explain/investigation.h"
 
 namespace heaptap::cli {
 
@@ -13,7 +13,9 @@ namespace heaptap::cli {
 std::optional<OutputFile> open_output(const std::optional<std::string>& path);
 
 /// Stops the tracing and takes a snapshot, showing progress if that takes long and standard error is a terminal.
-Snapshot final_snapshot(Tracer& tracer);
+Snapshot final_recording(Investigation& investigation);
+/// The same, concluded.
+Snapshot final_snapshot(Investigation& investigation);
 
 /// Notes in the snapshot what heaptap gave up for lack of memory, saves it and prints the report. If either fails, the
 /// other is still done.

@@ -6,14 +6,14 @@
 #include <algorithm>
 #include <memory>
 
-#include "analysis/skip_patterns.h"
-#include "analysis/summaries.h"
 #include "base/error.h"
 #include "base/gzip.h"
 #include "base/output_file.h"
+#include "callers/skip_patterns.h"
+#include "callers/summaries.h"
 #include "cli/arguments.h"
 #include "cli/snapshot_input.h"
-#include "report/formats.h"
+#include "report/export/formats.h"
 
 namespace heaptap::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "base/wakeup.h"
-#include "process/own_room.h"
+#include "system/cgroup/own_room.h"
 
 namespace heaptap::cli {
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "analysis/skip_patterns.h"
+#include "callers/skip_patterns.h"
 #include "cli/debuginfod.h"
 #include "cli/snapshot_input.h"
 #include "cli/traced_command.h"

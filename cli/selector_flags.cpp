@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "analysis/diff.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/command.h"
-#include "tracer/target_check.h"
+#include "report/views/diff.h"
+#include "trace/tracer/target_check.h"
 
 namespace heaptap::cli {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "process/selection.h"
 #include "snapshot/snapshot.h"
-#include "tracer/config.h"
+#include "system/service/selection.h"
+#include "trace/tracer/config.h"
 
 namespace heaptap::cli {
 

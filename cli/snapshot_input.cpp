@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <limits>
 
-#include "analysis/diff.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/arguments.h"
@@ -14,6 +13,7 @@
 #include "cli/late_names.h"
 #include "daemon/client.h"
 #include "explain/conclusion.h"
+#include "report/views/diff.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap::cli {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "report/text_report.h"
+#include "report/text/text_report.h"
 #include "snapshot/snapshot.h"
 
 namespace heaptap::cli {

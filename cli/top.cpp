@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <memory>
 
-#include "analysis/skip_patterns.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "callers/skip_patterns.h"
 #include "cli/arguments.h"
 #include "cli/outcome.h"
 #include "cli/progress.h"
@@ -19,8 +19,8 @@
 #include "cli/top/terminal.h"
 #include "cli/tracing_options.h"
 #include "daemon/client.h"
-#include "process/proc_files.h"
 #include "snapshot/snapshot_json.h"
+#include "system/process/proc_files.h"
 
 namespace heaptap::cli {
 namespace {

@@ -8,7 +8,7 @@
 #include "cli/outcome.h"
 #include "cli/room_watch.h"
 #include "cli/suggestions.h"
-#include "tracer/command/launch.h"
+#include "trace/tracer/command/launch.h"
 
 namespace heaptap::cli {
 namespace {
@@ -30,8 +30,9 @@ bool forward_signals(const Signals& endings, const Launch& launch) {
 }
 
 /// Until the command ends or heaptap must give way. Returns the command's wait status, if the holder has taken it.
-std::optional<int> follow(Tracer& tracer, Launch& launch, const TracedCommand& command, const Signals& endings,
-                          const Signals& children) {
+std::optional<int> follow(Investigation& investigation, Launch& launch, const TracedCommand& command,
+                          const Signals& endings, const Signals& children) {
+    Tracer& tracer = investigation.tracer();
     tracer.select_after_exec(launch.pid());
     std::optional<Holder> holder;
     if (command.tracing.takes_stacks()) holder.emplace(tracer, launch.pid(), command.reach, children);
@@ -44,7 +45,7 @@ std::optional<int> follow(Tracer& tracer, Launch& launch, const TracedCommand& c
         if (forward_signals(endings, launch)) break;
         if (deadline && now() >= *deadline) {
             deadline.reset();
-            tracer.stop();
+            investigation.stop();
             if (holder) holder->let_go();
         }
     }
@@ -55,13 +56,13 @@ std::optional<int> follow(Tracer& tracer, Launch& launch, const TracedCommand& c
 std::optional<int> trace_and_report(Launch& launch, const TracedCommand& command, std::optional<OutputFile>& output,
                                     const Signals& endings, const Signals& children) {
     const RoomWatch watch(kOwnFailure);
-    Tracer tracer({.tracing = command.tracing, .scan_interval = std::chrono::milliseconds(50)});
-    const std::optional<int> status = follow(tracer, launch, command, endings, children);
+    Investigation investigation({.tracing = command.tracing, .scan_interval = std::chrono::milliseconds(50)});
+    const std::optional<int> status = follow(investigation, launch, command, endings, children);
     if (const auto failure = launch.failure()) {
         mention(printable(*failure));
         return status;
     }
-    Snapshot snapshot = final_snapshot(tracer);
+    Snapshot snapshot = final_snapshot(investigation);
     if (command.debuginfod) give_late_names(snapshot, {}, true);
     deliver(snapshot, output, [&] {
         if (!command.quiet) std::fputs(command.report(snapshot).c_str(), stderr);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "tracer/command/holder.h"
+#include "trace/tracer/command/holder.h"
 
 namespace heaptap::cli {
 

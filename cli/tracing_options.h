@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tracer/config.h"
+#include "trace/tracer/config.h"
 
 namespace heaptap::cli {
 

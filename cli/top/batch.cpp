@@ -10,10 +10,10 @@
 #include "base/wakeup.h"
 #include "cli/top/process_table.h"
 #include "cli/top/summaries.h"
-#include "report/caller_lists.h"
-#include "report/overview.h"
-#include "report/remarks.h"
-#include "report/wording.h"
+#include "report/text/caller_lists.h"
+#include "report/text/overview.h"
+#include "report/words/remarks.h"
+#include "report/words/wording.h"
 
 namespace heaptap::top {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/frame_names.h"
-#include "report/wording.h"
+#include "callers/frame_names.h"
+#include "report/words/wording.h"
 
 namespace heaptap::top {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "analysis/metric.h"
+#include "callers/metric.h"
 #include "cli/top/line.h"
 #include "cli/top/model.h"
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "analysis/frame_names.h"
 #include "base/timestamp.h"
 #include "base/units.h"
+#include "callers/frame_names.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap::top {

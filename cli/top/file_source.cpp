@@ -1,5 +1,5 @@
-#include "analysis/frame_names.h"
 #include "base/error.h"
+#include "callers/frame_names.h"
 #include "cli/top/source.h"
 #include "snapshot/snapshot_json.h"
 

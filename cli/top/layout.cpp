@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "analysis/frame_names.h"
 #include "base/timestamp.h"
 #include "base/units.h"
+#include "callers/frame_names.h"
 #include "cli/top/cells.h"
 #include "cli/top/panes.h"
 #include "cli/top/summaries.h"
-#include "report/remarks.h"
-#include "report/wording.h"
+#include "report/words/remarks.h"
+#include "report/words/wording.h"
 
 namespace heaptap::top {
 namespace {

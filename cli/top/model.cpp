@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "analysis/frame_names.h"
+#include "callers/frame_names.h"
 
 namespace heaptap::top {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "analysis/callers.h"
-#include "analysis/growth.h"
+#include "callers/callers.h"
 #include "cli/top/search_texts.h"
+#include "report/views/growth.h"
 #include "snapshot/snapshot.h"
 
 namespace heaptap::top {

@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <array>
 
-#include "analysis/frame_names.h"
 #include "base/timestamp.h"
+#include "callers/frame_names.h"
 #include "cli/top/cells.h"
 #include "cli/top/summaries.h"
 #include "cli/top/view.h"
-#include "report/explain_report.h"
-#include "report/findings_text.h"
-#include "report/remarks.h"
-#include "report/wording.h"
+#include "report/text/explain_report.h"
+#include "report/text/findings_text.h"
+#include "report/words/remarks.h"
+#include "report/words/wording.h"
 
 namespace heaptap::top {
 namespace {

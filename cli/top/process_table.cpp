@@ -4,7 +4,7 @@
 
 #include "cli/top/cells.h"
 #include "cli/top/charts.h"
-#include "report/wording.h"
+#include "report/words/wording.h"
 
 namespace heaptap::top {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/clock.h"
-#include "report/text_report.h"
+#include "report/text/text_report.h"
 
 namespace heaptap::top {
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "analysis/frame_names.h"
 #include "base/units.h"
+#include "callers/frame_names.h"
 #include "cli/top/cells.h"
 #include "cli/top/charts.h"
-#include "report/wording.h"
+#include "report/words/wording.h"
 
 namespace heaptap::top {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cli/top/model.h"
-#include "tracer/tracer.h"
+#include "trace/tracer/tracer.h"
 
 namespace heaptap::top {
 

@@ -9,10 +9,10 @@
 #include "cli/top/cells.h"
 #include "cli/top/charts.h"
 #include "cli/top/process_table.h"
-#include "report/overview.h"
-#include "report/remarks.h"
-#include "report/rss_change.h"
-#include "report/wording.h"
+#include "report/text/overview.h"
+#include "report/words/remarks.h"
+#include "report/words/rss_change.h"
+#include "report/words/wording.h"
 
 namespace heaptap::top {
 namespace {

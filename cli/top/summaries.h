@@ -3,7 +3,7 @@
 
 #include "cli/top/line.h"
 #include "cli/top/model.h"
-#include "report/warnings.h"
+#include "report/words/warnings.h"
 
 namespace heaptap::top {
 

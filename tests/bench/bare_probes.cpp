@@ -9,8 +9,8 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "kernel/uprobe_link.h"
-#include "probes/probe_plan.h"
+#include "trace/kernel/uprobe_link.h"
+#include "trace/probes/probe_plan.h"
 
 namespace heaptap {
 namespace {

@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "base/units.h"
-#include "census/census.h"
+#include "heap/census/census.h"
 #include "support/child.h"
 #include "support/paths.h"
 

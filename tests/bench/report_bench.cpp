@@ -3,10 +3,10 @@
 
 #include <map>
 
-#include "analysis/callers.h"
 #include "base/gzip.h"
-#include "report/diff_report.h"
-#include "report/formats.h"
+#include "callers/callers.h"
+#include "report/export/formats.h"
+#include "report/text/diff_report.h"
 #include "samples/snapshots.h"
 #include "snapshot/snapshot_json.h"
 

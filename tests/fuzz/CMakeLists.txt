@@ -1,6 +1,6 @@
 # NAME_fuzzer.cpp becomes the program NAME_fuzzer, which starts from the files in the build's seeds/NAME.
 file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
-set(libraries heaptap_census heaptap_explain heaptap_inspector heaptap_report heaptap_process heaptap_survey)
+set(libraries heaptap_census heaptap_explain heaptap_files heaptap_export heaptap_process heaptap_looks)
 include_directories(${PROJECT_SOURCE_DIR}/tests)
 set_property(SOURCE heap_tables_fuzzer.cpp PROPERTY COMPILE_DEFINITIONS HEAPTAP_SEEDS="${CMAKE_CURRENT_BINARY_DIR}/seeds")
 

@@ -1,7 +1,7 @@
 #include <array>
 
+#include "binary/symbols/address_names.h"
 #include "input.h"
-#include "symbols/address_names.h"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace heaptap;

@@ -1,5 +1,5 @@
 #include "input.h"
-#include "inspector/protocol.h"
+#include "trace/files/protocol.h"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace heaptap;

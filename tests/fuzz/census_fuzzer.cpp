@@ -1,7 +1,7 @@
 // A whole census of a small glibc heap that is built here, and that the input then damages.
 #include <cstring>
 
-#include "census/census.h"
+#include "heap/census/census.h"
 #include "input.h"
 
 namespace heaptap::fuzz {

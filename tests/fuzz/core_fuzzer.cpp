@@ -1,6 +1,6 @@
-#include "census/census.h"
+#include "heap/census/census.h"
 #include "input.h"
-#include "process/core_file.h"
+#include "system/process/core_file.h"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace heaptap;

@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "base/error.h"
-#include "elf/elf_file.h"
+#include "binary/elf/elf_file.h"
 
 // libFuzzer calls this with each input.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data,  // NOLINT(readability-identifier-naming)

@@ -1,13 +1,13 @@
 #include "explain/conclusion.h"
 #include "explain/recorder.h"
+#include "heap/looks/messages.h"
 #include "input.h"
-#include "report/formats.h"
-#include "survey/messages.h"
+#include "report/export/formats.h"
 
 // Whatever the census's helper answers, a look that passes for sound can be judged, and shown in every format.
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace heaptap;
-    const auto look = wire::Decoder({data, size}).next<survey::Look>();
+    const auto look = wire::Decoder({data, size}).next<looks::Look>();
     if (!look || !is_sound(*look, look->result.witnesses.size())) return 0;
     Snapshot snapshot{.processes = {describe(*look), {}}};
     Recorder recorder;

@@ -1,7 +1,7 @@
 #include <set>
 
 #include "input.h"
-#include "probes/probe_plan.h"
+#include "trace/probes/probe_plan.h"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace heaptap;

@@ -1,8 +1,8 @@
 #include "input.h"
-#include "process/cgroups.h"
-#include "process/labels.h"
-#include "process/mappings.h"
-#include "process/proc_files.h"
+#include "system/cgroup/cgroups.h"
+#include "system/process/mappings.h"
+#include "system/process/proc_files.h"
+#include "system/service/labels.h"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace heaptap;

@@ -1,5 +1,5 @@
+#include "binary/symbols/symbolizer.h"
 #include "input.h"
-#include "symbols/symbolizer.h"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace heaptap;

@@ -1,5 +1,5 @@
+#include "binary/unwind/unwind_table.h"
 #include "input.h"
-#include "unwind/unwind_table.h"
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace heaptap;

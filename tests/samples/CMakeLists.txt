@@ -1,4 +1,4 @@
 add_library(sample_snapshots STATIC snapshots.cpp)
 target_include_directories(sample_snapshots PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 heaptap_test_code(sample_snapshots)
-target_link_libraries(sample_snapshots PUBLIC heaptap_report)
+target_link_libraries(sample_snapshots PUBLIC heaptap_export)

@@ -15,6 +15,8 @@ enum class TraceId : std::uint32_t {};
 enum class ModuleId : std::uint32_t {};
 /// The hash by which the BPF programs name a stack within a trace.
 enum class StackId : std::uint64_t {};
+/// The number of a distinct stack within one trace.
+enum class SiteId : std::uint32_t {};
 /// An index into Snapshot::frames.
 enum class FrameId : std::uint32_t {};
 

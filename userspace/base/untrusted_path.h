@@ -10,6 +10,13 @@
 
 namespace heaptap {
 
+/// How a path of debug data is meant.
+enum class SearchRoot : std::uint8_t {
+    ProcessRoot,  // a file beneath the traced process's root folder
+    OwnRoot,      // a file as heaptap sees it
+    Folder,       // one of the user's folders of debug files, to be listed
+};
+
 enum class FinalSymlink { Follow, Refuse };
 
 /// An O_PATH descriptor. Neither `..` nor a symlink leads out of the folder `root`. With AT_FDCWD the path is one of

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "http/fetch.h"
+#include "daemon/http/fetch.h"
 #include "snapshot/snapshot.h"
 
 namespace heaptap {

@@ -18,8 +18,8 @@ constexpr int kSlackBytes = 512 << 10;
 
 }  // namespace
 
-Collector::Collector(Tracer& tracer, Metrics metrics)
-    : tracer_(tracer), metrics_(std::move(metrics)), collected_(now()), thread_([this] { run(); }) {}
+Collector::Collector(Investigation& investigation, Metrics metrics)
+    : investigation_(investigation), metrics_(std::move(metrics)), collected_(now()), thread_([this] { run(); }) {}
 
 Collector::~Collector() {
     stop_.ring();
@@ -30,7 +30,7 @@ Exposition Collector::collect() {
     const std::scoped_lock lock(mutex_);
     const Instant deadline = now() + kMaxNamingForMetrics;
     collect_ended(deadline);
-    const Snapshot running = tracer_.snapshot(
+    const Snapshot running = investigation_.snapshot(
         {.images = SnapshotRequest::Images::Running, .timelines = false, .naming = naming_until(deadline)});
     collected_ = now();
     Exposition out = metrics_.record_running(running, collected_);
@@ -39,7 +39,7 @@ Exposition Collector::collect() {
 }
 
 void Collector::collect_ended(Instant deadline) {
-    const Snapshot ended = tracer_.snapshot(
+    const Snapshot ended = investigation_.snapshot(
         {.images = SnapshotRequest::Images::NewlyEnded, .timelines = false, .naming = naming_until(deadline)});
     if (!ended.processes.empty()) metrics_.record_ended(ended, now());
 }

@@ -6,7 +6,7 @@
 
 #include "base/wakeup.h"
 #include "daemon/metrics/metrics.h"
-#include "tracer/tracer.h"
+#include "explain/investigation.h"
 
 namespace heaptap {
 
@@ -14,7 +14,7 @@ namespace heaptap {
 /// memory follows the live processes even if nobody scrapes.
 class Collector {
   public:
-    Collector(Tracer& tracer, Metrics metrics);
+    Collector(Investigation& investigation, Metrics metrics);
     ~Collector();
 
     /// Brings the metrics up to date.
@@ -24,7 +24,7 @@ class Collector {
     void run();
     void collect_ended(Instant deadline);
 
-    Tracer& tracer_;
+    Investigation& investigation_;
     std::mutex mutex_;  // held from taking a snapshot until it is recorded, which keeps them in order
     Metrics metrics_;
     Instant collected_;

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "frames/frame_namer.h"
+#include "trace/frames/frame_namer.h"
 
 namespace heaptap {
 

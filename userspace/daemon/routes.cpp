@@ -2,12 +2,12 @@
 
 #include <charconv>
 
-#include "analysis/finding_sites.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "daemon/naming.h"
-#include "report/pprof.h"
+#include "report/export/pprof.h"
+#include "report/views/finding_sites.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap {
@@ -81,7 +81,7 @@ std::vector<HttpRoute> Routes::readers(bool on_socket) {
     return {
         reader("/", index),
         reader("/metrics", metrics),
-        reader("/healthz", [this] { return health(tracer_.fault()); }),
+        reader("/healthz", [this] { return health(investigation_.tracer().fault()); }),
         reader("/debug/pprof/heap", [this] { return profile(Metric::Live); }),
         reader("/debug/pprof/allocs", [this] { return profile(Metric::Allocated); }),
         whole,
@@ -92,7 +92,7 @@ std::vector<HttpRoute> Routes::readers(bool on_socket) {
 HttpResponse Routes::profile(Metric metric) {
     const Instant deadline = now() + kMaxNamingForSnapshots;
     const std::scoped_lock lock(whole_snapshot_);
-    Snapshot all = tracer_.snapshot({.timelines = false, .naming = naming_until(deadline)});
+    Snapshot all = investigation_.snapshot({.timelines = false, .naming = naming_until(deadline)});
     // What a finished trace allocated still counts. What it held when it ended is not in use now.
     for (Process& process : all.processes) {
         if (!process.heap || (process.state == ProcessState::Running && process.tracing)) continue;
@@ -104,7 +104,7 @@ HttpResponse Routes::profile(Metric metric) {
 HttpResponse Routes::snapshot(bool command_lines, bool only_findings) {
     const Instant deadline = now() + kMaxNamingForSnapshots;
     const std::scoped_lock lock(whole_snapshot_);
-    Snapshot all = tracer_.snapshot({.timelines = !only_findings, .naming = naming_until(deadline)});
+    Snapshot all = investigation_.snapshot({.timelines = !only_findings, .naming = naming_until(deadline)});
     if (only_findings) all = only_explanations(std::move(all));
     if (!command_lines) {
         for (Process& process : all.processes) process.cmdline.reset();
@@ -114,17 +114,17 @@ HttpResponse Routes::snapshot(bool command_lines, bool only_findings) {
 
 std::string Routes::control_trace(const HttpRequest& request, Pid pid) {
     if (request.method == "DELETE") {
-        tracer_.stop_trace(pid);
+        investigation_.tracer().stop_trace(pid);
         return fmt::format("stopped tracing {}\n", raw(pid));
     }
     collector_.collect();  // a new trace replaces the figures of an earlier one
-    tracer_.start_trace(pid);
+    investigation_.tracer().start_trace(pid);
     return fmt::format("tracing {}\n", raw(pid));
 }
 
 std::string Routes::request_explanation(const HttpRequest& /*request*/, Pid pid) {
     collector_.collect();  // as above
-    tracer_.explain(pid, kRequestedExplanationTime);
+    investigation_.tracer().start_trace(pid, kRequestedExplanationTime);
     return fmt::format("explaining {} for {}; /explain has the findings\n", raw(pid),
                        format_duration(kRequestedExplanationTime));
 }

@@ -3,16 +3,17 @@
 #include <mutex>
 #include <vector>
 
-#include "analysis/metric.h"
+#include "callers/metric.h"
 #include "daemon/collector.h"
-#include "http/message.h"
+#include "daemon/http/message.h"
 
 namespace heaptap {
 
 /// What the daemon answers. It must outlive the servers that use its routes.
 class Routes {
   public:
-    Routes(Tracer& tracer, Metrics metrics) : tracer_(tracer), collector_(tracer, std::move(metrics)) {}
+    Routes(Investigation& investigation, Metrics metrics)
+        : investigation_(investigation), collector_(investigation, std::move(metrics)) {}
 
     /// For TCP, which any user can reach: they change nothing, and show no command line.
     std::vector<HttpRoute> read_only();
@@ -26,7 +27,7 @@ class Routes {
     std::string control_trace(const HttpRequest& request, Pid pid);
     std::string request_explanation(const HttpRequest& request, Pid pid);
 
-    Tracer& tracer_;
+    Investigation& investigation_;
     Collector collector_;
     std::mutex whole_snapshot_;  // one at a time, since each is a copy of all sites
 };

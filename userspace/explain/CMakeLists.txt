@@ -1,1 +1,1 @@
-heaptap_library(explain heaptap_analysis heaptap_ledger heaptap_survey)
+heaptap_library(explain heaptap_callers heaptap_tracer)

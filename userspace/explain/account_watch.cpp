@@ -2,12 +2,12 @@
 
 #include <set>
 
-#include "analysis/account_findings.h"
-#include "explain/accounts.h"
+#include "explain/account_findings.h"
 #include "growth/fit.h"
 #include "growth/series.h"
-#include "process/cgroups.h"
-#include "process/selection.h"
+#include "system/cgroup/accounts.h"
+#include "system/cgroup/cgroups.h"
+#include "system/service/selection.h"
 
 namespace heaptap {
 namespace {

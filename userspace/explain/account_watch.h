@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "analysis/callers.h"
+#include "callers/callers.h"
 #include "snapshot/snapshot.h"
 
 namespace heaptap {

@@ -2,15 +2,15 @@
 
 #include <fmt/format.h>
 
-#include "analysis/account_findings.h"
-#include "analysis/summaries.h"
 #include "base/units.h"
+#include "callers/summaries.h"
+#include "explain/account_findings.h"
 #include "explain/account_watch.h"
 #include "explain/attribute.h"
 #include "explain/stack_choice.h"
 #include "explain/verdict.h"
 #include "growth/series.h"
-#include "process/memory_limit.h"
+#include "system/cgroup/memory_limit.h"
 
 namespace heaptap {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
-#include "census/inventory.h"
 #include "growth/series.h"
+#include "heap/census/inventory.h"
 
 namespace heaptap {
 namespace {
@@ -68,7 +68,7 @@ void Recorder::begin_look(Table& table) {
 }
 
 void Recorder::note_first_look(const Sighting& sighting) {
-    const survey::Subject& subject = sighting.look.subject;
+    const looks::Subject& subject = sighting.look.subject;
     start_ = sighting.time;
     const WallTime started{std::chrono::milliseconds(subject.started_ms)};
     facts_.age_seconds = std::max(0.0, seconds(to_wall_time(sighting.time) - started));
@@ -185,7 +185,7 @@ void Recorder::add_size_classes(const census::Result& result, double time) {
 
 // A page that it shared becomes its own in two ways: it writes to it, which takes a fault; or all others do, which
 // takes none, and is their growth.
-void Recorder::add_copies(const survey::Look& look, double time) {
+void Recorder::add_copies(const looks::Look& look, double time) {
     const Inheritance before = inheritance_.value_or(Inheritance());
     Inheritance& present =
         inheritance_.emplace(Inheritance{look.result.pages.inherited_bytes, look.subject.page_faults.value_or(0)});
@@ -252,7 +252,7 @@ void Recorder::add(const Sighting& sighting) {
         if (when >= *start_)
             append(totals_[Measure::Counter], {seconds(when - *start_), as_level(bytes)}, kMaxReadingsOfTotal);
     }
-    Process described = survey::describe(sighting.look, survey::GroupFindings::Never);
+    Process described = looks::describe(sighting.look, looks::GroupFindings::Never);
     if (result.depth == census::Depth::Graph) add_holders(result, described, time);
     // A full look may sum small findings of every kind, so the totals are those of the quick ones.
     if (result.depth == census::Depth::Sizes) {
@@ -289,7 +289,7 @@ std::vector<const Recorder::Tracked*> Recorder::current_parts() const {
     return parts;
 }
 
-void Recorder::describe(Process& process, const StackOf& stack_of, const StackTable* stacks) const {
+void Recorder::describe(Process& process, const StackOf& stack_of, const ThreadOf& thread_of) const {
     const auto with_samples = [&](const Tracked& tracked) {
         Part part = tracked.part;
         if (!stack_of || part.finding.bytes < kMinBytesForSamples) return part;
@@ -300,7 +300,7 @@ void Recorder::describe(Process& process, const StackOf& stack_of, const StackTa
             SiteId site{};
             std::tie(site, group.origin, group.size_class) = key;
             group.stack = stack_of(site);
-            if (stacks != nullptr) group.thread = stacks->stack(site).thread_name();
+            if (thread_of) group.thread = thread_of(site);
             part.samples.push_back(std::move(group));
         }
         return part;

@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "explain/sighting.h"
+#include "heap/looks/sighting.h"
 
 namespace heaptap {
 
@@ -14,7 +14,7 @@ class Recorder {
     void note_failure(std::string reason) { facts_.failure = std::move(reason); }
 
     /// Fills in the readings and the census. Without `stack_of`, there are no samples.
-    void describe(Process& process, const StackOf& stack_of, const StackTable* stacks = nullptr) const;
+    void describe(Process& process, const StackOf& stack_of, const ThreadOf& thread_of = {}) const;
     /// The identity and the RSS of the process, as of the latest look.
     [[nodiscard]] std::optional<Process> subject() const;
 
@@ -44,7 +44,7 @@ class Recorder {
     void add_holders(const census::Result& result, const Process& described, double time);
     void add_outside_blocks(const census::Result& result, const Process& described, double time, bool has_holdings);
     void add_size_classes(const census::Result& result, double time);
-    void add_copies(const survey::Look& look, double time);
+    void add_copies(const looks::Look& look, double time);
     void add_samples(const Sighting& sighting);
     [[nodiscard]] std::vector<const Tracked*> current_parts() const;
 

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "analysis/vote.h"
 #include "base/units.h"
-#include "explain/sighting.h"
+#include "callers/vote.h"
 #include "growth/fit.h"
+#include "heap/looks/sighting.h"
 
 namespace heaptap {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "analysis/callers.h"
+#include "callers/callers.h"
 #include "snapshot/snapshot.h"
 
 namespace heaptap {

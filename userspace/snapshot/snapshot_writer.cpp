@@ -1,3 +1,4 @@
+#include "base/members.h"
 #include "base/timestamp.h"
 #include "snapshot/json_writer.h"
 #include "snapshot/snapshot_json.h"
@@ -5,20 +6,6 @@
 
 namespace heaptap {
 namespace {
-
-struct Anything {
-    template <typename T>
-    operator T() const&&;
-};
-
-template <typename T, typename... Members>
-constexpr std::size_t member_count() {
-    if constexpr (requires { T{Members{}..., Anything{}}; }) {
-        return member_count<T, Members..., Anything>();
-    } else {
-        return sizeof...(Members);
-    }
-}
 
 class SnapshotWriter {
   public:
@@ -34,7 +21,7 @@ class SnapshotWriter {
   private:
     template <schema::Record T>
     void write_fields(const T& record) {
-        static_assert(member_count<T>() == std::tuple_size_v<decltype(schema::kFields<T>)>,
+        static_assert(count_members<T>() == std::tuple_size_v<decltype(schema::kFields<T>)>,
                       "list the new member in snapshot_schema.h, or it will not be saved");
         schema::for_each_field<T>([&](const auto& field) {
             json_.key(field.name);

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "analysis/explanation.h"
+#include "report/views/explanation.h"
 #include "snapshot/snapshot_json.h"
 #include "support/daemon/running_daemon.h"
 #include "support/guest.h"

@@ -4,8 +4,8 @@
 
 #include <sstream>
 
-#include "process/proc_files.h"
 #include "support/child.h"
+#include "system/process/proc_files.h"
 
 namespace heaptap::test {
 

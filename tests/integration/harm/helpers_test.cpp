@@ -1,13 +1,14 @@
 // `explain` when it is short of descriptors, or one of its helpers is stopped.
 #include <gmock/gmock.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include <csignal>
 
-#include "base/helper_process.h"
 #include "family.h"
 #include "snapshot/snapshot_json.h"
 #include "support/tracing/trace.h"
+#include "system/helper/helper_process.h"
 
 namespace heaptap::test {
 namespace {
@@ -41,6 +42,21 @@ TEST(FewDescriptors, EveryWorkerOfAServiceIsStillExamined) {
         const auto is_examined = [](const Process& process) { return process.census.has_value(); };
         EXPECT_EQ(std::ranges::count_if(snapshot.processes, is_examined), kWorkers + 1) << limit;
     }
+}
+
+// In a debug container, process 1 is the target, which would never reap them.
+TEST(Helpers, NoneIsLeftForAnotherProcessToReap) {
+    const Child target({program_path("puppet")});
+    ASSERT_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
+    for (Arguments command : {Arguments{"census", target.pid_text()},
+                              {"explain", "-d", "1s", target.pid_text()},
+                              {"attach", "-d", "1s", target.pid_text()},
+                              {"run", "--", "true"}}) {
+        command.insert(command.begin(), heaptap_path());
+        EXPECT_EQ(run(command).status, 0);
+        EXPECT_EQ(family_of(Pid{getpid()}), std::vector{Pid{target.pid()}}) << command[1];
+    }
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
 }
 
 TEST(Priorities, NoHelperThatAProcessMayWaitForRunsLate) {

@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
-#include "process/cgroups.h"
-#include "process/proc_files.h"
 #include "support/tracing/trace.h"
+#include "system/cgroup/cgroups.h"
+#include "system/process/proc_files.h"
 
 namespace heaptap::test {
 

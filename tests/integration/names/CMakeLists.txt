@@ -1,1 +1,1 @@
-heaptap_tests(names integration test_tracing heaptap_analysis heaptap_process)
+heaptap_tests(names integration test_tracing heaptap_views heaptap_process)

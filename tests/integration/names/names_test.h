@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "analysis/callers.h"
-#include "analysis/frame_names.h"
+#include "callers/callers.h"
+#include "callers/frame_names.h"
 #include "support/tracing/queries.h"
 #include "support/tracing/trace.h"
 

@@ -1,6 +1,6 @@
 // What a census calls the memory of real runtimes, against each runtime's own counters.
+#include "integration/census/estate.h"
 #include "integration/names/names_test.h"
-#include "integration/survey/estate.h"
 
 namespace heaptap::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "elf/elf_file.h"
+#include "binary/elf/elf_file.h"
 #include "report_test.h"
 
 namespace heaptap::test {

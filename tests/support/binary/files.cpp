@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "base/error.h"
-#include "elf/symbol_table.h"
+#include "binary/elf/symbol_table.h"
 
 namespace heaptap::test {
 

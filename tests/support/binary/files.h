@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "elf/elf_file.h"
+#include "binary/elf/elf_file.h"
 #include "support/child.h"
 #include "support/paths.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/wakeup.h"
-#include "http/address.h"
+#include "daemon/http/address.h"
 #include "support/child.h"
 
 namespace heaptap::test {

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "base/error.h"
-#include "frames/frame_namer.h"
+#include "trace/frames/frame_namer.h"
 
 namespace heaptap::test {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "process/proc_files.h"
+#include "system/process/proc_files.h"
 
 namespace heaptap::test {
 

@@ -6,8 +6,8 @@
 #include <map>
 #include <vector>
 
-#include "allocators/allocators.h"
-#include "process/memory.h"
+#include "heap/allocators/allocators.h"
+#include "system/process/memory.h"
 
 namespace heaptap::test {
 

@@ -1,4 +1,4 @@
-#include "process/labels.h"
+#include "system/service/labels.h"
 
 #include <gtest/gtest.h>
 

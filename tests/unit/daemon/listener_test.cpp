@@ -1,4 +1,4 @@
-#include "http/listener.h"
+#include "daemon/http/listener.h"
 
 #include <gmock/gmock.h>
 #include <sys/socket.h>
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "daemon/client.h"
-#include "http/server.h"
+#include "daemon/http/server.h"
 #include "snapshot/snapshot_json.h"
 #include "support/daemon/http.h"
 #include "support/paths.h"

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "fake_host.h"
-#include "frames/frame_namer.h"
+#include "trace/frames/frame_namer.h"
 
 namespace heaptap::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "http/server.h"
+#include "daemon/http/server.h"
 
 #include <gmock/gmock.h>
 
@@ -6,8 +6,8 @@
 #include <semaphore>
 
 #include "base/error.h"
-#include "http/host_check.h"
-#include "http/pacer.h"
+#include "daemon/http/host_check.h"
+#include "daemon/http/pacer.h"
 #include "support/child.h"
 #include "support/daemon/http.h"
 

@@ -1,1 +1,1 @@
-heaptap_tests(explain unit heaptap_explain heaptap_report)
+heaptap_tests(explain unit heaptap_explain heaptap_export)

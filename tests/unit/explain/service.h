@@ -3,9 +3,9 @@
 
 #include "explain/conclusion.h"
 #include "explain/recorder.h"
-#include "explain/size_classes.h"
-#include "ledger/sample_book.h"
 #include "snapshot/snapshot_json.h"
+#include "trace/ledger/sample_book.h"
+#include "trace/sources/size_classes.h"
 
 namespace heaptap::test {
 

@@ -1,7 +1,7 @@
 // What each course of memory is called.
 #include <gmock/gmock.h>
 
-#include "report/explain_report.h"
+#include "report/text/explain_report.h"
 #include "service.h"
 
 namespace heaptap::test {

@@ -1,8 +1,8 @@
-#include "report/census_report.h"
+#include "report/text/census_report.h"
 
 #include <gmock/gmock.h>
 
-#include "report/formats.h"
+#include "report/export/formats.h"
 #include "snapshot/snapshot_json.h"
 #include "support/paths.h"
 

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "matchers.h"
-#include "report/diff_report.h"
+#include "report/text/diff_report.h"
+#include "samples/matchers.h"
 #include "samples/snapshots.h"
 
 namespace heaptap::test {

@@ -1,7 +1,7 @@
-#include "report/diff_report.h"
+#include "report/text/diff_report.h"
 
-#include "matchers.h"
-#include "report/diff_remarks.h"
+#include "report/text/diff_remarks.h"
+#include "samples/matchers.h"
 #include "samples/snapshots.h"
 
 namespace heaptap::test {

@@ -1,9 +1,9 @@
-#include "report/explain_report.h"
+#include "report/text/explain_report.h"
 
 #include <gmock/gmock.h>
 
-#include "analysis/finding_sites.h"
-#include "analysis/summaries.h"
+#include "callers/summaries.h"
+#include "report/views/finding_sites.h"
 #include "samples/snapshots.h"
 
 namespace heaptap::test {

@@ -1,14 +1,14 @@
-#include "report/formats.h"
+#include "report/export/formats.h"
 
 #include <nlohmann/json.hpp>
 #include <random>
 
 #include "base/gzip.h"
-#include "matchers.h"
-#include "report/chrome_trace.h"
-#include "report/diff_report.h"
-#include "report/folded.h"
-#include "report/maxrss_report.h"
+#include "report/export/chrome_trace.h"
+#include "report/export/folded.h"
+#include "report/text/diff_report.h"
+#include "report/text/maxrss_report.h"
+#include "samples/matchers.h"
 #include "samples/snapshots.h"
 #include "snapshot/snapshot_json.h"
 

@@ -1,6 +1,6 @@
-#include "matchers.h"
-#include "report/folded.h"
-#include "report/text_report.h"
+#include "report/export/folded.h"
+#include "report/text/text_report.h"
+#include "samples/matchers.h"
 #include "snapshot/snapshot_json.h"
 #include "support/paths.h"
 

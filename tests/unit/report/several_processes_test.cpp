@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "analysis/growth.h"
-#include "matchers.h"
-#include "report/text_report.h"
+#include "report/text/text_report.h"
+#include "report/views/growth.h"
+#include "samples/matchers.h"
 #include "samples/snapshots.h"
 
 namespace heaptap::test {

@@ -1,10 +1,10 @@
-#include "report/text_report.h"
+#include "report/text/text_report.h"
 
 #include <algorithm>
 
-#include "matchers.h"
-#include "report/maxrss_report.h"
-#include "report/wording.h"
+#include "report/text/maxrss_report.h"
+#include "report/words/wording.h"
+#include "samples/matchers.h"
 #include "samples/snapshots.h"
 
 namespace heaptap::test {

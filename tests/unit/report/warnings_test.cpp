@@ -1,9 +1,9 @@
-#include "report/warnings.h"
+#include "report/words/warnings.h"
 
 #include "base/gzip.h"
-#include "matchers.h"
-#include "report/formats.h"
-#include "report/rss_change.h"
+#include "report/export/formats.h"
+#include "report/words/rss_change.h"
+#include "samples/matchers.h"
 #include "samples/snapshots.h"
 
 namespace heaptap::test {

@@ -7,10 +7,10 @@
 #include <sstream>
 
 #include "cgroup.h"
-#include "process/proc_files.h"
 #include "snapshot/snapshot_json.h"
 #include "support/daemon/running_daemon.h"
 #include "support/tracing/queries.h"
+#include "system/process/proc_files.h"
 
 namespace heaptap::test {
 namespace {

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "cgroup.h"
-#include "process/proc_files.h"
 #include "snapshot/snapshot_json.h"
+#include "system/process/proc_files.h"
 
 namespace heaptap::test {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "analysis/frame_names.h"
 #include "base/text.h"
+#include "callers/frame_names.h"
 
 namespace heaptap {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/frame_names.h"
-#include "analysis/summaries.h"
+#include "callers/frame_names.h"
+#include "callers/summaries.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap {

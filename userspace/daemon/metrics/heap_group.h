@@ -8,7 +8,7 @@
 #include "daemon/metrics/exposition.h"
 #include "daemon/metrics/limits.h"
 #include "daemon/metrics/trace_cursors.h"
-#include "ledger/recent_peak.h"
+#include "trace/ledger/recent_peak.h"
 
 namespace heaptap {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "analysis/callers.h"
-#include "frames/frame_namer.h"
+#include "callers/callers.h"
+#include "trace/frames/frame_namer.h"
 
 namespace heaptap {
 namespace {

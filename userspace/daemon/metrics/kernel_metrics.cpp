@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
-#include "analysis/callers.h"
-#include "explain/accounts.h"
+#include "callers/callers.h"
 #include "snapshot/snapshot_json.h"
+#include "system/cgroup/accounts.h"
 
 namespace heaptap {
 namespace {

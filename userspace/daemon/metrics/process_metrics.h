@@ -4,7 +4,7 @@
 
 #include "daemon/metrics/exposition.h"
 #include "daemon/metrics/limits.h"
-#include "ledger/recent_peak.h"
+#include "trace/ledger/recent_peak.h"
 
 namespace heaptap {
 

@@ -1,0 +1,3 @@
+heaptap_tests(census_command integration heaptap_looks)
+add_dependencies(census_command_tests heaptap)
+heaptap_needs_programs(census_command_tests estate estate_stripped live_heaps)

@@ -1,0 +1,157 @@
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "estate.h"
+#include "heap/looks/census_client.h"
+#include "heap/looks/ptrace_rules.h"
+
+namespace heaptap::test {
+namespace {
+
+using looks::CensusClient;
+using Cause = looks::LookError::Cause;
+
+/// The running child of `parent` that has this name, or 0.
+Pid child_called(Pid parent, const std::string& name) {
+    std::istringstream children(read_text(proc_path(parent, fmt::format("task/{}/children", raw(parent)))));
+    for (int child = 0; children >> child;) {
+        const bool runs = read_status(Pid{child}).value_or(ProcessStatus()).has_memory;
+        if (runs && read_file_start(proc_path(Pid{child}, "comm")) == name + '\n') return Pid{child};
+    }
+    return {};
+}
+
+Pid walker() { return child_called(child_called(Pid{getpid()}, "heaptap-census"), "heaptap-walker"); }
+
+bool helper_ends() {
+    return eventually([] { return child_called(Pid{getpid()}, "heaptap-census") == Pid{}; });
+}
+
+std::optional<Cause> failure_of(CensusClient& client, const looks::LookOptions& options = {}) {
+    try {
+        client.look(options);
+        return std::nullopt;
+    } catch (const looks::LookError& error) {
+        return error.cause();
+    }
+}
+
+TEST(CensusClient, AListThatGrowsAtItsFrontMeanwhileIsHeldByItsHead) {
+    for (const auto& [is_in_heap, holder] : {std::pair(0, "plant"), std::pair(1, "branch")}) {
+        Estate estate;
+        estate.ask(fmt::format("keep_sensing {}", is_in_heap));
+        const Finding first = census_of({estate.pid_text()}).findings.at(0);
+        EXPECT_THAT(first.held_by.value().at(0), testing::StartsWith(holder));
+        EXPECT_GE(first.blocks, 300'000U);
+    }
+}
+
+TEST(CensusClient, LooksShareOneHelperAndItsKeys) {
+    ASSERT_TRUE(helper_ends());
+    Estate estate;
+    const std::uint64_t sparse = estate.number("sparse 64");
+    {
+        CensusClient client({.pid = estate.id()});
+        const auto orders = [](const looks::Look& look) {
+            return look.result.groups.at(std::ranges::find(look.result.groups, "shop::Order", &census::Group::type) -
+                                         look.result.groups.begin());
+        };
+        const census::Group before = orders(client.look({}));
+        const Pid first = walker();
+        estate.ask("order 500");
+        const looks::Look later = client.look({.depth = census::Depth::Types, .witnesses = {sparse, 4096}});
+        EXPECT_EQ(orders(later).key, before.key);
+        EXPECT_EQ(orders(later).amount.bytes - before.amount.bytes, 500 * kOrderBytes);
+        EXPECT_EQ(later.result.witnesses.at(0).state, census::Witness::State::OutsideHeap);
+        EXPECT_EQ(later.result.witnesses.at(1).state, census::Witness::State::Unmapped);
+        EXPECT_EQ(walker(), first);
+    }
+    EXPECT_TRUE(helper_ends());
+}
+
+TEST(CensusClient, TheWalkerHasNoRightsAndDiesFirst) {
+    ASSERT_TRUE(helper_ends());
+    const Estate estate;
+    CensusClient client({.pid = estate.id(), .memory_limit = 100 << 20});
+    client.look({});
+    EXPECT_THAT(
+        read_text(proc_path(walker(), "status")),
+        AllOf(HasSubstr("Uid:\t65534\t65534"), HasSubstr("Seccomp:\t2"), HasSubstr("CapEff:\t0000000000000000")));
+    EXPECT_EQ(read_text(proc_path(walker(), "oom_score_adj")), "1000\n");
+    EXPECT_THAT(read_text(proc_path(walker(), "limits")), ContainsRegex("Max data size +6[4-9][0-9]{7} "));
+}
+
+TEST(CensusClient, SaysWhenTheProcessHasEndedOrExeced) {
+    for (const bool execs : {false, true}) {
+        Estate estate;
+        CensusClient client({.pid = estate.id()});
+        EXPECT_EQ(failure_of(client), std::nullopt);
+        execs ? void(estate.ask("exec 0")) : void(estate.finish());
+        EXPECT_EQ(failure_of(client), Cause::Gone);
+        EXPECT_EQ(failure_of(client), Cause::Gone);
+    }
+}
+
+TEST(CensusClient, SaysWhenTheProcessEndsDuringALook) {
+    ASSERT_TRUE(helper_ends());
+    Estate estate;
+    CensusClient client({.pid = estate.id()});
+    client.look({.depth = census::Depth::Sizes});
+    // The walker announces its start, and then waits for the opener.
+    const Pid opener = child_called(Pid{getpid()}, "heaptap-census");
+    ASSERT_NE(opener, Pid{});
+    kill(raw(opener), SIGSTOP);
+    const auto end_it = [&](std::string_view /*stage*/, double /*share*/) {
+        if (estate.running()) estate.finish();
+        kill(raw(opener), SIGCONT);
+    };
+    EXPECT_EQ(failure_of(client, {.progress = end_it}), Cause::Gone);
+}
+
+TEST(CensusClient, AStuckOrKilledHelperHoldsNobodyUp) {
+    const Estate estate;
+    for (const Cause cause : {Cause::TimedOut, Cause::Cancelled, Cause::Failed}) {
+        ASSERT_TRUE(helper_ends());
+        CensusClient client({.pid = estate.id()});
+        client.look({.depth = census::Depth::Sizes});
+        ASSERT_NE(walker(), Pid{});
+        kill(raw(walker()), cause == Cause::Failed ? SIGKILL : SIGSTOP);
+        if (cause == Cause::Cancelled) client.cancel();
+        EXPECT_EQ(failure_of(client, {.time_limit = cause == Cause::TimedOut ? Duration(1) : kPatience}), cause);
+    }
+    EXPECT_TRUE(helper_ends());
+}
+
+TEST(CensusClient, RefusesAnAnswerThatIsOutOfBounds) {
+    const Estate estate;
+    const looks::Look sound = CensusClient({.pid = estate.id()}).look({});
+    ASSERT_TRUE(is_sound(sound, 0));
+    EXPECT_FALSE(is_sound(sound, 1));
+    const std::vector<void (*)(looks::Look&)> forgeries{
+        [](looks::Look& look) { look.result.holders.at(0).parent = 0; },
+        [](looks::Look& look) { look.result.groups.at(0).heap = 9; },
+        [](looks::Look& look) { look.result.findings.at(0).kind = census::Kind{200}; },
+        [](looks::Look& look) { look.result.findings.at(0).bytes = UINT64_MAX; },
+        [](looks::Look& look) { look.result.findings.at(0).type.resize(1 << 20); },
+        [](looks::Look& look) { look.finding_roots.clear(); },
+    };
+    for (const auto forge : forgeries) {
+        looks::Look look = sound;
+        forge(look);
+        EXPECT_FALSE(is_sound(look, 0));
+    }
+}
+
+TEST(PtraceRules, EachRefusalNamesItsCure) {
+    using looks::why_forbidden;
+    EXPECT_THAT(why_forbidden({.is_same_user = true, .yama_scope = 1}), HasSubstr("sysctl kernel.yama.ptrace_scope=0"));
+    EXPECT_THAT(why_forbidden({.is_root = true, .has_capability = true, .yama_scope = 3}),
+                HasSubstr("until the next boot"));
+    EXPECT_THAT(why_forbidden({.is_root = true, .yama_scope = 1}), HasSubstr("--cap-add SYS_PTRACE"));
+    EXPECT_THAT(why_forbidden({.is_same_user = false, .yama_scope = 1}), HasSubstr("another user"));
+}
+
+}  // namespace
+}  // namespace heaptap::test

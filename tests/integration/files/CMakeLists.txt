@@ -1,0 +1,1 @@
+heaptap_tests(files integration test_binary test_daemon test_tracing heaptap_frames)

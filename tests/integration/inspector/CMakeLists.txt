@@ -1,1 +1,0 @@
-heaptap_tests(inspector integration test_binary test_daemon test_tracing heaptap_frames)

@@ -1,3 +1,0 @@
-heaptap_tests(survey integration heaptap_survey)
-add_dependencies(survey_tests heaptap)
-heaptap_needs_programs(survey_tests estate estate_stripped live_heaps)

@@ -1,0 +1,1 @@
+heaptap_tests(unwind unit test_binary)

@@ -1,0 +1,1 @@
+heaptap_tests(callers unit sample_snapshots rapidcheck)

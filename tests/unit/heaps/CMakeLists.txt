@@ -1,2 +1,0 @@
-heaptap_tests(heaps unit heaptap_allocators)
-heaptap_needs_programs(heaps_tests known_heap known_heap_jemalloc build_known_heap_musl build_known_heap_musl_static)

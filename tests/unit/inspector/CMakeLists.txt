@@ -1,1 +1,0 @@
-heaptap_tests(answers unit heaptap_inspector)

@@ -1,1 +1,0 @@
-heaptap_tests(process unit heaptap_process)

@@ -1,0 +1,1 @@
+heaptap_tests(process unit heaptap_service)

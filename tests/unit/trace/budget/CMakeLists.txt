@@ -1,0 +1,1 @@
+heaptap_tests(budget unit heaptap_budget)

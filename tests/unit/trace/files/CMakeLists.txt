@@ -1,0 +1,1 @@
+heaptap_tests(answers unit heaptap_files)

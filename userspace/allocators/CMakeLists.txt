@@ -1,1 +1,0 @@
-heaptap_library(allocators heaptap_arch heaptap_process)

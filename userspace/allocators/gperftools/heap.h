@@ -1,9 +1,0 @@
-#pragma once
-
-#include "allocators/slabs/slab_heap.h"
-
-namespace heaptap::gperftools {
-
-Heaps find_heaps(MemoryReader& memory);
-
-}  // namespace heaptap::gperftools

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "allocators/slabs/slab_heap.h"
-
-namespace heaptap::jemalloc {
-
-Heaps find_heaps(MemoryReader& memory);
-
-}  // namespace heaptap::jemalloc

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "allocators/call_graph.h"
-
-namespace heaptap::jemalloc {
-
-std::vector<SlowPathFunction> find_slow_paths(CallGraph& code);
-
-}  // namespace heaptap::jemalloc

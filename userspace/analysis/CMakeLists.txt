@@ -1,1 +1,0 @@
-heaptap_library(analysis heaptap_snapshot)

@@ -1,0 +1,1 @@
+heaptap_library(types heaptap_symbols)

@@ -1,0 +1,1 @@
+heaptap_library(unwind heaptap_arch heaptap_elf)

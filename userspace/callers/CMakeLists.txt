@@ -1,0 +1,1 @@
+heaptap_library(callers heaptap_snapshot)

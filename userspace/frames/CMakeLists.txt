@@ -1,1 +1,0 @@
-heaptap_library(frames heaptap_inspector heaptap_kernel heaptap_ledger)

@@ -1,0 +1,1 @@
+heaptap_library(allocators heaptap_arch heaptap_elf heaptap_process)

@@ -1,0 +1,47 @@
+// Finds glibc's arenas by their shape, and the stretches of memory that they have carved into chunks.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "heap/allocators/heap_layout.h"
+
+namespace heaptap::glibc {
+
+/// What does not change while the process lives.
+struct MainArena {
+    std::uint64_t address = 0;
+    std::uint64_t bins_offset = 0;  // in struct malloc_state, where the fields before the bins have changed twice
+    std::uint64_t state_bytes = 0;
+    std::optional<std::uint64_t> mapped_count_address;  // of mp_.n_mmaps
+
+    [[nodiscard]] std::uint64_t top_offset() const { return bins_offset - 16; }
+};
+
+struct Arena {
+    std::uint64_t address = 0;
+    std::uint64_t top = 0;
+    std::uint64_t system_bytes = 0;
+    bool is_contiguous = true;
+};
+
+/// Chunks that follow one another.
+struct Segment : AddressRange {
+    std::uint64_t first_chunk = 0;
+    std::uint64_t reserved_end = 0;  // how far it may grow in place, if that is set aside for it
+    ArenaId arena{};
+    std::uint64_t top_field = 0;  // the address of its arena's pointer to the top chunk
+};
+
+/// One for each copy of glibc whose malloc has taken memory.
+std::vector<MainArena> find_main_arenas(MemoryReader& memory);
+/// The main one first.
+std::vector<Arena> read_arenas(MemoryReader& memory, const MainArena& main);
+/// In order of address, and without overlaps.
+std::vector<Segment> find_segments(MemoryReader& memory, const MainArena& main, const std::vector<Arena>& arenas);
+
+/// The private memory without a file that lies outside all of the sorted `segments`, smallest first.
+std::vector<AddressRange> anonymous_ranges(MemoryReader& memory, const std::vector<Segment>& segments);
+
+}  // namespace heaptap::glibc

@@ -1,0 +1,21 @@
+// Large chunks have a mapping of their own, which the kernel merges with its neighbours. glibc only counts them.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "heap/allocators/glibc/arenas.h"
+
+namespace heaptap::glibc {
+
+/// The range is that of its mapping.
+struct MappedChunk : AddressRange {
+    std::uint64_t block = 0;  // as the program was given it
+};
+
+/// In order of address. `earlier` is the last answer, which spares most of the search.
+std::vector<MappedChunk> find_mapped_chunks(MemoryReader& memory, const MainArena& main,
+                                            const std::vector<Segment>& segments,
+                                            const std::vector<MappedChunk>& earlier);
+
+}  // namespace heaptap::glibc

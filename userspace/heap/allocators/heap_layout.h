@@ -1,0 +1,80 @@
+// How a census reads one allocator's tables. The process keeps running and may write anything into them, so a walk
+// checks all that it reads, and bounds every loop.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/address_range.h"
+#include "system/process/memory.h"
+
+namespace heaptap {
+
+/// An arena, or whatever else the allocator divides its heap into. Counted from 0 within one HeapLayout.
+enum class ArenaId : std::uint32_t {};
+
+/// `count` blocks in use, `stride` bytes apart. The stride is what the allocator set aside for each.
+struct BlockRun {
+    std::uint64_t address = 0;       // of the first, as the program was given it
+    std::uint64_t usable_bytes = 0;  // of each, from its address on
+    std::uint64_t stride = 0;
+    std::uint32_t count = 1;
+};
+
+enum class FreeKind : std::uint8_t {
+    Cached,      // in a cache of a thread or CPU, where the allocator's own counters may call it used
+    Pinned,      // shares its pages, slab or span with a block in use
+    Releasable,  // the allocator's own trim or purge would return it
+};
+
+/// Takes what a walk finds, in any order. It works out by itself how much of each range is resident.
+class HeapVisitor {
+  public:
+    HeapVisitor() = default;
+    HeapVisitor(const HeapVisitor&) = delete;
+    HeapVisitor& operator=(const HeapVisitor&) = delete;
+    virtual ~HeapVisitor() = default;
+
+    /// Memory that the allocator hands out. The blocks and free ranges reported next lie in it. It is no root.
+    virtual void region(AddressRange range, ArenaId arena) = 0;
+    virtual void used(const BlockRun& run) = 0;
+    /// `size_class` is the size of the blocks that the range is set aside for, or 0.
+    virtual void free(AddressRange range, FreeKind kind, std::uint64_t size_class) = 0;
+    /// The allocator's own records, wherever they are. Pointers in them keep no block alive.
+    virtual void table(AddressRange range) = 0;
+    /// A part of a region whose blocks could not be told apart. Pointers in it count as roots.
+    virtual void unreadable(AddressRange range, std::string_view reason) = 0;
+};
+
+/// What a census found of one heap. All but `used_bytes` is resident.
+struct HeapTotals {
+    std::uint64_t used_bytes = 0;
+    std::uint64_t cached_bytes = 0;
+    std::uint64_t pinned_bytes = 0;
+    std::uint64_t releasable_bytes = 0;
+    std::vector<std::uint64_t> free_bytes_by_arena;
+};
+
+/// One heap of one process, found by the shape of its tables.
+class HeapLayout {
+  public:
+    HeapLayout() = default;
+    HeapLayout(const HeapLayout&) = delete;
+    HeapLayout& operator=(const HeapLayout&) = delete;
+    virtual ~HeapLayout() = default;
+
+    /// As the snapshot gives it, such as "jemalloc".
+    [[nodiscard]] virtual std::string_view name() const = 0;
+    /// Tells it from other heaps of that name. A later search gives the same heap the same one.
+    [[nodiscard]] virtual std::uint64_t identity() const = 0;
+    /// Whether a language runtime manages it, and frees its blocks by rules of its own.
+    [[nodiscard]] virtual bool belongs_to_runtime() const { return false; }
+    /// May be called again, with a fresh reader, for a later look at the same process.
+    virtual void walk(MemoryReader& memory, HeapVisitor& visitor) = 0;
+    /// A sentence for each call or setting that these figures show would return memory.
+    [[nodiscard]] virtual std::vector<std::string> advice(const HeapTotals& totals) const = 0;
+};
+
+}  // namespace heaptap

@@ -1,0 +1,35 @@
+// jemalloc 5's records of its extents, and the tree that leads to them (rtree.h, and edata.h or extent_structs.h).
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "heap/allocators/slabs/page_tree.h"
+
+namespace heaptap::jemalloc {
+
+/// 5.3 moved fields of the records, and rewrote the threads' caches.
+enum class RecordFormat : std::uint8_t { Extent52, Edata53 };
+
+struct ExtentMap {
+    PageTree tree;
+    RecordFormat format = RecordFormat::Edata53;
+    std::uint64_t quantum = 16;  // the step between small size classes
+
+    /// Where the record is that a leaf's entry names.
+    [[nodiscard]] std::uint64_t record_place(std::uint64_t entry) const;
+    Reading read(TableReader& reader, std::uint64_t address, Slab& slab) const;
+};
+
+std::optional<ExtentMap> find_extent_map(TableReader& reader, const StaticData& data);
+
+/// All of jemalloc's records are cut from base blocks, which begin at multiples of this.
+constexpr std::uint64_t kBaseBlockAlignment = 2 << 20;
+
+struct BaseBlock : AddressRange {
+    std::uint64_t older = 0;  // of the same arena
+};
+
+std::optional<BaseBlock> base_block_at(TableReader& reader, std::uint64_t address);
+
+}  // namespace heaptap::jemalloc

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "heap/allocators/slabs/slab_heap.h"
+
+namespace heaptap::musl {
+
+Heaps find_heaps(MemoryReader& memory);
+
+}  // namespace heaptap::musl

@@ -1,0 +1,10 @@
+// The scalable allocator of oneTBB, and its proxy library that replaces malloc.
+#pragma once
+
+#include "heap/allocators/allocator.h"
+
+namespace heaptap::snmalloc {
+
+Allocator describe();
+
+}  // namespace heaptap::snmalloc

@@ -1,0 +1,41 @@
+// Cuts the marked tree of holders into findings.
+#pragma once
+
+#include <set>
+
+#include "heap/census/roots.h"
+#include "heap/census/tree.h"
+
+namespace heaptap::census {
+
+/// What keeps the keys of findings the same from look to look. The head of a finding is its topmost node.
+struct FindingKeys {
+    static constexpr std::size_t kMaxRemembered = 1 << 14;  // of cuts, and of swapped keys
+
+    struct Container {
+        Key head{};
+        std::uint64_t bytes = 0;
+        std::vector<std::uint64_t> samples;  // the addresses of a few of its blocks
+    };
+
+    [[nodiscard]] Key key_of_head(Key head) const;
+    /// Two heads exchange their findings' keys, so that no two ever have the same.
+    void swap(Key head, Key other);
+
+    std::set<Key> cuts;                 // the nodes below roots that are heads
+    std::vector<Container> containers;  // the large findings of the last look
+    std::map<Key, Key> swapped;         // from a head's key to its finding's, where they differ
+};
+
+struct MarkedHeap {
+    const Inventory& inventory;
+    const Graph& graph;
+    const Roots& roots;
+    const HolderTree& tree;  // added up
+    Hidden hidden;
+};
+
+/// Adds the findings of blocks, the holders, and the findings of the witnesses.
+void add_block_findings(const Pass& pass, const MarkedHeap& heap, FindingKeys& keys, Result& result);
+
+}  // namespace heaptap::census

@@ -1,0 +1,286 @@
+#include "heap/census/graph.h"
+
+#include <atomic>
+#include <future>
+#include <numeric>
+
+#include "base/error.h"
+#include "heap/census/pointers.h"
+#include "heap/census/types.h"
+
+namespace heaptap::census {
+namespace {
+
+constexpr BlockId kBlocksPerTask = 1 << 12;
+
+std::uint64_t sum_of(Words words) { return std::accumulate(words.begin(), words.end(), std::uint64_t{0}); }
+std::uint32_t checksum_of(std::uint64_t sum) { return sum * 0x9e3779b97f4a7c15 >> 32U; }
+
+struct SharedScan {
+    const Pass& pass;
+    const BlockIndex& blocks;
+    const Territory& territory;
+    Graph& graph;
+    TypeNames names;
+    std::atomic<bool> wants_edges;
+    FlatArray<FormerEdges>* former = nullptr;  // only when blocks are read again
+    std::atomic<bool> is_cancelled = false;
+    std::atomic<BlockId> next_task = 0;
+    std::mutex mutex;  // for `former` and the loose pointers
+};
+
+/// One thread's part of the scan.
+class BlockScanner {
+  public:
+    BlockScanner(SharedScan& scan, std::size_t thread)
+        : scan_(scan),
+          blocks_(scan.blocks),
+          graph_(scan.graph),
+          vertices_(scan.graph.vertices),
+          list_(scan.graph.lists[thread]),
+          thread_(thread),
+          typer_(scan.names),
+          reader_(scan.pass.memory),
+          vacancies_(scan.territory, scan.blocks) {}
+
+    void run() {
+        for (BlockId first = 0; (first = scan_.next_task.fetch_add(kBlocksPerTask)) < blocks_.count();) {
+            const BlockId end = std::min(blocks_.count(), first + kBlocksPerTask);
+            wants_edges_ = scan_.wants_edges;
+            for (BlockId id = first; id < end && !scan_.is_cancelled;) id = scan_window(id, end);
+            resolve(true);
+        }
+    }
+
+  private:
+    struct Candidate {
+        Pointer pointer;
+        BlockId source;
+        BlockIndex::Slot slot;
+    };
+    static constexpr std::uint64_t kTypeBytes = 48;
+
+    [[nodiscard]] std::uint64_t wanted_end(BlockId id) const {
+        const std::uint64_t usable = blocks_.size(id).usable;
+        return blocks_.start(id) + (wants_edges_ ? usable : std::min(usable, kTypeBytes));
+    }
+
+    void report(BlockId id) {
+        constexpr unsigned kReadsPerReport = 32;
+        if (thread_ != 0 || reads_++ % kReadsPerReport != 0) return;
+        scan_.pass.report(scan_.former != nullptr ? "reading what has changed" : "reading blocks", id, blocks_.count());
+    }
+
+    /// Reads as many close neighbours at once as fit. Returns the first block that is left.
+    BlockId scan_window(BlockId first, BlockId limit) {
+        if (vertices_[first].is_freed) return first + 1;
+        report(first);
+        AddressRange range{blocks_.start(first), wanted_end(first)};
+        if (size_of(range) > WordReader::kMaxBytes) return scan_large(first);
+        BlockId end = first + 1;
+        for (; end < limit && blocks_.start(end) - range.end < WordReader::kWorthSkipping; end++) {
+            if (wanted_end(end) - range.start > WordReader::kMaxBytes) break;
+            range.end = wanted_end(end);
+        }
+        const std::uint64_t unread_bytes = reader_.unread_bytes();
+        const Words window = reader_.read(range);
+        for (BlockId id = first; id < end; id++) {
+            const AddressRange block{blocks_.start(id), wanted_end(id)};
+            const Words words = window.subspan((block.start - range.start) / 8, size_of(block) / 8);
+            const bool is_unread =
+                reader_.unread_bytes() != unread_bytes && scan_.pass.memory.resident_bytes(block) < size_of(block);
+            if (scan_.former == nullptr || needs_rescan(id, sum_of(words), is_unread)) {
+                end_scan(id, scan_head(id, words), is_unread);
+            }
+        }
+        return end;
+    }
+
+    BlockId scan_large(BlockId id) {
+        const AddressRange block{blocks_.start(id), blocks_.end(id)};
+        const std::uint64_t unread_bytes = reader_.unread_bytes();
+        std::uint64_t sum = 0;
+        const auto for_each_window = [&](AddressRange range, const auto& visit) {
+            reader_.for_each_window(range, [&](std::uint64_t /*address*/, Words words) {
+                if (scan_.is_cancelled) throw Error("the scan was cancelled");
+                report(id);
+                sum += visit(words);
+            });
+        };
+        if (scan_.former != nullptr) {
+            if (!vertices_[id].is_stale) for_each_window(block, sum_of);
+            if (!needs_rescan(id, sum, reader_.unread_bytes() != unread_bytes)) return id + 1;
+        }
+        const std::uint64_t rest = block.start + WordReader::kMaxBytes;
+        sum = scan_head(id, reader_.read({block.start, rest}));
+        for_each_window({rest, block.end}, [&](Words words) { return scan_words(id, words); });
+        end_scan(id, sum, reader_.unread_bytes() != unread_bytes);
+        return id + 1;
+    }
+
+    /// If so, it sets the block's edges aside.
+    bool needs_rescan(BlockId id, std::uint64_t sum, bool is_unread) {
+        Vertex& vertex = vertices_[id];
+        const bool is_same = checksum_of(sum) == graph_.checksums[id] || (is_unread && !vertex.is_unread);
+        if (vertex.is_freed || (is_same && !vertex.is_stale)) return false;
+        if (!is_same) vertex.is_changed = true;
+        vertex.is_stale = false;
+        const std::scoped_lock lock(scan_.mutex);
+        scan_.former->push_back({id, std::exchange(vertex.edges, 0)});
+        return true;
+    }
+
+    void end_scan(BlockId id, std::uint64_t sum, bool is_unread) {
+        vertices_[id].is_unread = is_unread;
+        if (!graph_.checksums.empty()) graph_.checksums[id] = checksum_of(sum);
+    }
+
+    /// Returns the sum of the words.
+    std::uint64_t scan_head(BlockId id, Words words) {
+        const Typer::Answer answer = typer_.type_of(words, blocks_.size(id));
+        vertices_[id].group = answer.group;
+        if (!wants_edges_) return 0;
+        if (vertices_[id].is_table) return sum_of(words);
+        last_word_ = 0;
+        vertices_[id].is_tracked = answer.collector_word && words[*answer.collector_word] != 0;
+        if (!answer.collector_word) return scan_words(id, words);
+        // Neither the collector's links nor the first field of a weak reference keep anything alive.
+        const std::size_t links = *answer.collector_word;
+        const std::size_t fields = std::min(words.size(), links + (answer.is_weak_reference ? 5 : 4));
+        scan_words(id, words.first(links));
+        scan_words(id, words.subspan(links + 2, 2));
+        return sum_of(words.first(fields)) + scan_words(id, words.subspan(fields));
+    }
+
+    std::uint64_t scan_words(BlockId id, Words words) {
+        if (words.empty()) return 0;
+        return for_each_pointer(blocks_, std::exchange(last_word_, words.back()), words,
+                                [&](Pointer pointer, std::size_t /*index*/) { consider(id, pointer); });
+    }
+
+    void consider(BlockId id, Pointer pointer) {
+        const BlockIndex::Slot slot = blocks_.slot_of(blocks_.without_tag(pointer.value));
+        if (slot == nullptr && !vacancies_.contain(blocks_.without_tag(pointer.value))) return;
+        __builtin_prefetch(slot);
+        candidates_[candidate_count_++] = {pointer, id, slot};
+        if (candidate_count_ == candidates_.size()) resolve(false);
+    }
+
+    void resolve(bool is_last) {
+        const auto candidates = std::span(candidates_).first(std::exchange(candidate_count_, 0));
+        if (!scan_.wants_edges) return;
+        for (const Candidate& each : candidates) {
+            if (each.slot != nullptr) blocks_.prefetch_blocks(each.slot);
+        }
+        try {
+            for (const Candidate& each : candidates) {
+                const BlockId target = blocks_.find(each.slot, blocks_.without_tag(each.pointer.value));
+                if (target == kNoBlock) add_loose(each);
+                if (target == kNoBlock || target == each.source) continue;
+                const auto edge = graph_.edge_to(blocks_, target, each.pointer);
+                if (edge) add_edge(each.source, *edge);
+                if (edge && edge->strength() == Strength::Interior && may_be_cut_up(target)) add_loose(each);
+            }
+            if (is_last) close_block();
+        } catch (const OverLimit&) {
+            scan_.wants_edges = false;
+        }
+    }
+
+    /// A large block may have been freed since the walk, and a pointer into it be one to a new block.
+    bool may_be_cut_up(BlockId id) {
+        constexpr std::uint64_t kLargeBytes = 1024;
+        constexpr std::size_t kMaxPointers = 1 << 18;
+        return blocks_.size(id).usable >= kLargeBytes && pointers_into_large_++ < kMaxPointers;
+    }
+
+    void add_loose(const Candidate& candidate) {
+        constexpr std::size_t kSpare = 1 << 20;
+        const auto [address, form] = candidate.pointer;
+        if (graph_.checksums.empty() || form != Pointer::Form::Plain || blocks_.without_tag(address) != address) return;
+        if (!vacancies_.contain(address)) return;
+        const std::scoped_lock lock(scan_.mutex);
+        if (graph_.loose.size() < blocks_.count() + kSpare) graph_.loose.push_back({address, candidate.source});
+    }
+
+    void add_edge(BlockId source, Edge edge) {
+        if (source != open_block_) {
+            close_block();
+            open_block_ = source;
+            open_first_ = list_.size();
+        } else if (list_.back().bits == edge.bits) {
+            return;
+        }
+        list_.push_back(edge);
+    }
+
+    void close_block() {
+        if (open_block_ != kNoBlock)
+            graph_.close_list(vertices_[std::exchange(open_block_, kNoBlock)], thread_, open_first_);
+    }
+
+    SharedScan& scan_;
+    const BlockIndex& blocks_;
+    Graph& graph_;
+    const FlatArray<Vertex>& vertices_;
+    FlatArray<Edge>& list_;
+    std::size_t thread_;
+    bool wants_edges_ = false;
+    Typer typer_;
+    WordReader reader_;
+    Vacancies vacancies_;
+    unsigned reads_ = 0;
+    std::size_t pointers_into_large_ = 0;
+    std::uint64_t last_word_ = 0;  // that was scanned of the block at hand
+    std::array<Candidate, 64> candidates_{};
+    std::size_t candidate_count_ = 0;
+    BlockId open_block_ = kNoBlock;
+    std::uint32_t open_first_ = 0;
+};
+
+void run_scan(SharedScan& scan) {
+    std::future<void> other;
+    if (scan.blocks.count() > kBlocksPerTask) {
+        other = std::async(std::launch::async, [&] { BlockScanner(scan, 1).run(); });
+    }
+    try {
+        BlockScanner(scan, 0).run();
+        while (other.valid() && other.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+            scan.pass.report("reading blocks", 1, 1);
+        }
+    } catch (...) {
+        scan.is_cancelled = true;
+        throw;
+    }
+    if (other.valid()) other.get();
+}
+
+}  // namespace
+
+void scan_blocks(const Pass& pass, Inventory& inventory, const Territory& territory, Graph& graph) {
+    const BlockIndex& blocks = inventory.blocks;
+    graph.vertices = FlatArray<Vertex>(pass.budget, blocks.count());
+    SharedScan scan{pass, blocks, territory, graph, {pass.memory, inventory}, pass.request.depth == Depth::Graph};
+    try {
+        if (scan.wants_edges && pass.memory.is_live()) graph.checksums.extend(blocks.count());
+    } catch (const OverLimit&) {
+        scan.wants_edges = false;
+    }
+    graph.header_bytes = scan.names.header_bytes();
+    for (const std::uint64_t start : inventory.table_starts) {
+        const BlockId id = blocks.find(start);
+        if (id != kNoBlock && blocks.start(id) == start) graph.vertices[id].is_table = true;
+    }
+    run_scan(scan);
+    graph.has_edges = scan.wants_edges;
+}
+
+FlatArray<FormerEdges> rescan_blocks(const Pass& pass, Inventory& inventory, const Territory& territory, Graph& graph) {
+    FlatArray<FormerEdges> former(pass.budget);
+    SharedScan scan{pass, inventory.blocks, territory, graph, {pass.memory, inventory}, true, &former};
+    run_scan(scan);
+    if (!scan.wants_edges) throw OverLimit();
+    return former;
+}
+
+}  // namespace heaptap::census

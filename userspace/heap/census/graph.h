@@ -1,0 +1,181 @@
+// The blocks' types, and the pointers between them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "heap/census/territory.h"
+
+namespace heaptap::census {
+
+/// How much a pointer says of who owns its block. The strongest comes first.
+enum class Strength : std::uint8_t {
+    Start,
+    Interior,  // as in an intrusive container, but also as a cursor or a number that happens to fit
+    Recent,    // new in the last reading, and from a block that may have been freed and cut up since the walk
+    Weak,      // often stale: it has tag bits, or points at the next chunk's header
+};
+
+/// A pointer to a block.
+struct Edge {
+    static constexpr unsigned kStrengthShift = 28;
+    static constexpr std::uint32_t kLast = 1U << 30U;  // of its block's
+
+    std::uint32_t bits = 0;
+
+    static Edge to(BlockId target, Strength strength) {
+        return {target | std::uint32_t{raw(strength)} << kStrengthShift};
+    }
+    [[nodiscard]] BlockId target() const { return bits & (kMaxBlocks - 1); }
+    [[nodiscard]] Strength strength() const { return static_cast<Strength>(bits >> kStrengthShift & 3U); }
+};
+static_assert(kMaxBlocks == 1U << Edge::kStrengthShift);
+
+/// A word that may be a pointer.
+struct Pointer {
+    enum class Form : std::uint8_t { Plain, Weak, Packed };
+
+    std::uint64_t value = 0;
+    Form form = Form::Plain;
+};
+
+/// All that marking needs of a block, together for the cache's sake.
+struct Vertex {
+    static constexpr std::uint32_t kInList = 1U << 31U;
+    static constexpr std::uint32_t kSecondList = 1U << 30U;
+
+    /// 0 for none; the only edge, with Edge::kLast; or kInList and where its edges begin in one of the lists.
+    std::uint32_t edges;
+    std::uint32_t node;  // in the tree of holders; 0 until it is reached
+    GroupId group;
+    bool is_table : 1;    // the allocator's own, so its pointers hold nothing
+    bool is_tracked : 1;  // by Python's collector, which will free it if it is garbage
+    bool is_unread : 1;   // in part: swapped out, or missing from a core
+    bool is_changed : 1;  // allocated, written to or freed during the look
+    bool is_orphan : 1;   // a block that was freed or resized during the look pointed to it
+    bool is_stale : 1;    // its edges must be read again, whatever its checksum
+    bool is_freed : 1;    // it counts for nothing, and holds nothing
+    bool is_kept : 1;     // it has its node from the look before, and is yet to be reached
+    bool is_shared : 1;   // another root reaches it too
+    bool is_seen : 1;     // by the search at hand
+};
+
+/// A pointer to where the walk saw no block's start. The next walk may find one there.
+struct [[gnu::packed, gnu::aligned(4)]] LoosePointer {
+    std::uint64_t address;
+    BlockId source;
+};
+
+/// Two threads append to these at once, so each has a cache line of its own.
+struct alignas(128) EdgeList : FlatArray<Edge> {
+    using FlatArray::FlatArray;
+};
+
+struct Graph {
+    static constexpr std::size_t kThreads = 2;
+
+    explicit Graph(MemoryBudget& budget)
+        : vertices(budget), checksums(budget), lists{EdgeList(budget), EdgeList(budget)}, loose(budget) {}
+
+    /// `pointer` must point into `target` once its tag is off.
+    [[nodiscard]] std::optional<Edge> edge_to(const BlockIndex& blocks, BlockId target, Pointer pointer) const {
+        const std::uint64_t address = blocks.without_tag(pointer.value);
+        const std::uint64_t offset = address - blocks.start(target);
+        if (pointer.form == Pointer::Form::Packed) {
+            if (offset != 0) return std::nullopt;
+            return Edge::to(target, address > UINT32_MAX ? Strength::Interior : Strength::Weak);
+        }
+        if (pointer.form == Pointer::Form::Weak || address != pointer.value) return Edge::to(target, Strength::Weak);
+        if (offset == 0) return Edge::to(target, Strength::Start);
+        // glibc's links point at a chunk's header, whose first word is the last of the block before. They stay behind
+        // in blocks that are handed out again.
+        const BlockSize& size = blocks.size(target);
+        if (size.stride == size.usable + 8 && offset + 8 == size.usable) return Edge::to(target, Strength::Weak);
+        return Edge::to(target, offset <= header_bytes ? Strength::Start : Strength::Interior);
+    }
+
+    /// Makes the edges from `first` to the end of a list those of `vertex`. There must be one.
+    void close_list(Vertex& vertex, std::size_t list, std::uint32_t first) {
+        EdgeList& edges = lists[list];
+        if (edges.size() > Vertex::kSecondList) throw OverLimit();
+        edges.back().bits |= Edge::kLast;
+        vertex.edges = edges.size() == first + 1 ? edges.pop_back().bits
+                                                 : Vertex::kInList | (list == 0 ? 0 : Vertex::kSecondList) | first;
+    }
+
+    [[nodiscard]] Edge* list_of(const Vertex& vertex) const {
+        return &lists[(vertex.edges & Vertex::kSecondList) != 0 ? 1 : 0][vertex.edges & (Vertex::kSecondList - 1)];
+    }
+
+    template <typename Visit>
+    void for_each_edge(const Vertex& vertex, const Visit& visit) const {
+        if (vertex.edges == 0) return;
+        if ((vertex.edges & Vertex::kInList) == 0) return visit(Edge{vertex.edges});
+        constexpr std::ptrdiff_t kAhead = 24;  // in a table, whose blocks lie anywhere
+        const Edge* first = list_of(vertex);
+        const Edge* end = lists[(vertex.edges & Vertex::kSecondList) != 0 ? 1 : 0].end();
+        for (const Edge* edge = first;; edge++) {
+            if (edge - first > 4 && end - edge > kAhead) __builtin_prefetch(&vertices[edge[kAhead].target()]);
+            visit(*edge);
+            if ((edge->bits & Edge::kLast) != 0) return;
+        }
+    }
+
+    /// Replaces each of a block's edges with what `change` makes of it.
+    template <typename Change>
+    void change_edges(Vertex& vertex, const Change& change) const {
+        if (vertex.edges == 0) return;
+        if ((vertex.edges & Vertex::kInList) == 0) {
+            vertex.edges = change(Edge{vertex.edges}).bits | Edge::kLast;
+            return;
+        }
+        for (Edge* edge = list_of(vertex);; edge++) {
+            edge->bits = change(*edge).bits | (edge->bits & Edge::kLast);
+            if ((edge->bits & Edge::kLast) != 0) return;
+        }
+    }
+
+    FlatArray<Vertex> vertices;            // one for each block
+    FlatArray<std::uint32_t> checksums;    // of each block's contents, if the process is live
+    std::array<EdgeList, kThreads> lists;  // one for each thread that scanned
+    FlatArray<LoosePointer> loose;         // of the last reading: up to one for each block, and a million
+    std::uint64_t header_bytes = 0;        // a pointer this far into a block is still one to its start
+    bool has_edges = false;
+};
+
+/// Reads every block. Throws OverLimit if not even the vertices fit; if the edges do not, it leaves them out.
+void scan_blocks(const Pass& pass, Inventory& inventory, const Territory& territory, Graph& graph);
+
+/// The edges that a block had before it was read again.
+struct FormerEdges {
+    BlockId block;
+    std::uint32_t edges;
+};
+
+/// Reads every block that is not freed, and replaces the edges of those that have changed or are stale.
+/// Throws OverLimit.
+FlatArray<FormerEdges> rescan_blocks(const Pass& pass, Inventory& inventory, const Territory& territory, Graph& graph);
+
+/// Tells where a block may be that is newer than the walk: not in a stack, a file or a program's variables.
+class Vacancies {
+  public:
+    Vacancies(const Territory& territory, const BlockIndex& blocks)
+        : tracts_(territory.tracts), lowest_(blocks.extent().start / 2) {}
+
+    bool contain(std::uint64_t address) {
+        if (taken_.contains(address) || address < lowest_) return false;
+        const Tract* tract = find_containing(tracts_, address);
+        if (tract == nullptr) return true;
+        const bool is_variables = tract->root && tract->root->place == Root::Place::Global;
+        if (tract->kind != Kind::Files && tract->kind != Kind::ThreadStacks && !is_variables) return true;
+        taken_ = *tract;
+        return false;
+    }
+
+  private:
+    const std::vector<Tract>& tracts_;
+    std::uint64_t lowest_;  // below it are numbers
+    AddressRange taken_;
+};
+
+}  // namespace heaptap::census

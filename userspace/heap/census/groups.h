@@ -1,0 +1,46 @@
+// Sorts blocks by heap and type, or by heap and size class.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "heap/census/pass.h"
+
+namespace heaptap::census {
+
+enum class GroupId : std::uint16_t {};
+
+struct GroupFacts {
+    Key key{};
+    /// The same as `key`, but one for all large blocks without a type, so that a table which doubles keeps its path.
+    Key path_key{};
+    std::uint32_t heap = 0;
+    std::string type;
+    std::string label;
+    std::uint64_t block_bytes = 0;
+};
+
+class GroupTable {
+  public:
+    static constexpr std::size_t kMaxTypes = 32'768;  // further ones go by their size
+
+    /// In the order of the heaps.
+    void add_heap(std::string_view name);
+    GroupId of_size(std::uint32_t heap, std::uint64_t stride);
+    std::optional<GroupId> of_type(std::uint32_t heap, const std::string& type);
+
+    [[nodiscard]] std::size_t size() const { return groups_.size(); }
+    const GroupFacts& operator[](GroupId id) const { return groups_[raw(id)]; }
+    [[nodiscard]] Key heap_key(std::uint32_t heap) const { return heap_keys_[heap]; }
+
+  private:
+    GroupId add(GroupFacts facts);
+
+    std::vector<Key> heap_keys_;
+    std::vector<GroupFacts> groups_;
+    std::map<Key, GroupId> ids_;
+};
+
+}  // namespace heaptap::census

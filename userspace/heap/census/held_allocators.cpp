@@ -1,0 +1,56 @@
+#include "heap/census/held_allocators.h"
+
+#include "heap/allocators/allocator_entries.h"
+
+namespace heaptap::census {
+namespace {
+
+/// Whether a variable of the module points into a piece of memory that is larger than an idle allocator's.
+bool points_at_much(MemoryReader& memory, AddressRange module, const std::vector<AddressRange>& pieces) {
+    constexpr std::uint64_t kMinBytes = 4 << 20;
+    std::vector<AddressRange> large;
+    std::ranges::copy_if(pieces, std::back_inserter(large), [&](AddressRange piece) {
+        return piece.end - piece.start >= kMinBytes && memory.resident_bytes(piece) >= kMinBytes;
+    });
+    return !large.empty() && std::ranges::any_of(pointers_in_variables(memory, module, 8), [&](Word pointer) {
+        return find_containing(large, pointer.value) != nullptr;
+    });
+}
+
+}  // namespace
+
+std::vector<HeldAllocator> HeldAllocator::find(const ModuleFile& loaded, const SymbolTable& dynamic_symbols,
+                                               const SymbolTable& full_symbols) {
+    const ElfFile& file = *loaded.file;
+    const FoundAllocators found = find_allocators(dynamic_symbols, full_symbols, loaded.contents, file.is_go());
+    std::vector<HeldAllocator> all;
+    for (const Allocator* allocator : found.all) {
+        if (allocator->is_c_library) continue;
+        // The environment may put it to use, but then its heap is found.
+        const auto setting =
+            allocator->is_idle != nullptr ? allocator->read_setting(loaded.contents, true) : std::nullopt;
+        if (setting && allocator->is_idle({.compiled_in = {*setting}})) continue;
+        HeldAllocator& held = all.emplace_back();
+        held.allocator_ = allocator;
+        held.title_ = allocator->title.empty() ? allocator->name : allocator->title;
+        if (allocator == &unknown_allocator()) held.title_ = "the malloc in " + std::string(file_name(file.path()));
+        held.module_ = loaded.module;
+        held.is_malloc_ = allocator == found.owner_of_malloc;
+        held.is_in_program_ = file.header().e_type == ET_EXEC || (file.dynamic(DT_FLAGS_1).value_or(0) & DF_1_PIE) != 0;
+    }
+    return all;
+}
+
+bool HeldAllocator::has_unread_heap(MemoryReader& memory, const std::vector<Heap>& heaps,
+                                    const std::vector<AddressRange>& unclaimed) {
+    if (std::ranges::count(heaps, allocator_->name, &Heap::allocator) != 0) return false;
+    // Otherwise another allocator gets the calls of malloc, perhaps through this one.
+    if (is_malloc_ && std::ranges::all_of(heaps, &Heap::belongs_to_runtime)) return true;
+    if (allocator_ == &unknown_allocator()) return false;
+    if (allocator_->find_heaps == nullptr && (is_malloc_ || is_in_program_)) return true;
+    // It may be idle, or of a version whose tables are not known.
+    has_pointed_at_much_ = has_pointed_at_much_ || points_at_much(memory, module_, unclaimed);
+    return has_pointed_at_much_;
+}
+
+}  // namespace heaptap::census

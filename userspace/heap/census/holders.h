@@ -1,0 +1,46 @@
+// Finds who holds the blocks of one look, and which are lost.
+#pragma once
+
+#include "heap/census/findings.h"
+#include "heap/census/mark.h"
+
+namespace heaptap::census {
+
+/// What keeps holders and keys the same from look to look.
+struct HolderHistory {
+    GuessedVariables guessed_variables;
+    FindingKeys keys;
+    Paths paths;
+    std::uint64_t lost_checksum = 0;
+};
+
+/// All but `add_findings` throw OverLimit.
+class HolderSearch {
+  public:
+    HolderSearch(const Pass& pass, Inventory& inventory, Graph& graph, HolderHistory& history);
+
+    void read_roots(const Territory& territory);
+    /// For memory that has not changed since the walk.
+    void mark();
+    /// Reads the process again, up to three times, until what no pointer leads to stays the same.
+    void mark_while_changing(const OpenMemory& open_memory, const Layouts& layouts);
+    void add_findings(Result& result);
+
+  private:
+    void remember_paths();
+    [[nodiscard]] Amount unpointed() const;
+    [[nodiscard]] std::uint64_t lost_checksum() const;
+    [[nodiscard]] Hidden hidden() const;
+
+    const Pass& pass_;
+    Inventory& inventory_;
+    Graph& graph_;
+    HolderHistory& history_;
+    const Territory* territory_ = nullptr;  // of the first reading
+    RootReadings readings_;
+    std::optional<Roots> roots_;
+    std::optional<HolderTree> tree_;
+    std::uint64_t cut_off_bytes_ = 0;  // unchanged, but pointed to only by unsettled blocks
+};
+
+}  // namespace heaptap::census

@@ -1,0 +1,60 @@
+// Walks the heaps, and keeps what they report.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "heap/allocators/heap_layout.h"
+#include "heap/census/blocks.h"
+#include "heap/census/groups.h"
+#include "heap/census/pass.h"
+
+namespace heaptap::census {
+
+using Layouts = std::vector<std::unique_ptr<HeapLayout>>;
+
+struct Inventory {
+    explicit Inventory(MemoryBudget& budget) : blocks(budget) {}
+
+    [[nodiscard]] std::uint64_t used_bytes() const {
+        std::uint64_t bytes = 0;
+        for (const Heap& heap : heaps) bytes += heap.used.bytes;
+        return bytes;
+    }
+
+    [[nodiscard]] Amount amount_of_size(std::size_t index) const {
+        return {counts_by_size[index], counts_by_size[index] * blocks.sizes()[index].stride};
+    }
+
+    std::vector<Heap> heaps;
+    GroupTable groups;
+    std::vector<std::uint64_t> counts_by_size;     // for each of blocks.sizes()
+    std::vector<std::uint64_t> untouched_by_size;  // likewise, in bytes
+    BlockIndex blocks;
+    bool has_blocks = false;  // or only their sizes
+
+    // Each is sorted, and without overlaps.
+    std::vector<AddressRange> claimed;  // regions and tables
+    std::vector<AddressRange> unreadable;
+    std::vector<std::uint64_t> table_starts;  // some allocators keep a table in a block
+    std::uint64_t runtime_resident_bytes = 0;
+    std::set<std::string> reasons;  // why some is unreadable
+
+    /// Those that lie in no heap are still Unmapped.
+    std::vector<Witness> witnesses;
+};
+
+/// The pages of a block that the program has never touched cost it nothing. Small blocks have none worth counting.
+std::uint64_t untouched_bytes(MemoryReader& memory, const BlockRun& run);
+
+constexpr Key kUnreadableKey = key_of(Kind::Mapping, "unreadable parts of the heap");
+
+/// The key of the finding that a heap's free memory makes.
+Key free_memory_key(const Inventory& inventory, std::uint32_t heap);
+
+using RunObserver = std::function<void(const BlockRun&)>;
+
+void take_inventory(const Pass& pass, const Layouts& layouts, Inventory& inventory, const RunObserver& observer = {});
+
+}  // namespace heaptap::census

@@ -1,0 +1,41 @@
+// What all stages of one pass over the process share.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "heap/census/census.h"
+#include "heap/census/flat_array.h"
+
+namespace heaptap::census {
+
+class Software;
+
+struct Pass {
+    MemoryReader& memory;
+    const Request& request;
+    MemoryBudget& budget;
+    const Software* software = nullptr;  // without it, no runtime or unread allocator is named
+
+    void report(std::string_view stage, std::uint64_t done, std::uint64_t total) const {
+        if (!request.progress) return;
+        request.progress(stage, done >= total ? 1.0 : static_cast<double>(done) / static_cast<double>(total));
+    }
+};
+
+constexpr std::uint64_t size_of(AddressRange range) { return range.end - range.start; }
+
+/// Keys are hashes of what a thing is, so that they need no table to stay the same.
+constexpr Key key_of(Key parent, std::uint64_t part) {
+    const std::uint64_t mixed = (raw(parent) + part + 1) * 0x9e3779b97f4a7c15;
+    return Key{(mixed ^ mixed >> 29U) * 0xbf58476d1ce4e5b9};
+}
+
+constexpr Key key_of(Key parent, std::string_view text) {
+    for (const char letter : text) parent = key_of(parent, static_cast<unsigned char>(letter));
+    return key_of(parent, text.size());
+}
+
+constexpr Key key_of(Kind kind, std::string_view name) { return key_of(key_of(kOtherKey, raw(kind)), name); }
+
+}  // namespace heaptap::census

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "heap/census/runtimes/runtime_finder.h"
+
+namespace heaptap::census {
+
+std::unique_ptr<RuntimeFinder> recognise_ruby(const ModuleFile& loaded);
+
+}  // namespace heaptap::census

@@ -1,0 +1,35 @@
+// Recognises the stacks of threads, also of those that have ended and were never joined.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "heap/census/pass.h"
+
+namespace heaptap::census {
+
+struct Stack : AddressRange {
+    std::uint64_t live_start = 0;
+    std::optional<Pid> thread;
+    bool has_ended = false;
+};
+
+class StackFinder {
+  public:
+    StackFinder(MemoryReader& memory, const std::vector<ThreadState>& threads);
+
+    /// In order of address. `range` is a part of `mapping`, in which the kernel may have merged stacks with other
+    /// memory, and with each other if their guards are no mappings, as from glibc 2.42 on Linux 6.13.
+    std::vector<Stack> find(const Mapping& mapping, AddressRange range);
+
+  private:
+    /// The stack that ends at `end`, if one does.
+    std::optional<Stack> ending_at(std::uint64_t end, AddressRange range);
+    void find_live_part(Stack& stack) const;
+
+    MemoryReader& memory_;
+    const std::vector<ThreadState>& threads_;
+    std::map<std::uint64_t, Pid> stack_pointers_;
+};
+
+}  // namespace heaptap::census

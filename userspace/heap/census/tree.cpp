@@ -1,0 +1,116 @@
+#include "heap/census/tree.h"
+
+namespace heaptap::census {
+namespace {
+
+void add_to_node(Node& node, BlockId id, const Vertex& vertex, std::uint64_t bytes) {
+    // The first three, then ever rarer ones, so that the samples are spread out.
+    if (node.own.blocks < kMaxPeeks) {
+        node.samples[node.own.blocks] = id;
+    } else if (std::has_single_bit(node.own.blocks)) {
+        node.samples[std::bit_width(node.own.blocks) % kMaxPeeks] = id;
+    }
+    node.has_other_groups |= node.own.blocks != 0 && vertex.group != node.group;
+    node.own += {1, bytes};
+    if (vertex.is_shared) node.shared_bytes += bytes;
+    // Boyer and Moore's majority vote.
+    if (vertex.group == node.group) {
+        node.group_lead += bytes;
+    } else if (node.group_lead >= bytes) {
+        node.group_lead -= bytes;
+    } else {
+        node.group = vertex.group;
+        node.group_lead = bytes - node.group_lead;
+    }
+}
+
+}  // namespace
+
+void Node::note_rival(NodeId rival_top, NodeId source) {
+    Rival* rival = std::ranges::find(rivals, rival_top, &Rival::top);
+    if (rival == rivals.end()) {
+        rival = std::ranges::find(rivals, 0, &Rival::pointers);
+        if (rival == rivals.end()) {
+            for (Rival& each : rivals) each.pointers--;
+            return;
+        }
+        *rival = {rival_top, source};
+    }
+    rival->pointers++;
+}
+
+void HolderTree::add_up(MemoryReader& memory, const Inventory& inventory, const Graph& graph) {
+    for (BlockId id = 0; id < inventory.blocks.count(); id++) {
+        const Vertex& vertex = graph.vertices[id];
+        if (vertex.is_freed) continue;
+        const BlockSize& size = inventory.blocks.size(id);
+        add_to_node(nodes_[vertex.node], id, vertex, size.stride);
+        if (inventory.heaps[size.heap].belongs_to_runtime) nodes_[vertex.node].runtime_bytes += size.stride;
+        nodes_[vertex.node].untouched_bytes +=
+            untouched_bytes(memory, {inventory.blocks.start(id), size.usable, size.stride});
+        nodes_[vertex.node].has_unread_blocks |= vertex.is_unread;
+    }
+    for (BlockId id = 0; id < inventory.blocks.count(); id++) {
+        const Vertex& vertex = graph.vertices[id];
+        Node& node = nodes_[vertex.node];
+        if (node.has_other_groups && vertex.group == node.group && !vertex.is_freed)
+            node.of_group += {1, inventory.blocks.size(id).stride};
+    }
+    for (NodeId id = size() - 1; id >= kFirstNode; id--) {
+        Node& node = nodes_[id];
+        node.total += node.own;
+        nodes_[node.parent].total += node.total;
+    }
+}
+
+NodeId HolderTree::find(Key key) const {
+    const auto found = ids_.find(key);
+    return found == ids_.end() ? kUnreached : found->second;
+}
+
+NodeId HolderTree::add(Node node) {
+    const auto [entry, is_new] = ids_.try_emplace(node.key, size());
+    if (node.parent == kUnreached) node.top = entry->second;
+    if (is_new) nodes_.push_back(node);
+    return entry->second;
+}
+
+NodeId HolderTree::add_root(Key key, std::uint32_t set) { return add({.key = key, .root = set}); }
+
+NodeId HolderTree::add_lost(GroupId group) {
+    return add({.key = key_of(groups_[group].key, "lost"), .step = groups_[group].path_key, .is_lost = true});
+}
+
+// A path that would end in the same steps twice, as in A A or A B A B, goes back to the end of the first time.
+std::optional<NodeId> HolderTree::repeated(NodeId from, Key step) const {
+    constexpr std::size_t kMaxPeriod = 4;
+    std::array<NodeId, 2 * kMaxPeriod> back{};  // back[n] is n steps before the new one
+    for (std::size_t count = 1; count < back.size(); count++, from = nodes_[from].parent) back[count] = from;
+    for (std::size_t period = 1; period <= kMaxPeriod; period++) {
+        bool repeats = back[2 * period - 1] != kUnreached && nodes_[back[period]].step == step;
+        for (std::size_t count = 1; count < period; count++) {
+            repeats = repeats && nodes_[back[count]].step == nodes_[back[count + period]].step;
+        }
+        if (repeats) return back[period];
+    }
+    return std::nullopt;
+}
+
+[[gnu::noinline]] NodeId HolderTree::find_step(NodeId from, GroupId group, bool is_weak) {
+    const Key step = groups_[group].path_key;
+    if (const auto earlier = repeated(from, step)) return *earlier;
+    const auto key_below = [&](NodeId parent) { return key_of(nodes_[parent].key, raw(step) + (is_weak ? 1 : 0)); };
+    if (nodes_[from].depth + 1U >= kMaxPathSteps) from = nodes_[from].parent;
+    if (size() >= kMaxNodes && !ids_.contains(key_below(from))) from = nodes_[from].top;
+    if (size() >= 2 * kMaxNodes && !ids_.contains(key_below(from))) return from;
+    const Node& parent = nodes_[from];
+    return add({.key = key_below(from),
+                .step = step,
+                .parent = from,
+                .top = parent.top,
+                .depth = static_cast<std::uint8_t>(parent.depth + 1),
+                .is_weak = is_weak,
+                .is_lost = parent.is_lost});
+}
+
+}  // namespace heaptap::census

@@ -1,0 +1,1 @@
+heaptap_library(looks heaptap_census heaptap_cgroup heaptap_helper heaptap_types)

@@ -1,0 +1,212 @@
+#include "heap/looks/census_client.h"
+
+#include <sys/wait.h>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "heap/looks/messages.h"
+#include "heap/looks/ptrace_rules.h"
+#include "system/cgroup/memory_limit.h"
+#include "system/cgroup/oom_kills.h"
+#include "system/process/descriptors.h"
+#include "system/process/proc_files.h"
+
+namespace heaptap::looks {
+namespace {
+
+using Cause = LookError::Cause;
+
+constexpr Duration kMaxTimeWithoutProgress = std::chrono::seconds(30);
+// A look is given up with this much to spare, before the whole command has to end.
+constexpr Bytes kLastSpareBytes = Bytes{2} << 20U;
+constexpr std::size_t kMaxMessageBytes = 400;
+
+/// The helper crashed or stalled, and a program's file may be to blame.
+class HelperTrouble : public LookError {
+  public:
+    explicit HelperTrouble(const std::string& message) : LookError(Cause::Failed, message) {}
+};
+
+bool is_readable(int descriptor) { return wait_readable({descriptor}, Duration::zero()); }
+
+}  // namespace
+
+bool has_descriptors_for_helper() {
+    constexpr std::size_t kDescriptorsToStart = 16;
+    return has_spare_descriptors(kDescriptorsToStart);
+}
+
+struct CensusClient::Helper {
+    Helper(const Start& start, bool is_cramped_by_room) : is_cramped(is_cramped_by_room) {
+        Fd far_end;
+        std::tie(walker, far_end) = make_socket_pair();
+        if (!walker || !send_packet(opener.socket(), wire::encode(start), {{Slot::Exchange, far_end.get()}})) {
+            throw Error("{}", errno_text());
+        }
+    }
+
+    bool is_cramped;  // whether its limit is what heaptap's cgroup had to spare
+    OomKillCounter oom_kills{Pid{getpid()}};
+    Opener opener{kHelperName};
+    Fd walker;
+};
+
+CensusClient::CensusClient(Target target) : target_(std::move(target)) {
+    if (!target_.memory_limit)
+        target_.memory_limit = std::min(census::kDefaultMemoryLimit, read_machine_memory().room() / 2);
+}
+
+CensusClient::~CensusClient() = default;
+
+std::string CensusClient::title() const {
+    return target_.pid ? fmt::format("process {}", raw(*target_.pid)) : "the core " + printable(target_.core);
+}
+
+void CensusClient::fail_for_lack_of_room(const OwnRoom& room) const {
+    throw LookError(Cause::Failed, fmt::format("there is no room for a census of {}: {}", title(), room.shortage()));
+}
+
+void CensusClient::fail_as_opener_says() {
+    const int socket = helper_->opener.socket();
+    const auto ending = wait_readable({socket}, std::chrono::seconds(5)) ? receive<Ending>(socket) : std::nullopt;
+    const bool was_killed = !ending || ending->wait_status == W_EXITCODE(0, SIGKILL);
+    if (was_killed && helper_->oom_kills.take() > 0) {
+        note_shortage(fmt::format("The OOM killer ended the helper of heaptap that was reading {}.", title()));
+        throw LookError(Cause::Failed, fmt::format("the OOM killer ended the census of {}; try a lower --memory-limit, "
+                                                   "or run heaptap where there is more memory",
+                                                   title()));
+    }
+    if (!ending) throw LookError(Cause::Failed, fmt::format("the process that was reading {} was killed", title()));
+    if (const int error = ending->error; error != 0) {
+        if (target_.pid && (error == EACCES || error == EPERM)) {
+            throw LookError(Cause::Forbidden,
+                            fmt::format("{} may not be read: {}", title(), why_forbidden(*target_.pid)));
+        }
+        if (target_.pid && (error == ENOENT || error == ESRCH)) throw LookError(Cause::Gone, title() + " has ended");
+        throw LookError(Cause::Failed,
+                        fmt::format("cannot read {}: {}", title(),
+                                    error == EINVAL ? "it is empty, or no regular file" : errno_text(error)));
+    }
+    const int status = ending->wait_status;
+    if (WIFEXITED(status) && WEXITSTATUS(status) == kChildUnconfined) {
+        throw LookError(Cause::Failed, "the census could not be confined; heaptap needs a kernel with seccomp filters");
+    }
+    if (was_killed) throw LookError(Cause::Failed, fmt::format("the census of {} was killed", title()));
+    throw HelperTrouble(fmt::format(
+        "the census of {} crashed ({} {}), which is a fault in heaptap; the process is unharmed", title(),
+        WIFSIGNALED(status) ? "signal" : "status", WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status)));
+}
+
+void CensusClient::fail_for_stall(Watchdog::Stall stall) const {
+    if (stall == Watchdog::Stall::Stopped)
+        throw LookError(Cause::Failed, fmt::format("the census of {} stalled: a signal stopped its helper", title()));
+    const bool on_file = stall == Watchdog::Stall::OnFileSystem;
+    throw HelperTrouble(fmt::format("the census of {} came to a standstill: {}", title(),
+                                    on_file ? "a file system does not answer" : "its memory or files are locked"));
+}
+
+std::string CensusClient::cure_for_lack_of_memory() const {
+    const std::optional<OwnRoom> room = helper_->is_cramped ? read_own_room() : std::nullopt;
+    return room ? room->shortage() : "raise --memory-limit";
+}
+
+void CensusClient::await_answer(const LookOptions& options, Instant deadline) {
+    const int walker = helper_->walker.get();
+    Watchdog watchdog(helper_->opener, kMaxTimeWithoutProgress);
+    while (true) {
+        const bool woken = wait_readable({walker, cancelled_.fd(), options.cancel_when_readable}, Watchdog::kInterval);
+        if (is_readable(cancelled_.fd()) || is_readable(options.cancel_when_readable)) {
+            throw LookError(Cause::Cancelled, "the census was interrupted");
+        }
+        if (now() > deadline) {
+            throw LookError(Cause::TimedOut, fmt::format("the census of {} took more than {}", title(),
+                                                         format_duration(options.time_limit)));
+        }
+        if (const auto room = read_own_room(); room && room->spare() < kLastSpareBytes) fail_for_lack_of_room(*room);
+        if (!woken) {
+            if (const auto stall = watchdog.check()) fail_for_stall(*stall);
+            continue;
+        }
+        const std::optional<Status> status = receive<Status>(walker);
+        if (!status) fail_as_opener_says();
+        const std::string text = printable(status->text.substr(0, kMaxMessageBytes));
+        switch (status->state) {
+            case Status::State::Working:
+                if (options.progress) options.progress(text, std::min(status->permille / 1000.0, 1.0));
+                break;
+            case Status::State::Done:
+                return;
+            case Status::State::Gone:
+                throw LookError(Cause::Gone, title() + " has ended or started another program");
+            case Status::State::OutOfMemory:
+                throw HelperTrouble(
+                    fmt::format("the census of {} ran out of memory; {}", title(), cure_for_lack_of_memory()));
+            default:
+                throw LookError(Cause::Failed, fmt::format("cannot read {}: {}", title(), text));
+        }
+    }
+}
+
+Look CensusClient::attempt(const LookOptions& options, Instant deadline) {
+    const std::optional<OwnRoom> room = read_own_room();
+    if (room && room->spare() < (helper_ ? kLastSpareBytes : kLeastLookBytes)) fail_for_lack_of_room(*room);
+    const Bytes spare = room ? room->spare() : UINT64_MAX;
+    const Bytes wanted = target_.memory_limit.value_or(0);
+    const Bytes tables = std::min(wanted, spare / 2);
+    const Bytes in_all = std::min(wanted + kHelperOverheadBytes, spare / 4 * 3);
+
+    const ByteBuffer question = wire::encode(Question{options.depth, options.peek, options.witnesses, tables});
+    const Fd exchange = make_exchange(question);
+    try {
+        if (!exchange) throw Error("{}", errno_text());
+        if (!helper_)
+            helper_ = std::make_unique<Helper>(Start{target_, reads_programs_, in_all},
+                                               in_all < wanted + kHelperOverheadBytes);
+    } catch (const Error& error) {
+        throw LookError(Cause::Failed,
+                        fmt::format("no process could be started for the census: {}",
+                                    has_descriptors_for_helper() ? error.what() : descriptor_shortage()));
+    }
+    const Duration cpu_before = helper_->opener.cpu_time();
+    if (!send_packet(helper_->walker.get(), {}, {{Slot::Exchange, exchange.get()}})) fail_as_opener_says();
+    await_answer(options, deadline);
+    std::optional<Look> look = wire::decode<Look>(read_exchange(exchange.get(), question.size()));
+    if (!look || !is_sound(*look, options.witnesses.size())) {
+        throw LookError(Cause::Failed, fmt::format("the census of {} gave an answer that makes no sense", title()));
+    }
+    look->cpu_ms = std::chrono::round<std::chrono::milliseconds>(helper_->opener.cpu_time() - cpu_before).count();
+    look->subject.is_core = !target_.pid;
+    look->subject.pid = target_.pid.value_or(look->subject.pid);
+    if (!options.peek) {
+        for (census::Finding& finding : look->result.findings) finding.peeks.clear();
+    }
+    if (room && (tables < wanted || helper_->is_cramped) && look->result.depth < options.depth)
+        look->result.caveats.push_back(fmt::format("A higher --memory-limit would not help, as {}.", room->shortage()));
+    if (!reads_programs_) {
+        look->result.caveats.emplace_back(
+            "Its program files could not be read, so variables and types may lack names.");
+    }
+    return std::move(*look);
+}
+
+Look CensusClient::look(const LookOptions& options) {
+    if (options.witnesses.size() > kMaxWitnesses) throw Error("a look takes at most {} witnesses", kMaxWitnesses);
+    const Instant start = now();
+    while (!error_) {
+        try {
+            Look look = attempt(options, start + options.time_limit);
+            look.elapsed_ms = std::chrono::duration_cast<std::chrono::milliseconds>(now() - start).count();
+            looks_++;
+            return look;
+        } catch (const HelperTrouble& trouble) {
+            // A new helper would have other keys, so only the first look is tried again.
+            if (looks_ > 0 || !std::exchange(reads_programs_, false)) error_ = trouble;
+        } catch (const LookError& error) {
+            error_ = error;
+        }
+        helper_.reset();
+    }
+    throw LookError(*error_);
+}
+
+}  // namespace heaptap::looks

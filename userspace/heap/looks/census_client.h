@@ -1,0 +1,94 @@
+// Heap bytes are untrusted input, so heaptap leaves them to other processes: `heaptap-census`, which has heaptap's
+// rights, opens files and parses none; and `heaptap-walker`, forked from it, which has no rights. See docs/census.md.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/wakeup.h"
+#include "heap/looks/look.h"
+#include "system/cgroup/own_room.h"
+#include "system/helper/opener.h"
+
+namespace heaptap::looks {
+
+/// The heaptap binary is the helper when it is started under this name.
+constexpr std::string_view kHelperName = "heaptap-census";
+constexpr std::size_t kMaxWitnesses = 250'000;
+/// What the helper may take beyond its `memory_limit`: for names, buffers and stacks.
+constexpr Bytes kHelperOverheadBytes = Bytes{512} << 20U;
+
+/// A running process, or else a core.
+struct Target {
+    std::optional<Pid> pid;
+    std::string core;
+    std::string program;  // the core's, if it is no longer at its path
+    std::vector<std::string> debug_directories;
+    /// For the tables of blocks and pointers. If empty: 2 GiB, or half of what the machine has available. Each look
+    /// also keeps to half of what heaptap's cgroups have to spare.
+    std::optional<Bytes> memory_limit;
+};
+
+struct LookOptions {
+    census::Depth depth = census::Depth::Graph;
+    bool peek = false;
+    std::vector<std::uint64_t> witnesses;
+    Duration time_limit = std::chrono::minutes(10);
+    int cancel_when_readable = -1;                                            // a descriptor, such as that of Signals
+    std::function<void(std::string_view stage, double share_done)> progress;  // the stage is printable
+};
+
+/// Its message names the cause and the cure, and is printable.
+class LookError : public Error {
+  public:
+    enum class Cause : std::uint8_t { Gone, Forbidden, Cancelled, TimedOut, Failed };  // Gone: it exited or called exec
+
+    LookError(Cause cause, const std::string& message) : Error("{}", message), cause_(cause) {}
+    [[nodiscard]] Cause cause() const { return cause_; }
+
+  private:
+    Cause cause_;
+};
+
+/// Takes looks at one program image, through a helper that starts at the first and lives as long as this. The keys in
+/// its results are therefore the same from look to look. Only `cancel` may be called from another thread.
+class CensusClient {
+  public:
+    explicit CensusClient(Target target);
+    CensusClient(const CensusClient&) = delete;
+    CensusClient& operator=(const CensusClient&) = delete;
+    ~CensusClient();
+
+    /// Throws LookError. That ends the helper, and every later look throws the same: make a new client to try again.
+    Look look(const LookOptions& options);
+    /// Makes this and every later look end at once.
+    void cancel() const { cancelled_.ring(); }
+
+  private:
+    struct Helper;
+
+    Look attempt(const LookOptions& options, Instant deadline);
+    void await_answer(const LookOptions& options, Instant deadline);
+    [[noreturn]] void fail_for_stall(Watchdog::Stall stall) const;
+    [[nodiscard]] std::string cure_for_lack_of_memory() const;
+    [[noreturn]] void fail_for_lack_of_room(const OwnRoom& room) const;
+    [[noreturn]] void fail_as_opener_says();
+    [[nodiscard]] std::string title() const;
+
+    Target target_;
+    std::unique_ptr<Helper> helper_;
+    std::size_t looks_ = 0;
+    bool reads_programs_ = true;
+    std::optional<LookError> error_;
+    Wakeup cancelled_;
+};
+
+/// Whether one more CensusClient could start its helper, and leave some descriptors for other work.
+bool has_descriptors_for_helper();
+
+/// The `main` of the helper, for a binary that finds itself started as `kHelperName`.
+int serve_as_census_helper();
+
+}  // namespace heaptap::looks

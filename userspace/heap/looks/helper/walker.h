@@ -1,0 +1,19 @@
+#pragma once
+
+#include "heap/looks/messages.h"
+
+namespace heaptap::looks {
+
+/// All that the walker has. It gets either the memory and the page map, or the core.
+struct WalkerFiles {
+    int heaptap = -1;
+    int opener = -1;
+    int memory = -1;
+    int page_map = -1;
+    int core = -1;
+};
+
+/// Answers heaptap's questions until it hangs up. Returns the exit status.
+int serve_as_walker(const WalkerFiles& files, const Target& target);
+
+}  // namespace heaptap::looks

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "heap/looks/census_client.h"
+#include "heap/looks/sighting.h"
+
+namespace heaptap {
+
+/// An image that is to be looked at.
+struct LookWish {
+    std::uint32_t id = 0;  // the client's own, never reused
+    Pid pid{};
+    bool wants_graph = false;
+};
+
+/// Whoever wants the looks. It is called on the looker's thread.
+class LookClient {
+  public:
+    virtual ~LookClient() = default;
+    virtual std::vector<LookWish> look_wishes() = 0;
+    virtual std::vector<Witness> witnesses_for(std::uint32_t id) = 0;
+    virtual void take_sighting(std::uint32_t id, const Sighting& sighting) = 0;
+    /// Unless it is `for_good`, looks go on after a pause.
+    virtual void take_failure(std::uint32_t id, const std::string& reason, bool for_good) = 0;
+};
+
+struct LookLimits {
+    double time_share = 0.8;  // of the time that goes by, over all images
+    std::size_t max_helpers = 64;
+    std::optional<Bytes> memory_limit;  // of one look
+    std::vector<std::string> debug_directories;
+};
+
+/// Takes looks at images, one at a time and on a thread of its own: often at first, and more rarely as time goes by.
+class Looker {
+  public:
+    Looker(LookClient& client, LookLimits limits);
+    Looker(const Looker&) = delete;
+    Looker& operator=(const Looker&) = delete;
+    ~Looker();
+
+    /// Has it take a last look at each image, and end. Returns whether it has, within `patience`.
+    bool finish(Duration patience);
+    /// Gives up the look that is under way, and those that `finish` has asked for. Never waits.
+    void cancel() const { cancelled_.ring(); }
+
+  private:
+    struct Case {
+        LookWish wish;
+        Instant began;
+        Instant sizes_due;
+        Instant graph_due;
+        Instant looked;
+        int quick_looks = 0;
+        int failures = 0;  // in a row; a quick look that succeeds says nothing of the full ones
+        int graph_failures = 0;
+        std::vector<std::pair<Instant, Bytes>> counters;  // since the last sighting
+        std::unique_ptr<looks::CensusClient> helper;
+    };
+
+    struct Choice {
+        Case* chosen = nullptr;
+        census::Depth depth{};
+        Instant due = Instant::max();
+    };
+
+    void work();
+    Choice next_look(Instant graphs_rested);
+    void take_wishes();
+    void look(Case& chosen, census::Depth depth);
+    void note_failure(Case& chosen, census::Depth depth, const std::string& reason, bool for_good);
+    void read_counters();
+    void make_room();
+    bool sleep_until(Instant time);
+
+    LookClient& client_;
+    LookLimits limits_;
+    std::map<std::uint32_t, Case> cases_;
+    Instant counters_due_;
+    Wakeup cancelled_;
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    bool finishing_ = false;
+    bool finished_ = false;
+    std::jthread thread_;
+};
+
+}  // namespace heaptap

@@ -1,0 +1,60 @@
+// What heaptap, the helper's opener and its walker say to each other. Whatever may be long is in a memfd.
+//
+//   heaptap --Start--> opener --fork--> walker        heaptap --Question--> walker
+//           <--Ending--       <--Need--                       <--Status--   (many, then a last with the Look)
+#pragma once
+
+#include "base/untrusted_path.h"
+#include "heap/looks/census_client.h"
+#include "system/helper/sandbox.h"
+
+namespace heaptap::looks {
+
+/// Comes with the walker's end of its socket to heaptap.
+struct Start {
+    Target target;
+    bool reads_programs = true;  // whether files are opened for names
+    Bytes walker_bytes = 0;      // the most that the walker may take
+};
+
+/// Why the helper ends.
+struct Ending {
+    int error = 0;  // with which the target could not be opened
+    int wait_status = 0;
+};
+
+/// From the walker, which can open nothing.
+struct Need {
+    enum class What : std::uint8_t {
+        Subject,
+        Mappings,
+        Sizes,
+        Threads,
+        KernelRoots,
+        CpuTime,
+        Holdings,
+        Program,
+        MainProgram,
+        DebugFile
+    };
+    What what{};
+    Mapping mapping;  // of a program; of a debug file only the path
+    SearchRoot where{};
+};
+
+/// Its bytes begin an exchange, to which the walker adds the Look.
+struct Question {
+    census::Depth depth{};
+    bool peek = false;
+    std::vector<std::uint64_t> witnesses;
+    Bytes memory_limit = 0;
+};
+
+struct Status {
+    enum class State : std::uint8_t { Working, Done, Gone, OutOfMemory, Failed };
+    State state{};
+    std::string text;  // the stage, or what went wrong
+    std::uint32_t permille = 0;
+};
+
+}  // namespace heaptap::looks

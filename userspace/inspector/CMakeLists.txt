@@ -1,4 +1,0 @@
-pkg_check_modules(libseccomp REQUIRED IMPORTED_TARGET libseccomp)
-
-heaptap_library(inspector heaptap_probes heaptap_runtimes)
-target_link_libraries(heaptap_inspector PRIVATE PkgConfig::libseccomp)

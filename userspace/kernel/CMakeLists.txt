@@ -1,3 +1,0 @@
-pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf)
-heaptap_library(kernel heaptap_abi heaptap_arch)
-target_link_libraries(heaptap_kernel PRIVATE heaptap_bpf PkgConfig::libbpf)

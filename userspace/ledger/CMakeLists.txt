@@ -1,1 +1,0 @@
-heaptap_library(ledger heaptap_abi heaptap_growth)

@@ -1,4 +1,0 @@
-find_package(nlohmann_json REQUIRED)
-
-heaptap_library(process heaptap_snapshot)
-target_link_libraries(heaptap_process PRIVATE heaptap_arch heaptap_elf nlohmann_json::nlohmann_json)

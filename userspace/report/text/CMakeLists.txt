@@ -1,0 +1,1 @@
+heaptap_library(text heaptap_words)

@@ -1,0 +1,180 @@
+#include "report/text/explain_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "base/text.h"
+#include "report/text/account_text.h"
+#include "report/text/explain_facts.h"
+#include "report/text/findings_text.h"
+#include "report/text/text_table.h"
+#include "report/words/wording.h"
+#include "snapshot/snapshot_schema.h"
+
+namespace heaptap {
+namespace {
+
+using Section = Paragraph::Part;
+
+constexpr std::size_t kFindingsOnScreen = 5;
+constexpr std::size_t kExplainedInFull = 2;
+constexpr std::size_t kCarriersListed = 4;
+constexpr std::size_t kCarrierCommandWidth = 50;
+constexpr double kShareForEvidence = 0.2;  // of the growth, or where nothing grows, of the bytes
+constexpr double kShareForLine = 0.05;
+
+std::string subject_text(const Explanation& explanation) {
+    const Process& process = *explanation.decisive;
+    if (explanation.examined.size() > 1) {
+        const auto is_namesake = [&](const Process* other) { return other->comm == process.comm; };
+        return fmt::format("{}{} ({})", printable(process.comm),
+                           std::ranges::all_of(explanation.examined, is_namesake) ? "" : " and others",
+                           counted(explanation.examined.size(), "process"));
+    }
+    return process_title(explanation.examined.empty() ? process : *explanation.examined.front());
+}
+
+/// What has not been examined or decided is not in the rate, and a rate that falls says nothing of the next hour.
+std::string pace_text(const Explanation& explanation) {
+    const Process& process = *explanation.decisive;
+    const double rate = explanation.unbounded_growth;
+    const auto is_open = [](const Process* other) {
+        return other->verdict == GrowthVerdict::Undecided && growth_of_findings(*other) == 0;
+    };
+    const auto grows_unseen = [](const Process* other) { return other->rss_growth_bytes_per_second > 0.0; };
+    const bool is_partial =
+        std::ranges::any_of(explanation.examined, is_open) || std::ranges::any_of(explanation.unexamined, grows_unseen);
+    const std::string least = is_partial ? "at least " : "";
+    const std::string length = rough_time_text(process.watched_seconds.value_or(0));
+    if (process.slowing == true)
+        return fmt::format("{}{} at the end of {}, and slowing", least, rate_text(rate), length);
+    return fmt::format("{}{} over {}, which is {}", least, rate_text(rate), length, hourly_text(rate));
+}
+
+std::string ceiling_text(const Finding& finding) {
+    const Bytes ceiling = finding.ceiling_bytes.value_or(0);
+    const auto left = static_cast<double>(ceiling - std::min(ceiling, finding.bytes));
+    return fmt::format("up to a ceiling of {}, which it reaches in about {} at this rate", size_text(ceiling),
+                       rough_time_text(left / std::max(finding.growth_bytes_per_second.value_or(0), 1.0)));
+}
+
+std::string verdict_paragraph(const Explanation& explanation) {
+    const Process& process = *explanation.decisive;
+    const std::string subject = subject_text(explanation);
+    const bool has_ended = process.state != ProcessState::Running;
+    const bool is_subject = explanation.examined.empty() || explanation.examined == std::vector{&process};
+    const std::string ending =
+        has_ended ? fmt::format(" {} has ended: {}.", is_subject ? "It" : process_title(process), state_text(process))
+                  : "";
+    const char* verb = has_ended && is_subject ? "was" : "is";
+    const std::string reason = printable(process.verdict_reason.value_or("It was not examined."));
+    if (explanation.verdict == GrowthVerdict::Growing)
+        return fmt::format("{} {} growing: {}.{}", subject, verb, pace_text(explanation), ending);
+    if (explanation.verdict == GrowthVerdict::Filling && !explanation.findings.empty()) {
+        return fmt::format("{} {} filling: {} over {}, {}. {}{}", subject, verb, rate_text(explanation.growth),
+                           rough_time_text(process.watched_seconds.value_or(0)),
+                           ceiling_text(*explanation.findings.front().finding), reason, ending);
+    }
+    if (explanation.verdict == GrowthVerdict::Steady)
+        return fmt::format("{} {} steady. {}{}", subject, verb, reason, ending);
+    // Of a process that could be read, the reason says more than RSS does.
+    const double trend = process.findings.empty() ? process.rss_growth_bytes_per_second.value_or(0) : 0;
+    return fmt::format("{}: undecided. {}{}{}{}", subject, is_subject ? "" : process_title(process) + ": ", reason,
+                       trend > 0 ? fmt::format(" Its RSS rises by {}/s.", size_text(trend)) : "", ending);
+}
+
+std::string other_processes_text(const JointFinding& joint) {
+    const bool adds_up = joint.growth > joint.finding->growth_bytes_per_second.value_or(0);
+    return fmt::format("Also in {}{}.", counted(joint.processes - 1, "other process"),
+                       adds_up ? fmt::format("; together they gain {}/s", size_text(joint.growth)) : "");
+}
+
+void add_findings(std::vector<Paragraph>& paragraphs, const Snapshot& snapshot, const Explanation& explanation,
+                  std::size_t limit) {
+    const bool wants_all = limit > FindingsOptions::kDefaultLimit;
+    if (limit == FindingsOptions::kDefaultLimit) limit = kFindingsOnScreen;
+    double bytes = 0;
+    for (const JointFinding& joint : explanation.findings) bytes += static_cast<double>(joint.finding->bytes);
+    std::size_t shown = 0;
+    for (const JointFinding& joint : explanation.findings) {
+        const Finding& finding = *joint.finding;
+        const double size_share = static_cast<double>(finding.bytes) / bytes;
+        const bool is_library = finding.kind == MemoryKind::Files && size_share < 0.5;
+        const bool matters = shown == 0 || joint.growth > 0 || (size_share >= kShareForLine && !is_library);
+        if (shown == limit || !(matters || wants_all)) continue;
+        const std::string whose =
+            explanation.examined.size() > 1 ? fmt::format("pid {}: ", raw(joint.process->pid)) : "";
+        paragraphs.push_back({Section::Finding, fmt::format("{}.", ++shown), whose + short_summary(finding)});
+        const double share = explanation.growth > 0 ? joint.growth / explanation.growth : size_share;
+        if (joint.processes > 1) paragraphs.push_back({Section::Detail, "", other_processes_text(joint)});
+        if (finding.ceiling_bytes && (shown > 1 || explanation.verdict != GrowthVerdict::Filling))
+            paragraphs.push_back({Section::Detail, "", fmt::format("It is filling, {}.", ceiling_text(finding))});
+        if (!wants_all && shown > 1 && (shown > kExplainedInFull || share < kShareForEvidence)) continue;
+        for (std::string& detail : finding_details(snapshot, finding))
+            paragraphs.push_back({Section::Detail, "", std::move(detail)});
+    }
+    if (const std::size_t rest = explanation.findings.size() - shown) {
+        paragraphs.push_back({Section::Detail, "",
+                              fmt::format("and {}; --top {} lists {}", counted(rest, "smaller finding"),
+                                          std::max(explanation.findings.size(), FindingsOptions::kDefaultLimit + 1),
+                                          rest == 1 ? "it" : "them")});
+    }
+}
+
+/// Which processes carry the growth.
+void add_carriers(std::vector<Paragraph>& paragraphs, const Explanation& explanation) {
+    using enum TextTable::Align;
+    TextTable table{kRight, kLeft, kRight, kRight, kRight, kLeft};
+    table.add({"PID", "VERDICT", "GROWTH", "RSS", "PSS", "COMMAND"});
+    const std::span examined(explanation.examined);
+    const std::size_t rows = examined.size() <= kCarriersListed + 1 ? examined.size() : kCarriersListed;
+    for (const Process* process : examined.first(rows)) {
+        const double growth = growth_of_findings(*process);
+        const bool runs = process->state == ProcessState::Running;
+        table.add({std::to_string(raw(process->pid)), std::string(verdict_text(*process->verdict)),
+                   growth > 0 ? rate_text(growth) : "-", runs ? size_text(process->rss_bytes) : "ended",
+                   runs ? size_text(process->pss_bytes) : "-", command_text(*process, kCarrierCommandWidth)});
+    }
+    const std::string text = table.text("");
+    for (std::size_t start = 0; start < text.size(); start = text.find('\n', start) + 1)
+        paragraphs.push_back({Section::Table, "", text.substr(start, text.find('\n', start) - start)});
+    if (rows == examined.size()) return;
+    const auto growing = std::ranges::count(examined.subspan(rows), GrowthVerdict::Growing, &Process::verdict);
+    paragraphs.push_back(
+        {Section::Table, "", fmt::format("and {} more, of which {} growing", examined.size() - rows, growing)});
+}
+
+}  // namespace
+
+std::string_view verdict_text(GrowthVerdict verdict) { return schema::name_of(verdict); }
+
+std::vector<Paragraph> explanation_paragraphs(const Snapshot& snapshot, const Explanation& explanation,
+                                              std::size_t limit) {
+    if (explanation.decisive == nullptr) return {{Section::Verdict, "", "No process was examined."}};
+    std::vector<Paragraph> paragraphs{{Section::Verdict, "", verdict_paragraph(explanation)}};
+    add_findings(paragraphs, snapshot, explanation, limit);
+    if (explanation.examined.size() > 1) add_carriers(paragraphs, explanation);
+    std::ranges::move(explanation_facts(snapshot, explanation), std::back_inserter(paragraphs));
+    const std::string next_step = "Try: " + paragraphs.back().text;
+    std::erase_if(paragraphs, [&](const Paragraph& paragraph) { return paragraph.text == next_step; });
+    return paragraphs;
+}
+
+std::string explain_report(const Snapshot& snapshot, const Explanation& explanation, const ReportOptions& options) {
+    constexpr std::array<std::size_t, 5> kIndents{0, 4, 4, 0, 7};
+    std::string text = host_report(snapshot);
+    Section section = Section::Verdict;
+    for (const auto& [part, label, words] : explanation_paragraphs(snapshot, explanation, options.callers)) {
+        if (part != Section::Detail && std::exchange(section, part) != part) text += '\n';
+        const std::size_t indent = kIndents.at(raw(part));
+        std::string opening = part == Section::Finding ? fmt::format("{:>3}", label) : label;
+        for (const std::string& line : wrapped(words, indent))
+            text += fmt::format("{:<{}}{}\n", std::exchange(opening, ""), indent, line);
+    }
+    return text;
+}
+
+}  // namespace heaptap

@@ -1,0 +1,1 @@
+heaptap_library(views heaptap_callers)

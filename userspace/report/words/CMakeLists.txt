@@ -1,0 +1,1 @@
+heaptap_library(words heaptap_views)

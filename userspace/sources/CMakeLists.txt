@@ -1,1 +1,0 @@
-heaptap_library(sources heaptap_budget heaptap_explain heaptap_frames)

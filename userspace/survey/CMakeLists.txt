@@ -1,1 +1,0 @@
-heaptap_library(survey heaptap_census heaptap_inspector heaptap_snapshot)

@@ -1,0 +1,1 @@
+heaptap_library(cgroup heaptap_process)

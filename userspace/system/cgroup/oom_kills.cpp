@@ -1,0 +1,69 @@
+#include "system/cgroup/oom_kills.h"
+
+#include <algorithm>
+
+#include "system/cgroup/memory_limit.h"
+#include "system/process/proc_files.h"
+
+namespace heaptap {
+namespace {
+
+// A victim ends only once it is scheduled, and out of any system call that cannot be interrupted.
+constexpr Duration kMaxTimeToDie = std::chrono::seconds(2);
+
+std::optional<std::uint64_t> oom_kills_in(const std::string& file) { return heaptap::read_number(file, "oom_kill "); }
+
+bool has_let_go_of_memory(Pid pid) {
+    const std::optional<ProcessStatus> status = read_status(pid);
+    return !status || (!status->has_memory && status->threads <= 1);
+}
+
+}  // namespace
+
+OomKillCounter::OomKillCounter(Pid member) {
+    for (const std::string& folder : memory_cgroup_folders(member)) {
+        for (const char* name : {"/memory.events", "/memory.oom_control"}) {
+            if (oom_kills_in(folder + name)) file_ = folder + name;
+        }
+    }
+    take();
+}
+
+std::uint64_t OomKillCounter::take() {
+    const auto rise = [](std::uint64_t& last, std::uint64_t count) {
+        const std::uint64_t before = std::exchange(last, std::max(last, count));
+        return last - before;
+    };
+    const std::uint64_t on_machine = rise(on_machine_, oom_kills_in("/proc/vmstat").value_or(0));
+    const std::optional<std::uint64_t> in_cgroup = oom_kills_in(file_);
+    return in_cgroup ? rise(in_cgroup_, *in_cgroup) : on_machine;
+}
+
+OomVictims::OomVictims(const std::vector<Pid>& pids) {
+    for (const Pid pid : pids) {
+        const OomKillCounter counter(pid);
+        running_.emplace_back(pid, &kills_.try_emplace(counter.file(), Kills{counter}).first->second);
+    }
+}
+
+void OomVictims::update() {
+    // Ends are seen before kills are counted, so that no victim's kill is still to come.
+    std::vector<std::pair<Pid, Kills*>> ended;
+    for (const auto& each : std::exchange(running_, {}))
+        (has_let_go_of_memory(each.first) ? ended : running_).push_back(each);
+    for (auto& [file, kills] : kills_) {
+        if (now() - kills.latest > kMaxTimeToDie) kills.unclaimed = 0;
+        const std::uint64_t more = kills.counter.take();
+        kills.unclaimed += more;
+        if (more > 0) kills.latest = now();
+    }
+    for (const auto& [pid, kills] : ended) {
+        if (kills->unclaimed == 0) continue;
+        kills->unclaimed--;
+        victims_.push_back(pid);
+    }
+}
+
+bool OomVictims::contains(Pid pid) const { return std::ranges::count(victims_, pid) > 0; }
+
+}  // namespace heaptap

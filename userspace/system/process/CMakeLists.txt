@@ -1,0 +1,2 @@
+heaptap_library(process heaptap_snapshot)
+target_link_libraries(heaptap_process PRIVATE heaptap_arch)

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/address_range.h"
+#include "base/ids.h"
+#include "system/process/mappings.h"
+#include "system/process/page_map.h"
+#include "system/process/process_access.h"
+
+namespace heaptap {
+
+/// The memory of a process, or a stand-in for it. Several threads may use one reader at once.
+class MemoryReader {
+  public:
+    enum class Result : std::uint8_t {
+        Read,
+        Unmapped,
+        NotResident,  // swapped out, part of a file that is not in memory, or left out of a core
+        ProcessGone,  // or it has called exec, or may not be read
+    };
+
+    MemoryReader() = default;
+    MemoryReader(const MemoryReader&) = delete;
+    MemoryReader& operator=(const MemoryReader&) = delete;
+    virtual ~MemoryReader() = default;
+
+    /// All of `into`, or the reason why not. Private pages that were never touched read as zeros.
+    virtual Result read(std::uint64_t address, std::span<std::byte> into) = 0;
+    /// In order of address.
+    virtual const std::vector<Mapping>& mappings() = 0;
+
+    /// For bulk: fills all of `into`, with zeros for what cannot be read. Returns `Read` if every byte is true, else
+    /// why one is not. Quickest in pieces of 64 KiB to 1 MiB.
+    virtual Result read_resident(std::uint64_t address, std::span<std::byte> into);
+    /// The parts of `range` that are in memory, in order.
+    virtual std::vector<AddressRange> resident_ranges(AddressRange range);
+    /// Cheap enough to ask of every free block.
+    virtual std::uint64_t resident_bytes(AddressRange range);
+    /// The part of `range` that is swapped out.
+    virtual std::uint64_t swapped_bytes(AddressRange /*range*/) { return 0; }
+    /// Resident or swapped.
+    std::uint64_t touched_bytes(AddressRange range) { return resident_bytes(range) + swapped_bytes(range); }
+    /// Of one of `mappings()`. Over all of them, the resident bytes add up to RSS and the hugetlb pages.
+    virtual MappingSizes sizes(const Mapping& mapping);
+
+    virtual std::vector<ThreadState> threads() { return {}; }
+    virtual KernelRoots kernel_roots() { return {}; }
+    virtual std::optional<std::uint64_t> cpu_nanoseconds() { return std::nullopt; }
+    /// Whether a core lacks what was, or may have been, written at this address.
+    virtual bool may_be_left_out(std::uint64_t /*address*/) { return false; }
+    virtual std::vector<Holding> holdings() { return {}; }
+    /// False for a core, where a second look would see the same, and `resident` means present in the file.
+    [[nodiscard]] virtual bool is_live() const { return true; }
+
+    const Mapping* mapping_at(std::uint64_t address);
+
+    template <typename Value>
+    std::optional<Value> value_at(std::uint64_t address) {
+        Value value{};
+        const Result result = read(address, std::as_writable_bytes(std::span(&value, 1)));
+        return result == Result::Read ? std::optional(value) : std::nullopt;
+    }
+};
+
+/// Reads a running process and leaves no trace in it: no page is swapped in, made resident or un-shared. It remembers
+/// which pages are resident and what is mapped, so make a new one for each round of reads. It keeps no contents.
+class ProcessMemory final : public MemoryReader {
+  public:
+    explicit ProcessMemory(Pid thread) : ProcessMemory(std::make_shared<ProcAccess>(thread)) {}
+    explicit ProcessMemory(std::shared_ptr<ProcessAccess> access);
+
+    /// Pages of programs and libraries that are not in memory come from their files, if `access` has those.
+    Result read(std::uint64_t address, std::span<std::byte> into) override;
+    const std::vector<Mapping>& mappings() override;
+    Result read_resident(std::uint64_t address, std::span<std::byte> into) override;
+    std::vector<AddressRange> resident_ranges(AddressRange range) override;
+    std::uint64_t resident_bytes(AddressRange range) override;
+    std::uint64_t swapped_bytes(AddressRange range) override;
+    MappingSizes sizes(const Mapping& mapping) override;
+    std::vector<ThreadState> threads() override { return access_->threads(); }
+    KernelRoots kernel_roots() override { return access_->kernel_roots(); }
+    std::optional<std::uint64_t> cpu_nanoseconds() override { return access_->cpu_nanoseconds(); }
+    std::vector<Holding> holdings() override { return access_->holdings(); }
+
+  private:
+    enum class Purpose : std::uint8_t { Exact, Bulk };
+
+    const std::vector<SizedRange>& all_sizes();
+    Result read_runs(std::uint64_t address, std::span<std::byte> into, Purpose purpose);
+    Result read_present(std::uint64_t address, std::span<std::byte> into) const;
+    Result read_absent(std::uint64_t address, std::span<std::byte> into, Purpose purpose);
+
+    std::shared_ptr<ProcessAccess> access_;
+    PageMap page_map_;
+    std::once_flag mappings_read_;
+    std::vector<Mapping> mappings_;
+    std::once_flag sizes_read_;
+    std::vector<SizedRange> sizes_;
+    std::mutex shared_out_mutex_;
+    std::map<std::uint64_t, MappingSizes> shared_out_;  // by start, for the mappings that smaps had otherwise
+};
+
+}  // namespace heaptap

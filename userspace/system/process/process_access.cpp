@@ -1,0 +1,133 @@
+#include "system/process/process_access.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/syscall.h>
+
+#include <charconv>
+#include <ctime>
+#include <filesystem>
+
+#include "system/process/proc_files.h"
+
+namespace heaptap {
+namespace {
+
+constexpr std::size_t kMaxListBytes = 256 << 20;
+
+std::optional<std::uint64_t> leading_hex(std::string_view text) {
+    std::uint64_t number = 0;
+    return std::from_chars(text.begin(), text.end(), number, 16).ec == std::errc{} ? std::optional(number)
+                                                                                   : std::nullopt;
+}
+
+}  // namespace
+
+// The text is `running`, or the call's number, its arguments if it is in one, the stack pointer and the instruction.
+void parse_syscall_state(std::string_view text, ThreadState& thread) {
+    std::vector<std::uint64_t> words;
+    for_each_part(text, ' ', [&](std::string_view word) {
+        if (word.starts_with("0x")) words.push_back(leading_hex(word.substr(2)).value_or(0));
+    });
+    if (words.size() < 2 || words[words.size() - 2] == 0) return;
+    thread.instruction_pointer = words.back();
+    thread.stack_pointer = words[words.size() - 2];
+    words.resize(words.size() - 2);
+    thread.registers = std::move(words);
+}
+
+std::vector<std::uint64_t> parse_epoll_data(std::string_view text) {
+    constexpr std::string_view kLabel = " data:";
+    std::vector<std::uint64_t> words;
+    for_each_part(text, '\n', [&](std::string_view line) {
+        const std::size_t label = line.find(kLabel);
+        if (!line.starts_with("tfd:") || label == std::string_view::npos) return;
+        line.remove_prefix(std::min(line.find_first_not_of(' ', label + kLabel.size()), line.size()));
+        if (const auto word = leading_hex(line)) words.push_back(*word);
+    });
+    return words;
+}
+
+// See io_uring/fdinfo.c. Each request that was submitted gives one completion, but for those that give many, which
+// wait in the poll list. Before Linux 5.16 there are no counters.
+void parse_ring(std::string_view text, KernelRoots& roots) {
+    std::optional<std::uint32_t> submitted;
+    std::optional<std::uint32_t> reaped;
+    bool lists_requests = false;
+    for_each_part(text, '\n', [&](std::string_view line) {
+        const auto counter = [&] {
+            const std::string_view digits = line.substr(line.find_last_of(":\t ") + 1);
+            std::uint32_t value = 0;
+            const bool is_number = std::from_chars(digits.begin(), digits.end(), value).ec == std::errc{};
+            return is_number ? std::optional(value) : std::nullopt;
+        };
+        if (line.starts_with("SqTail:")) submitted = counter();
+        if (line.starts_with("CqHead:")) reaped = counter();
+        lists_requests |= line.starts_with("  op=") || line.find("user_data") != std::string_view::npos;
+        if (const std::size_t buffer = line.find(": 0x"); line.starts_with(' ') && buffer != std::string_view::npos) {
+            roots.words.push_back(leading_hex(line.substr(buffer + 4)).value_or(0));
+        }
+    });
+    roots.rings++;
+    if (lists_requests || !submitted || !reaped || static_cast<std::int32_t>(*submitted - *reaped) > 0) {
+        roots.busy_rings++;
+    }
+}
+
+ProcAccess::ProcAccess(Pid thread)
+    : thread_(thread), memory_(open(proc_path(thread, "mem").c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (memory_) page_map_.reset(open(proc_path(thread, "pagemap").c_str(), O_RDONLY | O_CLOEXEC));
+    if (page_map_) return;
+    error_ = errno;
+    memory_.reset();
+}
+
+std::vector<Mapping> ProcAccess::mappings() { return read_mappings(thread_).value_or(std::vector<Mapping>()); }
+
+std::vector<SizedRange> ProcAccess::sizes() {
+    return parse_mapping_sizes(read_file_start(proc_path(thread_, "smaps"), kMaxListBytes).value_or(""));
+}
+
+std::vector<ThreadState> ProcAccess::threads() {
+    std::vector<ThreadState> threads;
+    for (const Pid id : list_threads(thread_)) {
+        if (threads.size() == kMaxThreads) break;
+        const std::string folder = proc_path(thread_, fmt::format("task/{}/", raw(id)));
+        std::optional<std::string> name = read_file_start(folder + "comm");
+        if (!name) continue;
+        if (name->ends_with('\n')) name->pop_back();
+        threads.push_back({.id = id, .name = std::move(*name)});
+        parse_syscall_state(read_file_start(folder + "syscall").value_or(""), threads.back());
+        std::size_t length = 0;
+        syscall(SYS_get_robust_list, raw(id), &threads.back().robust_list, &length);
+    }
+    return threads;
+}
+
+KernelRoots ProcAccess::kernel_roots() {
+    KernelRoots roots;
+    std::vector<std::uint64_t>& words = roots.words;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(proc_path(thread_, "fd"), error), end;
+         !error && entry != end && words.size() < kMaxKernelWords; entry.increment(error)) {
+        const auto info = [&] {
+            const std::string path = proc_path(thread_, "fdinfo/" + entry->path().filename().native());
+            return read_file_start(path, kMaxListBytes).value_or("");
+        };
+        std::error_code closed;
+        const std::string file = std::filesystem::read_symlink(entry->path(), closed);
+        if (file == kRingFile) parse_ring(info(), roots);
+        if (file == "anon_inode:[eventpoll]") std::ranges::copy(parse_epoll_data(info()), std::back_inserter(words));
+    }
+    words.resize(std::min(words.size(), kMaxKernelWords));
+    return roots;
+}
+
+std::optional<std::uint64_t> ProcAccess::cpu_nanoseconds() {
+    clockid_t clock{};
+    timespec time{};
+    if (clock_getcpuclockid(raw(thread_), &clock) != 0 || clock_gettime(clock, &time) != 0) return std::nullopt;
+    return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+}  // namespace heaptap

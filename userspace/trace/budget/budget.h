@@ -1,0 +1,101 @@
+// Decides when each trace may have its probes in place. It reads no clock and touches no kernel.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <random>
+#include <vector>
+
+#include "base/clock.h"
+#include "trace/budget/switch_id.h"
+
+namespace heaptap {
+
+/// Running totals of one process.
+struct Usage {
+    Duration cost{};  // of the probes
+    Duration cpu{};   // that cost included
+};
+
+struct BudgetLimits {
+    double ratio = 0;
+    unsigned cpus = 1;
+    Duration expected_tail{};      // what a busy process pays between the decision to close and the last trap
+    bool closes_at_once = true;    // so that one slow closing is taken for chance
+    double toggles_per_close = 1;  // how much more than an opening a closing weighs on the host
+};
+
+/// A token bucket for each process, one for the cost on the whole host, and one for how often probes are toggled.
+class Budget {
+  public:
+    static constexpr double kTogglesPerSecond = 20;
+    static constexpr double kToggleBurst = 64;
+    static constexpr std::size_t kMaxOpenWindows = 256;
+
+    struct Decision {
+        enum class Action : std::uint8_t { Open, Sample, Close, GiveUp };
+        SwitchId id{};
+        Action action = Action::Open;
+    };
+
+    Budget(const BudgetLimits& limits, Instant start, std::uint32_t seed);
+
+    /// `cpu_share` is the part of one CPU that the process may use. It starts closed. An `exact` trace is told to
+    /// Sample when it runs low, before it is told to Close.
+    void add(SwitchId id, Instant time, double cpu_share, const Usage& usage, bool exact = false);
+    void remove(SwitchId id);
+    /// Of those that wait, the ones whose memory grows get their turn sooner.
+    void set_growing(SwitchId id, bool growing);
+    void observe(SwitchId id, Instant time, const Usage& usage);
+    /// Says that the probes of an open window are all in place. Until then, what they cost is a debt for later.
+    void note_placed(SwitchId id);
+    /// For a window that has closed without a decision.
+    void note_closed(SwitchId id, Instant time);
+
+    /// The caller must carry the decisions out. A trace that is given up is closed, and forgotten.
+    std::vector<Decision> decide(Instant time);
+    /// How much more an open trace may cost before `decide` must be asked again.
+    [[nodiscard]] Duration allowance(SwitchId id) const;
+
+  private:
+    // Amounts are in seconds, and rates in seconds per second.
+    struct Account {
+        double cpu_share = 1;
+        double cpus_used = 0;
+        double balance = 0;
+        double income = 0;
+        double spending = 0;
+        double tail = 0;       // what the process pays between the decision to close and the last trap
+        double last_tail = 0;  // as it was measured
+        double credit = 0;     // how far this window may overdraw the balance
+        double toggles_per_close = 1;
+        std::optional<double> tail_so_far;  // while the last closing may still be under way
+        double opens_at = 0;                // the balance that the next window needs, in windows
+        bool open = false;
+        bool busy = false;  // has been closed before
+        bool exact = false;
+        bool growing = false;
+        Instant closed_since;
+        Instant observed;
+        Usage usage;
+    };
+
+    [[nodiscard]] double host_income() const;
+    [[nodiscard]] static double window_cost(const Account& account);
+    [[nodiscard]] static double funds(const Account& account) { return account.balance + account.credit; }
+    [[nodiscard]] static double reserve(const Account& account);
+    [[nodiscard]] bool must_close(const Account& account) const;
+    void close(SwitchId id, Account& account, Instant time);
+    void learn_tail(Account& account) const;
+    void open_waiting(Instant time, std::vector<Decision>& decisions);
+
+    BudgetLimits limits_;
+    std::map<SwitchId, Account> accounts_;
+    std::size_t open_windows_ = 0;
+    double host_balance_;
+    double toggles_ = kToggleBurst;
+    Instant decided_;
+    std::minstd_rand random_;
+};
+
+}  // namespace heaptap

@@ -1,0 +1,1 @@
+heaptap_library(files heaptap_cgroup heaptap_helper heaptap_probes heaptap_runtimes)

@@ -1,0 +1,66 @@
+// What the inspector tells about files.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "binary/unwind/unwind_table.h"
+#include "heap/runtimes/runtime.h"
+#include "trace/files/file_handle.h"
+#include "trace/probes/probe_plan.h"
+
+namespace heaptap {
+
+/// Why an answer is missing, or a part of it.
+struct Failure {
+    std::string reason;    // a clause about the file, such as "its file system does not answer"
+    bool lasting = false;  // the file's contents are the cause, so asking again is of no use
+};
+
+/// A loadable segment, as far as its bytes are in the file.
+struct Segment {
+    std::uint64_t address = 0;
+    std::uint64_t file_offset = 0;
+    std::uint64_t size = 0;
+    bool executable = false;
+};
+
+struct FileHeader {
+    std::optional<std::string> refusal;  // a clause that names the file, and says why it cannot be traced
+    std::optional<std::string> build_id;
+    bool is_go = false;
+    std::vector<Segment> segments;
+    std::uint8_t runtime = RUNTIME_NONE;  // the language runtime that it holds
+
+    [[nodiscard]] const Segment* segment_at(std::uint64_t file_offset) const;
+    [[nodiscard]] std::optional<std::uint64_t> address_of(std::uint64_t file_offset) const;
+};
+
+/// The files that name the code of one. Any may be null.
+struct NamingFiles {
+    SharedHandle file;
+    SharedHandle debug_file;
+    SharedHandle shared_debug_file;
+    SharedHandle package;
+    std::string path;  // of `file`, where known
+};
+
+struct FileFacts {
+    FileHeader header;
+    UnwindTable unwind_table;
+    FilePlan plan;
+    NamingFiles files;  // all null if the header could not be read
+    SharedHandle copy;  // of a small file that is likely to be overwritten in place
+    std::optional<Failure> failure;
+};
+
+// A parser that a file has taken over may answer anything. These say whether an answer is fit to use.
+bool is_sound(const FileHeader& header, std::uint64_t file_size);
+bool is_sound(const UnwindTable& table);
+bool is_sound(const FilePlan& plan, const FileHeader& header);
+bool is_sound(const SourceLocation& location);
+bool is_sound(const RuntimeDescription& description);
+
+}  // namespace heaptap

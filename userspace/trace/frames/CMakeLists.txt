@@ -1,0 +1,1 @@
+heaptap_library(frames heaptap_files heaptap_kernel heaptap_ledger heaptap_service)

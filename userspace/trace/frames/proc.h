@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "system/process/descriptors.h"
+#include "system/process/errands.h"
+#include "system/process/memory.h"
+#include "system/process/proc_files.h"
+#include "system/process/ptracer.h"
+#include "system/service/labels.h"
+
+namespace heaptap {
+
+/// What the tracer asks of /proc. No process can hold up an answer for long: it is then empty. Tests override it.
+class Proc {
+  public:
+    explicit Proc(Errands& errands) : errands_(errands) {}
+    virtual ~Proc() = default;
+
+    Errands& errands() { return errands_; }
+    [[nodiscard]] const std::shared_ptr<Ptracer>& ptracer() const { return ptracer_; }
+    /// Runs `job` as an errand. It must own all that it uses.
+    template <typename Job>
+    auto ask(Pid pid, Job job) -> std::optional<decltype(job())> {
+        const auto result = std::make_shared<std::optional<decltype(job())>>();
+        if (!errands_.run(pid, [result, job = std::move(job)] { *result = job(); })) return std::nullopt;
+        return std::move(*result);
+    }
+
+    virtual std::optional<ProcessStatus> status(Pid thread) { return read_status(thread); }
+    virtual std::vector<Pid> threads(Pid pid) { return list_threads(pid); }
+    /// For any thread to call.
+    [[nodiscard]] virtual std::optional<Duration> cpu_time(Pid pid) const { return read_cpu_time(pid); }
+    virtual double cpu_share(Pid pid);
+    virtual std::optional<std::vector<std::string>> cmdline(Pid thread, std::size_t limit);
+    virtual std::vector<std::string> environment(Pid thread);
+    /// Of a symbolic link, as the process sees it. Empty if there is none.
+    virtual std::string link_target(Pid thread, const std::string& path);
+    virtual std::optional<Labels> labels(Pid pid);
+    virtual std::optional<std::uint64_t> pss_bytes(Pid thread);
+    /// The reader is opened, and must be used, within an errand.
+    virtual std::function<std::unique_ptr<MemoryReader>()> memory(Pid thread);
+
+    virtual bool has_spare_descriptors(std::size_t count) { return heaptap::has_spare_descriptors(count); }
+    virtual std::uint64_t own_anonymous_bytes();
+
+  private:
+    Errands& errands_;
+    std::shared_ptr<Ptracer> ptracer_ = std::make_shared<Ptracer>();
+};
+
+}  // namespace heaptap

@@ -1,0 +1,1 @@
+heaptap_library(ledger heaptap_abi heaptap_growth heaptap_looks)

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "snapshot/snapshot.h"
+#include "trace/ledger/amount.h"
+#include "trace/ledger/recent_peak.h"
+#include "trace/ledger/stack_table.h"
+#include "trace/ledger/timeline_recorder.h"
+#include "trace/ledger/trend.h"
+
+namespace heaptap {
+
+/// The process's CPU time without what the probes took. Unlike wall time, it advances with the work done, whether the
+/// probes slow the process down or merely shorten its idle time.
+using Progress = Duration;
+
+/// A site's share of what the allocator's tables have gained.
+struct SiteEstimate {
+    Amount live;  // as requested
+    double rounding_bytes = 0;
+    double growth = 0;
+    double max_growth = 0;     // if it alone had moved the size classes that it uses, and by all their range
+    double unknown_bytes = 0;  // of samples whose blocks could not be looked up
+};
+
+using SiteEstimates = std::map<SiteId, SiteEstimate>;
+
+/// The cohort is the samples from the last, busy stretch of a window. They are scaled up to cover the gap after it.
+struct WindowEnd {
+    Instant cohort_start;
+    Progress cohort_length{};
+};
+
+/// Adds up the heap events of one trace, which it must get in order of time.
+class HeapLedger {
+  public:
+    /// The furthest that a cohort may reach back from the end of its window.
+    static constexpr Duration kMaxCohort = std::chrono::seconds(2);
+
+    /// Only a ledger that `may_pause` keeps what it needs to carry on after close_window.
+    HeapLedger(Instant start, StackTable& stacks, TimelineRecorder& timeline, bool may_pause);
+
+    void allocate(Instant time, const TrackedBlock& block);
+    void free(Instant time, const TrackedBlock& block);
+    /// Totals of events that did not fit a perf buffer, and so are only known to lie between two times.
+    void add_spilled(Instant since, Instant time, StackId stack, const spill_entry& totals);
+    /// Lets time pass.
+    void advance(Instant time);
+    /// Settles the figures, and frees what only further events would need.
+    void finish(Instant time);
+
+    void close_window(Instant time, const WindowEnd& end);
+    /// `length` is that of the whole gap so far.
+    void extend_gap(Instant time, Progress length);
+    /// How many times the cohort's allocations the gap has seen so far.
+    [[nodiscard]] double gap_factor() const { return gap_factor_; }
+    /// Once a window has closed, frees go unseen, and these take the place of the ledger's own live figures. Before
+    /// that, they only tell growth from the replacing of blocks that are older than the trace.
+    void adopt(Instant time, const SiteEstimates& estimates, bool growth_is_known);
+    /// By the ledger's own figures.
+    [[nodiscard]] bool grows() const { return total_trend_.growth(trend_clock_) > 0; }
+
+    [[nodiscard]] bool windowed() const { return gaps_ > 0; }
+    [[nodiscard]] std::size_t tracked_blocks() const { return tracked_blocks_; }
+    [[nodiscard]] double live_bytes() const { return live_bytes_; }
+    [[nodiscard]] Bytes highest_live_bytes() const { return highest_live_; }
+    /// The most live bytes of the five minutes before `time`. A timeline's intervals grow too long to tell.
+    [[nodiscard]] Bytes recent_peak(Instant time) const;
+
+    /// Every site that has allocated, without its stack.
+    [[nodiscard]] std::vector<std::pair<SiteId, Site>> sites(bool sampled) const;
+    /// Empties the totals that no site could have had, which a sum over no sites would leave at 0.
+    void withhold_unmeasured(Heap& heap) const;
+
+  private:
+    struct Account {
+        Amount allocated;
+        Amount live;
+        double extrapolated_bytes = 0;  // the part of `allocated` that stands for gaps
+        double unknown_bytes = 0;
+        double estimated_growth = 0;
+        bool only_replaces = false;
+        double died_young = 0;
+        // A peak changes no account. Each copies its own share when it next changes.
+        double bytes_at_peak = 0;
+        std::uint64_t peak_number = 0;
+        Trend trend;
+    };
+    struct RecentSample {
+        Instant time;
+        SiteId site;
+        Amount amount;
+    };
+    struct CohortShare {
+        Amount total;
+        double squares = 0;  // of each sample's bytes
+    };
+
+    Account& account(SiteId site);
+    void change_live(Instant time, Account& account, const Amount& change, double sign);
+    void record_live(Instant time);
+    [[nodiscard]] Amount live_of(const Account& account) const;
+    [[nodiscard]] std::optional<double> growth_of(const Account& account) const;
+
+    StackTable& stacks_;
+    TimelineRecorder& timeline_;
+    std::vector<Account> accounts_;  // by SiteId
+    double live_bytes_ = 0;
+    double peak_bytes_ = 0;
+    std::uint64_t peak_number_ = 0;
+    Bytes recorded_live_ = 0;
+    Bytes highest_live_ = 0;
+    RecentPeak recent_peak_;
+    std::size_t tracked_blocks_ = 0;
+    bool ordered_ = true;
+    TrendClock trend_clock_;
+    Trend total_trend_;
+    Instant latest_;
+
+    bool may_pause_;
+    std::deque<RecentSample> recent_;
+    std::unordered_map<SiteId, CohortShare> cohort_;
+    Progress cohort_length_{};
+    double gap_factor_ = 0;
+    Instant gap_known_until_;
+    std::uint32_t gaps_ = 0;
+    Instant first_closing_;
+    Duration wait_for_estimates_{};
+    std::optional<Instant> estimated_;
+    bool estimates_know_growth_ = false;
+};
+
+}  // namespace heaptap

@@ -1,0 +1,79 @@
+// The heap samples that may still be alive, kept as witnesses. docs/accuracy.md explains their weights.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "heap/looks/witness.h"
+#include "trace/ledger/amount.h"
+
+namespace heaptap {
+
+/// A short hash of each of a block's first words, 0 for a zero word. Contents are never kept.
+using Fingerprint = std::array<std::uint16_t, 8>;
+Fingerprint fingerprint_of(const std::array<std::uint64_t, 8>& words);
+
+class SampleBook {
+  public:
+    /// Past this, the sites that have most keep every other sample, at twice the weight.
+    static constexpr std::size_t kMaxSamples = 8192;
+
+    // While a window is open, and so every free is seen.
+    void allocate(SiteId site, const TrackedBlock& block);
+    void free(Instant time, const TrackedBlock& block);
+    /// Returns the blocks that were still live, whose frees will not be seen.
+    std::vector<TrackedBlock> close_window(Instant time);
+    /// Says that the last window's samples also stand for `factor` times as many in the gap after it.
+    void cover_gap(double factor);
+
+    void add_from_slow_path(SiteId site, const TrackedBlock& block);
+
+    [[nodiscard]] std::vector<Witness> witnesses() const;
+    /// For one that a look found to be freed.
+    void forget(const Witness& witness);
+
+    /// Those born before `time` that have no fingerprint yet; or, `again`, those that have.
+    [[nodiscard]] std::vector<Witness> to_read(Instant time, bool again) const;
+    void note_contents(const Witness& witness, const Fingerprint& fingerprint, Instant time);
+
+  private:
+    struct Sample {
+        Witness witness;
+        bool was_watched = false;  // for far longer than its site's blocks live, if they are freed at all
+        bool awaits_gap = false;
+        bool was_overwritten = false;
+        std::optional<Fingerprint> fingerprint;
+        Instant last_known_alive;
+        bool was_read_at_once = false;  // so the fingerprint is its own, and not that of the block's next owner
+    };
+
+    /// Of the samples that have had a fingerprint.
+    struct Survival {
+        double read = 0;
+        double seen_gone = 0;
+    };
+
+    struct SiteRecord {
+        double allocations = 0;  // within windows
+        double frees = 0;
+        double seconds_lived = 0;  // by those that were freed
+        unsigned thinnings = 0;
+        Survival read_at_once;
+        Survival read_late;
+    };
+
+    void keep(Sample sample);
+    static double trust_in_late_samples(const SiteRecord& site);
+    Survival& survival_of(const Sample& sample);
+    void erase(std::uint64_t address);
+    void thin();
+    Sample* find(const Witness& witness);
+
+    std::unordered_map<std::uint64_t, std::pair<SiteId, block_entry>> in_window_;  // by address
+    std::unordered_map<std::uint64_t, Sample> samples_;                            // likewise
+    std::unordered_map<SiteId, SiteRecord> sites_;
+};
+
+}  // namespace heaptap

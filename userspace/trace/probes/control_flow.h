@@ -1,0 +1,44 @@
+// Where control can go during one call of a function, leaving aside the functions that it calls in turn.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <vector>
+
+#include "binary/unwind/machine_code.h"
+
+namespace heaptap {
+
+using AddressSet = std::set<std::uint64_t>;
+
+struct ControlFlow {
+    AddressSet destinations;     // of every branch, jump and call
+    AddressSet returns;          // the return instructions
+    AddressSet departures;       // tail jumps to another file
+    bool decoded = true;         // false if some of the code could not be read, so that the sets may lack members
+    bool probeable = true;       // false if the kernel refuses a probe on one of the returns
+    bool computed_jump = false;  // the function itself jumps to an address that only the running program knows
+};
+
+/// Whether the next instruction in memory may run after this one.
+bool falls_through(const MachineCode& code, const Instruction& instruction);
+bool is_jump(const Instruction& instruction);
+
+/// Up to the first that cannot be decoded.
+std::vector<const Instruction*> instructions_in(MachineCode& code, const AddressRange& function);
+
+/// Covers the whole of each function that is reached, since exception handlers and the cases of a `switch` have no jump
+/// leading to them, and follows jumps into cold parts and other functions.
+ControlFlow explore(MachineCode& code, std::uint64_t entry);
+
+/// Functions of the same file that matter to a search for paths.
+struct Landmarks {
+    AddressSet entries;  // of allocators
+    AddressSet never_returning;
+};
+
+/// Whether every path from `entry` reaches another entry of an allocator, in this file or any other, before it can
+/// return. It looks a few calls deep.
+bool always_passes_through(MachineCode& code, std::uint64_t entry, const Landmarks& landmarks);
+
+}  // namespace heaptap

@@ -1,0 +1,84 @@
+// Where to place uprobes in one ELF file so that every call of its allocator is seen, cheaply and harmlessly.
+// The result is plain data.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/address_range.h"
+#include "binary/elf/elf_file.h"
+#include "heap/allocators/allocators.h"
+
+namespace heaptap {
+
+constexpr std::size_t kMaxProbesInSet = 512;
+constexpr std::size_t kMaxInnerRanges = 256;
+
+struct Probe {
+    std::string symbol;
+    std::uint64_t file_offset = 0;
+    Operation operation = Operation::Free;
+    // Where each argument is when the probe fires, which is before its instruction runs.
+    // An Exit finds the call's result where functions return it, unless it has a `pointer`: calloc may end in a jump to
+    // memset.
+    std::optional<Register> pointer;
+    std::optional<Register> size;
+    std::optional<Register> count;
+    std::uint32_t stack_growth = 0;      // bytes pushed since the function's start: a multiple of 8, under 2048
+    bool return_probe = false;           // the result is read by a uretprobe; implies stack_growth == 0
+    bool emulated = false;               // the kernel emulates the instruction instead of stepping it
+    std::array<std::uint8_t, 8> code{};  // the bytes of the file at `file_offset`
+    bool leaf = false;                   // never passes through another allocating probe
+};
+
+/// One way to probe an allocator.
+struct ProbeSet {
+    /// At distinct offsets, at most kMaxProbesInSet, the busiest (malloc, free, new, delete) first.
+    std::vector<Probe> probes;
+    /// Entries whose calls go unseen: their code could not be decoded or followed, or a bound was reached.
+    std::vector<std::string> left_out;
+};
+
+enum class ReturnProbes { Allowed, Forbidden };
+
+struct ProbePlan {
+    AllocatorKind kind{};
+    std::string allocator;           // its name
+    AllocatorBuild build;            // for rounded_size() and walks_stacks()
+    ProbeSet with_return_probes;     // where the kernel emulates returns, only for functions that have no other way
+    ProbeSet without_return_probes;  // each return instruction has a probe
+    // On the functions that allocate when the thread's cache cannot: each probe is an Allocate or an Exit, and its
+    // `size` may be rounded up or missing. Empty if none was found. Unless the kernel emulates returns, no offset is
+    // also in the entries' set of that kind, so an Exit may be on the instruction before a return. There `stack_growth`
+    // counts, and the caller's frame pointer may not be back in its register, as it is at the Allocate.
+    ProbeSet slow_path_with_return_probes;
+    ProbeSet slow_path_without_return_probes;
+    /// File offsets of the entries, and of the code from there to the slow path: the frames that a probe on the entry
+    /// would not have seen. In order, and at most kMaxInnerRanges.
+    std::vector<AddressRange> inner_code;
+
+    [[nodiscard]] const ProbeSet& choose(ReturnProbes return_probes) const {
+        return return_probes == ReturnProbes::Allowed ? with_return_probes : without_return_probes;
+    }
+    [[nodiscard]] const ProbeSet& slow_path(ReturnProbes return_probes) const {
+        return return_probes == ReturnProbes::Allowed ? slow_path_with_return_probes : slow_path_without_return_probes;
+    }
+};
+
+struct FilePlan {
+    /// One for each allocator that has entries: a static program may hold two. A set in it may have no probes.
+    std::vector<ProbePlan> plans;
+    /// The names of allocators that the file holds, but whose entries have no symbols. An empty name stands for
+    /// plans that were refused.
+    std::vector<std::string> hidden_allocators;
+    /// For ProcessSettings::compiled_in. A file with no allocator may have some.
+    std::vector<std::string> settings;
+};
+
+/// `debug_file` holds the symbols that were stripped from `file`, or is null.
+FilePlan plan_probes(const ElfFile& file, const ElfFile* debug_file = nullptr);
+
+}  // namespace heaptap

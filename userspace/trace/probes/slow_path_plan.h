@@ -1,0 +1,14 @@
+#pragma once
+
+#include "binary/unwind/machine_code.h"
+#include "heap/allocators/allocator_entries.h"
+#include "heap/allocators/file_contents.h"
+#include "trace/probes/probe_plan.h"
+
+namespace heaptap {
+
+/// Fills in the slow-path sets and `inner_code` of plans whose entries have their probes, all but each probe's `code`.
+void plan_slow_paths(const ElfFile& file, MachineCode& code, const FileContents& contents, const FoundAllocators& found,
+                     std::vector<ProbePlan>& plans);
+
+}  // namespace heaptap

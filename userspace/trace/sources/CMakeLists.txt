@@ -1,0 +1,1 @@
+heaptap_library(sources heaptap_budget heaptap_frames)

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "trace/ledger/sample_book.h"
+#include "trace/sources/sample_source.h"
+
+namespace heaptap {
+
+/// Keeps the samples of one image as witnesses, and finds out which of them still are the blocks that they were.
+class BlockWatch {
+  public:
+    BlockWatch(SourceContext& context, Subject& subject) : context_(context), subject_(subject) {}
+
+    SampleBook& book() { return book_; }
+    [[nodiscard]] const SampleBook& book() const { return book_; }
+    /// Takes the window's live blocks out of the kernel's table, since their frees will not be seen.
+    void close_window(Instant time);
+    /// Takes the fingerprints of new samples, once their owners have had time to fill them in.
+    void tend(Instant time);
+    void handle_sighting(const Sighting& sighting);
+
+  private:
+    void read_contents(std::vector<Witness> blocks);
+
+    SourceContext& context_;
+    Subject& subject_;
+    SampleBook book_;
+    Instant closed_;
+    Instant next_reading_;
+    bool rereading_due_ = false;
+};
+
+}  // namespace heaptap

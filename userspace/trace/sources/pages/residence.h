@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "system/process/memory.h"
+
+namespace heaptap {
+
+struct PageQuery {
+    std::uint64_t address = 0;
+    bool is_new = false;  // has not been found resident before
+};
+
+/// Whether each page counts in the RSS of the process, or nothing if its memory cannot be read. For an errand.
+std::optional<std::vector<bool>> residence_of(Pid thread, MemoryReader& memory, const std::vector<PageQuery>& pages);
+
+}  // namespace heaptap

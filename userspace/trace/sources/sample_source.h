@@ -1,0 +1,100 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "trace/budget/governor.h"
+#include "trace/frames/image_code.h"
+#include "trace/frames/proc.h"
+#include "trace/kernel/kernel.h"
+#include "trace/ledger/rss_history.h"
+#include "trace/sources/options.h"
+#include "trace/sources/size_classes.h"
+
+namespace heaptap {
+
+/// What all traces of one tracer share.
+struct SourceContext {
+    const TraceOptions& options;
+    Kernel& kernel;
+    Proc& proc;
+    const Clock& clock;
+    Uprobes* uprobes = nullptr;  // both null without heap tracing
+    Governor* governor = nullptr;
+    bool blocks_are_scarce = false;  // the kernel's table of live blocks is filling up
+    /// A return probe for one process also fires in the others that have a breakpoint there.
+    std::set<ModuleId> files_without_return_probes;
+};
+
+/// One traced image, as its sources share it.
+struct Subject {
+    TraceId trace{};
+    ImageId image{};
+    Pid pid{};
+    Pid live_thread{};  // the main thread, for as long as that runs
+    std::uint32_t slot = 0;
+    StackTable stacks;
+    TimelineRecorder& timeline;
+    const RssHistory& rss;
+    bool heap_gave_up = false;                      // so page faults stand in for it
+    std::optional<std::string> why_no_looks;        // the latest has failed
+    std::optional<AllocatorKind> copied_allocator;  // one whose probed code the mender found copied
+    bool explained = false;  // someone asks why it grows, so every source should gather witnesses
+};
+
+/// Events that did not fit a perf buffer, as running totals. The new ones lie between two times.
+struct Spill {
+    StackId stack{};
+    spill_entry totals{};
+    Instant since;
+    Instant time;
+};
+
+/// One way of attributing memory to stacks, for one image. Each has a counterpart in bpf/sources/. A source hears of
+/// everything that concerns its trace, in order of time, and passes over what is not its own.
+class SampleSource {
+  public:
+    SampleSource() = default;
+    SampleSource(const SampleSource&) = delete;
+    SampleSource& operator=(const SampleSource&) = delete;
+    virtual ~SampleSource() = default;
+
+    virtual void handle(const Event& event) = 0;
+    virtual void handle_window(const WindowChange& /*change*/) {}
+    virtual void handle_spill(const Spill& /*spill*/) {}
+    virtual void handle_code(const CodeSurvey& /*code*/) {}
+    /// The process, or a vfork child on its heap, is being held still by `run`.
+    virtual void handle_hold(Pid /*held*/) {}
+    /// Subject::live_thread has changed.
+    virtual void handle_thread_change() {}
+    /// Once a round, after the events up to `time`.
+    virtual void tend(Instant time) = 0;
+
+    /// Adds those of its samples that may still be there, at most kMaxWitnesses.
+    virtual void list_witnesses(std::vector<Witness>& /*witnesses*/) const {}
+    static constexpr std::size_t kMaxWitnesses = 32768;
+    /// Whether its figures need looks at the allocator's tables.
+    [[nodiscard]] virtual bool needs_looks() const { return false; }
+    /// `classes` has taken in the sighting already.
+    virtual void handle_sighting(const Sighting& /*sighting*/, const SizeClassHistory& /*classes*/) {}
+
+    /// No event is made after this. Those before must still be handled, and then `finish` called.
+    virtual void stop_counting() {}
+    enum class Ending : std::uint8_t { Stopped, ImageEnded, EndUnheard };
+    virtual void finish(Instant time, Ending ending) = 0;
+
+    [[nodiscard]] virtual bool active() const = 0;
+    /// Whether no event can come before the next window.
+    [[nodiscard]] virtual bool paused() const { return !active(); }
+    /// Whether it must know of every library, however briefly that is mapped.
+    [[nodiscard]] virtual bool needs_mapping_records() const { return active(); }
+    /// Fills its part of `process`. Without `stack_of`, that has no sites.
+    virtual void describe(Process& process, Instant time, const StackOf& stack_of) const = 0;
+};
+
+/// The sources that the options call for.
+std::vector<std::unique_ptr<SampleSource>> make_sources(SourceContext& context, Subject& subject);
+
+}  // namespace heaptap

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "bpf/core/abi.h"
+#include "snapshot/snapshot.h"
+#include "trace/frames/proc.h"
+#include "trace/ledger/trend.h"
+
+namespace heaptap {
+
+/// Watches the RSS of the processes below selected ones that are not selected themselves.
+class DescendantTable {
+  public:
+    static constexpr std::size_t kMaxWatched = 4096;
+    static constexpr std::size_t kMaxListed = 64;
+
+    DescendantTable(Proc& proc, Duration scan_interval) : proc_(proc), scan_interval_(scan_interval) {}
+
+    /// Takes in a whole scan.
+    void update(Instant time, std::span<const image_status> statuses);
+    /// Those that grew most, in that order.
+    [[nodiscard]] std::vector<Descendant> below(ImageId ancestor) const;
+
+  private:
+    struct Watched {
+        ImageId ancestor{};
+        Descendant facts;
+        Bytes first_rss = 0;
+        TrendClock clock;
+        Trend trend;
+        Instant seen;
+    };
+
+    Proc& proc_;
+    Duration scan_interval_;
+    std::map<std::pair<Pid, std::uint64_t>, Watched> watched_;  // by pid and time of start
+};
+
+}  // namespace heaptap

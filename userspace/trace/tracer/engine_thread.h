@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <future>
+#include <mutex>
+#include <thread>
+
+#include "base/wakeup.h"
+#include "trace/tracer/engine.h"
+
+namespace heaptap {
+
+/// Runs an engine's rounds on a thread of its own, and lets other threads at it. Thread-safe.
+class EngineThread {
+  public:
+    /// `state` is the lock that the machine's errands release.
+    EngineThread(const TracerConfig& config, const Machine& machine, std::mutex& state);
+    EngineThread(const EngineThread&) = delete;
+    EngineThread& operator=(const EngineThread&) = delete;
+    ~EngineThread();
+
+    /// Queues a job for the engine's thread. The result passes on what it throws.
+    std::future<void> post(std::function<void(Engine&)> job);
+    /// Waits a moment for the figures to be brought up to date, and then takes them as they are.
+    Snapshot describe(const SnapshotRequest& request, FrameNamer& namer);
+
+    [[nodiscard]] std::size_t running_images() const { return running_images_; }
+    /// Rung when that number changes.
+    [[nodiscard]] const Wakeup& changed() const { return changed_; }
+    /// Why it cannot follow processes.
+    [[nodiscard]] std::optional<std::string> fault() const;
+
+    /// Runs the job on the engine's thread and waits for it, unless the trace has ended.
+    void with_trace(TraceId id, const std::function<void(Trace&)>& job);
+    /// For the calls that the engine takes from any thread.
+    template <typename Read>
+    auto read(Read read) {
+        const std::scoped_lock state(state_);
+        return read(engine_);
+    }
+
+  private:
+    void work(const std::stop_token& stop);
+    Duration run_round();
+
+    Machine machine_;
+    std::mutex& state_;
+    Engine engine_;
+
+    mutable std::mutex mutex_;  // for the members below; never held across any work
+    std::deque<std::packaged_task<void(Engine&)>> jobs_;
+    std::shared_future<void> refreshed_;  // while a refresh is queued
+    std::optional<std::string> fault_;
+    Instant round_due_;
+
+    std::atomic<std::size_t> running_images_ = 0;
+    Wakeup changed_;
+    Wakeup wake_;
+    std::jthread thread_;
+};
+
+}  // namespace heaptap

@@ -1,1 +1,0 @@
-heaptap_library(unwind heaptap_abi heaptap_arch)

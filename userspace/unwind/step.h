@@ -1,9 +1,0 @@
-// One step of a stack walk in user space. Whoever includes this file defines `read_stack_word`.
-#pragma once
-
-#include "arch/addresses.h"
-#include "bpf/unwind/step.h"
-
-static inline __u64 without_signature(__u64 address) {
-    return HAS_LINK_REGISTER != 0 ? address & heaptap::user_address_mask() : address;
-}
