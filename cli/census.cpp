@@ -14,6 +14,7 @@
 #include "heap/looks/census_client.h"
 #include "report/export/formats.h"
 #include "report/text/census_report.h"
+#include "report/words/finding_words.h"
 #include "report/words/wording.h"
 #include "system/process/proc_files.h"
 #include "system/service/labels.h"
@@ -99,6 +100,7 @@ class CensusRound {
         };
         const looks::Look look = looks::CensusClient(target).look(options_);
         Process& process = snapshot_.processes.emplace_back(looks::describe(look));
+        put_into_words(snapshot_);
         if (target.pid) {
             const Labels labels = labels_of(read_cgroups(*target.pid));
             process.unit = labels.unit;

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "cli/daemon_options.h"
 #include "cli/outcome.h"
+#include "daemon/answers.h"
 #include "daemon/http/server.h"
 #include "daemon/naming.h"
 #include "daemon/routes.h"
@@ -77,7 +78,7 @@ int serve(const DaemonOptions& options) {
     investigation.stop(kMaxWaitForTracer);
     if (listeners.control) listeners.control->remove_file();
     const NamingOptions naming = stopped < end ? naming_until(stopped + kMaxNamingForSnapshots) : NamingOptions{};
-    if (output) save_snapshot(investigation.snapshot({.naming = naming}), *output);
+    if (output) save_snapshot(answers_of(investigation, {.naming = naming}), *output);
     exit_at_the_latest(std::max(stopped + kMaxWaitForAnswers, now() + kMaxPoll));
     return kSuccess;
 }

@@ -22,6 +22,7 @@
 #include "report/export/formats.h"
 #include "report/text/explain_report.h"
 #include "report/views/explanation.h"
+#include "report/words/finding_words.h"
 #include "report/words/wording.h"
 #include "snapshot/snapshot_json.h"
 
@@ -89,6 +90,7 @@ void announce_examination(Investigation& investigation, const TracerConfig& conf
 
 Snapshot concluded(Snapshot snapshot, const std::vector<std::string>& skip_frames = {}) {
     conclude(snapshot, skip_frames);
+    put_into_words(snapshot, skip_frames);
     snapshot.verdict = explanation_of(snapshot).verdict;
     return snapshot;
 }

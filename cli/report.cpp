@@ -10,10 +10,10 @@
 #include "base/gzip.h"
 #include "base/output_file.h"
 #include "callers/skip_patterns.h"
-#include "callers/summaries.h"
 #include "cli/arguments.h"
 #include "cli/snapshot_input.h"
 #include "report/export/formats.h"
+#include "report/words/finding_words.h"
 
 namespace heaptap::cli {
 namespace {
@@ -58,7 +58,7 @@ int report(const ReportRequest& request) {
 
     Snapshot snapshot = request.input.load(request.file);
     if (!request.options.skip_frames.empty() || request.input.gives_names())
-        complete_summaries(snapshot, request.options.skip_frames);
+        put_into_words(snapshot, request.options.skip_frames);
     if (request.metric == kKernel) {
         if (std::ranges::none_of(snapshot.processes, [](const Process& process) { return process.kernel.has_value(); }))
             throw Error("the snapshot holds none of the kernel's memory; trace with --kernel");

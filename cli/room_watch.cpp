@@ -11,10 +11,10 @@ namespace {
 /// Soon enough for a neighbour that grows by 256 MiB a second. A limit may also be set or lowered at any time.
 Duration time_to_next_reading(const std::optional<OwnRoom>& room) {
     constexpr double kFastestGrowth = 256 << 20;
-    constexpr Duration kShortest = std::chrono::milliseconds(10);
-    constexpr Duration kLongest = std::chrono::seconds(1);
-    if (!room) return kLongest;
-    return std::clamp(from_seconds(static_cast<double>(room->spare()) / kFastestGrowth), kShortest, kLongest);
+    constexpr Duration kMinPause = std::chrono::milliseconds(10);
+    constexpr Duration kMaxPause = std::chrono::seconds(1);
+    if (!room) return kMaxPause;
+    return std::clamp(from_seconds(static_cast<double>(room->spare()) / kFastestGrowth), kMinPause, kMaxPause);
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ Command add_run(CLI::App& app) {
         if (command.tracing.exact && !command.tracing.max_blocks) command.tracing.max_blocks = kWholeHeapBlocks;
         command.duration = request->tracing.duration();
         command.output = request->tracing.output();
-        if (request->no_hold) command.reach = Holder::Reach::FirstProgram;
+        if (request->no_hold) command.reach = StartupHold::Reach::FirstProgram;
         command.report = [&](const Snapshot& snapshot) { return text_report(snapshot, request->report); };
         return run_traced(command);
     });

@@ -34,7 +34,7 @@ std::optional<int> follow(Investigation& investigation, Launch& launch, const Tr
                           const Signals& endings, const Signals& children) {
     Tracer& tracer = investigation.tracer();
     tracer.select_after_exec(launch.pid());
-    std::optional<Holder> holder;
+    std::optional<StartupHold> holder;
     if (command.tracing.takes_stacks()) holder.emplace(tracer, launch.pid(), command.reach, children);
     launch.release();
 

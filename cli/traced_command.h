@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "trace/tracer/command/holder.h"
+#include "trace/tracer/command/startup_hold.h"
 
 namespace heaptap::cli {
 
@@ -19,7 +19,7 @@ struct TracedCommand {
     bool debuginfod = false;
     std::optional<Duration> duration;
     TraceOptions tracing;
-    Holder::Reach reach = Holder::Reach::Descendants;
+    StartupHold::Reach reach = StartupHold::Reach::Descendants;
     std::function<std::string(const Snapshot&)> report;
 };
 

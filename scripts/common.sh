@@ -24,6 +24,15 @@ as_root() {
     fi
 }
 
+# eventually WHAT COMMAND... repeats the command until it succeeds, for as long as an emulated guest may need.
+eventually() {
+    local deadline=$((SECONDS + 400))
+    until "${@:2}" >/dev/null; do
+        ((SECONDS < deadline)) || die "gave up waiting for $1. $(cat /run/*.log 2>/dev/null)"
+        sleep 2
+    done
+}
+
 # packages_of LIST... prints the packages of scripts/packages/LIST.txt.
 packages_of() {
     local list

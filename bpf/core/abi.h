@@ -20,19 +20,23 @@ enum {
     MAX_KERNEL_FRAMES = 32,
     MAX_PYTHON_FRAMES = 200,
     MAX_CPUS = 1024,
+    // Past these two, events are lost and counted.
     MAX_IMAGES = 65536,
     MAX_THREADS = 65536,
     MAX_TRACES = 4096,
+    // Past this, or MAX_UNWIND_CHUNKS, walks are finished in user space.
     MAX_MODULES = 16384,
     MAX_SELECTORS = 1024,
     MAX_GUARDED_RANGES = 4,
     MAX_MOVABLE_REGIONS = 8,
+    // Half of them for one process. Past that its figures are incomplete.
     MAX_SPILLED_SITES = 65536,
     MAX_KERNEL_PAGES = 131072,
     MAX_KERNEL_SITES = 16384,
     MAX_UNWIND_CHUNKS = 32768,
     ROWS_PER_CHUNK = 500,  // with its hash-table header, a chunk just fits a page
     STACK_PIECE_BYTES = 1024,
+    // Of a deferred walk, which then ends as unreadable.
     MAX_STACK_PIECES = 128,
     BLOCK_COUNT_UNIT = 1024,  // a sample stands for a fraction of blocks, so counts are fixed-point
 };
@@ -146,13 +150,16 @@ enum stack_end {
 #define FRAME_JIT (1ULL << 62)
 static inline __u64 make_frame(__u32 module, __u32 file_offset) { return (__u64)module << 32 | file_offset; }
 
-// Under FRAME_JIT, a frame of a language runtime has a kind above 59 bits whose meaning is in layouts.h.
+// Under FRAME_JIT, a frame of a language runtime has one of up to eight kinds, above a value whose meaning is in
+// layouts.h.
 enum generated_kind { CODE_ANONYMOUS, CODE_PYTHON, CODE_JAVA_INTERPRETED, CODE_JAVA_COMPILED, CODE_JAVASCRIPT };
-#define GENERATED_VALUE_MASK ((1ULL << 59) - 1)
+#define GENERATED_VALUE_MASK ((1ULL << GENERATED_VALUE_BITS) - 1)
 static inline __u64 make_generated_frame(enum generated_kind kind, __u64 value) {
-    return FRAME_JIT | (__u64)kind << 59 | (value & GENERATED_VALUE_MASK);
+    return FRAME_JIT | (__u64)kind << GENERATED_VALUE_BITS | (value & GENERATED_VALUE_MASK);
 }
-static inline enum generated_kind generated_kind_of(__u64 frame) { return (enum generated_kind)(frame >> 59 & 7); }
+static inline enum generated_kind generated_kind_of(__u64 frame) {
+    return (enum generated_kind)(frame >> GENERATED_VALUE_BITS & 7);
+}
 
 #define NO_STACK 0ULL             // as a stack id
 #define STACK_ID_SINGLE_USE 1ULL  // the bit of a stack id that marks a deferred walk
@@ -170,7 +177,7 @@ struct stack_event {
     struct event_header header;
     __u64 stack;
     __u16 end;
-    __u16 python_end;             // STACK_CONTINUES unless the walk of the interpreter's frames failed
+    __u16 interpreter_end;        // STACK_CONTINUES unless the walk of the interpreter's frames failed
     __u32 depth;                  // how many frames follow this record; Python's come last
     struct unwind_cursor resume;  // of a deferred walk
     __u64 unknown_file;           // the key of the file that deferred it, or 0
@@ -384,7 +391,7 @@ struct trace_slot {
     __u32 vfork_linked;   // its vfork children get links of their own
     __u32 aim_from;       // every call is sampled whose size is at least this,
     __u32 aim_below;      // and below this
-    __u32 runtime;        // the kind of its entry in `runtimes`
+    __u32 runtimes;       // a RUNTIME_BIT for each part of its entry in `runtimes` that is filled in
     __u32 padding[2];
 
     // Written by the BPF programs, from the second cache line on, since every hit reads the first.

@@ -53,7 +53,7 @@ struct thread_state {
     __u32 mappings_version;
     __u32 verified_regions;  // a bit for each region known to be current
     __u32 next_region;
-    __u64 runtime;
+    __u64 runtimes;
     __u64 last_sp;        // with a link register, a walk ends at this stack pointer
     __u64 runtime_frame;  // what a runtime's walker has made of the current frame
     struct python_cursor python;

@@ -7,5 +7,3 @@
 #else
 #include "bpf/helpers/full.bpf.h"
 #endif
-
-static __always_inline __u32 at_most_repeats(__u32 count) { return count < MAX_REPEATS ? count : MAX_REPEATS; }

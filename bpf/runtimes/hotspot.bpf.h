@@ -23,7 +23,12 @@ static __always_inline __u64 find_code_blob(const struct hotspot_layout* vm, __u
     return 0;
 }
 
-static __always_inline unwind_rule identify_java_frame(struct thread_state* thread, const struct hotspot_layout* vm) {
+// Returns its unwind rule.
+__noinline int identify_java_frame(thread_handle handle) {
+    struct thread_state* thread = thread_of(handle);
+    const struct runtime_layout* runtime = thread ? runtime_of(thread) : NULL;
+    if (!runtime) return RULE_NONE;
+    const struct hotspot_layout* vm = &runtime->hotspot;
     struct unwind_cursor* cursor = &thread->walk.resume;
     cursor->sp_is_guess = 0;  // the JVM's own frames end with their record
     if (cursor->pc - vm->interpreter_start < vm->interpreter_end - vm->interpreter_start) {

@@ -6,6 +6,10 @@
 #include "bpf/arch/frames.h"
 
 enum runtime_kind { RUNTIME_NONE, RUNTIME_PYTHON, RUNTIME_HOTSPOT, RUNTIME_V8 };
+#define RUNTIME_BIT(kind) (1U << (kind))
+
+// A runtime's frame has a kind, and a value of this many bits.
+enum { GENERATED_VALUE_BITS = 59 };
 
 // The value of a Python frame: the id of its code object, a mark, and the position of its instruction. The mark is on
 // the last frame of each call of the interpreter from C. With the id 0 it stands alone.
@@ -45,7 +49,7 @@ struct python_layout {
 // The value of an interpreted Java frame: the address of its Method over 8, above the index of its bytecode. That of a
 // compiled one is its address.
 enum {
-    JAVA_INDEX_BITS = 59 - (USER_ADDRESS_BITS - 3),
+    JAVA_INDEX_BITS = GENERATED_VALUE_BITS - (USER_ADDRESS_BITS - 3),
     JAVA_UNKNOWN_INDEX = (1 << JAVA_INDEX_BITS) - 1,
     HOTSPOT_CODE_HEAPS = 3,
 };
@@ -77,7 +81,7 @@ struct v8_layout {
     __u16 shared_info;
 };
 
-// Keyed by trace. Only the part for the trace's runtime is filled in.
+// Keyed by trace. Only the parts for the trace's runtimes are filled in.
 struct runtime_layout {
     struct python_layout python;
     struct hotspot_layout hotspot;

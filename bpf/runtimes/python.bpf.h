@@ -160,7 +160,7 @@ static __always_inline enum python_step walk_python_frame(struct thread_state* t
                                                           const struct python_layout* python) {
     if (!thread->python.frames_left--) return PYTHON_IS_DONE;
     const __u64 address = thread->python.next_frame;
-    thread->walk.python_end = address ? STACK_BAD_INTERPRETER : STACK_CONTINUES;
+    thread->walk.interpreter_end = address ? STACK_BAD_INTERPRETER : STACK_CONTINUES;
     if (!address || !read_frame(&thread->python, address, python->frame_bytes)) return PYTHON_IS_DONE;
     thread->python.next_frame = frame_member(&thread->python, address, python->previous_frame);
 
@@ -181,7 +181,7 @@ static __always_inline enum python_step walk_python_frame(struct thread_state* t
     thread->frames[depth] = make_generated_frame(CODE_PYTHON, value);
     thread->walk.depth = depth + 1;
     thread->walk.stack = mix(thread->walk.stack, value);
-    thread->walk.python_end = STACK_DEPTH_LIMIT;  // unless there is another step
+    thread->walk.interpreter_end = STACK_DEPTH_LIMIT;  // unless there is another step
     return PYTHON_GOES_ON;
 }
 
@@ -215,7 +215,8 @@ static long walk_python_on(__u32 step, struct walk_context* context) {
 }
 
 static __always_inline void walk_python(void* program_context, struct thread_state* thread) {
-    enum { MAX_STEPS = MAX_PYTHON_FRAMES * (MAX_CODE_PIECES + 2) };
+    // A round ends at a piece, or after PYTHON_STEPS_PER_ROUND frames.
+    enum { MAX_ROUNDS = MAX_PYTHON_FRAMES * (MAX_CODE_PIECES + 2) };
     const struct runtime_layout* runtime = runtime_of(thread);
     if (!runtime) return;
     struct walk_context context = {.thread = thread, .program_context = program_context};
@@ -228,6 +229,6 @@ static __always_inline void walk_python(void* program_context, struct thread_sta
     thread->python.window_end = 0;
     thread->python.unsent = 0;
     thread->python.frames_left = MAX_PYTHON_FRAMES;
-    REPEAT(at_most_repeats(MAX_STEPS), walk_python_on, &context);
-    thread->walk.stack = mix(thread->walk.stack, thread->walk.python_end);
+    REPEAT(MAX_ROUNDS < (int)MAX_REPEATS ? MAX_ROUNDS : (int)MAX_REPEATS, walk_python_on, &context);
+    thread->walk.stack = mix(thread->walk.stack, thread->walk.interpreter_end);
 }

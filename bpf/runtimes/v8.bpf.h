@@ -5,13 +5,19 @@
 
 enum { V8_POINTER_TAG = 1 };
 
-static __always_inline void identify_javascript_frame(struct thread_state* thread, const struct v8_layout* v8) {
+// Returns whether it is one.
+__noinline int identify_javascript_frame(thread_handle handle) {
+    struct thread_state* thread = thread_of(handle);
+    const struct runtime_layout* runtime = thread ? runtime_of(thread) : NULL;
+    if (!runtime) return 0;
+    const struct v8_layout* v8 = &runtime->v8;
     const __u64 bp = thread->walk.resume.bp;
     const __u64 function = read_user_word(bp + V8_FUNCTION);
-    if (!(function & read_user_word(bp + V8_CONTEXT_OR_MARKER) & V8_POINTER_TAG)) return;
+    if (!(function & read_user_word(bp + V8_CONTEXT_OR_MARKER) & V8_POINTER_TAG)) return 0;
     const __u64 map = read_user_word(function - V8_POINTER_TAG);
     const __u16 type = read_user_word(map - V8_POINTER_TAG + v8->instance_type);
-    if (type < v8->first_function_type || type > v8->last_function_type) return;
+    if (type < v8->first_function_type || type > v8->last_function_type) return 0;
     const __u64 shared_info = read_user_word(function - V8_POINTER_TAG + v8->shared_info);
     thread->runtime_frame = make_generated_frame(CODE_JAVASCRIPT, shared_info);
+    return 1;
 }

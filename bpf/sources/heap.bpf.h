@@ -43,7 +43,7 @@ static __always_inline __u64 find_return_address(const struct pt_regs* regs, str
     const struct unwind_cursor* cursor = &thread->walk.resume;
     thread->walk.resume = caller_cursor(regs, sp, return_address_of(regs, sp));
     thread->walk.depth = 0;
-    thread->runtime = RUNTIME_NONE;
+    thread->runtimes = 0;
     walk_native(thread, position);
     if (cursor->sp < position) return UNKNOWN_RETURN;
     return cursor->sp == position ? cursor->pc : 0;

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "bpf/arch/registers.bpf.h"
-#include "bpf/runtimes/hotspot.bpf.h"
-#include "bpf/runtimes/python.bpf.h"
-#include "bpf/runtimes/v8.bpf.h"
+#include "bpf/runtimes/runtimes.bpf.h"
 #include "bpf/unwind/code.bpf.h"
 #include "bpf/unwind/step.h"
 
@@ -32,17 +30,6 @@ static __always_inline bool read_stack_word(struct stack_memory* memory, __u64 a
     return true;
 }
 
-// Returns the rule of a frame without unwind data, and may replace thread->runtime_frame. Global, so it is verified
-// once.
-__noinline int identify_generated_frame(thread_handle handle) {
-    struct thread_state* thread = thread_of(handle);
-    const struct runtime_layout* runtime = thread ? runtime_of(thread) : NULL;
-    if (!runtime) return RULE_NONE;
-    if (thread->runtime == RUNTIME_HOTSPOT) return identify_java_frame(thread, &runtime->hotspot);
-    identify_javascript_frame(thread, &runtime->v8);
-    return RULE_NONE;
-}
-
 // Returns whether the walk is over.
 static __always_inline bool walk_frame(struct thread_state* thread) {
     struct stack_event* walk = &thread->walk;
@@ -62,9 +49,9 @@ static __always_inline bool walk_frame(struct thread_state* thread) {
         frame = make_frame(region->module.id, address - region->start + region->file_offset);
         rule = rule_for(&region->module, frame);
     }
-    if (rule == RULE_NONE && thread->runtime >= RUNTIME_HOTSPOT) {
+    if (rule == RULE_NONE && thread->runtimes) {
         thread->runtime_frame = frame;
-        rule = identify_generated_frame(handle_of(thread));
+        rule = identify_generated_frame(thread);
         frame = thread->runtime_frame;
     }
     thread->frames[depth] = frame;
@@ -155,8 +142,8 @@ static __always_inline void send_stack_memory(void* program_context, struct thre
 
 // Begins a stack. The caller may add kernel frames before it calls finish_stack.
 static __always_inline void begin_stack(struct thread_state* thread, const struct trace_slot* slot, __u64 time) {
-    thread->runtime = slot->runtime;
-    thread->walk.python_end = STACK_CONTINUES;
+    thread->runtimes = slot->runtimes;
+    thread->walk.interpreter_end = STACK_CONTINUES;
     thread->walk.header = event_header(EVENT_STACK, thread->trace, time);
     thread->walk.stack = mix(0, thread->trace);
     thread->walk.depth = 0;
@@ -176,7 +163,7 @@ static __always_inline __u64 finish_stack(void* program_context, struct thread_s
     struct stack_event* walk = &thread->walk;
     walk_native(thread, ~0ULL);
     if (walk->end == STACK_CONTINUES) walk->end = STACK_DEPTH_LIMIT;
-    if (thread->runtime == RUNTIME_PYTHON) walk_python(program_context, thread);
+    append_interpreted_frames(program_context, thread);
 
     const bool deferred = walk->end == STACK_DEFERRED;
     if (deferred) {

@@ -1,4 +1,5 @@
 #include "cli/top/source.h"
+#include "daemon/answers.h"
 #include "explain/investigation.h"
 
 namespace heaptap::top {
@@ -26,7 +27,7 @@ class TracerSource : public Source {
     [[nodiscard]] bool finished() const override { return only_pids_ && tracer_.running_images() == 0; }
 
     SharedSnapshot snapshot(const SnapshotRequest& request) override {
-        auto snapshot = std::make_shared<Snapshot>(investigation_.snapshot(request));
+        auto snapshot = std::make_shared<Snapshot>(answers_of(investigation_, request));
         if (shows_kernel_) show_kernel_as_pages(*snapshot);
         return snapshot;
     }

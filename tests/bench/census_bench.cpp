@@ -37,7 +37,7 @@ double measure(std::uint64_t blocks, const std::string& shape) {
     const Pid pid{child.pid()};
     Result result;
     const auto look = [&](Depth depth) {
-        result = Surveyor([&] { return std::make_shared<ProcessMemory>(pid); }).look({.depth = depth});
+        result = CensusTaker([&] { return std::make_shared<ProcessMemory>(pid); }).look({.depth = depth});
     };
     const std::array<std::function<void()>, 3> jobs = {[&] { read_every_page(pid); }, [&] { look(Depth::Sizes); },
                                                        [&] { look(Depth::Graph); }};

@@ -98,11 +98,12 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
                                                      address_of(damage.value) ^ address >> 12U};
         process->word(address) = values[damage.kind % 4];
     }
-    const Result result = Surveyor([&] { return process; }).look({.peek = true, .witnesses = {kBrk + 0x2c0, kData}});
+    const Result result = CensusTaker([&] { return process; }).look({.peek = true, .witnesses = {kBrk + 0x2c0, kData}});
     require(result.resident.total() == kStarts.size() * kBytes, "the parts add up");
     require(size >= sizeof(Damage) || result.heaps.at(0).used.blocks == 43, "the undamaged heap is read whole");
     std::uint64_t lost = 0;
-    for (const Finding& finding : result.findings) lost += finding.kind == Kind::Unreachable ? finding.bytes : 0;
+    for (const Finding& finding : result.findings)
+        lost += finding.kind == heaptap::MemoryKind::Unreachable ? finding.bytes : 0;
     require(lost == result.unreachable.value_or(Amount{}).bytes, "each lost byte is in one finding");
     return 0;
 }

@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
         core->read_resident(mapping.end - 8, bytes);
     }
     try {
-        census::Surveyor([&] { return core; }).look({});
+        census::CensusTaker([&] { return core; }).look({});
     } catch (const Error&) {
         return 0;
     }

@@ -18,18 +18,18 @@ struct Damage {
 };
 
 struct SavedHeap {
-    SavedHeap(std::string_view name, const test::Arguments& command) : allocator(&test::allocator_named(name)) {
+    SavedHeap(std::string_view name, const test::Arguments& command) : allocator(name) {
         test::Child child(command);
         while (child.read_line() != "ready") continue;
         ProcessMemory process(static_cast<Pid>(child.pid()));
         memory = std::make_unique<test::SavedMemory>(process);
-        heaps = allocator->find_heaps(*memory);
+        heaps = test::heaps_named(name, *memory);
         fuzz::require(heaps.size() == 1, "the sound heap is found");
         fuzz::require(!test::HeapRecord(*heaps.front(), *memory).runs.empty(), "it has blocks");
         memory->detach();
     }
 
-    const Allocator* allocator;
+    std::string allocator;
     std::unique_ptr<test::SavedMemory> memory;
     std::vector<std::unique_ptr<HeapLayout>> heaps;
 };
@@ -88,7 +88,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     }
     // The damage comes before the search, or after it.
     const bool searches = data[0] >= 128;
-    const auto found = searches ? saved.allocator->find_heaps(memory) : decltype(saved.heaps){};
+    const auto found = searches ? test::heaps_named(saved.allocator, memory) : decltype(saved.heaps){};
     for (const auto& heap : searches ? found : saved.heaps) {
         fuzz::require(test::HeapRecord(*heap, memory).is_orderly, "all that is reported lies in ascending regions");
     }

@@ -3,6 +3,7 @@
 #include "heap/looks/messages.h"
 #include "input.h"
 #include "report/export/formats.h"
+#include "report/words/finding_words.h"
 
 // Whatever the census's helper answers, a look that passes for sound can be judged, and shown in every format.
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -18,6 +19,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     }
     recorder.describe(snapshot.processes[1], [](SiteId /*site*/) { return Stack(); });
     conclude(snapshot, {});
+    put_into_words(snapshot);
     for (const Format& format : formats()) format.render(snapshot, {});
     return 0;
 }

@@ -44,13 +44,4 @@ start_service() {
     eventually "the start of $1" pgrep -x "$1"
 }
 
-# eventually WHAT COMMAND...
-eventually() {
-    local deadline=$((SECONDS + 400))
-    until "${@:2}" >/dev/null; do
-        ((SECONDS < deadline)) || die "gave up waiting for $1"
-        sleep 2
-    done
-}
-
 import_service on-glibc gcc /lib64/ld-linux-x86-64.so.2 /lib/x86_64-linux-gnu/libc.so.6

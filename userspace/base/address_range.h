@@ -68,4 +68,8 @@ class NestedRanges {
     std::vector<std::uint32_t> enclosing_;
 };
 
+constexpr std::uint64_t size_of(AddressRange range) { return range.end - range.start; }
+
+constexpr std::uint64_t round_up(std::uint64_t size, std::uint64_t step) { return (size + step - 1) / step * step; }
+
 }  // namespace heaptap

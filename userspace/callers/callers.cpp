@@ -65,10 +65,10 @@ CallerIndex::CallerIndex(const Snapshot& snapshot, const std::vector<std::string
       has_scripts_(std::ranges::any_of(snapshot.frames, is_script)),
       verdicts_(snapshot.frames.size()) {
     number_name(kNoStack, Role::Program);
-    learn_passers();
+    learn_wrappers();
 }
 
-void CallerIndex::learn_passers() {
+void CallerIndex::learn_wrappers() {
     std::vector<CallPath> paths;
     for (const Process& process : snapshot_->processes) {
         if (!process.heap) continue;
@@ -83,11 +83,11 @@ void CallerIndex::learn_passers() {
             }
         }
     }
-    for (const std::uint32_t name : find_passers(std::move(paths))) passers_.emplace_back(names_[name]);
-    add_passers(passers_);
+    for (const std::uint32_t name : infer_wrappers(std::move(paths))) inferred_wrappers_.emplace_back(names_[name]);
+    add_inferred_wrappers(inferred_wrappers_);
 }
 
-void CallerIndex::add_passers(const std::vector<std::string>& names) {
+void CallerIndex::add_inferred_wrappers(const std::vector<std::string>& names) {
     for (const std::string& name : names) name_roles_[number_name(name, Role::Wrapper)] = Role::Wrapper;
 }
 
@@ -108,7 +108,7 @@ std::size_t CallerIndex::caller_position(const Site& site) { return first_below(
 std::size_t CallerIndex::caller_position(const PageSite& site) { return first_below(site.stack, Role::Toucher); }
 
 std::size_t CallerIndex::caller_position(const Finding& finding) {
-    const bool is_allocation = finding.stack_role.value_or("allocated") == "allocated";
+    const bool is_allocation = finding.stack_role.value_or(StackRole::Allocated) == StackRole::Allocated;
     return cause_position(*finding.stack, is_allocation ? Role::Wrapper : Role::Toucher);
 }
 
@@ -254,6 +254,11 @@ bool knows_resident_pages(const Snapshot& snapshot) {
         any = true;
     }
     return any;
+}
+
+const Frame* caller_frame(const Snapshot& snapshot, const Finding& finding) {
+    const std::size_t position = finding.caller.value_or(0);
+    return finding.stack && position < finding.stack->size() ? &snapshot.frame((*finding.stack)[position]) : nullptr;
 }
 
 }  // namespace heaptap

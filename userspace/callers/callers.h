@@ -34,9 +34,9 @@ class CallerIndex {
     explicit CallerIndex(const Snapshot& snapshot, const std::vector<std::string>& skip_frames = {});
 
     /// The functions that the snapshot's own sites show to be wrappers.
-    [[nodiscard]] const std::vector<std::string>& passers() const { return passers_; }
+    [[nodiscard]] const std::vector<std::string>& inferred_wrappers() const { return inferred_wrappers_; }
     /// Before any other call. Two snapshots that are compared must agree on what is a wrapper.
-    void add_passers(const std::vector<std::string>& names);
+    void add_inferred_wrappers(const std::vector<std::string>& names);
 
     /// In the order of their first sites. Every site belongs to exactly one.
     std::vector<Caller> callers(const Heap& heap);
@@ -60,7 +60,7 @@ class CallerIndex {
     };
 
     const Verdict& judge(FrameId id);
-    void learn_passers();
+    void learn_wrappers();
     std::uint32_t number_name(std::string_view name, Role role);
     Role role_at(const Stack& stack, std::size_t position);
     std::optional<std::size_t> own_script_position(const Stack& stack, Role skipped);
@@ -74,7 +74,7 @@ class CallerIndex {
     std::vector<Verdict> verdicts_;  // by frame
     StringTable names_;
     std::vector<Role> name_roles_;
-    std::vector<std::string> passers_;
+    std::vector<std::string> inferred_wrappers_;
     std::vector<std::uint32_t> group_numbers_;  // by name, from 1; all 0 between calls of `group`
 };
 
@@ -95,5 +95,8 @@ inline Bytes page_bytes(const PageSite& site) { return site.resident_bytes.value
 PageSite sum_of(const Pages& pages);
 /// Whether resident bytes were measured for all of its pages, and it has some.
 bool knows_resident_pages(const Snapshot& snapshot);
+
+/// Null if the finding has no stack.
+const Frame* caller_frame(const Snapshot& snapshot, const Finding& finding);
 
 }  // namespace heaptap

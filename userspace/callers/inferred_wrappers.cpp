@@ -34,8 +34,8 @@ bool do_callers_choose_sizes(const std::vector<Paths>& callers) {
     return sizes.size() >= std::max(kMinSizes, callers.size() / 4);
 }
 
-/// Returns whether the function at `depth` is a passer. If so, adds it and the passers that call it.
-bool examine_passer(Paths paths, std::size_t depth, std::vector<std::uint32_t>& passers) {
+/// Returns whether the function at `depth` is a wrapper. If so, adds it and the wrappers that call it.
+bool examine_function(Paths paths, std::size_t depth, std::vector<std::uint32_t>& wrappers) {
     if (depth + 1 == CallPath::kLength || paths.size() < kMinCallers) return false;
     std::set<std::uint32_t> calls;
     for (const CallPath& path : paths) {
@@ -43,21 +43,21 @@ bool examine_passer(Paths paths, std::size_t depth, std::vector<std::uint32_t>& 
     }
     const std::vector<Paths> callers = split_at(paths, depth + 1);
     if (do_callers_choose_sizes(callers)) {
-        for (const Paths caller : callers) examine_passer(caller, depth + 1, passers);
-    } else if (callers.size() != 1 || !examine_passer(callers.front(), depth + 1, passers)) {
+        for (const Paths caller : callers) examine_function(caller, depth + 1, wrappers);
+    } else if (callers.size() != 1 || !examine_function(callers.front(), depth + 1, wrappers)) {
         return false;  // nor is it the inner layer of one
     }
-    passers.push_back(paths.front().functions.at(depth));
+    wrappers.push_back(paths.front().functions.at(depth));
     return true;
 }
 
 }  // namespace
 
-std::vector<std::uint32_t> find_passers(std::vector<CallPath> paths) {
+std::vector<std::uint32_t> infer_wrappers(std::vector<CallPath> paths) {
     std::ranges::sort(paths, {}, &CallPath::functions);
-    std::vector<std::uint32_t> passers;
-    for (const Paths function : split_at(paths, 0)) examine_passer(function, 0, passers);
-    return passers;
+    std::vector<std::uint32_t> wrappers;
+    for (const Paths function : split_at(paths, 0)) examine_function(function, 0, wrappers);
+    return wrappers;
 }
 
 }  // namespace heaptap

@@ -18,6 +18,6 @@ struct CallPath {
 };
 
 /// The functions that pass on their callers' requests.
-std::vector<std::uint32_t> find_passers(std::vector<CallPath> paths);
+std::vector<std::uint32_t> infer_wrappers(std::vector<CallPath> paths);
 
 }  // namespace heaptap

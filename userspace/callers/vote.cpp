@@ -88,10 +88,10 @@ std::optional<Election> elect(const Snapshot& snapshot, CallerIndex& callers, co
     return election;
 }
 
-const char* confidence_in(double share, std::uint64_t samples) {
+Confidence confidence_in(double share, std::uint64_t samples) {
     constexpr std::uint64_t kMinSamples = 3;
-    if (samples < kMinSamples || share < 0.5) return "low";
-    return share < kConvincingShare ? "medium" : "high";
+    if (samples < kMinSamples || share < 0.5) return Confidence::Low;
+    return share < kConvincingShare ? Confidence::Medium : Confidence::High;
 }
 
 }  // namespace heaptap

@@ -25,7 +25,6 @@ struct Election {
 std::optional<Election> elect(const Snapshot& snapshot, CallerIndex& callers, const std::vector<Vote>& votes,
                               Role skipped);
 
-/// `high`, `medium` or `low`
-const char* confidence_in(double share, std::uint64_t samples);
+Confidence confidence_in(double share, std::uint64_t samples);
 
 }  // namespace heaptap

@@ -75,7 +75,7 @@ std::string DaemonClient::request(const char* method, const std::string& path) c
     const std::string where = printable(address_);
     HttpResponse answer;
     try {
-        answer = fetch(server_, {method, path}, kMostSnapshotBytes);
+        answer = fetch(server_, {method, path}, kMaxSnapshotBytes);
     } catch (const ConnectError& error) {
         throw Error("cannot connect to {}: {}; {}", where, error.what(), cure_for(error, can_control()));
     } catch (const Error& error) {

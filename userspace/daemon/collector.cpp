@@ -4,6 +4,7 @@
 #include <malloc.h>
 
 #include "base/text.h"
+#include "daemon/answers.h"
 #include "daemon/metrics/kernel_metrics.h"
 #include "daemon/naming.h"
 
@@ -30,8 +31,9 @@ Exposition Collector::collect() {
     const std::scoped_lock lock(mutex_);
     const Instant deadline = now() + kMaxNamingForMetrics;
     collect_ended(deadline);
-    const Snapshot running = investigation_.snapshot(
-        {.images = SnapshotRequest::Images::Running, .timelines = false, .naming = naming_until(deadline)});
+    const Snapshot running =
+        answers_of(investigation_,
+                   {.images = SnapshotRequest::Images::Running, .timelines = false, .naming = naming_until(deadline)});
     collected_ = now();
     Exposition out = metrics_.record_running(running, collected_);
     expose_accounts(running, metrics_.limits(), out);
@@ -39,7 +41,8 @@ Exposition Collector::collect() {
 }
 
 void Collector::collect_ended(Instant deadline) {
-    const Snapshot ended = investigation_.snapshot(
+    const Snapshot ended = answers_of(
+        investigation_,
         {.images = SnapshotRequest::Images::NewlyEnded, .timelines = false, .naming = naming_until(deadline)});
     if (!ended.processes.empty()) metrics_.record_ended(ended, now());
 }

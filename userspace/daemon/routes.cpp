@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "daemon/answers.h"
 #include "daemon/naming.h"
 #include "report/export/pprof.h"
 #include "report/views/finding_sites.h"
@@ -92,7 +93,7 @@ std::vector<HttpRoute> Routes::readers(bool on_socket) {
 HttpResponse Routes::profile(Metric metric) {
     const Instant deadline = now() + kMaxNamingForSnapshots;
     const std::scoped_lock lock(whole_snapshot_);
-    Snapshot all = investigation_.snapshot({.timelines = false, .naming = naming_until(deadline)});
+    Snapshot all = answers_of(investigation_, {.timelines = false, .naming = naming_until(deadline)});
     // What a finished trace allocated still counts. What it held when it ended is not in use now.
     for (Process& process : all.processes) {
         if (!process.heap || (process.state == ProcessState::Running && process.tracing)) continue;
@@ -104,7 +105,7 @@ HttpResponse Routes::profile(Metric metric) {
 HttpResponse Routes::snapshot(bool command_lines, bool only_findings) {
     const Instant deadline = now() + kMaxNamingForSnapshots;
     const std::scoped_lock lock(whole_snapshot_);
-    Snapshot all = investigation_.snapshot({.timelines = !only_findings, .naming = naming_until(deadline)});
+    Snapshot all = answers_of(investigation_, {.timelines = !only_findings, .naming = naming_until(deadline)});
     if (only_findings) all = only_explanations(std::move(all));
     if (!command_lines) {
         for (Process& process : all.processes) process.cmdline.reset();

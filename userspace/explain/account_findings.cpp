@@ -1,10 +1,7 @@
 #include "explain/account_findings.h"
 
-#include <fmt/format.h>
-
 #include <map>
 
-#include "base/units.h"
 #include "explain/kernel_uses.h"
 
 namespace heaptap {
@@ -75,23 +72,13 @@ std::map<std::string, AccountPart> parts_beyond_findings(const Account& account,
 }
 
 Finding finding_of(const AccountPart& part) {
-    const std::string size = format_bytes(static_cast<double>(part.bytes));
     Finding finding{.kind = part.kind,
                     .bytes = part.bytes,
                     .growth_bytes_per_second = part.growth_bytes_per_second,
-                    .place = part.use};
-    if (part.kind == MemoryKind::Shared) {
-        finding.summary =
-            fmt::format("{} is shared memory that no process has open: tmpfs files or System V segments", size);
-    } else {
-        finding.summary = fmt::format("The cgroup is charged {} for {}", size, part.use);
-    }
-    if (part.reclaimable) finding.evidence.emplace_back("The kernel takes it back when memory is short.");
-    if (part.kind == MemoryKind::Files && part.growth_bytes_per_second > 0) {
-        finding.evidence.push_back(
-            fmt::format("It fills by {}/s, which is no leak.", format_bytes(*part.growth_bytes_per_second)));
-        finding.growth_bytes_per_second = 0;
-    }
+                    .place = part.use,
+                    .facts = {{.form = FindingFacts::Form::Charge, .is_reclaimable = part.reclaimable}}};
+    if (part.kind == MemoryKind::Files && part.growth_bytes_per_second > 0)
+        finding.facts->cache_bytes_per_second = std::exchange(*finding.growth_bytes_per_second, 0);
     return finding;
 }
 
@@ -133,7 +120,8 @@ void name_outside_findings(Snapshot& snapshot, CallerIndex& callers) {
                                      kernel_cause_in(snapshot, callers, process,
                                                      {.kind = MemoryKind::Kernel, .place = uses::kDescriptors}),
                                      0, finding);
-                if (finding.stack) std::tie(finding.stack_role, finding.confidence) = std::pair("opened", "medium");
+                if (finding.stack)
+                    std::tie(finding.stack_role, finding.confidence) = std::pair(StackRole::Opened, Confidence::Medium);
             }
         }
     }
@@ -160,7 +148,7 @@ void add_account_findings(const Snapshot& snapshot, CallerIndex& callers, Accoun
         if (const double gain = gain_of(*owner, part.growth_bytes_per_second); gain > 0)
             name_by_kernel_cause(snapshot, most, gain, finding);
         if (finding.growth_bytes_per_second > 0 && follows_page_cache(snapshot, account, finding, most)) {
-            finding.evidence.emplace_back("These are the page cache's records of its pages, and no leak.");
+            finding.facts->is_cache_upkeep = true;
             finding.growth_bytes_per_second = 0;
         }
         add_to_process(*owner, std::move(finding));

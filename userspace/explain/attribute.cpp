@@ -1,10 +1,7 @@
 #include "explain/attribute.h"
 
-#include <fmt/format.h>
-
 #include <set>
 
-#include "base/units.h"
 #include "growth/series.h"
 
 namespace heaptap {
@@ -88,11 +85,7 @@ void merge(Parts& parts, Measure measure, const Fit& fit, const Series& history)
         if (finding.bytes > std::exchange(largest, std::max(largest, finding.bytes))) all.finding.kind = finding.kind;
         std::ranges::move(each->part.samples, std::back_inserter(all.samples));
     }
-    const std::string size = format_bytes(static_cast<double>(all.finding.bytes));
-    all.finding.summary = all.finding.blocks ? fmt::format("{} is {}: {} blocks of many sizes", size,
-                                                           measure == Measure::Lost ? "lost" : "allocated",
-                                                           format_count(*all.finding.blocks))
-                                             : fmt::format("{} is in {} places of one kind", size, members.size());
+    all.finding.facts = {.form = FindingFacts::Form::Merged, .count = members.size()};
     for (const Reading& reading : history) append(all.finding.history, reading, kMaxReadingsOfPart);
     set_growth(all.finding, fit.rate);
     std::erase_if(parts, [&](const Attributed& each) { return each.part.measure == measure; });

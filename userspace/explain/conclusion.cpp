@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "base/units.h"
-#include "callers/summaries.h"
+#include "callers/callers.h"
 #include "explain/account_findings.h"
 #include "explain/account_watch.h"
 #include "explain/attribute.h"
@@ -24,40 +23,26 @@ bool is_refilled_with_huge_pages(const Part& part, const Readings& readings) {
     return change_of(readings.total(Measure::HugePages)) > gain / 2 && faulted < gain / 4;
 }
 
-void explain_growth(Attributed& attributed, const Readings& readings) {
+void note_causes(Attributed& attributed, const Readings& readings) {
+    using Cause = FindingFacts::Cause;
     const Part& part = attributed.part;
-    Finding& finding = attributed.part.finding;
-    if (attributed.is_filled_by_others) finding.evidence.emplace_back("It grows, but another process fills it.");
+    const Finding& finding = part.finding;
+    FindingFacts& facts = attributed.part.finding.facts.value();
+    if (attributed.is_filled_by_others) facts.cause = Cause::AnotherProcess;
     if (finding.growth_bytes_per_second.value_or(0) <= 0) return;
-    if (part.measure == Measure::Copies) {
-        finding.evidence.emplace_back(
-            "This is copy-on-write: writing to a page that it inherited gives it a copy. Its RSS stays the same, but "
-            "the service is charged for both.");
-    }
-    if (is_refilled_with_huge_pages(part, readings)) {
-        finding.evidence.emplace_back(
-            "It grows by transparent huge pages, and the program was not seen to touch them. The kernel's khugepaged "
-            "fills in the holes around pages that are in use.");
-        finding.advice.emplace_back(
-            "MADV_NOHUGEPAGE stops that for this memory, and 0 in /sys/kernel/mm/transparent_hugepage/khugepaged/"
-            "max_ptes_none for the whole machine.");
-    }
-    if (finding.ceiling_bytes && part.region_bytes) {
-        finding.evidence.push_back(fmt::format("It fills {} that had been mapped already.",
-                                               format_bytes(static_cast<double>(*part.region_bytes))));
-    }
-    if (readings.collector && finding.blocks) {
-        finding.evidence.push_back(
-            fmt::format("Objects in the {} may own it, and free it when they are collected.", *readings.collector));
-    }
+    if (part.measure == Measure::Copies) facts.cause = Cause::CopyOnWrite;
+    if (is_refilled_with_huge_pages(part, readings)) facts.cause = Cause::HugePages;
+    if (finding.ceiling_bytes) facts.filled_mapping_bytes = part.region_bytes;
+    if (finding.blocks) facts.owning_heap = readings.collector;
 }
 
 void add_findings(const Snapshot& snapshot, CallerIndex& callers, Process& process, const Judgement& judgement) {
     const Readings& readings = *process.readings;
     const StackChooser chooser(snapshot, callers, readings);
     for (Attributed& each : attribute(readings, judgement)) {
+        if (!each.part.finding.facts) each.part.finding.facts.emplace();
         chooser.choose(each.part);
-        explain_growth(each, readings);
+        note_causes(each, readings);
         process.findings.push_back(std::move(each.part.finding));
     }
     process.watched_seconds = judgement.seconds;
@@ -95,10 +80,8 @@ void drop_ceilings_above_limits(Snapshot& snapshot) {
     for (Process& process : snapshot.processes) {
         if (own <= room_under_limits(process)) continue;
         for (Finding& finding : process.findings) {
-            if (const auto ceiling = std::exchange(finding.ceiling_bytes, std::nullopt)) {
-                finding.evidence.push_back(fmt::format("It would stop at {}, but the memory limit comes first.",
-                                                       format_bytes(static_cast<double>(*ceiling))));
-            }
+            if (finding.facts)
+                finding.facts->ceiling_above_limit_bytes = std::exchange(finding.ceiling_bytes, std::nullopt);
         }
     }
 }
@@ -139,7 +122,6 @@ void conclude(Snapshot& snapshot, const std::vector<std::string>& skip_frames) {
             return std::pair(finding.growth_bytes_per_second.value_or(0), finding.bytes);
         });
     }
-    complete_summaries(snapshot, skip_frames);
 }
 
 }  // namespace heaptap

@@ -70,14 +70,14 @@ std::vector<Witness> Investigation::witnesses_for(std::uint32_t id) {
     return witnesses;
 }
 
-void Investigation::take_sighting(std::uint32_t id, const Sighting& sighting) {
+void Investigation::take_look(std::uint32_t id, const SampledLook& sampled) {
     bool is_valid = !tracer_;
-    if (tracer_) tracer_->with_trace(TraceId{id}, [&](Trace& trace) { is_valid = trace.handle_sighting(sighting); });
+    if (tracer_) tracer_->with_trace(TraceId{id}, [&](Trace& trace) { is_valid = trace.handle_look(sampled); });
     if (!is_valid) return;
     const std::scoped_lock lock(mutex_);
     Case& seen = cases_[id];
     seen.failure.reset();
-    if (seen.is_explained) seen.recorder->add(sighting);
+    if (seen.is_explained) seen.recorder->add(sampled);
 }
 
 void Investigation::take_failure(std::uint32_t id, const std::string& reason, bool for_good) {

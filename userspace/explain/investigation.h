@@ -22,6 +22,7 @@ class Investigation final : private LookClient {
 
     [[nodiscard]] bool has_tracer() const { return tracer_.has_value(); }
     Tracer& tracer() { return tracer_.value(); }
+    [[nodiscard]] const std::vector<std::string>& skip_frames() const { return skip_frames_; }
     /// Whether there is still a process to watch.
     bool has_processes();
 
@@ -45,7 +46,7 @@ class Investigation final : private LookClient {
 
     std::vector<LookWish> look_wishes() override;
     std::vector<Witness> witnesses_for(std::uint32_t id) override;
-    void take_sighting(std::uint32_t id, const Sighting& sighting) override;
+    void take_look(std::uint32_t id, const SampledLook& sampled) override;
     void take_failure(std::uint32_t id, const std::string& reason, bool for_good) override;
 
     /// Needs the lock.

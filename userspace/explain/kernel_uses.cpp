@@ -1,7 +1,5 @@
 #include "explain/kernel_uses.h"
 
-#include <fmt/format.h>
-
 #include "callers/frame_names.h"
 #include "callers/kernel_frames.h"
 #include "callers/vote.h"
@@ -73,12 +71,11 @@ void name_by_kernel_cause(const Snapshot& snapshot, const KernelCause& cause, do
     const double share = own / std::max(gain, static_cast<double>(cause.bytes));
     finding.stack = site.stack;
     finding.thread = site.thread;
-    finding.stack_role = finding.kind == MemoryKind::Kernel ? "caused" : "filled";
+    finding.stack_role = finding.kind == MemoryKind::Kernel ? StackRole::Caused : StackRole::Filled;
     finding.confidence = confidence_in(share, cause.own_bytes / kSmallestPageBytes);
-    const std::vector<std::string> callers = kernel_callers(snapshot, site.stack, 3);
-    if (site.file) finding.evidence.push_back(fmt::format("The first file of this stack was {}.", *site.file));
-    if (finding.kind == MemoryKind::Kernel && !callers.empty())
-        finding.evidence.push_back(fmt::format("The kernel takes it in {}.", fmt::join(callers, ", called by ")));
+    if (!finding.facts) return;
+    finding.facts->first_file = site.file;
+    if (finding.kind == MemoryKind::Kernel) finding.facts->kernel_callers = kernel_callers(snapshot, site.stack, 3);
 }
 
 }  // namespace heaptap

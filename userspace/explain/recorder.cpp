@@ -1,8 +1,5 @@
 #include "explain/recorder.h"
 
-#include <fmt/format.h>
-
-#include "base/units.h"
 #include "growth/series.h"
 #include "heap/census/inventory.h"
 
@@ -18,20 +15,19 @@ constexpr census::Key kCopiesKey{1};
 double as_level(Bytes bytes) { return static_cast<double>(bytes); }
 
 Measure measure_of(const census::Finding& found, const Readings& facts) {
-    using census::Kind;
     if (found.is_blocks() && found.root && found.root->place == census::Root::Place::Collector) return Measure::Garbage;
-    if (found.is_blocks()) return found.kind == Kind::Unreachable ? Measure::Lost : Measure::Blocks;
+    if (found.is_blocks()) return found.kind == MemoryKind::Unreachable ? Measure::Lost : Measure::Blocks;
     if (found.follows_collector) return Measure::Collected;
     if (found.charge.is_free_memory) return Measure::Allocator;
     // Blocks move into and out of what cannot be read, as when a page is swapped.
     if (found.key == census::kUnreadableKey) return Measure::Blocks;
-    if (found.kind == Kind::ThreadStacks) return Measure::Stacks;
-    if (found.kind == Kind::Runtime) return Measure::Runtime;
-    if (found.kind == Kind::Shared) return Measure::Shared;
-    if (found.kind != Kind::Kernel) return Measure::Mappings;
-    if (found.type == uses::kPipes) return Measure::Pipes;
-    if (found.type == uses::kSockets) return Measure::Sockets;
-    if (found.type == uses::kDescriptors) return Measure::Descriptors;
+    if (found.kind == MemoryKind::ThreadStacks) return Measure::Stacks;
+    if (found.kind == MemoryKind::Runtime) return Measure::Runtime;
+    if (found.kind == MemoryKind::Shared) return Measure::Shared;
+    if (found.kind != MemoryKind::Kernel) return Measure::Mappings;
+    if (found.place == uses::kPipes) return Measure::Pipes;
+    if (found.place == uses::kSockets) return Measure::Sockets;
+    if (found.place == uses::kDescriptors) return Measure::Descriptors;
     // A collected heap that is spread thinly takes page tables in step with itself.
     return facts.collector ? Measure::Collected : Measure::PageTables;
 }
@@ -42,17 +38,8 @@ bool is_holding(Measure measure) { return measure >= Measure::Shared && measure 
 double charge_of(const census::Finding& found, const census::Result& result) {
     const double charged = as_level(found.charge.bytes);
     // Resident memory needs 1/512 of its size in page tables, whose growth is then no news.
-    const bool is_page_tables = found.kind == census::Kind::Kernel && found.type == uses::kPageTables;
+    const bool is_page_tables = found.kind == MemoryKind::Kernel && found.place == uses::kPageTables;
     return is_page_tables ? std::max(0.0, charged - as_level(result.resident.total()) / 256) : charged;
-}
-
-std::optional<std::string> collected_heap_of(const census::Result& result) {
-    for (const census::Runtime runtime : result.runtimes) {
-        if (runtime == census::Runtime::Go) return std::string(census::kGoHeap);
-        if (runtime == census::Runtime::Java) return std::string(census::kJavaHeap);
-        if (runtime == census::Runtime::V8) return std::string(census::kV8Heap);
-    }
-    return std::nullopt;
 }
 
 void replace_finding(Finding& finding, Finding newer) {
@@ -67,11 +54,11 @@ void Recorder::begin_look(Table& table) {
     for (auto& [key, tracked] : table) tracked.looks_absent++;
 }
 
-void Recorder::note_first_look(const Sighting& sighting) {
-    const looks::Subject& subject = sighting.look.subject;
-    start_ = sighting.time;
+void Recorder::note_first_look(const SampledLook& sampled) {
+    const looks::Identity& subject = sampled.look.subject;
+    start_ = sampled.time;
     const WallTime started{std::chrono::milliseconds(subject.started_ms)};
-    facts_.age_seconds = std::max(0.0, seconds(to_wall_time(sighting.time) - started));
+    facts_.age_seconds = std::max(0.0, seconds(to_wall_time(sampled.time) - started));
     if (subject.rss && subject.max_rss_bytes) {
         const Bytes present = subject.rss->total() + subject.swapped_bytes.value_or(0);
         facts_.below_peak_bytes = *subject.max_rss_bytes - std::min(*subject.max_rss_bytes, present);
@@ -99,7 +86,7 @@ void Recorder::note_regions(Tracked& tracked, const census::Finding& found) {
     std::map<std::uint64_t, RegionPast> regions;
     Bytes room = 0;
     Bytes size = 0;
-    for (const census::Region& region : found.charge.regions) {
+    for (const census::LargeMapping& region : found.charge.regions) {
         RegionPast& past = regions[region.address] =
             tracked.regions.try_emplace(region.address, RegionPast{region.touched_bytes}).first->second;
         past.least_bytes = std::min(past.least_bytes, region.touched_bytes);
@@ -175,9 +162,7 @@ void Recorder::add_size_classes(const census::Result& result, double time) {
                         {.kind = 2 * total.runtime_bytes > bytes ? MemoryKind::Runtime : MemoryKind::Held,
                          .bytes = bytes,
                          .blocks = blocks,
-                         .summary = fmt::format("{} is allocated: {} blocks of {}{}", format_bytes(as_level(bytes)),
-                                                format_count(blocks), size > 1024 ? "about " : "",
-                                                format_bytes(as_level(bytes) / static_cast<double>(blocks)))});
+                         .facts = {{.form = FindingFacts::Form::SizeClass, .has_size_range = size > 1024}}});
         append(tracked.part.finding.history, {time, as_level(bytes) - as_level(total.untouched_bytes)},
                kMaxReadingsOfPart);
     }
@@ -202,20 +187,19 @@ void Recorder::add_copies(const looks::Look& look, double time) {
                     .finding = {.kind = MemoryKind::Mapping,
                                 .bytes = present.copied_bytes,
                                 .place = uses::kCopies,
-                                .summary = fmt::format("{} is in its own copies of pages that it shared with a fork",
-                                                       format_bytes(as_level(present.copied_bytes))),
-                                .history = std::move(tracked.part.finding.history)},
+                                .history = std::move(tracked.part.finding.history),
+                                .facts = {{.form = FindingFacts::Form::Copies}}},
                     .room_bytes = present.shared_bytes};
     append(tracked.part.finding.history, {time, as_level(present.copied_bytes)}, kMaxReadingsOfPart);
 }
 
-void Recorder::add_samples(const Sighting& sighting) {
-    const census::Result& result = sighting.look.result;
+void Recorder::add_samples(const SampledLook& sampled) {
+    const census::Result& result = sampled.look.result;
     std::map<Tracked*, Samples> found;
-    for (std::size_t index = 0; index < sighting.witnesses.size(); index++) {
-        if (!sighting.confirms(index)) continue;
-        const Witness& witness = sighting.witnesses[index];
-        const census::Witness& place = result.witnesses[index];
+    for (std::size_t index = 0; index < sampled.witnesses.size(); index++) {
+        if (!sampled.confirms(index)) continue;
+        const Witness& witness = sampled.witnesses[index];
+        const census::Location& place = result.witnesses[index];
         const auto size_class = place.group ? std::optional(size_class_of(place.block_bytes)) : std::nullopt;
         const auto add_to = [&](Table& table, census::Key key) {
             const auto tracked = table.find(key);
@@ -223,7 +207,7 @@ void Recorder::add_samples(const Sighting& sighting) {
             SampleGroup& group = found[&tracked->second][{witness.site, witness.origin, size_class}];
             group.count++;
             group.bytes += witness.weight;
-            if (has_lasted(witness, *start_, sighting.time)) group.lasting_bytes += witness.weight;
+            if (has_lasted(witness, *start_, sampled.time)) group.lasting_bytes += witness.weight;
         };
         if (witness.origin == SampleOrigin::Fault) add_to(outside_blocks_, kCopiesKey);
         // Whoever touches a page of small blocks first may have freed its block since, many times over.
@@ -235,48 +219,48 @@ void Recorder::add_samples(const Sighting& sighting) {
     for (auto& [tracked, samples] : found) tracked->samples = std::move(samples);
 }
 
-void Recorder::add(const Sighting& sighting) {
-    const census::Result& result = sighting.look.result;
-    if (!start_) note_first_look(sighting);
-    const double time = seconds(sighting.time - *start_);
+void Recorder::add(const SampledLook& sampled) {
+    const census::Result& result = sampled.look.result;
+    if (!start_) note_first_look(sampled);
+    const double time = seconds(sampled.time - *start_);
     facts_.failure.reset();
-    facts_.collector = collected_heap_of(result);
-    if (!result.runtimes.empty()) facts_.collects_garbage = true;
-    seconds_looking_ += static_cast<double>(sighting.look.cpu_ms) / 1000;
-    if (sighting.is_first_of_helper) holdings_read_ = 0;
+    facts_.collector = result.collected_heap;
+    if (result.has_unread_runtime) facts_.collects_garbage = true;
+    seconds_looking_ += static_cast<double>(sampled.look.cpu_ms) / 1000;
+    if (sampled.is_first_of_helper) holdings_read_ = 0;
     // A new helper divides the blocks into other findings. A look that did not get as far as the holders outdates them.
-    const bool fell_short = sighting.wanted == census::Depth::Graph && result.depth != census::Depth::Graph;
-    if (sighting.is_first_of_helper || fell_short) by_holder_.clear();
+    const bool fell_short = sampled.wanted == census::Depth::Graph && result.depth != census::Depth::Graph;
+    if (sampled.is_first_of_helper || fell_short) by_holder_.clear();
 
-    for (const auto& [when, bytes] : sighting.counters) {
+    for (const auto& [when, bytes] : sampled.counters) {
         if (when >= *start_)
             append(totals_[Measure::Counter], {seconds(when - *start_), as_level(bytes)}, kMaxReadingsOfTotal);
     }
-    Process described = looks::describe(sighting.look, looks::GroupFindings::Never);
+    Process described = looks::describe(sampled.look, looks::GroupFindings::Never);
     if (result.depth == census::Depth::Graph) add_holders(result, described, time);
     // A full look may sum small findings of every kind, so the totals are those of the quick ones.
     if (result.depth == census::Depth::Sizes) {
         const bool has_holdings =
-            std::exchange(holdings_read_, sighting.look.holdings_read) != sighting.look.holdings_read;
+            std::exchange(holdings_read_, sampled.look.holdings_read) != sampled.look.holdings_read;
         add_totals(result, time, has_holdings);
         add_outside_blocks(result, described, time, has_holdings);
         add_size_classes(result, time);
-        add_copies(sighting.look, time);
+        add_copies(sampled.look, time);
     }
-    add_samples(sighting);
+    add_samples(sampled);
 
     described.findings.clear();
-    if (sighting.wanted == census::Depth::Graph) {
-        holders_time_ = sighting.time;
+    if (sampled.wanted == census::Depth::Graph) {
+        holders_time_ = sampled.time;
         has_full_look_ = true;
-    } else if (has_full_look_ && sighting.time - holders_time_ < kMaxAgeOfHolders) {
+    } else if (has_full_look_ && sampled.time - holders_time_ < kMaxAgeOfHolders) {
         described.census = std::move(latest_->census);
         described.resident_by_kind = std::move(latest_->resident_by_kind);
     } else {
         by_holder_.clear();
     }
     latest_ = std::move(described);
-    latest_time_ = sighting.time;
+    latest_time_ = sampled.time;
 }
 
 std::vector<const Recorder::Tracked*> Recorder::current_parts() const {

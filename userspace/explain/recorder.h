@@ -3,13 +3,13 @@
 
 #include <map>
 
-#include "heap/looks/sighting.h"
+#include "heap/looks/sampled_look.h"
 
 namespace heaptap {
 
 class Recorder {
   public:
-    void add(const Sighting& sighting);
+    void add(const SampledLook& sampled);
     /// Holds until the next look that succeeds.
     void note_failure(std::string reason) { facts_.failure = std::move(reason); }
 
@@ -37,7 +37,7 @@ class Recorder {
 
     static void begin_look(Table& table);
     static void note_regions(Tracked& tracked, const census::Finding& found);
-    void note_first_look(const Sighting& sighting);
+    void note_first_look(const SampledLook& sampled);
     /// Null if the look has had the key already.
     Tracked* track(Table& table, const census::Finding& found, const Finding& described);
     void add_totals(const census::Result& result, double time, bool has_holdings);
@@ -45,7 +45,7 @@ class Recorder {
     void add_outside_blocks(const census::Result& result, const Process& described, double time, bool has_holdings);
     void add_size_classes(const census::Result& result, double time);
     void add_copies(const looks::Look& look, double time);
-    void add_samples(const Sighting& sighting);
+    void add_samples(const SampledLook& sampled);
     [[nodiscard]] std::vector<const Tracked*> current_parts() const;
 
     std::optional<Instant> start_;

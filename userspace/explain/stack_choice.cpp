@@ -1,11 +1,9 @@
 #include "explain/stack_choice.h"
 
-#include <fmt/format.h>
-
-#include "base/units.h"
 #include "callers/vote.h"
 #include "growth/fit.h"
-#include "heap/looks/sighting.h"
+#include "heap/looks/sampled_look.h"
+#include "heap/runtimes/runtime.h"
 
 namespace heaptap {
 namespace {
@@ -28,7 +26,10 @@ Groups with_origin(const Groups& groups, SampleOrigin origin) {
 /// Whoever first touches a page of a heap, or of a library, has not caused what is in it now.
 bool is_named_by_first_touch(const Part& part) {
     const Finding& finding = part.finding;
-    if (part.measure == Measure::Runtime) return finding.place == census::kMetaspace;  // which reuses no pages
+    if (part.measure == Measure::Runtime) {
+        const RuntimePart* known = runtime_part_named(finding.place.value_or(""));
+        return known != nullptr && known->has_fresh_pages;
+    }
     return part.measure != Measure::Allocator && part.measure != Measure::Collected &&
            (finding.kind != MemoryKind::Files || finding.growth_bytes_per_second > 0);
 }
@@ -76,7 +77,7 @@ std::vector<const SampleGroup*> StackChooser::eligible_samples(const Part& part)
 }
 
 void StackChooser::choose(Part& part) const {
-    constexpr std::array kDeeds{"allocated", "first touched", "started"};
+    constexpr std::array kRoles{StackRole::Allocated, StackRole::FirstTouched, StackRole::Started};
     Finding& finding = part.finding;
     const Groups groups = eligible_samples(part);
     const double sampled = sum_of(groups, &SampleGroup::bytes);
@@ -92,19 +93,16 @@ void StackChooser::choose(Part& part) const {
         elect(snapshot_, callers_, votes, origin == SampleOrigin::Allocation ? Role::Wrapper : Role::Toucher);
     if (!election) return;
     const double share = std::min(election->share, origin == SampleOrigin::Fault ? trust_in_first_touch(finding) : 1);
-    const std::string confidence = confidence_in(share, election->samples);
+    const Confidence confidence = confidence_in(share, election->samples);
     // The kernel's own samples may name shared memory better.
-    if (part.measure == Measure::Shared && confidence == "low") return;
+    if (part.measure == Measure::Shared && confidence == Confidence::Low) return;
     finding.confidence = confidence;
     finding.stack = groups[election->winner]->stack;
     finding.thread = groups[election->winner]->thread;
-    finding.stack_role = part.measure == Measure::Copies ? "copied" : kDeeds.at(raw(origin));
+    finding.stack_role = part.measure == Measure::Copies ? StackRole::Copied : kRoles.at(raw(origin));
     finding.common_frames = election->common_frames;
-    finding.evidence.insert(
-        finding.evidence.begin(),
-        fmt::format("This code accounts for {:.0f}% of the bytes that {} sample{} in it stand{} for.",
-                    100 * election->share, format_count(election->all_samples), election->all_samples == 1 ? "" : "s",
-                    election->all_samples == 1 ? "s" : ""));
+    finding.facts->samples = election->all_samples;
+    finding.facts->share_of_stack = election->share;
 }
 
 }  // namespace heaptap

@@ -1,11 +1,5 @@
 #include "explain/verdict.h"
 
-#include <fmt/format.h>
-
-#include <cmath>
-
-#include "base/units.h"
-
 namespace heaptap {
 namespace {
 
@@ -16,9 +10,6 @@ constexpr double kShareOfProcess = 0.01;
 /// `steady` needs a leak that could hide to be slower than this, or to take this long to double the process.
 constexpr double kMaxHiddenRate = 32 << 10;
 constexpr double kMinSecondsToDouble = 4 * 3600;
-
-std::string span_text(double length) { return format_duration(std::chrono::seconds(std::llround(length))); }
-std::string per_second(double rate) { return format_bytes(rate) + "/s"; }
 
 /// The growth of a process's findings, by what it means.
 struct Growth {
@@ -40,59 +31,42 @@ struct Growth {
     bool is_partly_unknown = false;
 };
 
+using Reason = Grounds::Reason;
+
 struct Decision {
+    Grounds grounds;
     GrowthVerdict verdict = GrowthVerdict::Undecided;
-    std::string reason;
     bool provisional = true;
 };
 
 Decision without_enough_looks(const Readings& readings, const Judgement& judgement) {
     if (readings.failure)
-        return {.reason = fmt::format("Its memory could not be read: {}.", *readings.failure), .provisional = false};
-    return {.reason = fmt::format(
-                "It is too early to tell: that takes {} looks over {} or more, and there were {} over {}.",
-                kMinReadingsToFit, span_text(kMinSecondsForVerdict), judgement.looks, span_text(judgement.seconds))};
+        return {.grounds = {.reason = Reason::Unreadable, .name = *readings.failure}, .provisional = false};
+    return {{.reason = Reason::TooFewLooks,
+             .seconds = kMinSecondsForVerdict,
+             .looks = judgement.looks,
+             .needed_looks = kMinReadingsToFit}};
 }
 
 Decision with_unbounded_growth(const Process& process, const Judgement& judgement, const Growth& growth) {
     const std::optional<std::string>& collector = process.readings->collector;
-    const std::string gained =
-        fmt::format("It gained {} over {}", per_second(growth.unbounded), span_text(judgement.seconds));
-    if (growth.leaked >= growth.unbounded / 2 && !collector) return {GrowthVerdict::Growing, gained + ".", false};
+    const Grounds gained{Reason::Gained, growth.unbounded};
+    if (growth.leaked >= growth.unbounded / 2 && !collector) return {gained, GrowthVerdict::Growing, false};
     // A runtime's compiler and collector take memory of their own, in step with its heap.
     const bool is_brisk = growth.unbounded >= kBriskRate && !collector;
     if (!is_brisk && growth.unbounded * judgement.seconds < kShareOfProcess * judgement.charged_bytes)
-        return {.reason = gained + ", which is as yet too little to tell from warming up."};
-    if (judgement.may_be_cycle) {
-        return {.reason = gained +
-                          ", but is hardly larger than it has been before, so this may be a cycle that is "
-                          "longer than the watch."};
-    }
+        return {{Reason::MayBeWarming, growth.unbounded}};
+    if (judgement.may_be_cycle) return {{Reason::MayBeCycle, growth.unbounded}};
     // Garbage piles up like a leak until the next full collection.
     const bool may_end = !is_brisk || process.slowing == true || process.readings->collects_garbage == true;
-    return {GrowthVerdict::Growing, gained + ".", may_end};
+    return {gained, GrowthVerdict::Growing, may_end};
 }
 
-Decision with_too_much_hidden(const Judgement& judgement) {
-    const std::string hidden = per_second(judgement.hidden_rate);
-    if (judgement.garbage_rate >= judgement.hidden_rate / 2) {
-        return {.reason = fmt::format("Objects that only Python's garbage collector still has change by up to {}. They "
-                                      "are cycles if a full collection frees them, and leaked references if none does.",
-                                      per_second(*judgement.garbage_rate))};
-    }
-    if (judgement.offset_rate >= judgement.hidden_rate / 2) {
-        return {.reason =
-                    fmt::format("Blocks of some sizes gain {}, while others are freed as fast. That is a leak if it "
-                                "goes on once those are gone.",
-                                per_second(judgement.offset_rate))};
-    }
-    if (judgement.noisiest && judgement.noisiest->falls()) {
-        return {.reason = fmt::format("It shrinks by {}, which would hide a leak.",
-                                      per_second(-judgement.noisiest->rate.value))};
-    }
-    return {.reason =
-                fmt::format("Its memory moves too unevenly for {} to tell: a leak of up to {} could hide in that.",
-                            span_text(judgement.seconds), hidden)};
+Grounds what_hides_most(const Judgement& judgement) {
+    if (judgement.garbage_rate >= judgement.hidden_rate / 2) return {Reason::Garbage, *judgement.garbage_rate};
+    if (judgement.offset_rate >= judgement.hidden_rate / 2) return {Reason::OffsetGrowth, judgement.offset_rate};
+    if (judgement.noisiest && judgement.noisiest->falls()) return {Reason::Shrinks, -judgement.noisiest->rate.value};
+    return {Reason::Uneven, judgement.hidden_rate};
 }
 
 Decision decision_on(const Process& process, const Judgement& judgement, const Growth& growth) {
@@ -101,24 +75,17 @@ Decision decision_on(const Process& process, const Judgement& judgement, const G
     Decision unbounded = with_unbounded_growth(process, judgement, growth);
     if (growth.unbounded > 0 && (unbounded.verdict == GrowthVerdict::Growing || !readings.collector)) return unbounded;
     if (readings.collector) {
-        return {.reason = fmt::format(
-                    "heaptap cannot read the objects in its {}, and the pages of a collected heap say "
-                    "nothing about a leak. {}",
-                    *readings.collector,
-                    growth.unbounded > 0 ? fmt::format("Outside that heap it gained {}.", per_second(growth.unbounded))
-                                         : "Nothing outside that heap was seen to leak."),
+        return {.grounds = {.reason = Reason::CollectedHeap,
+                            .bytes_per_second = growth.unbounded,
+                            .name = *readings.collector},
                 .provisional = growth.unbounded >= kBriskRate};
     }
-    if (growth.is_partly_unknown)
-        return {.reason = "Its cgroup's other memory was read too few times to tell whether it grows."};
+    if (growth.is_partly_unknown) return {{Reason::AccountUnjudged}};
     const double most_hidden = std::max(kMaxHiddenRate, judgement.charged_bytes / kMinSecondsToDouble);
-    if (judgement.hidden_rate > most_hidden) return with_too_much_hidden(judgement);
-    const bool provisional = judgement.hidden_rate > most_hidden / 4;
-    const std::string limits = fmt::format("A leak slower than {}, or rarer than once in {}, would not show.",
-                                           per_second(judgement.hidden_rate), span_text(judgement.hidden_seconds));
-    if (growth.bounded > 0) return {GrowthVerdict::Filling, "Nothing else kept growing. " + limits, provisional};
-    return {GrowthVerdict::Steady,
-            fmt::format("Nothing kept growing over {}. {}", span_text(judgement.seconds), limits), provisional};
+    if (judgement.hidden_rate > most_hidden) return {what_hides_most(judgement)};
+    return {{Reason::NothingGrew, judgement.hidden_rate, judgement.hidden_seconds},
+            growth.bounded > 0 ? GrowthVerdict::Filling : GrowthVerdict::Steady,
+            judgement.hidden_rate > most_hidden / 4};
 }
 
 /// What fills up no faster than a leak could hide is counted among what could hide.
@@ -150,7 +117,7 @@ void decide(Process& process, Judgement judgement) {
     }
     Decision decision = decision_on(process, judgement, growth);
     process.verdict = decision.verdict;
-    process.verdict_reason = std::move(decision.reason);
+    process.grounds = std::move(decision.grounds);
     process.provisional = decision.provisional && process.state == ProcessState::Running;
     if (decision.verdict == GrowthVerdict::Steady) process.hidden_growth_bytes_per_second = judgement.hidden_rate;
 }

@@ -9,11 +9,11 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "snapshot/facts.h"
 #include "snapshot/series.h"
 
 namespace heaptap {
 
-using Bytes = std::uint64_t;
 using Stack = std::vector<FrameId>;  // innermost first
 
 enum class GrowthVerdict : std::uint8_t { Growing, Steady, Undecided, Filling };
@@ -42,6 +42,10 @@ struct BlockGroup {
     bool operator==(const BlockGroup&) const = default;
 };
 
+/// What a finding's stack did to its memory.
+enum class StackRole : std::uint8_t { Allocated, FirstTouched, Started, Copied, Filled, Opened, Caused };
+enum class Confidence : std::uint8_t { Low, Medium, High };
+
 /// No byte is in two findings.
 struct Finding {
     MemoryKind kind = MemoryKind::Held;
@@ -53,20 +57,21 @@ struct Finding {
     std::optional<Stack> stack;
     std::optional<std::uint32_t> caller;         // the position in `stack` of the program's own code
     std::optional<std::uint32_t> common_frames;  // the outermost, inlined ones aside, that most samples share
-    std::optional<std::string> stack_role;       // what it did: `allocated`, `first touched`, `started` and so on
-    std::optional<std::string> thread;           // the name of one that had the stack
-    std::optional<std::string> confidence;       // in the stack: `high`, `medium` or `low`
-    std::optional<std::string> place;            // which allocator, mapping or file, for kinds that have no holder
-    std::vector<BlockGroup> groups;              // the largest of what it consists of; together at most `bytes`
-    std::string summary;                         // one sentence, without a full stop
-    std::optional<std::string> description;      // the summary without growth and caller, if it may have those
-    std::vector<std::string> evidence;           // a sentence each
-    std::vector<std::string> advice;             // what to do about it, a sentence each
-    std::optional<double> growth_low;            // the 95% interval of its growth
+    std::optional<StackRole> stack_role;
+    std::optional<std::string> thread;       // the name of one that had the stack
+    std::optional<Confidence> confidence;    // in the stack
+    std::optional<std::string> place;        // which allocator, mapping or file, for kinds that have no holder
+    std::vector<BlockGroup> groups;          // the largest of what it consists of; together at most `bytes`
+    std::string summary;                     // one sentence, without a full stop
+    std::optional<std::string> description;  // the summary without growth and caller, if it may have those
+    std::vector<std::string> evidence;       // a sentence each
+    std::vector<std::string> advice;         // what to do about it, a sentence each
+    std::optional<double> growth_low;        // the 95% interval of its growth
     std::optional<double> growth_high;
     std::optional<Bytes> ceiling_bytes;  // the most that it can reach
     Series history;
     std::vector<std::string> also_held_by;  // other roots that reach it
+    std::optional<FindingFacts> facts;      // without them, its sentences stay as they are
 
     bool operator==(const Finding&) const = default;
 };

@@ -215,6 +215,7 @@ struct Process {
 
     std::optional<GrowthVerdict> verdict;       // empty when nothing was watched over time
     std::optional<std::string> verdict_reason;  // what it rests on, or what would decide it
+    std::optional<Grounds> grounds;             // that this is made from
     std::optional<double> watched_seconds;      // from the first look to the last
     std::optional<WallTime> examined;           // the time of the last
     std::vector<Finding> findings;              // growing ones first, by growth; the rest by bytes

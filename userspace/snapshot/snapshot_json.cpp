@@ -20,10 +20,10 @@ namespace {
 /// Keeps every sum and difference that a view may form within a signed 64-bit number.
 constexpr double kLargestSum = 0x1p61;
 /// Keeps every duration within the range of Duration.
-constexpr double kLongestSeconds = 1e9;
+constexpr double kMaxSeconds = 1e9;
 
 void check_size(std::size_t bytes) {
-    if (bytes > kMostSnapshotBytes) throw Error("it is larger than the limit of {}", format_bytes(kMostSnapshotBytes));
+    if (bytes > kMaxSnapshotBytes) throw Error("it is larger than the limit of {}", format_bytes(kMaxSnapshotBytes));
 }
 
 std::string read_to_end(int descriptor) {
@@ -91,12 +91,12 @@ class Checker {
         if (process.census) check_census(*process.census, place + ".census");
         if (const auto& timeline = process.timeline) {
             const auto intervals = static_cast<double>(std::max<std::size_t>(timeline->points.size(), 1));
-            check_range(timeline->interval_seconds, kLongestSeconds / intervals, place + ".timeline.interval_seconds");
+            check_range(timeline->interval_seconds, kMaxSeconds / intervals, place + ".timeline.interval_seconds");
         }
         if (!process.heap) return;
         Heap& heap = *process.heap;
         check_sites(heap.sites, place + ".heap.sites");
-        check_range(heap.traced_seconds, kLongestSeconds, place + ".heap.traced_seconds");
+        check_range(heap.traced_seconds, kMaxSeconds, place + ".heap.traced_seconds");
         check_range(heap.coverage_ratio, kLargestSum, place + ".heap.coverage_ratio");
         check_range(heap.overhead_ratio, kLargestSum, place + ".heap.overhead_ratio");
         check_range(heap.budget_ratio, kLargestSum, place + ".heap.budget_ratio");
@@ -109,7 +109,7 @@ class Checker {
         double earlier = 0;
         for (const Reading& reading : series) {
             if (std::isnan(reading.bytes) || reading.seconds < std::exchange(earlier, reading.seconds) ||
-                reading.seconds > kLongestSeconds)
+                reading.seconds > kMaxSeconds)
                 throw Error("a series in {} must consist of pairs of seconds and bytes, in order of time", place);
         }
     }
@@ -141,7 +141,7 @@ class Checker {
     }
 
     void check_census(const Census& census, const std::string& place) {
-        check_range(census.seconds, kLongestSeconds, place + ".seconds");
+        check_range(census.seconds, kMaxSeconds, place + ".seconds");
         for (const Bytes bytes : {census.used_blocks, census.used_bytes, census.free_resident_bytes,
                                   census.releasable_bytes, census.unreachable_bytes.value_or(0)}) {
             add(bytes, place);
@@ -210,7 +210,7 @@ std::string_view kind_name(MemoryKind kind) { return schema::name_of(kind); }
 
 Snapshot parse_snapshot(std::string_view data) {
     check_size(data.size());
-    return is_gzip(data) ? parse_plain(gunzip(data, kMostSnapshotBytes)) : parse_plain(data);
+    return is_gzip(data) ? parse_plain(gunzip(data, kMaxSnapshotBytes)) : parse_plain(data);
 }
 
 Snapshot load_snapshot(const std::string& path) {

@@ -10,9 +10,9 @@
 
 namespace heaptap {
 
-constexpr std::size_t kMostSnapshotBytes = std::size_t{512} << 20U;  // also after unpacking
-constexpr std::size_t kMostSnapshotNesting = 64;
-constexpr std::size_t kMostSnapshotRecords = 5'000'000;  // frames, sites, processes and so on, together
+constexpr std::size_t kMaxSnapshotBytes = std::size_t{512} << 20U;  // also after unpacking
+constexpr std::size_t kMaxSnapshotNesting = 64;
+constexpr std::size_t kMaxSnapshotRecords = 5'000'000;  // frames, sites, processes and so on, together
 
 std::string to_json(const Snapshot& snapshot);
 /// Takes plain or gzipped JSON. Throws an Error that names the place of any damage.

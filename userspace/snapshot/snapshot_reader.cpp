@@ -16,11 +16,11 @@ namespace {
 using schema::Scalar;
 using schema::Slot;
 
-constexpr std::size_t kLongestQuote = 40;
+constexpr std::size_t kMaxQuote = 40;
 
 struct Describe {
     std::string operator()(std::nullptr_t /*null*/) const { return "null"; }
-    std::string operator()(std::string_view text) const { return '"' + printable(text.substr(0, kLongestQuote)) + '"'; }
+    std::string operator()(std::string_view text) const { return '"' + printable(text.substr(0, kMaxQuote)) + '"'; }
     std::string operator()(auto value) const { return fmt::format("{}", value); }
 };
 
@@ -48,8 +48,8 @@ class Reader {
 
     bool start_object(std::size_t /*size*/) {
         const Slot slot = engaged(take_slot());
-        if (slot.shape != nullptr && ++records_ > kMostSnapshotRecords) {
-            throw Error("it holds more than the limit of {} records", format_count(kMostSnapshotRecords));
+        if (slot.shape != nullptr && ++records_ > kMaxSnapshotRecords) {
+            throw Error("it holds more than the limit of {} records", format_count(kMaxSnapshotRecords));
         }
         if (slot.shape != nullptr && slot.shape->member == nullptr) mismatch(slot, "an object");
         return enter(slot, false);
@@ -118,8 +118,8 @@ class Reader {
     }
 
     bool enter(const Slot& slot, bool is_array) {
-        if (levels_.size() == kMostSnapshotNesting) {
-            throw Error("it is nested deeper than the limit of {} levels", kMostSnapshotNesting);
+        if (levels_.size() == kMaxSnapshotNesting) {
+            throw Error("it is nested deeper than the limit of {} levels", kMaxSnapshotNesting);
         }
         levels_.push_back({slot, is_array});
         return true;

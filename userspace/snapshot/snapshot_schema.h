@@ -1,27 +1,13 @@
 // The fields of the snapshot format, listed once for both the writer and the reader.
 #pragma once
 
-#include <array>
-#include <string_view>
-#include <tuple>
-#include <utility>
-
+#include "snapshot/facts_schema.h"
 #include "snapshot/snapshot.h"
 
 namespace heaptap::schema {
 
 constexpr std::string_view kFormat = "heaptap";
 constexpr std::uint64_t kVersion = 1;
-
-template <typename Enum, std::size_t kCount>
-using Names = std::array<std::pair<std::string_view, Enum>, kCount>;
-
-/// For each enum that is written as a word.
-template <typename Enum>
-inline constexpr Names<Enum, 0> kNames{};
-
-template <typename T>
-concept Named = std::is_enum_v<T> && !kNames<T>.empty();
 
 template <>
 inline constexpr Names<ProcessState, 3> kNames<ProcessState>{
@@ -72,44 +58,25 @@ inline constexpr Names<SampleOrigin, 3> kNames<SampleOrigin>{{
     {"fault", SampleOrigin::Fault},
     {"thread_start", SampleOrigin::ThreadStart},
 }};
-
-/// Empty for a value that the enum does not have.
-template <Named Enum>
-constexpr std::string_view name_of(Enum wanted) {
-    for (const auto& [name, value] : kNames<Enum>) {
-        if (value == wanted) return name;
-    }
-    return {};
-}
+template <>
+inline constexpr Names<StackRole, 7> kNames<StackRole>{{
+    {"allocated", StackRole::Allocated},
+    {"first touched", StackRole::FirstTouched},
+    {"started", StackRole::Started},
+    {"copied", StackRole::Copied},
+    {"filled", StackRole::Filled},
+    {"opened", StackRole::Opened},
+    {"caused", StackRole::Caused},
+}};
+template <>
+inline constexpr Names<Confidence, 3> kNames<Confidence>{{
+    {"low", Confidence::Low},
+    {"medium", Confidence::Medium},
+    {"high", Confidence::High},
+}};
 
 constexpr std::array<std::pair<std::string_view, bool Caveats::*>, 3> kCaveats{
     {{"sampled", &Caveats::sampled}, {"windowed", &Caveats::windowed}, {"incomplete", &Caveats::incomplete}}};
-
-/// A field is required where a default would pass for a measurement.
-enum Presence : bool { kOptional, kRequired };
-
-template <typename Record, typename Value>
-struct Field {
-    std::string_view name;
-    Value Record::*member;
-    Presence presence;
-};
-
-template <typename Record, typename Value>
-constexpr Field<Record, Value> field(std::string_view name, Value Record::*member, Presence presence = kOptional) {
-    return {name, member, presence};
-}
-
-template <typename T>
-inline constexpr std::tuple<> kFields{};
-
-template <typename T>
-concept Record = (std::tuple_size_v<decltype(kFields<T>)> != 0);
-
-template <Record T, typename Visitor>
-void for_each_field(Visitor visit) {
-    std::apply([&](const auto&... fields) { (visit(fields), ...); }, kFields<T>);
-}
 
 template <>
 inline constexpr std::tuple kFields<Frame>{
@@ -271,6 +238,7 @@ inline constexpr std::tuple kFields<Finding>{
     field("ceiling_bytes", &Finding::ceiling_bytes),
     field("history", &Finding::history),
     field("also_held_by", &Finding::also_held_by),
+    field("facts", &Finding::facts),
 };
 
 template <>
@@ -403,6 +371,7 @@ inline constexpr std::tuple kFields<Process>{
     field("untraced_descendants", &Process::untraced_descendants),
     field("verdict", &Process::verdict),
     field("verdict_reason", &Process::verdict_reason),
+    field("grounds", &Process::grounds),
     field("watched_seconds", &Process::watched_seconds),
     field("examined", &Process::examined),
     field("findings", &Process::findings),

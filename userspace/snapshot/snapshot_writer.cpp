@@ -24,6 +24,10 @@ class SnapshotWriter {
         static_assert(count_members<T>() == std::tuple_size_v<decltype(schema::kFields<T>)>,
                       "list the new member in snapshot_schema.h, or it will not be saved");
         schema::for_each_field<T>([&](const auto& field) {
+            if constexpr (schema::kIsSparse<T>) {
+                static const T kDefaults;
+                if (record.*field.member == kDefaults.*field.member) return;
+            }
             json_.key(field.name);
             write(record.*field.member);
         });

@@ -55,8 +55,9 @@ TEST(CensusClient, LooksShareOneHelperAndItsKeys) {
     {
         CensusClient client({.pid = estate.id()});
         const auto orders = [](const looks::Look& look) {
-            return look.result.groups.at(std::ranges::find(look.result.groups, "shop::Order", &census::Group::type) -
-                                         look.result.groups.begin());
+            return look.result.groups.at(
+                std::ranges::find(look.result.groups, BlockName::of_type("shop::Order"), &census::Group::name) -
+                look.result.groups.begin());
         };
         const census::Group before = orders(client.look({}));
         const Pid first = walker();
@@ -64,8 +65,8 @@ TEST(CensusClient, LooksShareOneHelperAndItsKeys) {
         const looks::Look later = client.look({.depth = census::Depth::Types, .witnesses = {sparse, 4096}});
         EXPECT_EQ(orders(later).key, before.key);
         EXPECT_EQ(orders(later).amount.bytes - before.amount.bytes, 500 * kOrderBytes);
-        EXPECT_EQ(later.result.witnesses.at(0).state, census::Witness::State::OutsideHeap);
-        EXPECT_EQ(later.result.witnesses.at(1).state, census::Witness::State::Unmapped);
+        EXPECT_EQ(later.result.witnesses.at(0).state, census::Location::State::OutsideHeap);
+        EXPECT_EQ(later.result.witnesses.at(1).state, census::Location::State::Unmapped);
         EXPECT_EQ(walker(), first);
     }
     EXPECT_TRUE(helper_ends());
@@ -132,10 +133,10 @@ TEST(CensusClient, RefusesAnAnswerThatIsOutOfBounds) {
     const std::vector<void (*)(looks::Look&)> forgeries{
         [](looks::Look& look) { look.result.holders.at(0).parent = 0; },
         [](looks::Look& look) { look.result.groups.at(0).heap = 9; },
-        [](looks::Look& look) { look.result.findings.at(0).kind = census::Kind{200}; },
+        [](looks::Look& look) { look.result.findings.at(0).kind = MemoryKind{200}; },
         [](looks::Look& look) { look.result.findings.at(0).bytes = UINT64_MAX; },
-        [](looks::Look& look) { look.result.findings.at(0).type.resize(1 << 20); },
-        [](looks::Look& look) { look.finding_roots.clear(); },
+        [](looks::Look& look) { look.result.findings.at(0).place.resize(1 << 20); },
+        [](looks::Look& look) { look.result.groups.at(0).name.by = BlockName::By{9}; },
     };
     for (const auto forge : forgeries) {
         looks::Look look = sound;

@@ -19,7 +19,7 @@ using testing::Not;
 constexpr Bytes kOrderBytes = 112;
 constexpr Bytes kSessionBytes = 48 + 208;
 
-/// A running tests/programs/survey/estate.cpp.
+/// A running tests/programs/looks/estate.cpp.
 class Estate : public Child {
   public:
     explicit Estate(const Arguments& command = {program_path("estate")}, const std::string& folder = {})

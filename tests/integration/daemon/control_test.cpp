@@ -70,7 +70,7 @@ TEST(Tcp, GivesAwayNoCommandLineAndNoAddress) {
 
     for (const char* route : {"/metrics", "/healthz", "/debug/pprof/heap", "/debug/pprof/allocs", "/snapshot"}) {
         std::string body = get(traced.daemon.address(), route);
-        if (is_gzip(body)) body = gunzip(body, kMostSnapshotBytes);
+        if (is_gzip(body)) body = gunzip(body, kMaxSnapshotBytes);
         for (const std::string& secret : secrets) EXPECT_THAT(body, Not(HasSubstr(secret))) << route;
     }
     for (const Frame& frame : DaemonClient(traced.daemon.address()).snapshot().frames) {

@@ -105,6 +105,21 @@ int main(void) { return !PyMem_RawMalloc(100); })");
 
 using Java = NamesTest;
 
+TEST_F(Java, InsidePythonBothHaveTheirFramesInOneStack) {
+    const std::string find_library =
+        R"sh(echo "$(dirname "$(realpath "$(command -v java)")")"/../lib/server/libjvm.so)sh";
+    const std::string library = run({"sh", "-c", find_library}).out;
+    Child both({runtime("HEAPTAP_TEST_PYTHON", "/usr/bin/python3"), source("two_runtimes.py"),
+                library.substr(0, library.size() - 1)});
+    both.read_line();
+    Attached attached(both, {"--exact"});
+    both.ask("777777");
+    const Snapshot snapshot = attached.stop().snapshot;
+    EXPECT_THAT(script_frames(snapshot, site_of_size(snapshot, 777'777)),
+                testing::AllOf(Contains(testing::StartsWith("java.nio.ByteBuffer.allocateDirect ")),
+                               Contains("take_buffer two_runtimes.py:23")));
+}
+
 TEST_F(Java, InterpretedCompiledAndInlinedMethodsHaveTheirLines) {
     // -Xbatch only makes the moment of compiling certain.
     Child jvm({runtime("HEAPTAP_TEST_JAVA", "java"), "-Xbatch", source("Replies.java")});

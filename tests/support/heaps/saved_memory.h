@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "heap/allocators/allocators.h"
+#include "heap/runtimes/python/python.h"
 #include "system/process/memory.h"
 
 namespace heaptap::test {
@@ -110,8 +111,10 @@ class HeapRecord final : public HeapVisitor {
     AddressRange region_;
 };
 
-inline const Allocator& allocator_named(std::string_view name) {
-    return *std::ranges::find(known_allocators(), name, &Allocator::name);
+/// The heaps of that name, as the allocator's or the runtime's own search finds them.
+inline std::vector<std::unique_ptr<HeapLayout>> heaps_named(std::string_view name, MemoryReader& memory) {
+    const auto allocator = std::ranges::find(known_allocators(), name, &Allocator::name);
+    return allocator != known_allocators().end() ? allocator->find_heaps(memory) : python::find_heaps(memory);
 }
 
 }  // namespace heaptap::test

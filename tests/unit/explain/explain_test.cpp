@@ -86,12 +86,12 @@ TEST(Explain, BurstsAndRareBlocksNeedNoWindow) {
 
 TEST(Explain, WhoeverFirstTouchedTheBlocksOfAPileIsOnlySuspected) {
     Service service;
-    service.edit_look = [](Sighting& sighting) {
-        for (Witness& witness : sighting.witnesses) witness.origin = SampleOrigin::Fault;
-        for (census::Witness& place : sighting.look.result.witnesses) place.is_resident = true;
+    service.edit_look = [](SampledLook& sampled) {
+        for (Witness& witness : sampled.witnesses) witness.origin = SampleOrigin::Fault;
+        for (census::Location& place : sampled.look.result.witnesses) place.is_resident = true;
     };
     service.run(10s, [&](double /*time*/) { service.allocate(kLeak, 100 * kSize); });
-    EXPECT_EQ(service.explained().findings.at(0).confidence, "low");
+    EXPECT_EQ(service.explained().findings.at(0).confidence, Confidence::Low);
 }
 
 TEST(Explain, TwoLooksAtALargeHeapsGraphSuffice) {
@@ -114,10 +114,10 @@ TEST(Explain, TwoLooksInAllSufficeIfTheKernelsCounterAgrees) {
 TEST(Explain, AHeapThatOutgrowsTheMemoryOfALookKeepsItsVerdictAndLosesItsHolders) {
     Service service;
     bool is_too_large = false;
-    service.edit_look = [&](Sighting& sighting) {
-        if (!is_too_large || sighting.wanted != census::Depth::Graph) return;
-        sighting.look.result.depth = census::Depth::Types;
-        sighting.look.result.caveats = {"Too many blocks."};
+    service.edit_look = [&](SampledLook& sampled) {
+        if (!is_too_large || sampled.wanted != census::Depth::Graph) return;
+        sampled.look.result.depth = census::Depth::Types;
+        sampled.look.result.caveats = {"Too many blocks."};
     };
     service.run(30s, [&](double time) {
         service.allocate(kLeak, kSize, 7);
@@ -133,7 +133,7 @@ TEST(Explain, ANewHelperThatDividesTheBlocksOtherwiseMakesNothingGrow) {
     Service service;
     for (int count = 0; count < 5000; count++) service.allocate(kCache, kSize, 1 + count % 2);
     bool is_new = false;
-    service.edit_look = [&](Sighting& sighting) { sighting.is_first_of_helper = std::exchange(is_new, false); };
+    service.edit_look = [&](SampledLook& sampled) { sampled.is_first_of_helper = std::exchange(is_new, false); };
     service.run(30s, [&](double time) {
         service.allocate(kLeak, kSize, 3);
         if (std::lround(time * 100) != 1500) return;
@@ -147,8 +147,8 @@ TEST(Explain, AFewNewBlocksGiveNoStackToALargeOldFinding) {
     Service service;
     for (int count = 0; count < 20'000; count++) service.allocate(SiteId{0}, kSize, 7);
     const auto turn = cache_in(service, 50);
-    service.edit_look = [](Sighting& sighting) {
-        for (Witness& witness : sighting.witnesses) witness.weight *= witness.site == SiteId{0} ? 0 : 1;
+    service.edit_look = [](SampledLook& sampled) {
+        for (Witness& witness : sampled.witnesses) witness.weight *= witness.site == SiteId{0} ? 0 : 1;
     };
     service.run(20s, [&](double /*time*/) { turn(); });
     EXPECT_EQ(service.explained().findings.at(0).stack, std::nullopt);
@@ -176,7 +176,7 @@ TEST(Explain, ARuntimesHeapGrowsWithFewLooksAtItsGraphToo) {
 TEST(Explain, MallocsSamplesDoNotNameARuntimesBlocksOfTheSameSize) {
     Service service;
     service.is_runtime = true;
-    service.edit_look = [](Sighting& sighting) { sighting.look.result.findings.clear(); };
+    service.edit_look = [](SampledLook& sampled) { sampled.look.result.findings.clear(); };
     service.run(30s, [&](double /*time*/) { service.allocate(kLeak, kSize, 1); });
     EXPECT_EQ(service.explained().verdict, GrowthVerdict::Growing);
     EXPECT_EQ(service.explained().findings.at(0).stack, std::nullopt);

@@ -3,6 +3,7 @@
 
 #include "explain/conclusion.h"
 #include "explain/recorder.h"
+#include "report/words/finding_words.h"
 #include "snapshot/snapshot_json.h"
 #include "trace/ledger/sample_book.h"
 #include "trace/sources/size_classes.h"
@@ -63,6 +64,7 @@ class Service {
         recorder.describe(snapshot.processes[0], [](SiteId site) { return Stack{FrameId{raw(site)}}; });
         snapshot = parse_snapshot(to_json(snapshot));
         conclude(snapshot, {});
+        put_into_words(snapshot);
         return snapshot;
     }
     [[nodiscard]] Process explained() const { return conclusion().processes.at(0); }
@@ -74,7 +76,7 @@ class Service {
     bool is_runtime = false;  // its blocks are not malloc's
     std::optional<MemoryLimit> memory_limit;
     /// Adds to each look, or changes it.
-    std::function<void(Sighting&)> edit_look = [](Sighting& /*sighting*/) {};
+    std::function<void(SampledLook&)> edit_look = [](SampledLook& /*sampled*/) {};
     SizeClassHistory classes;
     Recorder recorder;
 
@@ -91,15 +93,15 @@ class Service {
     };
 
     void look(census::Depth depth) {
-        Sighting sighting{
+        SampledLook sampled{
             .time = time_, .witnesses = book_.witnesses(), .wanted = depth, .counters = std::exchange(counters_, {})};
-        sighting.look.subject = {.started_ms = std::chrono::duration_cast<std::chrono::milliseconds>(
-                                                   to_wall_time(kStart - age).time_since_epoch())
-                                                   .count(),
-                                 .rss = RssParts{used_bytes_},
-                                 .max_rss_bytes = used_bytes_ + below_peak_bytes};
-        sighting.look.holdings_read = ++looks_;
-        census::Result& result = sighting.look.result = {
+        sampled.look.subject = {.started_ms = std::chrono::duration_cast<std::chrono::milliseconds>(
+                                                  to_wall_time(kStart - age).time_since_epoch())
+                                                  .count(),
+                                .rss = RssParts{used_bytes_},
+                                .max_rss_bytes = used_bytes_ + below_peak_bytes};
+        sampled.look.holdings_read = ++looks_;
+        census::Result& result = sampled.look.result = {
             .depth = depth,
             .heaps = {{.allocator = "glibc", .belongs_to_runtime = is_runtime, .used = {blocks_.size(), used_bytes_}}}};
         if (depth == census::Depth::Graph) result.unreachable.emplace();
@@ -110,30 +112,29 @@ class Service {
             if (depth != census::Depth::Graph) continue;
             census::Finding& finding = findings[block.finding()];
             finding.key = block.finding();
-            finding.kind = block.holder != 0 ? census::Kind::Held : census::Kind::Unreachable;
+            finding.kind = block.holder != 0 ? MemoryKind::Held : MemoryKind::Unreachable;
             finding.charge.bytes = finding.bytes += block.tracked.entry.size;
             finding.count++;
         }
         for (const auto& [key, amount] : groups) result.groups.push_back({.key = key, .amount = amount});
         for (const auto& [key, finding] : findings) result.findings.push_back(finding);
-        for (const Witness& witness : sighting.witnesses) {
+        for (const Witness& witness : sampled.witnesses) {
             const auto block = blocks_.find(witness.address);
             if (block == blocks_.end()) {
-                result.witnesses.push_back({.state = census::Witness::State::Free});
+                result.witnesses.push_back({.state = census::Location::State::Free});
                 book_.forget(witness);
                 continue;
             }
-            result.witnesses.push_back({.state = census::Witness::State::BlockStart,
+            result.witnesses.push_back({.state = census::Location::State::BlockStart,
                                         .block_address = witness.address,
                                         .block_bytes = block->second.tracked.entry.size,
                                         .group = block->second.group(),
                                         .finding = block->second.finding()});
             book_.note_contents(witness, {static_cast<std::uint16_t>(block->second.site)}, time_);
         }
-        edit_look(sighting);
-        sighting.look.finding_roots.resize(result.findings.size());
-        classes.add(sighting);
-        recorder.add(sighting);
+        edit_look(sampled);
+        classes.add(sampled);
+        recorder.add(sampled);
     }
 
     static constexpr Instant kStart{24h};

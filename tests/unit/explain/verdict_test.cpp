@@ -7,7 +7,6 @@
 namespace heaptap::test {
 namespace {
 
-using census::Kind;
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
@@ -16,13 +15,13 @@ constexpr Bytes kMebibyte = 1 << 20;
 
 /// A service with one finding outside its blocks, which `describe` gives for each time.
 struct Verdict : testing::Test {
-    void watch(const std::function<void(double, census::Finding&, Sighting&)>& describe) {
+    void watch(const std::function<void(double, census::Finding&, SampledLook&)>& describe) {
         double time = 0;
-        service.edit_look = [&](Sighting& sighting) {
+        service.edit_look = [&](SampledLook& sampled) {
             census::Finding found{
-                .key = census::Key{50}, .kind = Kind::Mapping, .count = 1, .type = "anonymous memory"};
-            describe(time, found, sighting);
-            sighting.look.result.findings.push_back(found);
+                .key = census::Key{50}, .kind = MemoryKind::Mapping, .count = 1, .place = "anonymous memory"};
+            describe(time, found, sampled);
+            sampled.look.result.findings.push_back(found);
         };
         service.run(30s, [&](double now) { time = now; });
     }
@@ -123,7 +122,7 @@ TEST_F(Verdict, ASlowingRateIsSaidToBe) {
 }
 
 TEST_F(Verdict, APoolThatWarmsIsFillingUnlessALimitComesFirst) {
-    watch([](double time, census::Finding& found, Sighting&) { fill(found, 8e6 + 1e6 * time, 128 * kMebibyte); });
+    watch([](double time, census::Finding& found, SampledLook&) { fill(found, 8e6 + 1e6 * time, 128 * kMebibyte); });
     EXPECT_EQ(verdict(), GrowthVerdict::Filling);
     EXPECT_EQ(service.explained().findings.at(0).ceiling_bytes, 128 * kMebibyte);
     EXPECT_THAT(text(),
@@ -133,24 +132,24 @@ TEST_F(Verdict, APoolThatWarmsIsFillingUnlessALimitComesFirst) {
 }
 
 TEST_F(Verdict, AMappingThatGrowsItselfHasNoCeiling) {
-    watch([](double time, census::Finding& found, Sighting&) {
+    watch([](double time, census::Finding& found, SampledLook&) {
         fill(found, 1e6 * time, (static_cast<Bytes>(time) / 4 + 8) * 4'000'000);
     });
     EXPECT_EQ(verdict(), GrowthVerdict::Growing);
 }
 
 TEST_F(Verdict, PagesThatTheKernelMayTakeBackAreNoGrowth) {
-    watch([](double time, census::Finding& found, Sighting& sighting) {
+    watch([](double time, census::Finding& found, SampledLook& sampled) {
         found.charge.lazy_bytes = found.bytes = static_cast<Bytes>(1e6 * time) + 1;
-        sighting.look.result.findings.push_back({census::Key{51}, Kind::Files, found.bytes, 1, "/data/index"});
+        sampled.look.result.findings.push_back({census::Key{51}, MemoryKind::Files, found.bytes, 1, {}, "/data/index"});
     });
     EXPECT_THAT(text(), AllOf(HasSubstr("is steady"), HasSubstr("MADV_FREE")));
 }
 
 TEST_F(Verdict, HugePagesThatNoFaultMadeAreBlamedOnTheKernel) {
-    watch([](double time, census::Finding& found, Sighting& sighting) {
+    watch([](double time, census::Finding& found, SampledLook& sampled) {
         fill(found, 1e8 + 2e6 * time, 1024 * kMebibyte);
-        sighting.look.result.pages.huge_bytes = found.bytes;
+        sampled.look.result.pages.huge_bytes = found.bytes;
     });
     EXPECT_THAT(text(), HasSubstr("khugepaged"));
 }
@@ -158,18 +157,18 @@ TEST_F(Verdict, HugePagesThatNoFaultMadeAreBlamedOnTheKernel) {
 TEST_F(Verdict, PageTablesGrowOnlyBeyondWhatResidentMemoryNeeds) {
     for (const bool is_dense : {true, false}) {
         service = {};
-        watch([&](double time, census::Finding& found, Sighting& sighting) {
-            found = {.key = found.key, .kind = Kind::Kernel, .type = uses::kPageTables};
+        watch([&](double time, census::Finding& found, SampledLook& sampled) {
+            found = {.key = found.key, .kind = MemoryKind::Kernel, .place = uses::kPageTables};
             found.charge.bytes = found.bytes = static_cast<Bytes>(1e6 + 2e5 * time);
-            sighting.look.result.resident.files = is_dense ? 512 * found.bytes : 0;
+            sampled.look.result.resident.files = is_dense ? 512 * found.bytes : 0;
         });
         EXPECT_NEAR(service.explained().findings.at(0).growth_bytes_per_second.value(), is_dense ? 0 : 2e5, 4e3);
     }
 }
 
 TEST_F(Verdict, SharedMemoryThatAnotherProcessFillsIsSteady) {
-    watch([](double time, census::Finding& found, Sighting&) {
-        found.kind = Kind::Shared;
+    watch([](double time, census::Finding& found, SampledLook&) {
+        found.kind = MemoryKind::Shared;
         fill(found, 1e6 * time + 1, 128 * kMebibyte);
         found.charge.touched_bytes = 4096;
     });
@@ -179,11 +178,11 @@ TEST_F(Verdict, SharedMemoryThatAnotherProcessFillsIsSteady) {
 TEST_F(Verdict, CopiesAreTheGrowthOfWhoeverWrites) {
     for (const bool writes : {true, false}) {
         service = {};
-        watch([&](double time, census::Finding& found, Sighting& sighting) {
+        watch([&](double time, census::Finding& found, SampledLook& sampled) {
             found.bytes = 1;
             const auto pages = static_cast<Bytes>(100 * time);
-            sighting.look.result.pages.inherited_bytes = 500 * kMebibyte - pages * system_page_bytes();
-            sighting.look.subject.page_faults = writes ? pages : 0;
+            sampled.look.result.pages.inherited_bytes = 500 * kMebibyte - pages * system_page_bytes();
+            sampled.look.subject.page_faults = writes ? pages : 0;
         });
         EXPECT_EQ(verdict(), writes ? GrowthVerdict::Filling : GrowthVerdict::Steady);
         EXPECT_EQ(text().find("copy-on-write") != std::string::npos, writes);
@@ -193,13 +192,11 @@ TEST_F(Verdict, CopiesAreTheGrowthOfWhoeverWrites) {
 TEST_F(Verdict, ACollectedHeapIsNotJudgedByItsPages) {
     for (const double rate : {0.0, 5e6}) {
         service = {};
-        watch([&](double time, census::Finding& found, Sighting& sighting) {
-            found = {.key = found.key,
-                     .kind = Kind::Runtime,
-                     .type = std::string(census::kJavaHeap),
-                     .follows_collector = true};
+        watch([&](double time, census::Finding& found, SampledLook& sampled) {
+            found = {.key = found.key, .kind = MemoryKind::Runtime, .place = "Java heap", .follows_collector = true};
             fill(found, 1e8 + rate * time, 1024 * kMebibyte);
-            sighting.look.result.runtimes = {census::Runtime::Java};
+            sampled.look.result.has_unread_runtime = true;
+            sampled.look.result.collected_heap = found.place;
         });
         EXPECT_THAT(text(), AllOf(HasSubstr("undecided. heaptap cannot read the objects in its Java heap"),
                                   HasSubstr("jstat")));
@@ -211,8 +208,8 @@ TEST_F(Verdict, ACollectedHeapIsNotJudgedByItsPages) {
 struct Garbage : Verdict {
     /// Garbage of 1 MB/s, which is collected every `period` seconds.
     void collect(double period, Duration length, bool leaks) {
-        service.edit_look = [](Sighting& sighting) {
-            for (census::Finding& found : sighting.look.result.findings) {
+        service.edit_look = [](SampledLook& sampled) {
+            for (census::Finding& found : sampled.look.result.findings) {
                 if (found.key == census::Key{107}) found.root = {.place = census::Root::Place::Collector};
             }
         };
@@ -250,10 +247,11 @@ TEST_F(Garbage, DoesNotMakeALeakOfARiseBelowAnEarlierPeak) {
 }
 
 TEST_F(Verdict, ALookThatSkippedTheDescriptorsIsNoReadingOfThem) {
-    watch([](double time, census::Finding& found, Sighting& sighting) {
+    watch([](double time, census::Finding& found, SampledLook& sampled) {
         const auto readings = static_cast<Bytes>(time / 4);
-        sighting.look.holdings_read = readings + 1;
-        found = {.key = found.key, .kind = Kind::Kernel, .bytes = readings * 4'000'000 + 1, .type = uses::kPipes};
+        sampled.look.holdings_read = readings + 1;
+        found = {
+            .key = found.key, .kind = MemoryKind::Kernel, .bytes = readings * 4'000'000 + 1, .place = uses::kPipes};
         found.charge.bytes = found.bytes;
     });
     const Finding pipes = service.explained().findings.at(0);

@@ -2,8 +2,9 @@
 
 #include <gmock/gmock.h>
 
-#include "callers/summaries.h"
+#include "callers/callers.h"
 #include "report/views/finding_sites.h"
+#include "report/words/finding_words.h"
 #include "samples/snapshots.h"
 
 namespace heaptap::test {
@@ -23,14 +24,15 @@ struct Explained : testing::Test {
         process.rss_bytes = 100 * kMiB;
         process.pss_bytes = 40 * kMiB;
         process.findings = {{.bytes = 50 * kMiB,
+                             .blocks = 5,
                              .growth_bytes_per_second = growth,
                              .held_by = std::vector<std::string>{"cache"},
                              .stack = stack,
-                             .summary = "cache holds 50.0 MiB: 5 Page"}};
+                             .facts = {{.main_blocks = {{BlockName::of_type("Page"), 5}}}}}};
         return process;
     }
     std::string text() {
-        complete_summaries(snapshot, {});
+        put_into_words(snapshot, {});
         return explain_report(snapshot, explanation_of(snapshot), {});
     }
 
@@ -39,9 +41,9 @@ struct Explained : testing::Test {
 
 TEST_F(Explained, ASummaryGetsGrowthAndCallerHoweverOftenItIsCompleted) {
     const Finding& finding = add(1, GrowthVerdict::Growing, kMiB).findings[0];
-    complete_summaries(snapshot, {"remember"});
+    put_into_words(snapshot, {"remember"});
     EXPECT_EQ(finding.summary, "cache holds 50.0 MiB and gains 1.00 MiB/s: 5 Page, allocated in main (shop.cpp:30)");
-    complete_summaries(snapshot, {});
+    put_into_words(snapshot, {});
     EXPECT_EQ(finding.summary,
               "cache holds 50.0 MiB and gains 1.00 MiB/s: 5 Page, allocated in remember (shop.cpp:20)");
 }
@@ -109,17 +111,27 @@ TEST_F(Explained, NextNamesOnlyALineOfTheProgramsOwnThatTheSamplesAgreeOn) {
     for (std::size_t position = 0; position < 5; position++) frame(position).file = "/usr/include/protobuf/map.h";
     EXPECT_THAT(text(), AllOf(HasSubstr("Start at shop.cpp:60."), HasSubstr("... place  shop.cpp:60")));
 
-    finding.confidence = "low";
+    finding.confidence = Confidence::Low;
     EXPECT_THAT(text(), AllOf(HasSubstr("perhaps allocated in"), Not(HasSubstr("Start at"))));
-    finding.confidence = "high";
+    finding.confidence = Confidence::High;
     frame(5).file = "/usr/share/cargo/registry/tokio/core.rs";  // so main only starts the framework
     EXPECT_THAT(text(), Not(HasSubstr("Start at")));
 }
 
+TEST_F(Explained, AFindingWithoutFactsKeepsItsSentences) {
+    Finding& finding = add(1, GrowthVerdict::Growing, kMiB).findings[0];
+    finding.facts.reset();
+    finding.description = "cache holds 50.0 MiB: 5 Page";
+    finding.evidence = {"Its evidence."};
+    put_into_words(snapshot, {"remember"});
+    EXPECT_EQ(finding.summary, "cache holds 50.0 MiB: 5 Page, growing by 1.00 MiB/s, allocated in main (shop.cpp:30)");
+    EXPECT_EQ(finding.evidence, std::vector<std::string>{"Its evidence."});
+}
+
 TEST_F(Explained, NamesStayText) {
     Process& process = add(1, GrowthVerdict::Undecided);
-    process.comm = process.findings[0].summary = "\x1b[2J";
-    process.verdict_reason = process.findings[0].confidence = process.findings[0].stack_role = "\x1b[2J";
+    process.comm = process.findings[0].held_by->front() = "\x1b[2J";
+    process.verdict_reason = "\x1b[2J";
     process.memory_limit = {"\x1b[2J", 2, 1, 0};
     EXPECT_THAT(text(), Not(HasSubstr("\x1b")));
 }

@@ -19,6 +19,7 @@ using Predicate = std::function<bool(const ElfFile&)>;
 
 constexpr const char* kDebugFolder = "/usr/lib/debug";
 constexpr std::uint64_t kChecksumPieceBytes = 16 * kMebibyte;
+// Further files in a folder of debug files are not tried.
 constexpr std::size_t kMaxFolderEntries = 10'000;
 
 File open_elf(const DebugSearch& search, Where where, const std::string& path) {

@@ -13,6 +13,7 @@
 namespace heaptap {
 namespace {
 
+// A larger perf map gives no names, and a longer line is skipped.
 constexpr std::uint64_t kMaxFileBytes = 256 * kMebibyte;
 constexpr std::size_t kMaxLineLength = 4096;
 constexpr std::size_t kChunkBytes = std::size_t{64} * 1024;

@@ -8,6 +8,7 @@
 namespace heaptap {
 namespace {
 
+// A longer name stays mangled.
 constexpr std::size_t kMaxDemangledLength = std::size_t{16} * 1024;
 
 // Names refer back to their own parts, so a hundred bytes can stand for terabytes. The parser's limit on CPU time ends

@@ -10,6 +10,7 @@ namespace heaptap {
 namespace {
 
 constexpr int kMaxNesting = 256;
+// At one address. The innermost are kept.
 constexpr std::size_t kMaxFrames = 64;
 constexpr int kMaxReferences = 8;
 

@@ -8,6 +8,7 @@
 namespace heaptap {
 namespace {
 
+// Of one unit. The rest is not used.
 constexpr std::size_t kMaxRows = 4'000'000;
 constexpr std::size_t kMaxPaths = 100'000;
 constexpr std::size_t kMaxPathLength = 1024;

@@ -9,6 +9,7 @@
 namespace heaptap {
 namespace {
 
+// The rest of a file has no rules.
 constexpr std::size_t kMaxRows = 4'000'000;
 constexpr std::uint64_t kMaxLoaderEntryBytes = 128;
 constexpr unwind_rule kNoRule = RULE_NONE;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "callers/callers.h"
 #include "callers/frame_names.h"
-#include "callers/summaries.h"
 #include "snapshot/snapshot_json.h"
 
 namespace heaptap {

@@ -10,7 +10,6 @@
 #include "heap/allocators/onetbb/onetbb.h"
 #include "heap/allocators/other/other.h"
 #include "heap/allocators/partition_alloc/partition_alloc.h"
-#include "heap/allocators/pymalloc/pymalloc.h"
 #include "heap/allocators/rpmalloc/rpmalloc.h"
 #include "heap/allocators/scudo/scudo.h"
 #include "heap/allocators/snmalloc/snmalloc.h"
@@ -19,10 +18,9 @@ namespace heaptap {
 
 const std::vector<Allocator>& known_allocators() {
     static const std::vector<Allocator> allocators = {
-        glibc::describe(),           musl::describe(),     jemalloc::describe(), gperftools::describe(),
-        google_tcmalloc::describe(), mimalloc::describe(), onetbb::describe(),   pymalloc::describe(),
-        scudo::describe(),           snmalloc::describe(), rpmalloc::describe(), partition_alloc::describe(),
-        other::describe(),
+        glibc::describe(),           musl::describe(),     jemalloc::describe(),        gperftools::describe(),
+        google_tcmalloc::describe(), mimalloc::describe(), onetbb::describe(),          scudo::describe(),
+        snmalloc::describe(),        rpmalloc::describe(), partition_alloc::describe(), other::describe(),
     };
     return allocators;
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/address_range.h"
+#include "heap/allocators/object_model.h"
 #include "system/process/memory.h"
 
 namespace heaptap {
@@ -71,6 +72,8 @@ class HeapLayout {
     [[nodiscard]] virtual std::uint64_t identity() const = 0;
     /// Whether a language runtime manages it, and frees its blocks by rules of its own.
     [[nodiscard]] virtual bool belongs_to_runtime() const { return false; }
+    /// Null if it knows only where its blocks are.
+    [[nodiscard]] virtual const ObjectModel* objects() const { return nullptr; }
     /// May be called again, with a fresh reader, for a later look at the same process.
     virtual void walk(MemoryReader& memory, HeapVisitor& visitor) = 0;
     /// A sentence for each call or setting that these figures show would return memory.

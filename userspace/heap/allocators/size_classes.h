@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <optional>
 
-namespace heaptap {
+#include "base/address_range.h"
 
-constexpr std::uint64_t round_up(std::uint64_t size, std::uint64_t step) { return (size + step - 1) / step * step; }
+namespace heaptap {
 
 /// Nothing if the size of a page is not known, and so 0.
 constexpr std::optional<std::uint64_t> round_to_pages(std::uint64_t size, std::uint64_t page_bytes) {

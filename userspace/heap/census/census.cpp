@@ -24,15 +24,15 @@ void require_alive(MemoryReader& memory) {
 }
 
 /// The time of a thread that runs is brought up to date only at a tick, so all must be waiting too.
-bool has_stood_still(MemoryReader& memory, const Territory& territory, std::optional<std::uint64_t> cpu_time) {
+bool has_stood_still(MemoryReader& memory, const AddressSpace& space, std::optional<std::uint64_t> cpu_time) {
     const auto waits = [](const ThreadState& thread) { return thread.stack_pointer.has_value(); };
-    return cpu_time && std::ranges::all_of(territory.threads, waits) && std::ranges::all_of(memory.threads(), waits) &&
+    return cpu_time && std::ranges::all_of(space.threads, waits) && std::ranges::all_of(memory.threads(), waits) &&
            memory.cpu_nanoseconds() == cpu_time;
 }
 
 }  // namespace
 
-struct Surveyor::Knowledge {
+struct CensusTaker::Knowledge {
     OpenMemory open_memory;
     Software software;
     Layouts layouts;
@@ -43,28 +43,28 @@ struct Surveyor::Knowledge {
     std::optional<Result> take_pass(const Pass& pass);
 };
 
-std::optional<Result> Surveyor::Knowledge::take_pass(const Pass& pass) {
+std::optional<Result> CensusTaker::Knowledge::take_pass(const Pass& pass) {
     const auto cpu_time = pass.request.depth == Depth::Graph ? pass.memory.cpu_nanoseconds() : std::nullopt;
     Inventory inventory(pass.budget);
     take_inventory(pass, layouts, inventory);
     software.note_heaps(pass.memory, inventory);
-    const Territory territory = survey_territory(pass, inventory);
-    if (search.is_due(territory, software.modules().size()) && add_new_heaps(pass.memory, layouts)) return std::nullopt;
+    const AddressSpace space = map_address_space(pass, inventory);
+    if (search.is_due(space, software.modules().size()) && add_new_heaps(pass.memory, layouts)) return std::nullopt;
     Graph graph(pass.budget);
     try {
-        if (inventory.has_blocks) scan_blocks(pass, inventory, territory, graph);
+        if (inventory.has_blocks) scan_blocks(pass, inventory, space, graph);
     } catch (const OverLimit&) {
         inventory.has_blocks = false;
         inventory.blocks.release_blocks();
     }
-    if (!graph.has_edges || layouts.empty()) return summarise(pass, inventory, territory, graph);
+    if (!graph.has_edges || layouts.empty()) return summarise(pass, inventory, space, graph);
 
     // It reads nothing that marking writes.
-    auto summary = std::async(std::launch::async, [&] { return summarise(pass, inventory, territory, graph); });
+    auto summary = std::async(std::launch::async, [&] { return summarise(pass, inventory, space, graph); });
     HolderSearch holders(pass, inventory, graph, history);
     try {
-        holders.read_roots(territory);
-        if (pass.memory.is_live() && !has_stood_still(pass.memory, territory, cpu_time)) {
+        holders.read_roots(space);
+        if (pass.memory.is_live() && !has_stood_still(pass.memory, space, cpu_time)) {
             summary.wait();
             holders.mark_while_changing(open_memory, layouts);
         } else {
@@ -78,10 +78,10 @@ std::optional<Result> Surveyor::Knowledge::take_pass(const Pass& pass) {
     return result;
 }
 
-Surveyor::Surveyor(OpenMemory open_memory) : knowledge_(new Knowledge{std::move(open_memory)}) {}
-Surveyor::~Surveyor() = default;
+CensusTaker::CensusTaker(OpenMemory open_memory) : knowledge_(new Knowledge{std::move(open_memory)}) {}
+CensusTaker::~CensusTaker() = default;
 
-Result Surveyor::look(const Request& request) {
+Result CensusTaker::look(const Request& request) {
     MemoryBudget budget(request.memory_limit);
     std::optional<Result> result;
     while (!result) {

@@ -12,34 +12,15 @@
 #include "base/address_range.h"
 #include "base/fd.h"
 #include "base/ids.h"
+#include "snapshot/findings.h"
 #include "system/process/memory.h"
 
 namespace heaptap::census {
 
-/// A language runtime that maps memory of its own, whose objects are not read.
-enum class Runtime : std::uint8_t { Go, Java, V8, Ruby, Php };
-
-// The types of the findings for that memory. Their kind is Kind::Runtime.
-constexpr std::string_view kGoHeap = "Go heap";
-constexpr std::string_view kJavaHeap = "Java heap";
-constexpr std::string_view kV8Heap = "V8 heap";
-constexpr std::string_view kRubyHeap = "Ruby heap";
-constexpr std::string_view kPhpHeap = "PHP heap";
-constexpr std::string_view kMetaspace = "Metaspace";
-constexpr std::string_view kJvmCode = "JVM code cache";
-constexpr std::string_view kJvmTables = "JVM's own tables";
-constexpr std::string_view kGoTables = "Go runtime's tables";
-// All the unnamed anonymous memory of a process in which that runtime's heap was not found.
-constexpr std::string_view kGoOrOther = "Go heap and other mappings";
-constexpr std::string_view kJavaOrOther = "Java heap and other mappings";
-constexpr std::string_view kV8OrOther = "V8 heap and other mappings";
-
-/// Begins the type of a Kind::Mapping that is an allocator's heap, and not memory that the program should unmap.
-constexpr std::string_view kUnreadableHeap = "unreadable heap";
-
 constexpr std::size_t kMaxFindings = 256;  // past each of these two, the smallest are summed
 constexpr std::size_t kMaxGroups = 2048;
 constexpr std::size_t kMaxHolders = 4096;
+// Longer paths are cut short.
 constexpr std::size_t kMaxPathSteps = 24;
 constexpr std::size_t kMaxOtherRoots = 3;
 constexpr std::size_t kMaxPeeks = 3;
@@ -47,22 +28,12 @@ constexpr std::size_t kMaxPeekBytes = 64;
 constexpr std::size_t kMaxRegions = 64;  // of one finding
 constexpr std::uint64_t kDefaultMemoryLimit = std::uint64_t{2} << 30;
 
-/// Names the same group, finding or holder in every look that one Surveyor takes, so that looks can be subtracted.
+/// Names the same group, finding or holder in every look that one CensusTaker takes, so that looks can be subtracted.
 enum class Key : std::uint64_t {};
 constexpr Key kOtherKey{0};  // of the sum of the smallest groups
 
-enum class Kind : std::uint8_t { Unreachable, Held, Allocator, Mapping, ThreadStacks, Runtime, Shared, Files, Kernel };
-
 /// Of the sum of the smallest findings of a kind.
-constexpr Key key_of_others(Kind kind) { return Key{raw(kind) + 1U}; }
-
-/// Why some pointers could not be seen.
-enum class Hidden : std::uint8_t { Nothing, InSwap, LeftOutOfCore, InIoUring };
-
-constexpr std::string_view hiding_place(Hidden hidden) {
-    if (hidden == Hidden::InSwap) return "memory that is swapped out";
-    return hidden == Hidden::InIoUring ? "pending io_uring requests" : "memory that was left out of the core";
-}
+constexpr Key key_of_others(MemoryKind kind) { return Key{raw(kind) + 1U}; }
 
 enum class Depth : std::uint8_t {
     Sizes,  // the allocators' tables only. Its memory does not grow with the number of blocks
@@ -137,8 +108,7 @@ struct Heap {
 struct Group {
     Key key{};
     std::uint32_t heap = 0;  // an index into Result::heaps
-    std::string type;        // empty if not known, and always at Depth::Sizes
-    std::string label;       // the type, or words such as "208-byte blocks"
+    BlockName name;          // never a type at Depth::Sizes
     Amount amount;
     /// Free bytes on the pages that these blocks keep resident. 0 at Depth::Sizes.
     std::uint64_t pinned_bytes = 0;
@@ -153,7 +123,7 @@ struct Root {
         Stack,
         Mapping,
         Kernel,
-        Collector,  // Python's, which has what no other root leads to
+        Collector,  // a runtime's, which has what no other root leads to
         UnreadableHeap,
     };
     Place place = Place::Global;
@@ -161,11 +131,7 @@ struct Root {
     std::string module;               // the path of a global's file, or the name of a mapping
     std::uint64_t module_offset = 0;  // from the start of the file's first mapping, or of the thread's variables
     std::optional<Pid> thread;        // of a stack or a thread's variable, if known
-};
-
-struct OtherRoot {
-    Root root;
-    std::string name;  // for the caller to fill in
+    std::string name;                 // for the caller to fill in, but for a collector's
 };
 
 /// The blocks that one path from a root leads to. A list or tree of like blocks is one step of a path.
@@ -173,18 +139,18 @@ struct Holder {
     Key key{};
     std::optional<std::uint32_t> parent;  // an earlier index into Result::holders
     std::optional<Root> root;             // if there is no parent. Lost blocks have neither
-    std::string label;
-    Amount own;    // with whatever hangs from it and is too small for an entry
-    Amount total;  // with all that hangs from it
+    BlockName name;                       // nothing for a root
+    Amount own;                           // with whatever hangs from it and is too small for an entry
+    Amount total;                         // with all that hangs from it
     Key finding{};
     std::optional<std::uint64_t> offset;  // where in a block of the parent one pointer to these lies
     /// If its blocks are of several sizes: the size class with most of their bytes, or one of them if none has most.
-    std::string main_class;
+    BlockName main_class;
     Amount of_main_class;
 };
 
 /// A large mapping, or the part of one that is of one kind.
-struct Region {
+struct LargeMapping {
     std::uint64_t address = 0;
     std::uint64_t bytes = 0;
     std::uint64_t touched_bytes = 0;
@@ -196,10 +162,10 @@ struct Charge {
     std::uint64_t lazy_bytes = 0;  // given back with MADV_FREE
     std::uint64_t swapped_bytes = 0;
     std::uint64_t hugetlb_bytes = 0;
-    bool is_free_memory = false;      // of an allocator, or of a runtime's
-    std::uint64_t mapped_bytes = 0;   // the size of those of its mappings that can gain pages
-    std::uint64_t touched_bytes = 0;  // what the process has resident or swapped of those
-    std::vector<Region> regions;      // the largest
+    bool is_free_memory = false;        // of an allocator, or of a runtime's
+    std::uint64_t mapped_bytes = 0;     // the size of those of its mappings that can gain pages
+    std::uint64_t touched_bytes = 0;    // what the process has resident or swapped of those
+    std::vector<LargeMapping> regions;  // the largest
 };
 
 /// Over all mappings.
@@ -212,23 +178,22 @@ struct PageCounts {
 
 struct Finding {
     [[nodiscard]] bool is_blocks() const {
-        return kind == Kind::Held || kind == Kind::Unreachable ||
-               (kind == Kind::Runtime && (type_count > 0 || key == key_of_others(kind)));
+        return kind == MemoryKind::Held || kind == MemoryKind::Unreachable ||
+               (kind == MemoryKind::Runtime && (elements.blocks > 0 || key == key_of_others(kind)));
     }
 
     Key key{};
-    Kind kind = Kind::Held;
+    MemoryKind kind = MemoryKind::Held;
     /// Set aside, for blocks; resident or swapped, for all else. No byte is in two findings.
     std::uint64_t bytes = 0;
     std::uint64_t count = 0;  // of blocks, stacks or mappings
-    /// The type or label of the blocks that matter most in it; else the name of the allocator, file or mapping.
-    std::string type;
-    bool is_type_known = false;    // whether `type` is a class's name
-    std::uint64_t type_count = 0;  // of thread stacks: how many belong to threads that have ended
+    BlockCount elements;      // the blocks that matter most in it
+    std::string place;        // without blocks: the name of the allocator, file or mapping
+    std::uint64_t ended_threads = 0;
 
     std::optional<Root> root;
-    std::vector<std::string> path;       // the labels of the blocks from the root to those of `type`, inclusive
-    std::vector<OtherRoot> other_roots;  // that lead to the blocks of `type` too
+    std::vector<BlockName> path;    // from the root to the elements, inclusive
+    std::vector<Root> other_roots;  // that lead to the elements too
     /// Unless Nothing, no pointer to these blocks was found, and they are Held without a root. If a later look finds
     /// them lost, their key stays.
     Hidden hidden = Hidden::Nothing;
@@ -239,13 +204,13 @@ struct Finding {
     bool is_doubtful = false;
     std::vector<std::string> peeks;  // raw bytes
     Charge charge;
-    std::optional<std::uint32_t>
-        holder;  // of the blocks of `type`, or the nearest above: an index into Result::holders
+    std::optional<std::uint32_t> holder;  // of the elements, or the nearest above: an index into Result::holders
     /// A collected heap, or its runtime's tables or code: its resident pages say nothing about a leak.
     bool follows_collector = false;
+    bool is_unreadable_heap = false;  // a mapping that is an allocator's, and not one that the program should unmap
 };
 
-struct Witness {
+struct Location {
     enum class State : std::uint8_t {
         BlockStart,
         InsideBlock,
@@ -278,21 +243,22 @@ struct Result {
     std::vector<Finding> findings;  // largest first. Those of blocks only at Depth::Graph
     std::vector<Holder> holders;
     PageCounts pages;
-    std::vector<Witness> witnesses;  // in the order of the request
+    std::vector<Location> witnesses;  // in the order of the request
     std::vector<std::string> caveats;
-    std::vector<Runtime> runtimes;  // in order, also those whose heap was not found
+    bool has_unread_runtime = false;            // one that maps memory of its own, whose objects are not read
+    std::optional<std::string> collected_heap;  // the name of such a one's, also if it was not found
 };
 
 /// Gives a reader that remembers nothing of an earlier pass. For a core, it may be the same one each time.
 using OpenMemory = std::function<std::shared_ptr<MemoryReader>()>;
 
 /// Takes looks at one program image. It finds the heaps once, and remembers what keeps keys stable.
-class Surveyor {
+class CensusTaker {
   public:
-    explicit Surveyor(OpenMemory open_memory);
-    Surveyor(const Surveyor&) = delete;
-    Surveyor& operator=(const Surveyor&) = delete;
-    ~Surveyor();
+    explicit CensusTaker(OpenMemory open_memory);
+    CensusTaker(const CensusTaker&) = delete;
+    CensusTaker& operator=(const CensusTaker&) = delete;
+    ~CensusTaker();
 
     /// Throws Error if the process has ended or called exec.
     Result look(const Request& request);

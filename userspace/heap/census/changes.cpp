@@ -33,11 +33,11 @@ class GraphUpdate {
         for (Vertex& vertex : vertices_) vertex.is_seen = false;
         Inventory latest(pass_.budget);
         take_inventory(walk, layouts, latest, [&](const BlockRun& run) { meet(run, latest.heaps.size()); });
-        Changes changes{survey_territory(pass_, latest), latest.unreadable};
+        Changes changes{map_address_space(pass_, latest), latest.unreadable};
 
         note_freed(latest.unreadable);
         add_late_blocks();
-        const FlatArray<FormerEdges> former = rescan_blocks(pass_, inventory_, changes.territory, graph_);
+        const FlatArray<FormerEdges> former = rescan_blocks(pass_, inventory_, changes.space, graph_);
         for (const FormerEdges each : former) demote_new_edges(each);
         changes.moved_pointers = keep_former_edges(former);
         add_extra_edges();

@@ -8,7 +8,7 @@
 namespace heaptap::census {
 
 struct Changes {
-    Territory territory;
+    AddressSpace space;
     std::vector<AddressRange> unreadable;
     std::uint64_t moved_pointers = 0;  // that blocks had and have no more
 };

@@ -54,9 +54,9 @@ class FindingCutter {
     };
 
     /// Large blocks of all sizes share a node, so that an array keeps its place as it grows.
-    [[nodiscard]] std::string label_of(const Node& node) const {
+    [[nodiscard]] BlockName name_of(const Node& node) const {
         const GroupFacts& group = groups_[node.group];
-        return node.has_other_groups && group.type.empty() ? "blocks of several sizes" : group.label;
+        return node.has_other_groups && !group.name.is_type() ? BlockName{BlockName::By::SeveralSizes} : group.name;
     }
 
     /// A root is cut where a few blocks lead to two or more large containers. A cut stays, so that keys do.
@@ -72,7 +72,7 @@ class FindingCutter {
         for (NodeId id = kFirstNode; id < tree_.size(); id++) {
             const Node& node = tree_[id];
             if (node.parent == kUnreached || node.is_lost || node.total.bytes < large) continue;
-            const bool has_type = !groups_[node.group].type.empty();
+            const bool has_type = groups_[node.group].name.is_type();
             const bool is_container = has_type || node.own.blocks * kFanOut <= node.total.blocks ||
                                       node.entries * kFanOut <= node.total.blocks;
             const std::uint64_t owners = tree_[node.parent].own.blocks;
@@ -173,7 +173,7 @@ class FindingCutter {
         }
     }
 
-    /// `below` is the node right under the root through which the word is chosen, or the root's own.
+    /// `below` is the root's child, whose pointer gives the root's address; or the root's own node.
     [[nodiscard]] std::optional<Root> root_of(NodeId below) const {
         const Node& node = tree_[below];
         const auto set = node.root ? node.root : tree_[node.top].root;
@@ -217,11 +217,11 @@ class FindingCutter {
             result_.holders.push_back({.key = node.key,
                                        .parent = facts_[node.parent].holder,
                                        .root = is_root ? root_of(std::max(id, facts_[id].heaviest)) : std::nullopt,
-                                       .label = is_root ? "" : label_of(node),
+                                       .name = is_root ? BlockName() : name_of(node),
                                        .total = node.total,
                                        .finding = facts_[facts_[id].head].key,
                                        .offset = offset_in_parent(node),
-                                       .main_class = node.has_other_groups ? groups_[node.group].label : "",
+                                       .main_class = node.has_other_groups ? groups_[node.group].name : BlockName(),
                                        .of_main_class = node.of_group});
         }
         for (NodeId id = kFirstNode; id < tree_.size(); id++) {
@@ -243,7 +243,7 @@ class FindingCutter {
         if (most < kFanOut) return std::ranges::max(path, {}, [&](NodeId id) { return tree_[id].own.bytes; });
         std::erase_if(path, [&](NodeId id) { return tree_[id].own.blocks < most / 8; });
         const auto typed =
-            std::ranges::find_if(path, [&](NodeId id) { return !groups_[tree_[id].group].type.empty(); });
+            std::ranges::find_if(path, [&](NodeId id) { return groups_[tree_[id].group].name.is_type(); });
         return typed != path.end() ? *typed : path.front();
     }
 
@@ -259,44 +259,40 @@ class FindingCutter {
     }
 
     void describe_contents(NodeId main, Finding& finding) const {
-        std::set<std::string_view> shapes;
+        std::set<Contents> seen;
         for (const BlockId block : samples_of(main)) {
             std::string bytes = first_bytes(block, kMaxPeekBytes);
-            shapes.insert(shape_of(bytes, blocks_));
+            seen.insert(contents_of(bytes, blocks_));
             if (pass_.request.peek) finding.peeks.push_back(std::move(bytes));
         }
         if (pass_.request.peek) peek_below(main, finding);
-        if (finding.is_type_known || shapes.size() != 1 || shapes.begin()->empty()) return;
-        finding.type += fmt::format(" {} {}", *shapes.begin() == "pointers" ? "with" : "of", *shapes.begin());
+        if (!finding.elements.name.is_type() && seen.size() == 1) finding.elements.contents = *seen.begin();
     }
 
     [[nodiscard]] Finding finding_at(NodeId head, bool is_shown) const {
         constexpr std::uint64_t kManyBlocks = 1000;
         const Facts& facts = facts_[head];
         const NodeId main = main_node(head);
-        const GroupFacts& group = groups_[tree_[main].group];
         Finding finding{.key = facts.key,
-                        .kind = 2 * facts.runtime_bytes > facts.kept.bytes ? Kind::Runtime : Kind::Held,
+                        .kind = 2 * facts.runtime_bytes > facts.kept.bytes ? MemoryKind::Runtime : MemoryKind::Held,
                         .bytes = facts.kept.bytes,
                         .count = facts.kept.blocks,
-                        .type = label_of(tree_[main]),
-                        .is_type_known = !group.type.empty(),
-                        .type_count = tree_[main].own.blocks,
+                        .elements = {name_of(tree_[main]), tree_[main].own.blocks},
                         .retained_bytes = facts.kept.bytes - facts.shared_bytes,
                         .holder = facts_[main].holder};
         finding.charge.bytes = facts.kept.bytes - facts.untouched_bytes;
         if (is_shown) describe_contents(main, finding);
         if (tree_[head].is_lost) {
             finding.hidden = heap_.hidden;
-            finding.kind = heap_.hidden == Hidden::Nothing ? Kind::Unreachable : Kind::Held;
-            finding.is_doubtful = finding.kind == Kind::Unreachable && pass_.memory.is_live() &&
+            finding.kind = heap_.hidden == Hidden::Nothing ? MemoryKind::Unreachable : MemoryKind::Held;
+            finding.is_doubtful = finding.kind == MemoryKind::Unreachable && pass_.memory.is_live() &&
                                   2 * tree_[head].doubtful_blocks > facts.kept.blocks;
             return finding;
         }
         finding.root = root_of(tree_[head].top);
         for (NodeId id = main; tree_[id].parent != kUnreached; id = tree_[id].parent) {
             const Node& node = tree_[id];
-            finding.path.insert(finding.path.begin(), label_of(node));
+            finding.path.insert(finding.path.begin(), name_of(node));
             finding.root = root_of(id);
             finding.is_doubtful |= node.is_weak && node.entries == 1 && node.total.blocks >= kManyBlocks;
         }
@@ -305,8 +301,8 @@ class FindingCutter {
     }
 
     /// Those that enter the path about as often as its own root does: at its container, or by an index of their own.
-    [[nodiscard]] std::vector<OtherRoot> other_roots(NodeId main) const {
-        std::vector<OtherRoot> roots;
+    [[nodiscard]] std::vector<Root> other_roots(NodeId main) const {
+        std::vector<Root> roots;
         std::set<NodeId> tops;
         for (NodeId id = main; id != kUnreached; id = tree_[id].parent) {
             for (const Rival& rival : tree_[id].rivals) {
@@ -314,14 +310,14 @@ class FindingCutter {
                 if (!matters || roots.size() == kMaxOtherRoots || !tops.insert(rival.top).second) continue;
                 NodeId below = rival.source;
                 while (tree_[below].depth > 1) below = tree_[below].parent;
-                roots.push_back({root_of(below).value()});
+                roots.push_back(root_of(below).value());
             }
         }
         return roots;
     }
 
     void place_witnesses() {
-        for (Witness& witness : result_.witnesses) {
+        for (Location& witness : result_.witnesses) {
             const BlockId block = witness.group ? blocks_.find(witness.block_address) : kNoBlock;
             const NodeId id = block == kNoBlock ? kUnreached : heap_.graph.vertices[block].node;
             if (id < kFirstNode || facts_[facts_[id].head].kept.blocks == 0) continue;

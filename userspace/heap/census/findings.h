@@ -1,4 +1,8 @@
 // Cuts the marked tree of holders into findings.
+//
+// A root is one finding, unless a few blocks below it lead to several large containers. Then each is a finding, from
+// that look on. A few blocks of each large finding are remembered. If it loses half its bytes and those blocks turn up
+// on another path, they are a finding there, under the old key. So a container keeps its series when its root changes.
 #pragma once
 
 #include <set>

@@ -19,7 +19,7 @@ std::uint32_t checksum_of(std::uint64_t sum) { return sum * 0x9e3779b97f4a7c15 >
 struct SharedScan {
     const Pass& pass;
     const BlockIndex& blocks;
-    const Territory& territory;
+    const AddressSpace& space;
     Graph& graph;
     TypeNames names;
     std::atomic<bool> wants_edges;
@@ -41,7 +41,7 @@ class BlockScanner {
           thread_(thread),
           typer_(scan.names),
           reader_(scan.pass.memory),
-          vacancies_(scan.territory, scan.blocks) {}
+          vacancies_(scan.space, scan.blocks) {}
 
     void run() {
         for (BlockId first = 0; (first = scan_.next_task.fetch_add(kBlocksPerTask)) < blocks_.count();) {
@@ -142,14 +142,16 @@ class BlockScanner {
         if (!wants_edges_) return 0;
         if (vertices_[id].is_table) return sum_of(words);
         last_word_ = 0;
-        vertices_[id].is_tracked = answer.collector_word && words[*answer.collector_word] != 0;
-        if (!answer.collector_word) return scan_words(id, words);
-        // Neither the collector's links nor the first field of a weak reference keep anything alive.
-        const std::size_t links = *answer.collector_word;
-        const std::size_t fields = std::min(words.size(), links + (answer.is_weak_reference ? 5 : 4));
-        scan_words(id, words.first(links));
-        scan_words(id, words.subspan(links + 2, 2));
-        return sum_of(words.first(fields)) + scan_words(id, words.subspan(fields));
+        vertices_[id].is_collectable = answer.references.is_collectable;
+        std::uint64_t sum = 0;
+        std::size_t first = 0;
+        for (unsigned weak = answer.references.weak_words; weak != 0; weak &= weak - 1) {
+            const std::size_t skipped = std::countr_zero(weak);
+            if (skipped >= words.size()) break;
+            sum += scan_words(id, words.subspan(first, skipped - first)) + words[skipped];
+            first = skipped + 1;
+        }
+        return sum + scan_words(id, words.subspan(first));
     }
 
     std::uint64_t scan_words(BlockId id, Words words) {
@@ -257,16 +259,18 @@ void run_scan(SharedScan& scan) {
 
 }  // namespace
 
-void scan_blocks(const Pass& pass, Inventory& inventory, const Territory& territory, Graph& graph) {
+void scan_blocks(const Pass& pass, Inventory& inventory, const AddressSpace& space, Graph& graph) {
     const BlockIndex& blocks = inventory.blocks;
     graph.vertices = FlatArray<Vertex>(pass.budget, blocks.count());
-    SharedScan scan{pass, blocks, territory, graph, {pass.memory, inventory}, pass.request.depth == Depth::Graph};
+    SharedScan scan{pass, blocks, space, graph, {pass.memory, inventory}, pass.request.depth == Depth::Graph};
     try {
         if (scan.wants_edges && pass.memory.is_live()) graph.checksums.extend(blocks.count());
     } catch (const OverLimit&) {
         scan.wants_edges = false;
     }
-    graph.header_bytes = scan.names.header_bytes();
+    constexpr std::uint64_t kMaxTagBytes = 7;
+    graph.header_bytes = inventory.objects != nullptr ? inventory.objects->max_header_bytes() : kMaxTagBytes;
+    if (inventory.objects != nullptr) graph.collector = inventory.objects->collector();
     for (const std::uint64_t start : inventory.table_starts) {
         const BlockId id = blocks.find(start);
         if (id != kNoBlock && blocks.start(id) == start) graph.vertices[id].is_table = true;
@@ -275,9 +279,9 @@ void scan_blocks(const Pass& pass, Inventory& inventory, const Territory& territ
     graph.has_edges = scan.wants_edges;
 }
 
-FlatArray<FormerEdges> rescan_blocks(const Pass& pass, Inventory& inventory, const Territory& territory, Graph& graph) {
+FlatArray<FormerEdges> rescan_blocks(const Pass& pass, Inventory& inventory, const AddressSpace& space, Graph& graph) {
     FlatArray<FormerEdges> former(pass.budget);
-    SharedScan scan{pass, inventory.blocks, territory, graph, {pass.memory, inventory}, true, &former};
+    SharedScan scan{pass, inventory.blocks, space, graph, {pass.memory, inventory}, true, &former};
     run_scan(scan);
     if (!scan.wants_edges) throw OverLimit();
     return former;

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "heap/census/territory.h"
+#include "heap/census/address_space.h"
 
 namespace heaptap::census {
 
@@ -48,16 +48,16 @@ struct Vertex {
     std::uint32_t edges;
     std::uint32_t node;  // in the tree of holders; 0 until it is reached
     GroupId group;
-    bool is_table : 1;    // the allocator's own, so its pointers hold nothing
-    bool is_tracked : 1;  // by Python's collector, which will free it if it is garbage
-    bool is_unread : 1;   // in part: swapped out, or missing from a core
-    bool is_changed : 1;  // allocated, written to or freed during the look
-    bool is_orphan : 1;   // a block that was freed or resized during the look pointed to it
-    bool is_stale : 1;    // its edges must be read again, whatever its checksum
-    bool is_freed : 1;    // it counts for nothing, and holds nothing
-    bool is_kept : 1;     // it has its node from the look before, and is yet to be reached
-    bool is_shared : 1;   // another root reaches it too
-    bool is_seen : 1;     // by the search at hand
+    bool is_table : 1;        // the allocator's own, so its pointers hold nothing
+    bool is_collectable : 1;  // a runtime's collector will free it if it is garbage
+    bool is_unread : 1;       // in part: swapped out, or missing from a core
+    bool is_changed : 1;      // allocated, written to or freed during the look
+    bool is_orphan : 1;       // a block that was freed or resized during the look pointed to it
+    bool is_stale : 1;        // its edges must be read again, whatever its checksum
+    bool is_freed : 1;        // it counts for nothing, and holds nothing
+    bool is_kept : 1;         // it has its node from the look before, and is yet to be reached
+    bool is_shared : 1;       // another root reaches it too
+    bool is_seen : 1;         // by the search at hand
 };
 
 /// A pointer to where the walk saw no block's start. The next walk may find one there.
@@ -140,11 +140,12 @@ struct Graph {
     std::array<EdgeList, kThreads> lists;  // one for each thread that scanned
     FlatArray<LoosePointer> loose;         // of the last reading: up to one for each block, and a million
     std::uint64_t header_bytes = 0;        // a pointer this far into a block is still one to its start
+    std::string collector;                 // the name of the root that holds collectable blocks
     bool has_edges = false;
 };
 
 /// Reads every block. Throws OverLimit if not even the vertices fit; if the edges do not, it leaves them out.
-void scan_blocks(const Pass& pass, Inventory& inventory, const Territory& territory, Graph& graph);
+void scan_blocks(const Pass& pass, Inventory& inventory, const AddressSpace& space, Graph& graph);
 
 /// The edges that a block had before it was read again.
 struct FormerEdges {
@@ -154,26 +155,26 @@ struct FormerEdges {
 
 /// Reads every block that is not freed, and replaces the edges of those that have changed or are stale.
 /// Throws OverLimit.
-FlatArray<FormerEdges> rescan_blocks(const Pass& pass, Inventory& inventory, const Territory& territory, Graph& graph);
+FlatArray<FormerEdges> rescan_blocks(const Pass& pass, Inventory& inventory, const AddressSpace& space, Graph& graph);
 
 /// Tells where a block may be that is newer than the walk: not in a stack, a file or a program's variables.
 class Vacancies {
   public:
-    Vacancies(const Territory& territory, const BlockIndex& blocks)
-        : tracts_(territory.tracts), lowest_(blocks.extent().start / 2) {}
+    Vacancies(const AddressSpace& space, const BlockIndex& blocks)
+        : regions_(space.regions), lowest_(blocks.extent().start / 2) {}
 
     bool contain(std::uint64_t address) {
         if (taken_.contains(address) || address < lowest_) return false;
-        const Tract* tract = find_containing(tracts_, address);
-        if (tract == nullptr) return true;
-        const bool is_variables = tract->root && tract->root->place == Root::Place::Global;
-        if (tract->kind != Kind::Files && tract->kind != Kind::ThreadStacks && !is_variables) return true;
-        taken_ = *tract;
+        const Region* region = find_containing(regions_, address);
+        if (region == nullptr) return true;
+        const bool is_variables = region->root && region->root->place == Root::Place::Global;
+        if (region->kind != MemoryKind::Files && region->kind != MemoryKind::ThreadStacks && !is_variables) return true;
+        taken_ = *region;
         return false;
     }
 
   private:
-    const std::vector<Tract>& tracts_;
+    const std::vector<Region>& regions_;
     std::uint64_t lowest_;  // below it are numbers
     AddressRange taken_;
 };

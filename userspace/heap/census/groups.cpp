@@ -1,9 +1,5 @@
 #include "heap/census/groups.h"
 
-#include <fmt/format.h>
-
-#include "base/units.h"
-
 namespace heaptap::census {
 
 void GroupTable::add_heap(std::string_view name) {
@@ -24,18 +20,15 @@ GroupId GroupTable::of_size(std::uint32_t heap, std::uint64_t stride) {
     const std::uint64_t most = is_large ? round_to_quarter_doubling(stride, 16) : round_up(stride, 4);
     const Key key = key_of(heap_keys_[heap], most);
     if (const auto known = ids_.find(key); known != ids_.end()) return known->second;
-    if (!is_large) return add({key, key, heap, "", fmt::format("{}-byte blocks", most), most});
+    if (!is_large) return add({key, key, heap, {BlockName::By::Size, "", most}, most});
     const std::uint64_t least = most - std::bit_floor(most - 1) / 4;
-    return add({key, heap_keys_[heap], heap, "",
-                fmt::format("blocks of {} to {}", format_bytes(static_cast<double>(least)),
-                            format_bytes(static_cast<double>(most))),
-                least + 1});
+    return add({key, heap_keys_[heap], heap, {BlockName::By::Size, "", most, least}, least + 1});
 }
 
 std::optional<GroupId> GroupTable::of_type(std::uint32_t heap, const std::string& type) {
     const Key key = key_of(heap_keys_[heap], type);
     if (groups_.size() >= kMaxTypes && !ids_.contains(key)) return std::nullopt;
-    return add({key, key, heap, type, type});
+    return add({key, key, heap, BlockName::of_type(type)});
 }
 
 }  // namespace heaptap::census

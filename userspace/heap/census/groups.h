@@ -17,8 +17,7 @@ struct GroupFacts {
     /// The same as `key`, but one for all large blocks without a type, so that a table which doubles keeps its path.
     Key path_key{};
     std::uint32_t heap = 0;
-    std::string type;
-    std::string label;
+    BlockName name;
     std::uint64_t block_bytes = 0;
 };
 

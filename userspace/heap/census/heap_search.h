@@ -1,8 +1,11 @@
 // Finds a process's heaps, and searches again when one may have come since.
+//
+// The search is repeated when memory outside the known heaps has grown: at once after a file was loaded, otherwise
+// after a wait that doubles.
 #pragma once
 
+#include "heap/census/address_space.h"
 #include "heap/census/inventory.h"
-#include "heap/census/territory.h"
 
 namespace heaptap::census {
 
@@ -13,7 +16,7 @@ class HeapSearch {
   public:
     /// Whether memory of no known heap has grown since the last search. A search reads the variables of every file, so
     /// each is followed by a longer wait, until another file is loaded.
-    bool is_due(const Territory& territory, std::size_t modules);
+    bool is_due(const AddressSpace& space, std::size_t modules);
 
   private:
     std::optional<std::uint64_t> least_unexplained_bytes_;  // since the last search

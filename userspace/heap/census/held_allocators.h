@@ -1,11 +1,15 @@
 // The allocators that a loaded file holds, and whether one that has no readable heap is in use.
+//
+// One is in use if its file exports `malloc` and no other heap of malloc's is found. One whose heaps are never read
+// also is if its file exports `malloc` or is the program. Any other copy is if a variable of its file points into 4 MiB
+// or more of memory that nothing else accounts for.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "heap/allocators/allocator.h"
-#include "heap/census/runtimes/runtime_finder.h"
+#include "heap/runtimes/memory_finder.h"
 
 namespace heaptap::census {
 

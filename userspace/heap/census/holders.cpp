@@ -9,6 +9,8 @@
 namespace heaptap::census {
 namespace {
 
+// A third and a fourth reading follow if much of the heap is cut off behind changing blocks, or if many pointers moved
+// and the lost blocks are not those of the reading or look before.
 constexpr int kMaxReadings = 4;
 constexpr std::uint64_t kNotableBytes = 256 << 10;
 
@@ -17,9 +19,9 @@ constexpr std::uint64_t kNotableBytes = 256 << 10;
 HolderSearch::HolderSearch(const Pass& pass, Inventory& inventory, Graph& graph, HolderHistory& history)
     : pass_(pass), inventory_(inventory), graph_(graph), history_(history), readings_(pass.budget) {}
 
-void HolderSearch::read_roots(const Territory& territory) {
-    territory_ = &territory;
-    readings_.read(pass_, inventory_.blocks, inventory_.unreadable, territory);
+void HolderSearch::read_roots(const AddressSpace& space) {
+    space_ = &space;
+    readings_.read(pass_, inventory_.blocks, inventory_.unreadable, space);
 }
 
 void HolderSearch::mark() {
@@ -40,7 +42,7 @@ void HolderSearch::mark_while_changing(const OpenMemory& open_memory, const Layo
         const Pass again{*memory, pass_.request, pass_.budget, pass_.software};
         const Changes changes = read_changes(again, layouts, inventory_, graph_);
         const std::uint64_t moved =
-            changes.moved_pointers + readings_.read(again, inventory_.blocks, changes.unreadable, changes.territory);
+            changes.moved_pointers + readings_.read(again, inventory_.blocks, changes.unreadable, changes.space);
         mark();
         const std::uint64_t lost = unpointed().blocks;
         const std::uint64_t checksum = lost_checksum();
@@ -75,8 +77,7 @@ Hidden HolderSearch::hidden() const {
         if (node.has_unread_blocks && !node.is_lost)
             return pass_.memory.is_live() ? Hidden::InSwap : Hidden::LeftOutOfCore;
     }
-    const bool is_left_out =
-        !pass_.memory.is_live() && lacks_used_mapping(pass_, inventory_, *territory_, graph_, *tree_);
+    const bool is_left_out = !pass_.memory.is_live() && lacks_used_mapping(pass_, inventory_, *space_, graph_, *tree_);
     return is_left_out ? Hidden::LeftOutOfCore : Hidden::Nothing;
 }
 

@@ -19,7 +19,7 @@ class HolderSearch {
   public:
     HolderSearch(const Pass& pass, Inventory& inventory, Graph& graph, HolderHistory& history);
 
-    void read_roots(const Territory& territory);
+    void read_roots(const AddressSpace& space);
     /// For memory that has not changed since the walk.
     void mark();
     /// Reads the process again, up to three times, until what no pointer leads to stays the same.
@@ -36,7 +36,7 @@ class HolderSearch {
     Inventory& inventory_;
     Graph& graph_;
     HolderHistory& history_;
-    const Territory* territory_ = nullptr;  // of the first reading
+    const AddressSpace* space_ = nullptr;  // of the first reading
     RootReadings readings_;
     std::optional<Roots> roots_;
     std::optional<HolderTree> tree_;

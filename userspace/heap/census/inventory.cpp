@@ -54,9 +54,9 @@ class HeapRecorder final : public HeapVisitor {
         regions_.push_back(range);
         arena_ = std::min<std::size_t>(raw(arena), kMaxArenas - 1);
         if (arena_ >= totals_.free_bytes_by_arena.size()) totals_.free_bytes_by_arena.resize(arena_ + 1);
-        for_witnesses_in(range, [&](std::uint64_t /*address*/, Witness& witness) {
-            if (witness.state != Witness::State::Unmapped) return;
-            witness.state = Witness::State::Free;
+        for_witnesses_in(range, [&](std::uint64_t /*address*/, Location& witness) {
+            if (witness.state != Location::State::Unmapped) return;
+            witness.state = Location::State::Free;
             witness.finding = free_memory_key(inventory_, heap_);
         });
     }
@@ -95,8 +95,8 @@ class HeapRecorder final : public HeapVisitor {
         inventory_.unreadable.push_back(range);
         unreadable_bytes_ += size_of(range);
         if (inventory_.reasons.size() < kMaxReasons) inventory_.reasons.emplace(reason);
-        for_witnesses_in(range, [](std::uint64_t /*address*/, Witness& witness) {
-            witness = {.state = Witness::State::Unreadable, .finding = kUnreadableKey};
+        for_witnesses_in(range, [](std::uint64_t /*address*/, Location& witness) {
+            witness = {.state = Location::State::Unreadable, .finding = kUnreadableKey};
         });
     }
 
@@ -178,10 +178,10 @@ class HeapRecorder final : public HeapVisitor {
 
     void note_witnesses(const BlockRun& run, std::uint32_t size) {
         const AddressRange range{run.address, run.address + run.count * run.stride};
-        for_witnesses_in(range, [&](std::uint64_t address, Witness& witness) {
+        for_witnesses_in(range, [&](std::uint64_t address, Location& witness) {
             const std::uint64_t offset = (address - run.address) % run.stride;
             if (offset >= run.usable_bytes) return;
-            witness = {.state = offset == 0 ? Witness::State::BlockStart : Witness::State::InsideBlock,
+            witness = {.state = offset == 0 ? Location::State::BlockStart : Location::State::InsideBlock,
                        .block_address = address - offset,
                        .block_bytes = run.stride,
                        .group = inventory_.groups[inventory_.blocks.sizes()[size].group].key};
@@ -240,6 +240,7 @@ void take_inventory(const Pass& pass, const Layouts& layouts, Inventory& invento
         HeapRecorder recorder(pass, witnesses, inventory, observer, anonymous_bytes);
         layout->walk(pass.memory, recorder);
         recorder.finish(*layout);
+        if (inventory.objects == nullptr) inventory.objects = layout->objects();
     }
     inventory.claimed.insert(inventory.claimed.end(), inventory.unreadable.begin(), inventory.unreadable.end());
     join_overlaps(inventory.claimed);

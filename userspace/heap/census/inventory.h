@@ -28,6 +28,7 @@ struct Inventory {
     }
 
     std::vector<Heap> heaps;
+    const ObjectModel* objects = nullptr;  // of the first heap that has one
     GroupTable groups;
     std::vector<std::uint64_t> counts_by_size;     // for each of blocks.sizes()
     std::vector<std::uint64_t> untouched_by_size;  // likewise, in bytes
@@ -42,13 +43,13 @@ struct Inventory {
     std::set<std::string> reasons;  // why some is unreadable
 
     /// Those that lie in no heap are still Unmapped.
-    std::vector<Witness> witnesses;
+    std::vector<Location> witnesses;
 };
 
 /// The pages of a block that the program has never touched cost it nothing. Small blocks have none worth counting.
 std::uint64_t untouched_bytes(MemoryReader& memory, const BlockRun& run);
 
-constexpr Key kUnreadableKey = key_of(Kind::Mapping, "unreadable parts of the heap");
+constexpr Key kUnreadableKey = key_of(MemoryKind::Mapping, "unreadable parts of the heap");
 
 /// The key of the finding that a heap's free memory makes.
 Key free_memory_key(const Inventory& inventory, std::uint32_t heap);

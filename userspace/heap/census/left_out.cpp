@@ -6,7 +6,7 @@ namespace heaptap::census {
 
 // Where the core does not list the mapping, only a pointer to its start gives it away. Stacks and the C library are
 // not searched for one, since they keep the addresses of guard pages and of files that the loader has unmapped.
-bool lacks_used_mapping(const Pass& pass, const Inventory& inventory, const Territory& territory, const Graph& graph,
+bool lacks_used_mapping(const Pass& pass, const Inventory& inventory, const AddressSpace& space, const Graph& graph,
                         const HolderTree& tree) {
     constexpr std::uint32_t kSmallNumber = 1 << 20;  // written over the lower half of a stale pointer
     MemoryReader& memory = pass.memory;
@@ -23,12 +23,12 @@ bool lacks_used_mapping(const Pass& pass, const Inventory& inventory, const Terr
             }
         });
     };
-    for (const Tract& tract : territory.tracts) {
-        if (!tract.root || tract.kind == Kind::ThreadStacks) continue;
-        const bool is_global = tract.root->place == Root::Place::Global;
-        if (!is_global && memory.may_be_left_out(tract.start)) return true;
-        if (is_global && rank_of_module(tract.root->module) <= Rank::Library)
-            search(tract, [](std::uint64_t) { return true; });
+    for (const Region& region : space.regions) {
+        if (!region.root || region.kind == MemoryKind::ThreadStacks) continue;
+        const bool is_global = region.root->place == Root::Place::Global;
+        if (!is_global && memory.may_be_left_out(region.start)) return true;
+        if (is_global && rank_of_module(region.root->module) <= Rank::Library)
+            search(region, [](std::uint64_t) { return true; });
     }
     for (const AddressRange range : inventory.claimed) {
         search(range, [&](std::uint64_t address) {

@@ -5,7 +5,7 @@
 
 namespace heaptap::census {
 
-bool lacks_used_mapping(const Pass& pass, const Inventory& inventory, const Territory& territory, const Graph& graph,
+bool lacks_used_mapping(const Pass& pass, const Inventory& inventory, const AddressSpace& space, const Graph& graph,
                         const HolderTree& tree);
 
 }  // namespace heaptap::census

@@ -220,11 +220,11 @@ void Marker::keep(const Paths& kept) {
 
 void Marker::mark_garbage() {
     // The collector rewrites the links of all its objects, so only other changes cast doubt.
-    unsettle([](const Vertex& vertex) { return vertex.is_orphan || (vertex.is_changed && !vertex.is_tracked); });
+    unsettle([](const Vertex& vertex) { return vertex.is_orphan || (vertex.is_changed && !vertex.is_collectable); });
     const NodeId top = tree_.add_root(roots_.sets.back().key, roots_.sets.size() - 1);
     for (BlockId id = 0; id < blocks_.count() && reached_ < blocks_.count(); id++) {
         const Vertex& vertex = vertices_[id];
-        if (vertex.node != kUnreached || !vertex.is_tracked || vertex.is_freed) continue;
+        if (vertex.node != kUnreached || !vertex.is_collectable || vertex.is_freed) continue;
         reach(top, kNoBlock, Edge::to(id, Strength::Start));
         queue_.push_back(id);
     }

@@ -23,8 +23,6 @@ struct Pass {
     }
 };
 
-constexpr std::uint64_t size_of(AddressRange range) { return range.end - range.start; }
-
 /// Keys are hashes of what a thing is, so that they need no table to stay the same.
 constexpr Key key_of(Key parent, std::uint64_t part) {
     const std::uint64_t mixed = (raw(parent) + part + 1) * 0x9e3779b97f4a7c15;
@@ -36,6 +34,6 @@ constexpr Key key_of(Key parent, std::string_view text) {
     return key_of(parent, text.size());
 }
 
-constexpr Key key_of(Kind kind, std::string_view name) { return key_of(key_of(kOtherKey, raw(kind)), name); }
+constexpr Key key_of(MemoryKind kind, std::string_view name) { return key_of(key_of(kOtherKey, raw(kind)), name); }
 
 }  // namespace heaptap::census

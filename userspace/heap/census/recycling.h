@@ -23,6 +23,7 @@ class RecyclingCheck {
     void drop_stale_edges(const Pass& pass, const Graph& graph);
 
   private:
+    // Further pointers are trusted.
     static constexpr std::uint64_t kMaxReads = 1 << 16;
 
     std::uint64_t word_at(std::uint64_t address);

@@ -38,7 +38,7 @@ class RootSorter {
         if (area.root.place == Root::Place::Global) {
             if (!variable_.contains(address)) variable_ = variable_at(address, edge);
             last_ = {address, blocks_.size(edge.target()).group};
-            key = key_of(key_of(Kind::Held, "global"), variable_.start);
+            key = key_of(key_of(MemoryKind::Held, "global"), variable_.start);
         }
         const Rank rank = rank_of(area.rank, edge);
         const RootSet* open = is_open_ ? &roots_.sets.back() : nullptr;
@@ -113,7 +113,9 @@ Roots RootReadings::resolve(const Pass& pass, const BlockIndex& blocks, const Gr
         sorter.add(area, {&words_[area.first_word], area.end_word - area.first_word},
                    area.first_word >= first_of_last_reading_);
     }
-    roots.sets.push_back({key_of(Kind::Held, "collector"), {.place = Root::Place::Collector}, Rank::Weak});
+    roots.sets.push_back({key_of(MemoryKind::Held, "collector"),
+                          {.place = Root::Place::Collector, .name = graph.collector},
+                          Rank::Weak});
     for (const std::uint64_t word : below_stacks_) {
         const BlockId block = blocks.find(blocks.without_tag(word));
         if (block != kNoBlock) roots.once_on_stack.push_back(block);

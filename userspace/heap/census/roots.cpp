@@ -1,15 +1,15 @@
 #include "heap/census/roots.h"
 
-#include "heap/census/modules.h"
 #include "heap/census/pointers.h"
 #include "heap/census/thread_locals.h"
+#include "system/process/modules.h"
 
 namespace heaptap::census {
 namespace {
 
 bool is_library(std::string_view path) { return file_name(path).find(".so") != std::string_view::npos; }
 
-bool has_globals(const Tract& tract) { return tract.root && tract.root->place == Root::Place::Global; }
+bool has_globals(const Region& region) { return region.root && region.root->place == Root::Place::Global; }
 
 }  // namespace
 
@@ -19,7 +19,10 @@ Rank rank_of_module(std::string_view path) {
         return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
     };
     if (!is_library(path)) return Rank::Program;
-    if (is_one_of({"libpython", "libnode.", "libjvm.", "libruby", "libphp", "libperl."})) return Rank::Program;
+    const auto is_its_library = [&](const Runtime* runtime) {
+        return !runtime->library.empty() && name.starts_with(runtime->library);
+    };
+    if (std::ranges::any_of(known_runtimes(), is_its_library)) return Rank::Program;
     if (is_one_of({"libjemalloc", "libtcmalloc", "libmimalloc"})) return Rank::Weak;
     const bool is_c_library =
         is_one_of({"libc.so", "libc-2.", "ld-", "libpthread", "libdl", "libnss_", "libresolv", "libstdc++", "libc++"});
@@ -28,13 +31,13 @@ Rank rank_of_module(std::string_view path) {
 
 class RootReadings::Reader {
   public:
-    Reader(const Pass& pass, const BlockIndex& blocks, const Territory& territory, RootReadings& readings)
+    Reader(const Pass& pass, const BlockIndex& blocks, const AddressSpace& space, RootReadings& readings)
         : pass_(pass),
           blocks_(blocks),
-          territory_(territory),
+          space_(space),
           readings_(readings),
           reader_(pass.memory),
-          vacancies_(territory, blocks),
+          vacancies_(space, blocks),
           earlier_(pass.budget),
           is_first_(!readings.hidden_) {
         for (const Word word : readings.words_) earlier_.push_back(hash_of(word));
@@ -45,25 +48,25 @@ class RootReadings::Reader {
     }
 
     Hidden run(std::span<const AddressRange> unreadable) {
-        for (const Tract& tract : territory_.tracts) {
-            if (has_globals(tract)) add_globals(tract);
+        for (const Region& region : space_.regions) {
+            if (has_globals(region)) add_globals(region);
         }
         for (const ThreadLocals& locals : thread_locals_) {
-            add_range(locals, {key_of(Kind::Held, "thread-local"), locals.root, Rank::ThreadLocal});
+            add_range(locals, {key_of(MemoryKind::Held, "thread-local"), locals.root, Rank::ThreadLocal});
         }
-        for (const ThreadState& thread : territory_.threads) add_registers(thread);
-        for (const Tract& tract : territory_.tracts) {
-            if (tract.root && tract.kind == Kind::ThreadStacks) add_stack(tract);
+        for (const ThreadState& thread : space_.threads) add_registers(thread);
+        for (const Region& region : space_.regions) {
+            if (region.root && region.kind == MemoryKind::ThreadStacks) add_stack(region);
         }
-        for (const Tract& tract : territory_.tracts) {
-            if (!tract.root || has_globals(tract) || tract.kind == Kind::ThreadStacks) continue;
-            add_tract(tract, key_of(tract.finding(), 0), rank_of_mapping(tract));
+        for (const Region& region : space_.regions) {
+            if (!region.root || has_globals(region) || region.kind == MemoryKind::ThreadStacks) continue;
+            add_region(region, key_of(region.finding(), 0), rank_of_mapping(region));
         }
         for (const AddressRange range : unreadable) {
-            add_range(range, {key_of(Kind::Held, "unreadable"), {Root::Place::UnreadableHeap}, Rank::Unsure});
+            add_range(range, {key_of(MemoryKind::Held, "unreadable"), {Root::Place::UnreadableHeap}, Rank::Unsure});
         }
         const KernelRoots kernel = pass_.memory.kernel_roots();
-        add_values(kernel.words, {key_of(Kind::Held, "kernel"), {.place = Root::Place::Kernel}, Rank::Kernel});
+        add_values(kernel.words, {key_of(MemoryKind::Held, "kernel"), {.place = Root::Place::Kernel}, Rank::Kernel});
 
         if (reader_.unread_bytes() != 0) return pass_.memory.is_live() ? Hidden::InSwap : Hidden::LeftOutOfCore;
         // A ring may outlive its descriptor, and a core has none.
@@ -73,36 +76,37 @@ class RootReadings::Reader {
     }
 
   private:
+    // Further words that point at free memory do not lead to new blocks.
     static constexpr std::size_t kMaxLooseWords = 1 << 20;
 
     static std::uint64_t hash_of(Word word) { return raw(key_of(key_of(kOtherKey, word.address), word.value)); }
 
-    void add_globals(const Tract& tract) {
-        const Rank rank = rank_of_module(tract.root->module);
-        if (!has_program_ && !is_library(tract.root->module)) {
-            thread_locals_ = find_thread_locals(pass_.memory, *tract.root, territory_.threads);
+    void add_globals(const Region& region) {
+        const Rank rank = rank_of_module(region.root->module);
+        if (!has_program_ && !is_library(region.root->module)) {
+            thread_locals_ = find_thread_locals(pass_.memory, *region.root, space_.threads);
             has_program_ = true;
         }
-        if (file_name(tract.root->module).starts_with("ld-")) note_mappings_of_loader(tract);
-        add_tract(tract, {}, rank);
+        if (file_name(region.root->module).starts_with("ld-")) note_mappings_of_loader(region);
+        add_region(region, {}, rank);
     }
 
     /// The loader maps a little memory for its records, and for the libraries' variables of the main thread.
-    void note_mappings_of_loader(const Tract& variables) {
+    void note_mappings_of_loader(const Region& variables) {
         constexpr std::uint64_t kMaxBytes = 1 << 20;
         side_reader_.for_each_window(variables, [&](std::uint64_t /*address*/, Words words) {
             for (const std::uint64_t word : words) {
-                const Tract* tract = find_containing(territory_.tracts, word);
-                if (tract != nullptr && size_of(*tract) <= kMaxBytes) of_loader_.insert(tract);
+                const Region* region = find_containing(space_.regions, word);
+                if (region != nullptr && size_of(*region) <= kMaxBytes) of_loader_.insert(region);
             }
         });
     }
 
-    void add_stack(const Tract& stack) {
+    void add_stack(const Region& stack) {
         constexpr std::uint64_t kRecentBytes = 1 << 14;
         const bool has_dead_frames = stack.live_start == stack.start;
-        add_tract(stack, key_of(stack.finding(), stack.root->thread ? stack.end : 0),
-                  has_dead_frames ? Rank::Borrowed : Rank::Stack);
+        add_region(stack, key_of(stack.finding(), stack.root->thread ? stack.end : 0),
+                   has_dead_frames ? Rank::Borrowed : Rank::Stack);
         if (!stack.root->thread || has_dead_frames) return;
         const AddressRange recent{std::max(stack.start, stack.live_start - kRecentBytes), stack.live_start};
         for (const std::uint64_t word : side_reader_.read(recent)) {
@@ -111,27 +115,28 @@ class RootReadings::Reader {
     }
 
     void add_registers(const ThreadState& thread) {
-        const Tract* stack = find_containing(territory_.tracts, thread.stack_pointer.value_or(0));
-        const bool has_stack = stack != nullptr && stack->kind == Kind::ThreadStacks;
+        const Region* stack = find_containing(space_.regions, thread.stack_pointer.value_or(0));
+        const bool has_stack = stack != nullptr && stack->kind == MemoryKind::ThreadStacks;
         std::vector<std::uint64_t> values = thread.registers;
         // A thread may run on a stack that came from malloc.
         if (thread.stack_pointer && stack == nullptr) values.push_back(*thread.stack_pointer);
-        add_values(values, {has_stack ? key_of(stack->finding(), stack->end) : key_of(Kind::Held, "registers"),
+        add_values(values, {has_stack ? key_of(stack->finding(), stack->end) : key_of(MemoryKind::Held, "registers"),
                             {.place = Root::Place::Stack, .thread = thread.id},
                             Rank::Borrowed});
     }
 
-    [[nodiscard]] Rank rank_of_mapping(const Tract& tract) const {
-        if (tract.kind == Kind::Runtime) return Rank::Program;
-        if (of_loader_.contains(&tract)) return Rank::CLibrary;
+    [[nodiscard]] Rank rank_of_mapping(const Region& region) const {
+        if (region.kind == MemoryKind::Runtime) return Rank::Program;
+        if (of_loader_.contains(&region)) return Rank::CLibrary;
         // What a later reading finds there may be in blocks that are newer than the last walk.
-        return tract.root->place == Root::Place::UnreadableHeap || !is_first_ ? Rank::Unsure : Rank::Mapping;
+        return region.root->place == Root::Place::UnreadableHeap || !is_first_ ? Rank::Unsure : Rank::Mapping;
     }
 
-    void add_tract(const Tract& tract, Key key, Rank rank) {
-        const Mapping* mapping = pass_.memory.mapping_at(tract.start);
+    void add_region(const Region& region, Key key, Rank rank) {
+        const Mapping* mapping = pass_.memory.mapping_at(region.start);
         const bool is_swapped = mapping != nullptr && pass_.memory.sizes(*mapping).swapped_bytes != 0;
-        if (tract.resident_bytes != 0 || is_swapped) add_range({tract.live_start, tract.end}, {key, *tract.root, rank});
+        if (region.resident_bytes != 0 || is_swapped)
+            add_range({region.live_start, region.end}, {key, *region.root, rank});
     }
 
     void add_range(AddressRange range, Area area) {
@@ -187,7 +192,7 @@ class RootReadings::Reader {
 
     const Pass& pass_;
     const BlockIndex& blocks_;
-    const Territory& territory_;
+    const AddressSpace& space_;
     RootReadings& readings_;
     WordReader reader_;
     WordReader side_reader_{pass_.memory};  // what it cannot read hides nothing
@@ -196,15 +201,15 @@ class RootReadings::Reader {
     bool is_first_;
     bool has_program_ = false;
     std::vector<ThreadLocals> thread_locals_;
-    std::set<const Tract*> of_loader_;
+    std::set<const Region*> of_loader_;
     std::uint64_t break_ = 0;
     std::size_t loose_words_ = 0;
 };
 
 std::size_t RootReadings::read(const Pass& pass, const BlockIndex& blocks, std::span<const AddressRange> unreadable,
-                               const Territory& territory) {
+                               const AddressSpace& space) {
     first_of_last_reading_ = words_.size();
-    const Hidden hidden = Reader(pass, blocks, territory, *this).run(unreadable);
+    const Hidden hidden = Reader(pass, blocks, space, *this).run(unreadable);
     if (hidden_ != Hidden::Nothing) hidden_ = hidden;
     return words_.size() - first_of_last_reading_;
 }

@@ -69,7 +69,7 @@ class RootReadings {
 
     /// Keeps the words that no earlier reading had, and returns how many those are.
     std::size_t read(const Pass& pass, const BlockIndex& blocks, std::span<const AddressRange> unreadable,
-                     const Territory& territory);
+                     const AddressSpace& space);
     [[nodiscard]] Roots resolve(const Pass& pass, const BlockIndex& blocks, const Graph& graph,
                                 GuessedVariables& guessed) const;
     /// Nothing if one reading saw all roots.

@@ -1,16 +1,9 @@
 #include "heap/census/software.h"
 
 #include "base/error.h"
-#include "heap/census/runtimes/go.h"
-#include "heap/census/runtimes/hotspot.h"
-#include "heap/census/runtimes/php.h"
-#include "heap/census/runtimes/ruby.h"
-#include "heap/census/runtimes/v8.h"
 
 namespace heaptap::census {
 namespace {
-
-constexpr std::array kRecognisers{recognise_go, recognise_hotspot, recognise_v8, recognise_ruby, recognise_php};
 
 std::vector<AddressRange> unclaimed_memory(MemoryReader& memory, const std::vector<AddressRange>& claimed) {
     std::vector<AddressRange> pieces;
@@ -33,7 +26,7 @@ std::vector<RuntimeRegion> disjoint(std::vector<RuntimeRegion> regions) {
     std::vector<RuntimeRegion> kept;
     for (RuntimeRegion region : regions) {
         if (!kept.empty() && region.start <= kept.back().end) {
-            if (region.part.name == kept.back().part.name) kept.back().end = std::max(kept.back().end, region.end);
+            if (region.part == kept.back().part) kept.back().end = std::max(kept.back().end, region.end);
             region.start = kept.back().end;
         }
         if (region.start < region.end) kept.push_back(region);
@@ -44,15 +37,16 @@ std::vector<RuntimeRegion> disjoint(std::vector<RuntimeRegion> regions) {
 }  // namespace
 
 // Only root can open a file that an upgrade has replaced, and a core may come without its programs.
-Software::Contents Software::guess_contents(const Module& module) {
-    const std::string_view name = file_name(module.path);
+Software::Contents Software::guess_contents(const LoadedModule& module) {
     Contents found;
-    if (name == "libjvm.so") found.runtimes.push_back(finder_without_libjvm());
-    if (name == "node" || name.starts_with("libnode.so")) found.runtimes.push_back(finder_of_node());
+    for (const Runtime* runtime : known_runtimes()) {
+        auto finder = runtime->finder_by_name != nullptr ? runtime->finder_by_name(file_name(module.path)) : nullptr;
+        if (finder) found.runtimes.push_back(std::move(finder));
+    }
     return found;
 }
 
-Software::Contents Software::read_contents(const Module& module, Fd file) {
+Software::Contents Software::read_contents(const LoadedModule& module, Fd file) {
     Contents found;
     try {
         const auto elf = std::make_shared<const ElfFile>(std::move(file), module.path);
@@ -61,8 +55,9 @@ Software::Contents Software::read_contents(const Module& module, Fd file) {
         const FileContents contents(*elf, dynamic_symbols, full_symbols);
         const DefinedSymbols symbols(*elf);
         const ModuleFile loaded{module, elf, symbols, contents};
-        for (const auto recognise : kRecognisers) {
-            if (auto finder = recognise(loaded)) found.runtimes.push_back(std::move(finder));
+        for (const Runtime* runtime : known_runtimes()) {
+            if (auto finder = runtime->finder != nullptr ? runtime->finder(loaded) : nullptr)
+                found.runtimes.push_back(std::move(finder));
         }
         found.allocators = HeldAllocator::find(loaded, dynamic_symbols, full_symbols);
     } catch (const Error&) {
@@ -74,7 +69,7 @@ Software::Contents Software::read_contents(const Module& module, Fd file) {
 void Software::read_new_files(MemoryReader& memory, const Request& request) {
     const auto& open = request.open_program;
     std::map<Place, Contents> loaded;
-    for (const Module& module : modules_) {
+    for (const LoadedModule& module : modules_) {
         Place place{module.start, module.path};
         if (auto known = contents_.extract(place)) {
             loaded.insert(std::move(known));
@@ -95,8 +90,6 @@ void Software::update(MemoryReader& memory, const Request& request) {
         for (const auto& finder : contents.runtimes) finder->find(memory, unclaimed, map);
     }
     map.regions = disjoint(std::move(map.regions));
-    std::ranges::sort(map.runtimes);
-    map.runtimes.erase(std::unique(map.runtimes.begin(), map.runtimes.end()), map.runtimes.end());
     runtimes_ = std::move(map);
 }
 

@@ -7,7 +7,7 @@
 
 #include "heap/census/held_allocators.h"
 #include "heap/census/inventory.h"
-#include "heap/census/runtimes/runtime_finder.h"
+#include "heap/runtimes/runtime.h"
 
 namespace heaptap::census {
 
@@ -23,7 +23,7 @@ class Software {
     /// Call it once the heaps have been walked. The next pass does not search them for runtimes.
     void note_heaps(MemoryReader& memory, const Inventory& inventory);
 
-    [[nodiscard]] const std::vector<Module>& modules() const { return modules_; }
+    [[nodiscard]] const std::vector<LoadedModule>& modules() const { return modules_; }
     /// Its regions are in order, and do not overlap.
     [[nodiscard]] const RuntimeMap& runtimes() const { return runtimes_; }
     /// Those that are in use, and whose heaps were not found.
@@ -31,16 +31,16 @@ class Software {
 
   private:
     struct Contents {
-        std::vector<std::unique_ptr<RuntimeFinder>> runtimes;
+        std::vector<std::unique_ptr<MemoryFinder>> runtimes;
         std::vector<HeldAllocator> allocators;
     };
     using Place = std::pair<std::uint64_t, std::string>;  // a module's start and path
 
-    static Contents guess_contents(const Module& module);
-    static Contents read_contents(const Module& module, Fd file);
+    static Contents guess_contents(const LoadedModule& module);
+    static Contents read_contents(const LoadedModule& module, Fd file);
     void read_new_files(MemoryReader& memory, const Request& request);
 
-    std::vector<Module> modules_;
+    std::vector<LoadedModule> modules_;
     std::vector<AddressRange> claimed_;
     RuntimeMap runtimes_;
     std::vector<std::string> unread_allocators_;

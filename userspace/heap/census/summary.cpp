@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "heap/census/charges.h"
-#include "heap/census/runtimes/hotspot.h"
+#include "heap/runtimes/runtime.h"
 
 namespace heaptap::census {
 namespace {
@@ -38,7 +38,7 @@ std::vector<Group> list_groups(const Inventory& inventory, const Graph& graph) {
     std::vector<Group> groups;
     for (std::size_t id = 0; id < inventory.groups.size(); id++) {
         const GroupFacts& facts = inventory.groups[static_cast<GroupId>(id)];
-        groups.push_back({facts.key, facts.heap, facts.type, facts.label, {}, 0, facts.block_bytes});
+        groups.push_back({facts.key, facts.heap, facts.name, {}, 0, facts.block_bytes});
     }
     if (inventory.has_blocks) {
         count_blocks(inventory, graph, groups);
@@ -52,7 +52,7 @@ std::vector<Group> list_groups(const Inventory& inventory, const Graph& graph) {
     std::erase_if(groups, [](const Group& group) { return group.amount.blocks == 0; });
     std::ranges::stable_sort(groups, std::greater(), [](const Group& group) { return group.amount.bytes; });
     if (groups.size() <= kMaxGroups) return groups;
-    Group other{.key = kOtherKey, .label = "other blocks"};
+    Group other{.key = kOtherKey, .name = {BlockName::By::BeingTheRest}};
     for (; groups.size() >= kMaxGroups; groups.pop_back()) {
         other.amount += groups.back().amount;
         other.pinned_bytes += groups.back().pinned_bytes;
@@ -67,75 +67,79 @@ constexpr std::array kHoldingNames{"", "pipes", "sockets", "descriptors", "page 
 void add_holdings(std::vector<Finding>& findings, const std::vector<Holding>& holdings) {
     for (const Holding& holding : holdings) {
         const bool is_shared = holding.what == Holding::What::SharedMemory;
-        const auto java_heap = std::ranges::find(findings, kJavaHeap, &Finding::type);
-        if (is_shared && holding.name == kZgcHeapFile && java_heap != findings.end()) {
-            java_heap->bytes = holding.bytes;  // RSS counts a page up to three times
+        const auto is_backed = [&](const Finding& finding) {
+            const RuntimePart* part = runtime_part_named(finding.place);
+            return is_shared && part != nullptr && part->backing_file == holding.name;
+        };
+        if (const auto backed = std::ranges::find_if(findings, is_backed); backed != findings.end()) {
+            backed->bytes = holding.bytes;  // RSS counts a page once for each of its mappings
             continue;
         }
-        const Kind kind = is_shared ? Kind::Shared : Kind::Kernel;
+        const MemoryKind kind = is_shared ? MemoryKind::Shared : MemoryKind::Kernel;
         const std::string name = is_shared ? holding.name : kHoldingNames.at(raw(holding.what));
         std::erase_if(findings, [&](const Finding& mapped) {
-            return is_shared && mapped.kind >= Kind::Shared && series_name(mapped.type) == series_name(name);
+            return is_shared && mapped.kind >= MemoryKind::Shared && series_name(mapped.place) == series_name(name);
         });
-        findings.push_back({key_of(kind, series_name(name)), kind, holding.bytes, holding.count, name});
+        findings.push_back({key_of(kind, series_name(name)), kind, holding.bytes, holding.count, {}, name});
     }
 }
 
 std::vector<Finding> findings_outside_blocks(MemoryReader& memory, const Inventory& inventory,
-                                             const Territory& territory, const std::vector<Holding>& holdings) {
+                                             const AddressSpace& space, const std::vector<Holding>& holdings) {
     std::vector<Finding> findings;
     for (std::uint32_t index = 0; index < inventory.heaps.size(); index++) {
         const Heap& heap = inventory.heaps[index];
         findings.push_back({.key = free_memory_key(inventory, index),
-                            .kind = heap.belongs_to_runtime ? Kind::Runtime : Kind::Allocator,
+                            .kind = heap.belongs_to_runtime ? MemoryKind::Runtime : MemoryKind::Allocator,
                             .bytes = heap.free_resident_bytes(),
-                            .type = heap.allocator});
+                            .place = heap.allocator});
     }
-    findings.push_back({.key = kUnreadableKey, .kind = Kind::Mapping, .type = "unreadable parts of the heap"});
+    findings.push_back({.key = kUnreadableKey, .kind = MemoryKind::Mapping, .place = "unreadable parts of the heap"});
     for (const AddressRange range : inventory.unreadable) findings.back().bytes += memory.touched_bytes(range);
     std::map<Key, std::size_t> positions;
-    for (const Tract& tract : territory.tracts) {
-        if (tract.resident_bytes + tract.swapped_bytes == 0) continue;
-        const auto [entry, is_new] = positions.try_emplace(tract.finding(), findings.size());
-        if (is_new) findings.push_back({.key = entry->first, .kind = tract.kind, .type = tract.name});
-        findings[entry->second].bytes += tract.resident_bytes + tract.swapped_bytes;
+    for (const Region& region : space.regions) {
+        if (region.resident_bytes + region.swapped_bytes == 0) continue;
+        const auto [entry, is_new] = positions.try_emplace(region.finding(), findings.size());
+        if (is_new) findings.push_back({.key = entry->first, .kind = region.kind, .place = region.name});
+        findings[entry->second].bytes += region.resident_bytes + region.swapped_bytes;
         findings[entry->second].count++;
-        findings[entry->second].follows_collector = tract.follows_collector;
-        findings[entry->second].type_count += tract.has_ended ? 1 : 0;
+        findings[entry->second].follows_collector = region.follows_collector;
+        findings[entry->second].is_unreadable_heap = region.root && region.root->place == Root::Place::UnreadableHeap;
+        findings[entry->second].ended_threads += region.has_ended ? 1 : 0;
     }
     add_holdings(findings, holdings);
     std::erase_if(findings, [](const Finding& finding) { return finding.bytes == 0; });
     return findings;
 }
 
-std::vector<Witness> list_witnesses(const Pass& pass, const Inventory& inventory, const Territory& territory,
-                                    const Graph& graph) {
-    std::vector<Witness> witnesses = inventory.witnesses;
+std::vector<Location> list_witnesses(const Pass& pass, const Inventory& inventory, const AddressSpace& space,
+                                     const Graph& graph) {
+    std::vector<Location> witnesses = inventory.witnesses;
     for (std::size_t index = 0; index < witnesses.size(); index++) {
         const std::uint64_t address = pass.request.witnesses[index];
-        Witness& witness = witnesses[index];
+        Location& witness = witnesses[index];
         witness.is_resident = pass.memory.resident_bytes({address, address + 1}) != 0;
         if (const BlockId block = inventory.blocks.find(address); block != kNoBlock) {
             witness.group = inventory.groups[graph.vertices[block].group].key;
         }
-        if (witness.state != Witness::State::Unmapped) continue;
-        if (const Tract* tract = find_containing(territory.tracts, address)) {
-            witness.state = Witness::State::OutsideHeap;
-            witness.finding = tract->finding();
+        if (witness.state != Location::State::Unmapped) continue;
+        if (const Region* region = find_containing(space.regions, address)) {
+            witness.state = Location::State::OutsideHeap;
+            witness.finding = region->finding();
         } else if (pass.memory.mapping_at(address) != nullptr) {
-            witness.state = Witness::State::Free;  // an allocator's own table
+            witness.state = Location::State::Free;  // an allocator's own table
         }
     }
     return witnesses;
 }
 
-std::vector<std::string> list_caveats(const Inventory& inventory, const Territory& territory,
+std::vector<std::string> list_caveats(const Inventory& inventory, const AddressSpace& space,
                                       const std::vector<Holding>& holdings) {
     const auto words = [](std::uint64_t bytes) { return format_bytes(static_cast<double>(bytes)); };
     std::vector<std::string> caveats;
-    for (const std::string& allocator : territory.unread_allocators) {
+    for (const std::string& allocator : space.unread_allocators) {
         caveats.push_back(fmt::format("heaptap cannot read the heap of {}. It takes up to {}.", allocator,
-                                      words(territory.resident.unreadable_heap)));
+                                      words(space.resident.unreadable_heap)));
     }
     for (const Heap& heap : inventory.heaps) {
         if (heap.unreadable_bytes == 0) continue;
@@ -156,38 +160,42 @@ std::vector<std::string> list_caveats(const Inventory& inventory, const Territor
 
 }  // namespace
 
-Result summarise(const Pass& pass, const Inventory& inventory, const Territory& territory, const Graph& graph) {
+Result summarise(const Pass& pass, const Inventory& inventory, const AddressSpace& space, const Graph& graph) {
     const std::vector<Holding> holdings = pass.memory.holdings();
     Result result{.depth = inventory.has_blocks ? Depth::Types : Depth::Sizes,
-                  .resident = territory.resident,
+                  .resident = space.resident,
                   .heaps = inventory.heaps,
-                  .unread_allocators = territory.unread_allocators,
+                  .unread_allocators = space.unread_allocators,
                   .groups = list_groups(inventory, graph),
-                  .findings = findings_outside_blocks(pass.memory, inventory, territory, holdings),
-                  .witnesses = list_witnesses(pass, inventory, territory, graph),
-                  .caveats = list_caveats(inventory, territory, holdings),
-                  .runtimes = territory.runtimes};
-    add_charges(pass.memory, inventory, territory, result);
+                  .findings = findings_outside_blocks(pass.memory, inventory, space, holdings),
+                  .witnesses = list_witnesses(pass, inventory, space, graph),
+                  .caveats = list_caveats(inventory, space, holdings),
+                  .has_unread_runtime = !space.runtimes.empty()};
+    for (const Runtime* runtime : known_runtimes()) {
+        if (!result.collected_heap && runtime->collected_heap != nullptr && space.runtimes.contains(runtime))
+            result.collected_heap = runtime->collected_heap->name;
+    }
+    add_charges(pass.memory, inventory, space, result);
     return result;
 }
 
 void bound_findings(Result& result) {
-    constexpr std::size_t kKinds = raw(Kind::Kernel) + 1;
+    constexpr std::size_t kKinds = raw(MemoryKind::Kernel) + 1;
     std::vector<Finding>& findings = result.findings;
     std::ranges::stable_sort(findings, std::greater(), &Finding::bytes);
     if (findings.size() <= kMaxFindings) return;
-    std::map<Kind, Finding> others;
+    std::map<MemoryKind, Finding> others;
     std::map<Key, Key> summed_into;
     for (; findings.size() > kMaxFindings - kKinds; findings.pop_back()) {
         const Finding& small = findings.back();
-        const Finding none{key_of_others(small.kind), small.kind, 0, 0, "others"};
+        const Finding none{key_of_others(small.kind), small.kind, 0, 0, {}, "others"};
         Finding& other = others.try_emplace(small.kind, none).first->second;
         other.bytes += small.bytes;
         other.count += small.count;
         other.charge.bytes += small.charge.bytes;
         summed_into[small.key] = other.key;
     }
-    for (Witness& witness : result.witnesses) {
+    for (Location& witness : result.witnesses) {
         const auto sum = witness.finding ? summed_into.find(*witness.finding) : summed_into.end();
         if (sum != summed_into.end()) witness.finding = sum->second;
     }

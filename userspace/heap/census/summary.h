@@ -1,13 +1,13 @@
 // The parts of a result that need no pointers.
 #pragma once
 
+#include "heap/census/address_space.h"
 #include "heap/census/graph.h"
-#include "heap/census/territory.h"
 
 namespace heaptap::census {
 
 /// With the groups, the findings of all but blocks, and the witnesses. `graph` has no vertices at Depth::Sizes.
-Result summarise(const Pass& pass, const Inventory& inventory, const Territory& territory, const Graph& graph);
+Result summarise(const Pass& pass, const Inventory& inventory, const AddressSpace& space, const Graph& graph);
 
 /// Sorts the findings, and sums the smallest of each kind if there are too many.
 void bound_findings(Result& result);

@@ -1,7 +1,7 @@
 // Finds each thread's copy of the program's thread-local variables, under glibc.
 #pragma once
 
-#include "heap/census/territory.h"
+#include "heap/census/address_space.h"
 
 namespace heaptap::census {
 

@@ -9,7 +9,6 @@ namespace {
 
 constexpr std::size_t kMaxMangledBytes = 2048;
 constexpr std::size_t kMaxTypeBytes = 512;
-constexpr std::uint64_t kNameField = 24;  // of a Python type
 
 bool is_printable(char letter) { return letter >= ' ' && letter <= '~'; }
 
@@ -35,16 +34,12 @@ TypeNames::TypeNames(MemoryReader& memory, Inventory& inventory) : memory_(memor
         if (files_.empty() || files_.back().end != mapping.start) files_.push_back({mapping.start, mapping.end});
         files_.back().end = mapping.end;
     }
-    has_python_ = std::ranges::count(inventory.heaps, "pymalloc", &Heap::allocator) != 0;
 }
 
-bool TypeNames::may_be_python_type(std::uint64_t address) const {
-    constexpr std::uint64_t kSmallestType = 400;
-    if (is_in_file(address)) return true;
+std::optional<AddressRange> TypeNames::block_at(std::uint64_t address) const {
     const BlockIndex& blocks = inventory_.blocks;
     const BlockId block = blocks.find(address);
-    if (block == kNoBlock || blocks.size(block).usable < kSmallestType) return false;
-    return address - blocks.start(block) == 16 || address - blocks.start(block) == 32;
+    return block == kNoBlock ? std::nullopt : std::optional(AddressRange{blocks.start(block), blocks.end(block)});
 }
 
 std::string TypeNames::name_at(std::uint64_t address) {
@@ -81,81 +76,50 @@ std::string TypeNames::class_name(std::uint64_t vtable) {
     return std::string(without_control_block(std::string_view(name).substr(kPrefix.size())));
 }
 
-// The type of a type is a metaclass, and so on to `type`, which is its own.
-std::string TypeNames::python_name(std::uint64_t type) {
-    constexpr int kMaxMetaclasses = 4;
-    constexpr std::uint64_t kTypeField = 8;
-    std::uint64_t object = type;
-    for (int depth = 0; depth < kMaxMetaclasses && may_be_python_type(object); depth++) {
-        const std::uint64_t its_type = word_at(object + kTypeField);
-        if (its_type == object)
-            return name_at(word_at(object + kNameField)) == "type" ? name_at(word_at(type + kNameField)) : "";
-        object = its_type;
-    }
-    return {};
-}
-
-bool TypeNames::is_weak_reference(std::uint64_t type) {
-    constexpr int kMaxBases = 4;
-    constexpr std::uint64_t kBaseField = 256;
-    constexpr std::array<std::string_view, 6> kNames{
-        "weakref.ReferenceType", "weakref.ProxyType", "weakref.CallableProxyType", "weakref", "weakproxy",
-        "weakcallableproxy"};  // from 3.10, and before
-    for (int depth = 0; depth < kMaxBases && type != 0; depth++, type = word_at(type + kBaseField)) {
-        if (std::ranges::count(kNames, name_at(word_at(type + kNameField))) != 0) return true;
-    }
-    return false;
-}
-
-std::optional<TypeNames::Type> TypeNames::type_at(Language language, std::uint64_t pointer, std::uint32_t heap) {
+std::optional<TypeNames::Type> TypeNames::type_at(Source source, std::uint64_t pointer, std::uint32_t heap) {
     const std::scoped_lock lock(mutex_);
-    const std::uint64_t key = pointer | raw(language);  // the pointer is aligned
-    auto known = names_.find(key);
-    if (known == names_.end()) {
-        if (names_.size() == kMaxPointersTried) return std::nullopt;
-        const std::string name = language == Language::Cpp ? class_name(pointer) : python_name(pointer);
-        const bool is_weak = language == Language::Python && !name.empty() && is_weak_reference(pointer);
-        known = names_.emplace(key, Known{name.substr(0, kMaxTypeBytes), is_weak}).first;
+    const std::uint64_t key = pointer | raw(source);  // the pointer is aligned
+    auto known = types_.find(key);
+    if (known == types_.end()) {
+        if (types_.size() == kMaxPointersTried) return std::nullopt;
+        ObjectType type = source == Source::Vtable ? ObjectType{class_name(pointer)}
+                                                   : model()->read_type(*this, pointer).value_or(ObjectType());
+        type.name.resize(std::min(type.name.size(), kMaxTypeBytes));
+        known = types_.emplace(key, std::move(type)).first;
     }
     const auto group = known->second.name.empty() ? std::nullopt : inventory_.groups.of_type(heap, known->second.name);
-    return group ? std::optional(Type{*group, known->second.is_weak_reference}) : std::nullopt;
+    return group ? std::optional(Type{*group, known->second.traits}) : std::nullopt;
 }
 
-std::optional<TypeNames::Type> Typer::look_up(TypeNames::Language language, std::uint64_t pointer, std::uint32_t heap) {
+std::optional<TypeNames::Type> Typer::look_up(TypeNames::Source source, std::uint64_t pointer, std::uint32_t heap) {
     Recent& recent = recent_[(pointer / 8 + heap) % recent_.size()];
-    if (recent.pointer == pointer && recent.heap == heap && recent.language == language) return recent.type;
-    if (language == TypeNames::Language::Python && !names_.may_be_python_type(pointer)) return std::nullopt;
-    recent = {pointer, heap, language, names_.type_at(language, pointer, heap)};
+    if (recent.pointer == pointer && recent.heap == heap && recent.source == source) return recent.type;
+    if (source == TypeNames::Source::Model && !model_->may_be_type(names_, pointer)) return std::nullopt;
+    recent = {pointer, heap, source, names_.type_at(source, pointer, heap)};
     return recent.type;
 }
 
-// An object begins with its count of references and its type. Before it may lie the collector's links, and before
-// those, from 3.11, pointers to its attributes.
-std::optional<Typer::Answer> Typer::python_object(std::span<const std::uint64_t> words, std::uint32_t heap) {
-    for (std::size_t at = 0; at <= 4 && at + 1 < words.size(); at += 2) {
-        const bool is_count = static_cast<std::uint32_t>(words[at]) != 0 && (words[at] >> 32U & 0xffff) == 0;
-        if (!is_count || words[at + 1] == 0 || words[at + 1] % 8 != 0) continue;
-        if (const auto type = look_up(TypeNames::Language::Python, words[at + 1], heap)) {
-            return Answer{type->group, at == 0 ? std::nullopt : std::optional<std::uint8_t>(at - 2),
-                          type->is_weak_reference};
-        }
+std::optional<Typer::Answer> Typer::object_in(std::span<const std::uint64_t> words, std::uint32_t heap) {
+    for (auto header = model_->find_header(words, 0); header; header = model_->find_header(words, header->word + 1)) {
+        if (const auto type = look_up(TypeNames::Source::Model, header->type, heap))
+            return Answer{type->group, model_->references(words, *header, type->traits)};
     }
     return std::nullopt;
 }
 
-std::string_view shape_of(std::string_view bytes, const BlockIndex& blocks) {
+Contents contents_of(std::string_view bytes, const BlockIndex& blocks) {
     constexpr std::size_t kShortestText = 8;
-    if (bytes.find_first_not_of('\0') == std::string_view::npos) return "zeros";
+    if (bytes.find_first_not_of('\0') == std::string_view::npos) return Contents::Zeros;
     const auto letters = std::ranges::count_if(bytes, [](char each) { return is_printable(each) || each == '\n'; });
     const std::string_view string = bytes.substr(0, bytes.find('\0'));
-    if (4 * letters >= 3 * std::ssize(bytes)) return "text";
-    if (string.size() >= kShortestText && std::ranges::all_of(string, is_printable)) return "text";
+    if (4 * letters >= 3 * std::ssize(bytes)) return Contents::Text;
+    if (string.size() >= kShortestText && std::ranges::all_of(string, is_printable)) return Contents::Text;
     for (std::size_t at = 0; at + 8 <= bytes.size(); at += 8) {
         std::uint64_t word = 0;
         std::memcpy(&word, &bytes[at], sizeof word);
-        if (blocks.find(word) != kNoBlock) return "pointers";
+        if (blocks.find(word) != kNoBlock) return Contents::Pointers;
     }
-    return {};
+    return Contents::Unknown;
 }
 
 }  // namespace heaptap::census

@@ -1,4 +1,4 @@
-// Turns a look into the words and figures of a snapshot.
+// Turns a look into the figures and facts of a snapshot.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,219 +6,131 @@
 
 #include "base/units.h"
 #include "heap/looks/look.h"
-#include "heap/looks/runtime_wording.h"
+#include "heap/runtimes/runtime.h"
 
 namespace heaptap::looks {
 namespace {
 
-using census::Kind;
+using By = BlockName::By;
+using Form = FindingFacts::Form;
 
 constexpr std::size_t kGroupsInFinding = 5;
-constexpr std::size_t kSharesInEvidence = 3;
+constexpr std::size_t kMaxFreeCauses = 3;
 
-std::string amount(Bytes bytes) { return format_bytes(static_cast<double>(bytes)); }
+struct NamedAmount {
+    BlockName name;
+    census::Amount amount;
+};
 
-std::string several(std::uint64_t count, std::string_view noun) {
-    return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
-}
-
-MemoryKind kind_of(Kind kind) {
-    constexpr std::array kKinds{MemoryKind::Unreachable, MemoryKind::Held,         MemoryKind::Allocator,
-                                MemoryKind::Mapping,     MemoryKind::ThreadStacks, MemoryKind::Runtime,
-                                MemoryKind::Shared,      MemoryKind::Files,        MemoryKind::Kernel};
-    return kKinds.at(raw(kind));
-}
-
-/// `250,000 shop::Order`, `12 x 208-byte blocks` or `1 block of 64.0 KiB to 80.0 KiB`
-std::string blocks_text(std::uint64_t count, const std::string& label, bool is_type) {
-    constexpr std::string_view kBlocks = "blocks";
-    if (!is_type && label.starts_with(kBlocks)) return several(count, "block") + label.substr(kBlocks.size());
-    return fmt::format("{}{} {}", format_count(count), is_type ? "" : " x", label);
-}
-
-/// The blocks that make up most of the bytes, after the container's elements if their type is known.
-std::string main_blocks(const census::Finding& found, std::span<const BlockGroup> groups) {
-    std::string all = several(found.count, "block");
-    if (found.type_count == 0) return all;
-    const auto is_elements = [&](const BlockGroup& group) {
-        return found.is_type_known ? found.type == group.label : found.type.starts_with(group.label);
+/// The largest, in order.
+std::vector<NamedAmount> groups_of(const census::Result& result, census::Key finding) {
+    std::map<std::string, NamedAmount> sums;
+    const auto add = [&](const BlockName& name, census::Amount amount) {
+        sums.try_emplace(name.label(), NamedAmount{name}).first->second.amount += amount;
     };
-    const auto own = std::ranges::find_if(groups, is_elements);
-    const std::uint64_t count = own == groups.end() ? found.type_count : own->blocks;
-    std::string elements = blocks_text(count, found.type, found.is_type_known);
-    const bool has_majority = !groups.empty() && 2 * groups.front().bytes > found.bytes;
-    if (groups.empty() || (has_majority && own == groups.begin())) return elements;
-    if (!has_majority && !found.is_type_known) return all + " of several sizes";
-    if (!has_majority) return fmt::format("{}, with {}", elements, several(found.count - count, "other block"));
-    const BlockGroup& most = groups.front();
-    const bool is_size = most.label.starts_with("blocks") || most.label.ends_with("-byte blocks");
-    const std::string bulk = blocks_text(most.blocks, most.label, !is_size);
-    return found.is_type_known ? fmt::format("{}, with {}", elements, bulk) : bulk;
-}
-
-std::string kernel_summary(const census::Finding& found, const std::string& size) {
-    if (found.type == uses::kPipes) return fmt::format("{} lies unread in {}", size, several(found.count, "pipe"));
-    if (found.type == uses::kSockets) return fmt::format("{} is queued in {}", size, several(found.count, "socket"));
-    if (found.type == uses::kDescriptors)
-        return fmt::format("The kernel keeps about {} for {}", size, several(found.count, "open descriptor"));
-    return fmt::format("{} is in the kernel's {}", size, found.type);
-}
-
-std::string summary_of(const census::Finding& found, const std::string& root, std::span<const BlockGroup> groups) {
-    const std::string size = amount(found.bytes);
-    const bool is_rest = found.key == census::key_of_others(found.kind);
-    const std::string blocks = main_blocks(found, groups);
-    switch (found.kind) {
-        case Kind::Unreachable:
-            return fmt::format("{} is lost{}: {}", size, is_rest ? " in smaller groups" : "", blocks);
-        case Kind::Held:
-            if (found.hidden != census::Hidden::Nothing)
-                return fmt::format("{} may be held by {}, or lost: {}", size, hiding_place(found.hidden), blocks);
-            if (root.empty()) return fmt::format("Various roots hold {}: {}", size, blocks);
-            return fmt::format("{} holds {}: {}", root, size, blocks);
-        case Kind::Allocator:
-            return fmt::format("{} keeps {} that the program has freed", found.type, size);
-        case Kind::Mapping:
-            if (found.type.starts_with(census::kUnreadableHeap))
-                return fmt::format("{} is in the {}", size, found.type);
-            return fmt::format("{} is in {} outside the allocator{}{}", size, several(found.count, "mapping"),
-                               found.type.empty() ? "" : ": ", found.type);
-        case Kind::ThreadStacks:
-            if (found.type_count == 0)
-                return fmt::format("{} is in the stacks of {}", size, several(found.count, "thread"));
-            return fmt::format("{} is in the stacks of {}, {} of which have ended", size,
-                               several(found.count, "thread"), format_count(found.type_count));
-        case Kind::Runtime:
-            if (const RuntimeWording* wording = runtime_wording(found))
-                return fmt::format("{} is in {}", size, wording->place);
-            if (found.type_count == 0) return fmt::format("{} is in a runtime's heap: {}", size, found.type);
-            return fmt::format("{} holds {}: {}", root.empty() ? "The runtime" : root, size, blocks);
-        case Kind::Shared:
-            return fmt::format("{} is shared memory: {}{}", size, found.type,
-                               found.count > 1 ? fmt::format(", in {}", several(found.count, "piece")) : "");
-        case Kind::Kernel:
-            return kernel_summary(found, size);
-        case Kind::Files:
-            break;
-    }
-    return fmt::format("{} is mapped from {}", size, found.type.empty() ? "files" : found.type);
-}
-
-std::vector<BlockGroup> groups_of(const census::Result& result, census::Key finding) {
-    std::map<std::string_view, census::Amount> sums;
     for (const census::Holder& holder : result.holders) {
         if (holder.finding != finding) continue;
         census::Amount rest = holder.own;
         if (const census::Amount& most = holder.of_main_class; 2 * most.bytes > rest.bytes) {
-            sums[holder.main_class] += most;
+            add(holder.main_class, most);
             rest = {rest.blocks - most.blocks, rest.bytes - most.bytes};
         }
-        if (rest.blocks > 0) sums[holder.label] += rest;
+        if (rest.blocks > 0) add(holder.name, rest);
     }
-    std::vector<BlockGroup> groups;
+    std::vector<NamedAmount> groups;
     groups.reserve(sums.size());
-    for (const auto& [label, sum] : sums) groups.push_back({std::string(label), sum.blocks, sum.bytes});
-    std::ranges::stable_sort(groups, std::greater(), &BlockGroup::bytes);
+    for (auto& [label, sum] : sums) groups.push_back(std::move(sum));
+    std::ranges::stable_sort(groups, std::greater(), [](const NamedAmount& group) { return group.amount.bytes; });
     groups.resize(std::min(groups.size(), kGroupsInFinding));
     return groups;
 }
 
-void explain_free_memory(Finding& finding, const census::Result& result, std::size_t index) {
+/// The blocks that make up most of the bytes, after the container's elements if their type is known.
+std::vector<BlockCount> main_blocks(const census::Finding& found, std::span<const NamedAmount> groups) {
+    BlockCount elements = found.elements;
+    if (elements.blocks == 0) return {{{}, found.count}};
+    const auto own = std::ranges::find(groups, elements.name, &NamedAmount::name);
+    if (own != groups.end()) elements.blocks = own->amount.blocks;
+    const bool has_majority = !groups.empty() && 2 * groups.front().amount.bytes > found.bytes;
+    if (groups.empty() || (has_majority && own == groups.begin())) return {elements};
+    if (!has_majority && !elements.name.is_type()) return {{{By::SeveralSizes}, found.count}};
+    if (!has_majority) return {elements, {{By::BeingTheRest}, found.count - std::min(found.count, elements.blocks)}};
+    const BlockCount bulk{groups.front().name, groups.front().amount.blocks};
+    return elements.name.is_type() ? std::vector{elements, bulk} : std::vector{bulk};
+}
+
+FreeMemory free_memory_of(const census::Result& result, std::size_t index) {
     const census::Heap& heap = result.heaps[index];
-    finding.evidence.push_back(fmt::format("{} could be returned; {} lies between blocks in use; {} is in caches.",
-                                           amount(heap.releasable_bytes), amount(heap.pinned_bytes),
-                                           amount(heap.cached_bytes)));
-    const auto matters = [&](Bytes bytes) { return bytes > finding.bytes / 10; };
-    if (heap.arenas > 1 && !heap.free_by_arena.empty()) {
-        finding.evidence.push_back(fmt::format("There are {}; the fullest keeps {}.", several(heap.arenas, "arena"),
-                                               amount(heap.free_by_arena[0].resident_bytes)));
-    }
-    std::vector<std::string> parts;
+    FreeMemory free{.releasable_bytes = heap.releasable_bytes,
+                    .pinned_bytes = heap.pinned_bytes,
+                    .cached_bytes = heap.cached_bytes,
+                    .exceeds_used = heap.pinned_bytes > heap.used.bytes,
+                    .arenas = heap.arenas};
+    if (!heap.free_by_arena.empty()) free.fullest_arena_bytes = heap.free_by_arena[0].resident_bytes;
     for (const census::FreeShare& share : heap.free_by_size_class) {
-        if (share.id == 0 || !matters(share.resident_bytes) || parts.size() == kSharesInEvidence) continue;
-        parts.push_back(fmt::format("{} for {}-byte blocks", amount(share.resident_bytes), format_count(share.id)));
+        if (share.id != 0) free.set_aside.push_back({share.resident_bytes, {{By::Size, "", share.id}}});
     }
-    if (!parts.empty()) finding.evidence.push_back(fmt::format("It has set aside {}.", fmt::join(parts, ", ")));
-
-    std::vector<census::Group> pinning;
-    std::ranges::copy_if(result.groups, std::back_inserter(pinning), [&](const census::Group& group) {
-        return group.heap == index && matters(group.pinned_bytes);
-    });
-    std::ranges::stable_sort(pinning, std::greater(), &census::Group::pinned_bytes);
-    pinning.resize(std::min(pinning.size(), kSharesInEvidence));
-    for (const census::Group& group : pinning) {
-        finding.evidence.push_back(fmt::format("{} x {}, {} in all, keep {} resident.",
-                                               format_count(group.amount.blocks), group.label,
-                                               amount(group.amount.bytes), amount(group.pinned_bytes)));
+    for (const census::Group& group : result.groups) {
+        if (group.heap == index)
+            free.pinned_by.push_back({group.pinned_bytes, {group.name, group.amount.blocks}, group.amount.bytes});
     }
-    finding.advice = heap.advice;
-    if (heap.pinned_bytes > finding.bytes / 2 && heap.pinned_bytes > heap.used.bytes) {
-        finding.advice.emplace_back(
-            "No call or setting returns what lies between blocks in use. That takes a restart, or defragmenting if the "
-            "program can move its blocks.");
+    for (std::vector<FreeCause>* causes : {&free.set_aside, &free.pinned_by}) {
+        std::erase_if(*causes,
+                      [&](const FreeCause& each) { return each.free_bytes <= heap.free_resident_bytes() / 10; });
+        std::ranges::stable_sort(*causes, std::greater(), &FreeCause::free_bytes);
+        causes->resize(std::min(causes->size(), kMaxFreeCauses));
     }
+    return free;
 }
 
-void explain_charge(Finding& finding, const census::Finding& found) {
-    const census::Charge& charge = found.charge;
-    const auto add = [&](Bytes bytes, std::string_view what) {
-        if (bytes > found.bytes / 10) finding.evidence.push_back(fmt::format("{} of it {}.", amount(bytes), what));
-    };
-    add(charge.lazy_bytes,
-        "was given back with MADV_FREE: it counts in RSS until the kernel needs it, and is no growth");
-    add(charge.swapped_bytes, "is swapped out");
-    add(charge.hugetlb_bytes, "is in reserved huge pages (hugetlb)");
-    if (found.is_blocks() && charge.bytes != 0)
-        add(found.bytes - std::min(found.bytes, charge.bytes), "has never been touched, and takes no memory yet");
+void describe_blocks(const census::Result& result, const census::Finding& found, Finding& finding) {
+    finding.blocks = found.count;
+    if (found.elements.name.is_type()) finding.type = found.elements.name.type;
+    const std::vector<NamedAmount> groups = groups_of(result, found.key);
+    for (const auto& [name, amount] : groups) finding.groups.push_back({name.label(), amount.blocks, amount.bytes});
+    FindingFacts& facts = *finding.facts;
+    facts.main_blocks = main_blocks(found, groups);
+    if (found.charge.bytes != 0) facts.untouched_bytes = found.bytes - std::min(found.bytes, found.charge.bytes);
+    if (!found.root || found.root->name.empty()) return;
+
+    finding.held_by = {found.root->name};
+    for (std::size_t step = 0; step + 1 < found.path.size(); step++)
+        finding.held_by->push_back(found.path[step].label());
+    std::vector<std::string>& others = finding.also_held_by;
+    for (const census::Root& other : found.other_roots) {
+        if (other.name != found.root->name && std::ranges::count(others, other.name) == 0) others.push_back(other.name);
+    }
+    if (found.kind == MemoryKind::Held && found.retained_bytes < found.bytes / 10 * 9)
+        facts.also_held_bytes = found.bytes - found.retained_bytes;
 }
 
-void add_other_roots(Finding& finding, const census::Finding& found, const std::string& root) {
-    std::vector<std::string>& names = finding.also_held_by;
-    for (const census::OtherRoot& other : found.other_roots) {
-        if (other.name != root && std::ranges::count(names, other.name) == 0) names.push_back(other.name);
+void describe_place(const census::Result& result, const census::Finding& found, Finding& finding) {
+    FindingFacts& facts = *finding.facts;
+    facts.count = found.count;
+    facts.ended_threads = found.ended_threads;
+    if (found.is_unreadable_heap) facts.form = Form::UnreadableHeap;
+    if (!found.place.empty()) finding.place = found.place;
+    if (const RuntimePart* part = found.kind == MemoryKind::Runtime ? runtime_part_named(found.place) : nullptr) {
+        finding.type = found.place;
+        facts.place_in_words = part->in_words;
+        facts.remedies = {std::string(part->advice)};
     }
-    if (!names.empty()) {
-        finding.evidence.push_back(fmt::format("It is also reached from {}.", fmt::join(names, "; ")));
-    } else if (found.kind == Kind::Held && !root.empty() && found.retained_bytes < found.bytes / 10 * 9) {
-        finding.evidence.push_back(
-            fmt::format("Other roots also reach {} of it.", amount(found.bytes - found.retained_bytes)));
-    }
+    const auto heap = std::ranges::find(result.heaps, found.place, &census::Heap::allocator);
+    if (found.kind != MemoryKind::Allocator || heap == result.heaps.end()) return;
+    facts.free = free_memory_of(result, heap - result.heaps.begin());
+    facts.remedies = heap->advice;
 }
 
-Finding describe_finding(const census::Result& result, const census::Finding& found, const std::string& root) {
-    Finding finding{.kind = kind_of(found.kind), .bytes = found.bytes};
-    if (found.is_blocks()) {
-        finding.blocks = found.count;
-        if (found.is_type_known) finding.type = found.type;
-        finding.groups = groups_of(result, found.key);
-    } else if (!found.type.empty()) {
-        finding.place = found.type;
-        if (const RuntimeWording* wording = runtime_wording(found)) {
-            finding.type = found.type;
-            finding.advice = {std::string(wording->advice)};
-        }
-    }
-    finding.summary = summary_of(found, root, finding.groups);
-    if (!root.empty()) {
-        finding.held_by = {root};
-        if (!found.path.empty())
-            finding.held_by->insert(finding.held_by->end(), found.path.begin(), found.path.end() - 1);
-    }
-    add_other_roots(finding, found, root);
-    if (found.is_doubtful && found.kind == Kind::Unreachable) {
-        finding.evidence.emplace_back("A running thread may still hold it in a register; a second census will tell.");
-    } else if (found.is_doubtful) {
-        finding.evidence.emplace_back("All of it hangs from one word that may be stale, so it may be lost.");
-    }
-    explain_charge(finding, found);
-    constexpr Bytes kCachedStackBytes = 40 << 20;  // glibc keeps up to so much of joined threads' stacks for new ones
-    if (found.kind == Kind::ThreadStacks && found.type_count > found.count / 2 && found.bytes > kCachedStackBytes) {
-        finding.advice.emplace_back("Join or detach each thread. Until then its stack stays.");
-    }
-    const auto heap = std::ranges::find(result.heaps, found.type, &census::Heap::allocator);
-    if (found.kind == Kind::Allocator && heap != result.heaps.end()) {
-        explain_free_memory(finding, result, heap - result.heaps.begin());
-    }
+Finding describe_finding(const census::Result& result, const census::Finding& found) {
+    Finding finding{.kind = found.kind,
+                    .bytes = found.bytes,
+                    .facts = {{.form = found.key == census::key_of_others(found.kind) ? Form::Rest : Form::Plain,
+                               .hidden = found.hidden,
+                               .is_doubtful = found.is_doubtful,
+                               .lazy_bytes = found.charge.lazy_bytes,
+                               .swapped_bytes = found.charge.swapped_bytes,
+                               .hugetlb_bytes = found.charge.hugetlb_bytes}}};
+    (found.is_blocks() ? describe_blocks : describe_place)(result, found, finding);
     return finding;
 }
 
@@ -231,9 +143,8 @@ void add_group_findings(std::vector<Finding>& findings, const census::Result& re
             {.kind = result.heaps[group.heap].belongs_to_runtime ? MemoryKind::Runtime : MemoryKind::Held,
              .bytes = bytes,
              .blocks = blocks,
-             .type = group.type.empty() ? std::nullopt : std::optional(group.type),
-             .summary = fmt::format("{} is allocated: {}", amount(bytes),
-                                    blocks_text(blocks, group.label, !group.type.empty()))});
+             .type = group.name.is_type() ? std::optional(group.name.type) : std::nullopt,
+             .facts = {{.form = Form::Group, .main_blocks = {{group.name, blocks}}}}});
     }
     std::ranges::stable_sort(findings, std::greater(), &Finding::bytes);
 }
@@ -248,14 +159,14 @@ std::vector<HolderNode> holder_tree(const Look& look) {
         if (holder.parent) {
             parent = node_of[*holder.parent];
         } else {
-            const std::string& name = holder.root ? look.holder_roots[node_of.size()] : "[unreachable]";
+            const std::string& name = holder.root ? holder.root->name : "[unreachable]";
             const auto [entry, is_new] = roots.try_emplace(name, nodes.size());
             if (is_new) nodes.push_back({.name = name});
             parent = entry->second;
         }
-        const bool is_only_root = !holder.parent && holder.label.empty();
+        const bool is_only_root = !holder.parent && holder.name.by == By::Nothing;
         node_of.push_back(is_only_root ? parent : nodes.size());
-        if (!is_only_root) nodes.push_back({.parent = parent, .name = holder.label});
+        if (!is_only_root) nodes.push_back({.parent = parent, .name = holder.name.label()});
         nodes[node_of.back()].blocks += holder.own.blocks;
         nodes[node_of.back()].bytes += holder.own.bytes;
     }
@@ -279,48 +190,10 @@ Census totals_of(const Look& look) {
         totals.unreachable_bytes = result.unreachable->bytes;
     }
     for (const census::Group& group : result.groups) {
-        totals.groups.push_back({group.label, group.amount.blocks, group.amount.bytes});
+        totals.groups.push_back({group.name.label(), group.amount.blocks, group.amount.bytes});
     }
     totals.holders = holder_tree(look);
     return totals;
-}
-
-/// Moves the blocks whose types DWARF declares out of the groups of their sizes. Keys then mean nothing.
-Look with_declared_types(Look look) {
-    census::Result& result = look.result;
-    for (census::Finding& finding : result.findings) {
-        std::optional<std::uint32_t> index = finding.holder;
-        for (auto step = finding.path.rbegin(); index && step != finding.path.rend(); ++step) {
-            const census::Holder& holder = result.holders[*index];
-            if (holder.label != *step) break;
-            if (const std::string& type = look.holder_types[*index]; !type.empty()) {
-                *step = type;
-                if (index == finding.holder) std::tie(finding.type, finding.is_type_known) = std::pair(type, true);
-            }
-            index = holder.parent;
-        }
-    }
-    for (std::size_t index = 0; index < result.holders.size(); index++) {
-        census::Holder& holder = result.holders[index];
-        const std::string& type = look.holder_types[index];
-        if (type.empty()) continue;
-        holder.of_main_class = {};
-        const auto sized = std::ranges::find(result.groups, std::exchange(holder.label, type), &census::Group::label);
-        if (sized == result.groups.end()) continue;
-        const census::Amount moved{std::min(holder.own.blocks, sized->amount.blocks),
-                                   std::min(holder.own.bytes, sized->amount.bytes)};
-        census::Group group{.heap = sized->heap, .type = type, .label = type};
-        sized->amount = {sized->amount.blocks - moved.blocks, sized->amount.bytes - moved.bytes};
-        const Bytes pinned = sized->amount.bytes < moved.bytes / 10 ? std::exchange(sized->pinned_bytes, 0) : 0;
-        auto typed = std::ranges::find(result.groups, type, &census::Group::label);
-        if (typed == result.groups.end()) typed = result.groups.insert(typed, std::move(group));
-        typed->amount += moved;
-        typed->pinned_bytes += pinned;
-    }
-    std::erase_if(result.groups, [](const census::Group& group) { return group.amount.bytes == 0; });
-    std::ranges::stable_sort(result.groups, std::greater(),
-                             [](const census::Group& group) { return group.amount.bytes; });
-    return look;
 }
 
 std::vector<MemoryPart> parts_of(const census::Result& result) {
@@ -341,9 +214,8 @@ std::vector<MemoryPart> parts_of(const census::Result& result) {
 
 }  // namespace
 
-Process describe(const Look& taken, GroupFindings groups) {
-    const Look look = with_declared_types(taken);
-    const Subject& subject = look.subject;
+Process describe(const Look& look, GroupFindings groups) {
+    const Identity& subject = look.subject;
     const census::Result& result = look.result;
     Process process{.pid = subject.pid,
                     .parent_pid = subject.parent,
@@ -355,9 +227,7 @@ Process describe(const Look& taken, GroupFindings groups) {
                     .rss_parts = subject.rss,
                     .resident_by_kind = parts_of(result)};
     if (subject.rss) process.rss_bytes = subject.rss->total();
-    for (std::size_t index = 0; index < result.findings.size(); index++) {
-        process.findings.push_back(describe_finding(result, result.findings[index], look.finding_roots[index]));
-    }
+    for (const census::Finding& found : result.findings) process.findings.push_back(describe_finding(result, found));
     if (result.depth != census::Depth::Graph && groups == GroupFindings::WithoutGraph)
         add_group_findings(process.findings, result);
     if (result.heaps.empty() && result.unread_allocators.empty() && !subject.is_cut_short) {
@@ -367,11 +237,11 @@ Process describe(const Look& taken, GroupFindings groups) {
     if (result.pages.hugetlb_bytes > 0) {
         process.notes.push_back(
             fmt::format("{} is in reserved huge pages (hugetlb), which the kernel's RSS leaves out.",
-                        amount(result.pages.hugetlb_bytes)));
+                        format_bytes(static_cast<double>(result.pages.hugetlb_bytes))));
     }
     if (subject.swapped_bytes > 0) {
-        process.notes.push_back(
-            fmt::format("{} is swapped out, and was left there unread.", amount(*subject.swapped_bytes)));
+        process.notes.push_back(fmt::format("{} is swapped out, and was left there unread.",
+                                            format_bytes(static_cast<double>(*subject.swapped_bytes))));
     }
     if (result.heaps.empty()) {
         process.notes.insert(process.notes.end(), result.caveats.begin(), result.caveats.end());

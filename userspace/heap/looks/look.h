@@ -11,7 +11,7 @@
 namespace heaptap::looks {
 
 /// Who was looked at. Names are any bytes at all.
-struct Subject {
+struct Identity {
     Pid pid{};
     std::optional<Pid> parent;
     std::string comm;
@@ -26,14 +26,9 @@ struct Subject {
 };
 
 struct Look {
-    Subject subject;
+    Identity subject;
     /// It holds addresses and, if they were asked for, contents. Neither may be saved or served.
     census::Result result;
-    /// The name of the root of each of `result.findings` and `result.holders`, or an empty one where there is none.
-    std::vector<std::string> finding_roots;
-    std::vector<std::string> holder_roots;
-    /// For each holder, the type that DWARF declares for its blocks where they have no vtable; or an empty one.
-    std::vector<std::string> holder_types;
     std::int64_t elapsed_ms = 0;
     std::int64_t cpu_ms = 0;          // that the helper has taken for it
     std::uint64_t holdings_read = 0;  // so far; a look that has not added to this shows those of an earlier one
@@ -44,8 +39,9 @@ bool is_sound(const Look& look, std::size_t witnesses);
 
 enum class GroupFindings : std::uint8_t { WithoutGraph, Never };
 
-/// The look as a snapshot has it. At Depth::Graph, `findings` has an entry for each of `look.result.findings`, in the
-/// same order. At a lesser depth the largest groups become findings too, unless that is turned off.
-Process describe(const Look& taken, GroupFindings groups = GroupFindings::WithoutGraph);
+/// The look as a snapshot has it, with facts but no sentences. At Depth::Graph, `findings` has an entry for each of
+/// `look.result.findings`, in the same order. At a lesser depth the largest groups become findings too, unless that is
+/// turned off.
+Process describe(const Look& look, GroupFindings groups = GroupFindings::WithoutGraph);
 
 }  // namespace heaptap::looks

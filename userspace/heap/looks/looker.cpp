@@ -146,13 +146,13 @@ void Looker::make_room() {
 void Looker::look(Case& chosen, Depth depth) {
     using Cause = looks::LookError::Cause;
     const Instant start = chosen.looked = now();
-    Sighting sighting{
+    SampledLook sampled{
         .witnesses = client_.witnesses_for(chosen.wish.id), .wanted = depth, .is_first_of_helper = !chosen.helper};
     looks::LookOptions options{.depth = depth,
                                .time_limit = kMaxLookTime,
                                .cancel_when_readable = cancelled_.fd(),
                                .progress = [this](std::string_view /*stage*/, double /*share*/) { read_counters(); }};
-    std::ranges::transform(sighting.witnesses, std::back_inserter(options.witnesses), &Witness::address);
+    std::ranges::transform(sampled.witnesses, std::back_inserter(options.witnesses), &Witness::address);
     try {
         if (!chosen.helper) {
             make_room();
@@ -161,7 +161,7 @@ void Looker::look(Case& chosen, Depth depth) {
                                                                     .debug_directories = limits_.debug_directories,
                                                                     .memory_limit = limits_.memory_limit});
         }
-        sighting.look = chosen.helper->look(options);
+        sampled.look = chosen.helper->look(options);
     } catch (const looks::LookError& error) {
         if (error.cause() != Cause::Cancelled)
             note_failure(chosen, depth, error.what(),
@@ -171,22 +171,22 @@ void Looker::look(Case& chosen, Depth depth) {
         return note_failure(chosen, depth, error.what(), false);
     }
     const Duration taken = now() - start;
-    sighting.time = start + taken / 2;
-    sighting.counters = std::exchange(chosen.counters, {});
+    sampled.time = start + taken / 2;
+    sampled.counters = std::exchange(chosen.counters, {});
     chosen.failures = 0;
     // A look can make the process wait for its mmap lock, so once there are enough for a verdict they rest more.
     const int rest = chosen.quick_looks < kLooksForFirstVerdict ? 2 : 10;
-    const Duration work = std::chrono::milliseconds(sighting.look.cpu_ms);
+    const Duration work = std::chrono::milliseconds(sampled.look.cpu_ms);
     if (depth == Depth::Sizes) {
         chosen.quick_looks++;
         chosen.sizes_due = start + std::max({pause_after(start - chosen.began), taken * 3 / 2, work * rest});
     } else {
         chosen.graph_failures = 0;
-        const bool fell_short = sighting.look.result.depth != Depth::Graph;
+        const bool fell_short = sampled.look.result.depth != Depth::Graph;
         chosen.graph_due =
             start + std::max({4 * pause_after(start - chosen.began), taken * 5 / 2, work * (fell_short ? 40 : rest)});
     }
-    client_.take_sighting(chosen.wish.id, sighting);
+    client_.take_look(chosen.wish.id, sampled);
 }
 
 }  // namespace heaptap

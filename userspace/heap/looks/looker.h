@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "heap/looks/census_client.h"
-#include "heap/looks/sighting.h"
+#include "heap/looks/sampled_look.h"
 
 namespace heaptap {
 
@@ -22,7 +22,7 @@ class LookClient {
     virtual ~LookClient() = default;
     virtual std::vector<LookWish> look_wishes() = 0;
     virtual std::vector<Witness> witnesses_for(std::uint32_t id) = 0;
-    virtual void take_sighting(std::uint32_t id, const Sighting& sighting) = 0;
+    virtual void take_look(std::uint32_t id, const SampledLook& sampled) = 0;
     /// Unless it is `for_good`, looks go on after a pause.
     virtual void take_failure(std::uint32_t id, const std::string& reason, bool for_good) = 0;
 };
@@ -57,7 +57,7 @@ class Looker {
         int quick_looks = 0;
         int failures = 0;  // in a row; a quick look that succeeds says nothing of the full ones
         int graph_failures = 0;
-        std::vector<std::pair<Instant, Bytes>> counters;  // since the last sighting
+        std::vector<std::pair<Instant, Bytes>> counters;  // since the last sampled
         std::unique_ptr<looks::CensusClient> helper;
     };
 

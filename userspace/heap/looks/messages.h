@@ -26,7 +26,7 @@ struct Ending {
 /// From the walker, which can open nothing.
 struct Need {
     enum class What : std::uint8_t {
-        Subject,
+        Identity,
         Mappings,
         Sizes,
         Threads,

@@ -14,19 +14,24 @@ bool are_figures(std::initializer_list<std::uint64_t> figures) { return std::max
 
 bool is_amount(const census::Amount& amount) { return are_figures({amount.blocks, amount.bytes}); }
 
-/// Whether every name and list within `value` is of a sane length.
+/// Whether every name and list within `value` is within its bounds.
 template <typename Value>
 bool is_short(const Value& value) {
     if constexpr (std::is_same_v<Value, std::string>) {
         return value.size() <= kMaxNameBytes;
+    } else if constexpr (std::is_same_v<Value, BlockName>) {
+        return value.by <= BlockName::By::BeingTheRest && is_short(value.type) &&
+               are_figures({value.most_bytes, value.above_bytes});
     } else if constexpr (wire::Record<Value>) {
         return std::apply([](const auto&... member) { return (is_short(member) && ...); },
                           tie_members(const_cast<Value&>(value)));
     } else if constexpr (wire::Optional<Value>) {
         return !value || is_short(*value);
     } else if constexpr (wire::Sequence<Value>) {
-        return (value.size() <= kMaxListed || std::is_same_v<Value, std::vector<census::Witness>>)&&std::ranges::all_of(
-            value, [](const auto& item) { return is_short(item); });
+        return (value.size() <= kMaxListed ||
+                std::is_same_v<Value, std::vector<census::Location>>)&&std::ranges::all_of(value, [](const auto& item) {
+            return is_short(item);
+        });
     }
     return true;
 }
@@ -42,10 +47,11 @@ bool is_sound_heap(const census::Heap& heap) {
 
 bool is_sound_finding(const census::Finding& finding) {
     const auto is_peek = [](const std::string& peek) { return peek.size() <= census::kMaxPeekBytes; };
-    return finding.kind <= census::Kind::Kernel && is_root(finding.root) &&
-           finding.hidden <= census::Hidden::InIoUring && finding.other_roots.size() <= census::kMaxOtherRoots &&
-           are_figures({finding.bytes, finding.count, finding.type_count, finding.retained_bytes, finding.charge.bytes,
-                        finding.charge.mapped_bytes, finding.charge.touched_bytes}) &&
+    return finding.kind <= MemoryKind::Kernel && is_root(finding.root) && finding.hidden <= Hidden::InIoUring &&
+           finding.elements.contents <= Contents::Pointers && finding.other_roots.size() <= census::kMaxOtherRoots &&
+           are_figures({finding.bytes, finding.count, finding.elements.blocks, finding.ended_threads,
+                        finding.retained_bytes, finding.charge.bytes, finding.charge.mapped_bytes,
+                        finding.charge.touched_bytes}) &&
            finding.peeks.size() <= census::kMaxPeeks && std::ranges::all_of(finding.peeks, is_peek);
 }
 
@@ -68,13 +74,12 @@ bool is_sound(const Look& look, std::size_t witnesses) {
     const auto is_group = [&](const census::Group& group) {
         return group.heap < result.heaps.size() && is_amount(group.amount) && are_figures({group.pinned_bytes});
     };
-    const auto is_witness = [](const census::Witness& witness) {
-        return witness.state <= census::Witness::State::Unmapped && are_figures({witness.block_bytes});
+    const auto is_witness = [](const census::Location& witness) {
+        return witness.state <= census::Location::State::Unmapped && are_figures({witness.block_bytes});
     };
     constexpr std::int64_t kLatestMs = std::int64_t{1} << 42U;
     return is_short(look) && result.depth <= census::Depth::Graph && look.subject.started_ms >= 0 &&
-           look.subject.started_ms < kLatestMs && look.finding_roots.size() == result.findings.size() &&
-           look.holder_roots.size() == result.holders.size() && look.holder_types.size() == result.holders.size() &&
+           look.subject.started_ms < kLatestMs &&
            std::ranges::none_of(result.findings,
                                 [&](const census::Finding& each) { return each.holder >= result.holders.size(); }) &&
            result.witnesses.size() == witnesses &&
@@ -83,7 +88,6 @@ bool is_sound(const Look& look, std::size_t witnesses) {
            is_amount(result.unreachable.value_or(census::Amount())) && is_amount(result.unsettled) &&
            std::ranges::all_of(result.heaps, is_sound_heap) && std::ranges::all_of(result.groups, is_group) &&
            std::ranges::all_of(result.findings, is_sound_finding) && is_tree(result.holders) &&
-           std::ranges::all_of(result.runtimes, [](census::Runtime each) { return each <= census::Runtime::Php; }) &&
            std::ranges::all_of(result.witnesses, is_witness);
 }
 

@@ -1,1 +1,1 @@
-heaptap_library(runtimes heaptap_process heaptap_symbols)
+heaptap_library(runtimes heaptap_allocators heaptap_symbols)

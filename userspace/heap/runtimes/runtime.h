@@ -1,45 +1,43 @@
-// Language runtimes whose frames heaptap can name. Each has a folder here, and a file in bpf/runtimes/.
+// What each folder here says about its language runtime.
 #pragma once
 
-#include <array>
-
-#include "binary/elf/symbol_table.h"
-#include "binary/symbols/symbolizer.h"
-#include "bpf/core/abi.h"
-#include "system/process/memory.h"
+#include "heap/allocators/heap_layout.h"
+#include "heap/runtimes/frame_reader.h"
+#include "heap/runtimes/memory_finder.h"
 
 namespace heaptap {
 
-/// How to walk and name the frames of one process.
-struct RuntimeDescription {
-    enum class State : std::uint8_t { Starting, Readable, Unreadable };
-
-    State state = State::Unreadable;
-    runtime_layout layout{};
-    /// Where the file has the function that interprets, by file offset. Python's frames take the place of its calls.
-    std::vector<AddressRange> interpreter_code;
-    /// Offsets and constants that only naming needs, in an order of the runtime's own.
-    std::array<std::int32_t, 32> fields{};
-};
-
-/// The file that holds a runtime, as a process has loaded it.
-struct LoadedRuntime {
-    const ElfFile& file;
-    std::uint64_t bias;
-    MemoryReader& memory;
-};
-
+/// Any of the pointers may be null, which means "unknown" or "none".
 struct Runtime {
-    std::string_view mark;  // a symbol that only its file defines
-    RuntimeDescription (*describe)(const LoadedRuntime&);
-    /// Null if the BPF programs send the names. `frame` is one that they have identified.
-    std::vector<SourceFrame> (*name)(const RuntimeDescription&, MemoryReader&, std::uint64_t frame);
-    std::string_view note_if_unreadable;
+    std::string_view title;  // as in "the JVM's own heap"
+    /// Of the files that hold it, without version and `.so`.
+    std::array<std::string_view, 2> file_stems;
+    /// Begins the name of its library, whose variables count as the program's own.
+    std::string_view library;
+
+    const FrameReader* frames = nullptr;
+
+    /// Heaps whose blocks can be read, and perhaps their objects.
+    std::vector<std::unique_ptr<HeapLayout>> (*find_heaps)(MemoryReader& memory) = nullptr;
+
+    // Its other memory is only told apart. Both give null for a file that does not hold it.
+    std::unique_ptr<MemoryFinder> (*finder)(const ModuleFile& loaded) = nullptr;
+    std::unique_ptr<MemoryFinder> (*finder_by_name)(std::string_view file) = nullptr;  // for one that cannot be opened
+    std::span<const RuntimePart* const> parts;
+    const RuntimePart* collected_heap = nullptr;  // if its pages do not allow a verdict
 };
 
-/// Not for RUNTIME_NONE.
-const Runtime& runtime_of_kind(runtime_kind kind);
-runtime_kind find_runtime(const ElfFile& file);
-constexpr runtime_kind kLastRuntime = RUNTIME_V8;
+std::span<const Runtime* const> known_runtimes();
+
+/// Those of allocators, and then those of runtimes.
+std::vector<std::unique_ptr<HeapLayout>> find_all_heaps(MemoryReader& memory);
+const RuntimePart* runtime_part_named(std::string_view name);
+
+/// Throws if no runtime is of that kind.
+const FrameReader& frame_reader(runtime_kind kind);
+/// Null for a frame that is no runtime's.
+const FrameReader* frame_reader_of(generated_kind kind);
+/// Those whose frames can be read, as a set of RUNTIME_BIT.
+std::uint32_t runtimes_in(const ElfFile& file);
 
 }  // namespace heaptap

@@ -29,7 +29,7 @@ Answer from_census(const Snapshot& snapshot, const Process& process) {
     Answer answer{.process = &process};
     for (const auto& finding : process.findings) {
         answer.findings.push_back({.process = &process, .finding = &finding});
-        answer.paragraphs.push_back({Finding, "", short_summary(finding)});
+        answer.paragraphs.push_back({Finding, "", short_summary(snapshot, finding)});
         for (const std::string& detail : finding_details(snapshot, finding))
             answer.paragraphs.push_back({Detail, "", detail});
     }

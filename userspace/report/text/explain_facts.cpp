@@ -8,9 +8,9 @@
 #include <span>
 
 #include "base/text.h"
+#include "callers/callers.h"
 #include "callers/frame_names.h"
 #include "callers/ownership.h"
-#include "callers/summaries.h"
 #include "report/text/account_text.h"
 #include "report/text/census_report.h"
 #include "report/words/stripped_hints.h"
@@ -117,7 +117,7 @@ std::string what_to_change(const Finding& finding, bool is_own_code) {
     if (finding.place == uses::kDescriptors) return "It leaks descriptors: find what should close them.";
     if (finding.place == uses::kPipes || finding.place == uses::kSockets) return "Find what should read or close them.";
     if (finding.place == uses::kCopies) return "Keep what the forks share out of the pages that they write to.";
-    if (finding.kind == MemoryKind::ThreadStacks && finding.stack_role == "started")
+    if (finding.kind == MemoryKind::ThreadStacks && finding.stack_role == StackRole::Started)
         return "Find why these threads do not end, or are never joined.";
     if (!is_own_code) return "";
     if (finding.kind == MemoryKind::Unreachable)
@@ -133,7 +133,7 @@ bool is_unread_runtime(const Finding& finding) {
 /// A line is named only if it is the program's own, and the samples agree on it.
 std::string advice_on_growth(const Snapshot& snapshot, const JointFinding& first, const std::string& again) {
     const Finding& finding = *first.finding;
-    const Frame* caller = finding.confidence != "low" ? caller_frame(snapshot, finding) : nullptr;
+    const Frame* caller = finding.confidence != Confidence::Low ? caller_frame(snapshot, finding) : nullptr;
     const auto own =
         caller != nullptr ? own_position(snapshot, *finding.stack, finding.caller.value_or(0)) : std::nullopt;
     std::vector<std::string> steps;

@@ -107,7 +107,7 @@ void add_findings(std::vector<Paragraph>& paragraphs, const Snapshot& snapshot, 
         if (shown == limit || !(matters || wants_all)) continue;
         const std::string whose =
             explanation.examined.size() > 1 ? fmt::format("pid {}: ", raw(joint.process->pid)) : "";
-        paragraphs.push_back({Section::Finding, fmt::format("{}.", ++shown), whose + short_summary(finding)});
+        paragraphs.push_back({Section::Finding, fmt::format("{}.", ++shown), whose + short_summary(snapshot, finding)});
         const double share = explanation.growth > 0 ? joint.growth / explanation.growth : size_share;
         if (joint.processes > 1) paragraphs.push_back({Section::Detail, "", other_processes_text(joint)});
         if (finding.ceiling_bytes && (shown > 1 || explanation.verdict != GrowthVerdict::Filling))

@@ -12,8 +12,10 @@
 #include "callers/frame_names.h"
 #include "callers/ownership.h"
 #include "report/text/text_table.h"
+#include "report/words/finding_words.h"
 #include "report/words/stripped_hints.h"
 #include "report/words/wording.h"
+#include "snapshot/snapshot_schema.h"
 
 namespace heaptap {
 namespace {
@@ -111,15 +113,8 @@ std::string quoted_bytes(std::string_view bytes) {
 
 }  // namespace
 
-std::string short_summary(const Finding& finding) {
-    std::string summary = finding.summary;
-    const auto shorten = [&](const std::string& name) {
-        const std::size_t place = name.size() > kTypeWidth ? summary.find(name) : std::string::npos;
-        if (place != std::string::npos) summary.replace(place, name.size(), abbreviate(name, kTypeWidth));
-    };
-    if (finding.held_by && !finding.held_by->empty()) shorten(finding.held_by->front());
-    if (finding.type) shorten(*finding.type);
-    return printable(summary);
+std::string short_summary(const Snapshot& snapshot, const Finding& finding) {
+    return printable(finding.facts ? summary_of(snapshot, finding, kTypeWidth) : finding.summary);
 }
 
 std::string_view kind_text(MemoryKind kind) {
@@ -154,7 +149,7 @@ std::vector<std::string> finding_details(const Snapshot& snapshot, const Finding
     if (finding.stack) add_stack(lines, snapshot, finding);
     add_groups(lines, finding);
     if (finding.confidence)
-        lines.push_back(fmt::format("Confidence in this stack: {}.", printable(*finding.confidence)));
+        lines.push_back(fmt::format("Confidence in this stack: {}.", schema::name_of(*finding.confidence)));
     for (const std::string& evidence : finding.evidence) lines.push_back(printable(evidence));
     for (const std::string& advice : finding.advice) lines.push_back("Try: " + printable(advice));
     return lines;
@@ -183,7 +178,7 @@ std::string findings_text(const Snapshot& snapshot, const Process& process, cons
             left_out += finding.bytes;
             continue;
         }
-        add(fmt::format("{}. ", ++shown), short_summary(finding));
+        add(fmt::format("{}. ", ++shown), short_summary(snapshot, finding));
         if (!wants_all && (shown > kFindingsInFull || !reaches(kShareToExplain))) {
             if (options.peeks.empty()) continue;
         } else {

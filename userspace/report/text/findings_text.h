@@ -22,7 +22,7 @@ struct FindingsOptions {
 std::string findings_text(const Snapshot& snapshot, const Process& process, const FindingsOptions& options);
 
 /// Its summary, in which long names lose their template arguments.
-std::string short_summary(const Finding& finding);
+std::string short_summary(const Snapshot& snapshot, const Finding& finding);
 
 /// Lines on what is known of one finding: its holder, stack, blocks, evidence and advice.
 std::vector<std::string> finding_details(const Snapshot& snapshot, const Finding& finding);

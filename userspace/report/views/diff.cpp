@@ -10,7 +10,6 @@
 
 #include "callers/callers.h"
 #include "callers/frame_names.h"
-#include "callers/summaries.h"
 #include "report/views/holder_sites.h"
 
 namespace heaptap {
@@ -285,7 +284,7 @@ Diff diff_snapshots(const Snapshot& before, const Snapshot& after, const DiffOpt
     RowMaker rows(diff);
     std::array callers{CallerIndex(before, options.skip_frames), CallerIndex(after, options.skip_frames)};
     for (const std::size_t index : {0, 1}) {
-        callers.at(index).add_passers(callers.at(1 - index).passers());
+        callers.at(index).add_inferred_wrappers(callers.at(1 - index).inferred_wrappers());
         DiffSide& side = diff.sides.at(index);
         const auto column = index == 0 ? &FigureChange::before : &FigureChange::after;
         if (is_traced(diff.metric)) rows.add_callers(side, column, callers.at(index));

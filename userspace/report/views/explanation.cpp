@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "callers/callers.h"
 #include "callers/frame_names.h"
-#include "callers/summaries.h"
 
 namespace heaptap {
 namespace {

@@ -10,6 +10,7 @@ namespace heaptap {
 
 /// What the headers and notes of a core file say.
 struct CoreLayout {
+    // A core with more is refused, and notes past the next bound are not read.
     static constexpr std::size_t kMaxMappings = 1 << 20;
     static constexpr std::size_t kMaxNoteBytes = 256 << 20;
 

@@ -15,6 +15,7 @@ namespace heaptap {
 /// and a deadline, and the caller's lock is released meanwhile. Only `cancel` may be called without holding that lock.
 class Errands {
   public:
+    // And one for each process. Further errands are refused, and their figures are empty.
     static constexpr std::size_t kMaxStalled = 32;
 
     explicit Errands(std::mutex& held, Duration limit = std::chrono::seconds(2)) : held_(held), limit_(limit) {}

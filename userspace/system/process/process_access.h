@@ -58,6 +58,7 @@ class ProcessAccess {
 /// Straight from /proc. It opens none of the process's own files.
 class ProcAccess final : public ProcessAccess {
   public:
+    // Further threads, and further words in epoll, are not seen as roots.
     static constexpr std::size_t kMaxThreads = 65'536;
     static constexpr std::size_t kMaxKernelWords = 1 << 20;
 

@@ -38,92 +38,92 @@ Budget::Budget(const BudgetLimits& limits, Instant start, std::uint32_t seed)
 double Budget::host_income() const { return spendable(limits_.ratio) * limits_.cpus; }
 
 // A second's income, unless closing would then be most of the window.
-double Budget::window_cost(const Account& account) { return std::max(account.income, 3 * account.tail); }
+double Budget::window_cost(const Bucket& bucket) { return std::max(bucket.income, 3 * bucket.tail); }
 
 // What must be left when the next decision falls. An exact trace keeps some, to find out whether sampling is enough.
-double Budget::reserve(const Account& account) {
-    return account.exact ? std::max(account.tail, window_cost(account) / 8) : account.tail;
+double Budget::reserve(const Bucket& bucket) {
+    return bucket.exact ? std::max(bucket.tail, window_cost(bucket) / 8) : bucket.tail;
 }
 
 void Budget::add(SwitchId id, Instant time, double cpu_share, const Usage& usage, bool exact) {
-    Account account{.cpu_share = cpu_share,
-                    .income = allowed_for(id, limits_.ratio) * cpu_share,
-                    .tail = seconds(id.meter == METER_FAULTS ? kTailOfFaults : limits_.expected_tail),
-                    .toggles_per_close = id.meter == METER_FAULTS ? 0 : limits_.toggles_per_close,
-                    .exact = exact,
-                    .closed_since = time,
-                    .observed = time,
-                    .usage = usage};
-    account.balance = window_cost(account) / 2;
-    account.last_tail = account.tail;
-    accounts_.emplace(id, account);
+    Bucket bucket{.cpu_share = cpu_share,
+                  .income = allowed_for(id, limits_.ratio) * cpu_share,
+                  .tail = seconds(id.meter == METER_FAULTS ? kTailOfFaults : limits_.expected_tail),
+                  .toggles_per_close = id.meter == METER_FAULTS ? 0 : limits_.toggles_per_close,
+                  .exact = exact,
+                  .closed_since = time,
+                  .observed = time,
+                  .usage = usage};
+    bucket.balance = window_cost(bucket) / 2;
+    bucket.last_tail = bucket.tail;
+    buckets_.emplace(id, bucket);
 }
 
 void Budget::remove(SwitchId id) {
-    const auto node = accounts_.extract(id);
+    const auto node = buckets_.extract(id);
     if (!node || !node.mapped().open) return;
     open_windows_--;
     toggles_ -= node.mapped().toggles_per_close;
 }
 
 void Budget::set_growing(SwitchId id, bool growing) {
-    if (const auto found = accounts_.find(id); found != accounts_.end()) found->second.growing = growing;
+    if (const auto found = buckets_.find(id); found != buckets_.end()) found->second.growing = growing;
 }
 
 void Budget::observe(SwitchId id, Instant time, const Usage& usage) {
-    Account& account = accounts_.at(id);
-    const double elapsed = seconds(time - account.observed);
+    Bucket& bucket = buckets_.at(id);
+    const double elapsed = seconds(time - bucket.observed);
     if (elapsed <= 0) return;
-    const double cost = seconds(usage.cost - account.usage.cost);
+    const double cost = seconds(usage.cost - bucket.usage.cost);
     // CPU time comes in ticks, so the larger of the two is taken on average, not interval by interval.
     const double weight = std::min(1.0, elapsed);
-    account.cpus_used += weight * (seconds(usage.cpu - account.usage.cpu) / elapsed - account.cpus_used);
-    account.income = allowed_for(id, limits_.ratio) * std::max(account.cpu_share, account.cpus_used);
-    account.spending = cost / elapsed;
+    bucket.cpus_used += weight * (seconds(usage.cpu - bucket.usage.cpu) / elapsed - bucket.cpus_used);
+    bucket.income = allowed_for(id, limits_.ratio) * std::max(bucket.cpu_share, bucket.cpus_used);
+    bucket.spending = cost / elapsed;
     const double savings =
-        std::max(kWindowsSaved * window_cost(account), account.busy ? 0 : kSecondsSavedWhileQuiet * account.income);
-    account.balance = std::min(account.balance + account.income * elapsed - cost, savings);
+        std::max(kWindowsSaved * window_cost(bucket), bucket.busy ? 0 : kSecondsSavedWhileQuiet * bucket.income);
+    bucket.balance = std::min(bucket.balance + bucket.income * elapsed - cost, savings);
     host_balance_ -= cost;
-    if (const auto heap = accounts_.find({id.trace}); id.meter != METER_HEAP && heap != accounts_.end())
+    if (const auto heap = buckets_.find({id.trace}); id.meter != METER_HEAP && heap != buckets_.end())
         heap->second.balance -= cost;
-    if (account.tail_so_far) *account.tail_so_far += cost;
-    account.observed = time;
-    account.usage = usage;
+    if (bucket.tail_so_far) *bucket.tail_so_far += cost;
+    bucket.observed = time;
+    bucket.usage = usage;
 }
 
-void Budget::close(SwitchId id, Account& account, Instant time) {
-    account.open = false;
-    account.busy = true;
-    account.closed_since = time;
-    account.tail_so_far = 0;
+void Budget::close(SwitchId id, Bucket& bucket, Instant time) {
+    bucket.open = false;
+    bucket.busy = true;
+    bucket.closed_since = time;
+    bucket.tail_so_far = 0;
     // Windows at random times cannot fall into step with the process's own periods.
     // One that opens while the process sleeps sees the start of its next job, so some must be long enough for the rest.
-    account.opens_at =
+    bucket.opens_at =
         std::uniform_real_distribution(0.7, id.meter == METER_FAULTS ? kWindowsSaved - 0.05 : 1.3)(random_);
     open_windows_--;
-    toggles_ -= account.toggles_per_close;
+    toggles_ -= bucket.toggles_per_close;
 }
 
 // The kernel takes the mmap lock of every process that maps the probed file, so any of them can hold up one closing.
-void Budget::learn_tail(Account& account) const {
-    const double measured = *std::exchange(account.tail_so_far, std::nullopt);
-    const double before = std::exchange(account.last_tail, measured);
-    account.tail = (account.tail + (limits_.closes_at_once ? std::min(measured, before) : measured)) / 2;
+void Budget::learn_tail(Bucket& bucket) const {
+    const double measured = *std::exchange(bucket.tail_so_far, std::nullopt);
+    const double before = std::exchange(bucket.last_tail, measured);
+    bucket.tail = (bucket.tail + (limits_.closes_at_once ? std::min(measured, before) : measured)) / 2;
 }
 
 void Budget::note_placed(SwitchId id) {
-    Account& account = accounts_.at(id);
-    account.credit = std::max(0.0, window_cost(account) / 2 - account.balance);
+    Bucket& bucket = buckets_.at(id);
+    bucket.credit = std::max(0.0, window_cost(bucket) / 2 - bucket.balance);
 }
 
 void Budget::note_closed(SwitchId id, Instant time) {
-    if (Account& account = accounts_.at(id); account.open) close(id, account, time);
+    if (Bucket& bucket = buckets_.at(id); bucket.open) close(id, bucket, time);
 }
 
-bool Budget::must_close(const Account& account) const {
-    if (funds(account) <= account.tail + kMinAllowance / 2) return true;
-    if (account.credit > window_cost(account) / 2) return false;  // its placing is under way, or has cost much
-    return host_balance_ <= 0 && account.spending > host_income() / static_cast<double>(open_windows_);
+bool Budget::must_close(const Bucket& bucket) const {
+    if (funds(bucket) <= bucket.tail + kMinAllowance / 2) return true;
+    if (bucket.credit > window_cost(bucket) / 2) return false;  // its placing is under way, or has cost much
+    return host_balance_ <= 0 && bucket.spending > host_income() / static_cast<double>(open_windows_);
 }
 
 std::vector<Budget::Decision> Budget::decide(Instant time) {
@@ -134,21 +134,21 @@ std::vector<Budget::Decision> Budget::decide(Instant time) {
     toggles_ = std::min(toggles_ + kTogglesPerSecond * elapsed, kToggleBurst);
 
     std::vector<Decision> decisions;
-    for (auto place = accounts_.begin(); place != accounts_.end();) {
-        auto& [id, account] = *place;
-        if (account.open && account.exact &&
-            (funds(account) <= reserve(account) + kMinAllowance / 2 || must_close(account))) {
-            account.exact = false;
+    for (auto place = buckets_.begin(); place != buckets_.end();) {
+        auto& [id, bucket] = *place;
+        if (bucket.open && bucket.exact &&
+            (funds(bucket) <= reserve(bucket) + kMinAllowance / 2 || must_close(bucket))) {
+            bucket.exact = false;
             decisions.push_back({id, Decision::Action::Sample});
         }
-        if (account.open && must_close(account)) {
-            close(id, account, time);
+        if (bucket.open && must_close(bucket)) {
+            close(id, bucket, time);
             decisions.push_back({id, Decision::Action::Close});
         }
-        if (account.tail_so_far && time - account.closed_since > kMaxClosingTime) learn_tail(account);
-        const bool hopeless = !account.open && account.tail > kMaxSecondsPerToggle * account.income;
+        if (bucket.tail_so_far && time - bucket.closed_since > kMaxClosingTime) learn_tail(bucket);
+        const bool hopeless = !bucket.open && bucket.tail > kMaxSecondsPerToggle * bucket.income;
         if (hopeless) decisions.push_back({id, Decision::Action::GiveUp});
-        place = hopeless ? accounts_.erase(place) : std::next(place);
+        place = hopeless ? buckets_.erase(place) : std::next(place);
     }
     open_waiting(time, decisions);
     return decisions;
@@ -157,30 +157,30 @@ std::vector<Budget::Decision> Budget::decide(Instant time) {
 void Budget::open_waiting(Instant time, std::vector<Decision>& decisions) {
     std::vector<std::pair<double, SwitchId>> waiting;
     double promised = 0;  // to the busy processes that are open
-    for (const auto& [id, account] : accounts_) {
-        if (account.open) {
-            if (account.spending > account.income) promised += std::max(0.0, account.balance);
-        } else if (account.balance >= account.opens_at * window_cost(account)) {
+    for (const auto& [id, bucket] : buckets_) {
+        if (bucket.open) {
+            if (bucket.spending > bucket.income) promised += std::max(0.0, bucket.balance);
+        } else if (bucket.balance >= bucket.opens_at * window_cost(bucket)) {
             constexpr double kFavour = 8;
-            waiting.emplace_back((seconds(time - account.closed_since) + 1) * (account.growing ? kFavour : 1), id);
+            waiting.emplace_back((seconds(time - bucket.closed_since) + 1) * (bucket.growing ? kFavour : 1), id);
         }
     }
     std::sort(waiting.begin(), waiting.end(), std::greater());
     for (const auto& [claim, id] : waiting) {
-        Account& account = accounts_.at(id);
+        Bucket& bucket = buckets_.at(id);
         // A process that has never been busy may well cost nothing.
-        const double needed = account.busy ? std::min(window_cost(account), host_income()) : 0;
+        const double needed = bucket.busy ? std::min(window_cost(bucket), host_income()) : 0;
         if (toggles_ < 1 || open_windows_ >= kMaxOpenWindows || host_balance_ - promised <= needed * 0.7) break;
-        if (account.busy) {
+        if (bucket.busy) {
             // Savings made while waiting for the host would only lengthen this window at the others' expense.
-            account.balance = std::min(account.balance, std::max(account.opens_at, 1.0) * window_cost(account));
-            promised += account.balance;
+            bucket.balance = std::min(bucket.balance, std::max(bucket.opens_at, 1.0) * window_cost(bucket));
+            promised += bucket.balance;
         }
-        if (account.tail_so_far) learn_tail(account);
-        account.open = true;
+        if (bucket.tail_so_far) learn_tail(bucket);
+        bucket.open = true;
         // The first probes trap while the rest are placed. To close then would be to pay for nothing.
-        account.credit = kMaxSecondsPerToggle * account.income;
-        account.spending = 0;
+        bucket.credit = kMaxSecondsPerToggle * bucket.income;
+        bucket.spending = 0;
         open_windows_++;
         toggles_--;
         decisions.push_back({id, Decision::Action::Open});
@@ -188,9 +188,9 @@ void Budget::open_waiting(Instant time, std::vector<Decision>& decisions) {
 }
 
 Duration Budget::allowance(SwitchId id) const {
-    const Account& account = accounts_.at(id);
+    const Bucket& bucket = buckets_.at(id);
     const double host_share = host_balance_ / static_cast<double>(std::max<std::size_t>(open_windows_, 1));
-    return from_seconds(std::max(kMinAllowance, std::min(funds(account) - reserve(account), host_share)));
+    return from_seconds(std::max(kMinAllowance, std::min(funds(bucket) - reserve(bucket), host_share)));
 }
 
 }  // namespace heaptap

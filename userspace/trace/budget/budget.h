@@ -59,7 +59,7 @@ class Budget {
 
   private:
     // Amounts are in seconds, and rates in seconds per second.
-    struct Account {
+    struct Bucket {
         double cpu_share = 1;
         double cpus_used = 0;
         double balance = 0;
@@ -81,16 +81,16 @@ class Budget {
     };
 
     [[nodiscard]] double host_income() const;
-    [[nodiscard]] static double window_cost(const Account& account);
-    [[nodiscard]] static double funds(const Account& account) { return account.balance + account.credit; }
-    [[nodiscard]] static double reserve(const Account& account);
-    [[nodiscard]] bool must_close(const Account& account) const;
-    void close(SwitchId id, Account& account, Instant time);
-    void learn_tail(Account& account) const;
+    [[nodiscard]] static double window_cost(const Bucket& bucket);
+    [[nodiscard]] static double funds(const Bucket& bucket) { return bucket.balance + bucket.credit; }
+    [[nodiscard]] static double reserve(const Bucket& bucket);
+    [[nodiscard]] bool must_close(const Bucket& bucket) const;
+    void close(SwitchId id, Bucket& bucket, Instant time);
+    void learn_tail(Bucket& bucket) const;
     void open_waiting(Instant time, std::vector<Decision>& decisions);
 
     BudgetLimits limits_;
-    std::map<SwitchId, Account> accounts_;
+    std::map<SwitchId, Bucket> buckets_;
     std::size_t open_windows_ = 0;
     double host_balance_;
     double toggles_ = kToggleBurst;

@@ -7,6 +7,7 @@
 namespace heaptap {
 namespace {
 
+// A file with more is refused.
 constexpr std::size_t kMaxAnsweredSegments = 256;
 constexpr std::size_t kMaxBuildIdDigits = 128;
 constexpr std::size_t kMaxAnsweredText = std::size_t{16} * 1024;
@@ -88,7 +89,7 @@ std::optional<std::uint64_t> FileHeader::address_of(std::uint64_t file_offset) c
 
 bool is_sound(const FileHeader& header, std::uint64_t file_size) {
     const std::string build_id = header.build_id.value_or("");
-    return is_short(header.refusal) && header.runtime <= kLastRuntime && build_id.size() <= kMaxBuildIdDigits &&
+    return is_short(header.refusal) && build_id.size() <= kMaxBuildIdDigits &&
            build_id.find_first_not_of("0123456789abcdef") == std::string::npos &&
            header.segments.size() <= kMaxAnsweredSegments &&
            std::ranges::all_of(header.segments, [&](const Segment& segment) {

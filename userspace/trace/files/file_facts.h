@@ -32,7 +32,7 @@ struct FileHeader {
     std::optional<std::string> build_id;
     bool is_go = false;
     std::vector<Segment> segments;
-    std::uint8_t runtime = RUNTIME_NONE;  // the language runtime that it holds
+    std::uint32_t runtimes = 0;  // a set of RUNTIME_BIT
 
     [[nodiscard]] const Segment* segment_at(std::uint64_t file_offset) const;
     [[nodiscard]] std::optional<std::uint64_t> address_of(std::uint64_t file_offset) const;

@@ -128,7 +128,7 @@ FileFacts FileInspector::read_facts(const Question& question, const SharedHandle
         facts.copy = to_memory_file(*copy);
     }
     // Or the C library's probes alone would pass for the whole heap.
-    if (!take(facts.plan, facts.header) && !answer.failure) facts.plan.hidden_allocators = {""};
+    if (!take(facts.plan, facts.header) && !answer.failure) facts.plan = {.was_refused = true};
     if (auto fuller = decoder.next<UnwindTable>(); fuller && !fuller->empty() && is_sound(*fuller))
         facts.unwind_table = std::move(*fuller);
     return facts;

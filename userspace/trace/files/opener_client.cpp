@@ -7,6 +7,7 @@ namespace heaptap {
 namespace {
 
 constexpr Duration kMaxTimeWithoutProgress = std::chrono::milliseconds(1800);
+// Past this, the oldest is killed.
 constexpr std::size_t kMaxAbandoned = 8;
 
 const Failure kStalled{"its file system does not answer"};

@@ -9,6 +9,7 @@ namespace {
 constexpr Duration kKeptUnused = std::chrono::seconds(30);
 // Long enough for the stacks that still refer to it to arrive.
 constexpr Duration kKeptDeleted = std::chrono::seconds(1);
+// Further files that nothing maps are let go at once.
 constexpr std::size_t kMaxKeptUnused = 128;
 
 }  // namespace

@@ -8,6 +8,7 @@
 namespace heaptap {
 namespace {
 
+// Frames in further files have no module.
 constexpr std::size_t kMaxModulesOfTrace = 4096;
 constexpr std::size_t kMaxNamingNotes = 5;
 constexpr Duration kProgressInterval = std::chrono::milliseconds(100);
@@ -39,7 +40,10 @@ void NameSources::keep_for(const RawStack& stack, const FileCache& cache) {
 }
 
 NameTable* NameSources::table_of(RawFrame frame) const {
-    if (in_runtime(frame)) return runtime.get();
+    if (in_runtime(frame)) {
+        const FrameReader* reader = frame_reader_of(generated_kind_of(frame));
+        return reader != nullptr && runtimes.contains(reader->kind) ? runtimes.at(reader->kind).get() : nullptr;
+    }
     if (!in_module(frame)) return in_kernel(frame) ? kernel.get() : jit.get();
     const auto found = modules.find(module_of(frame));
     return found == modules.end() ? nullptr : found->second.get();

@@ -13,7 +13,7 @@ namespace heaptap {
 struct NameSources {
     std::map<ModuleId, std::shared_ptr<Module>> modules;
     std::shared_ptr<JitNames> jit;
-    std::shared_ptr<NameTable> runtime;
+    std::map<runtime_kind, std::shared_ptr<NameTable>> runtimes;
     std::shared_ptr<NameTable> kernel;
 
     /// Keeps what it takes to name `stack`, even after its files are let go. Never waits.

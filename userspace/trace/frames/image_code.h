@@ -47,22 +47,21 @@ struct HiddenAllocator {
 };
 
 struct RuntimeWalk {
-    runtime_kind kind;
+    std::uint32_t runtimes;  // a set of RUNTIME_BIT
     runtime_layout layout;
 };
 
-constexpr const char* kGoRuntime = "Go";
-
 /// What the files that an image has mapped mean for tracing it.
-struct CodeSurvey {
+struct CodeSummary {
     std::vector<MappedAllocator> allocators;  // one that replaces libc's is the busy one, and comes first
     std::vector<HiddenAllocator> hidden_allocators;
-    std::vector<std::string> settings;   // for ProcessSettings::compiled_in
-    std::optional<std::string> runtime;  // a language's, with a heap of its own
+    std::vector<std::string> refused_files;  // whose plans were unsound
+    std::vector<std::string> settings;       // for ProcessSettings::compiled_in
+    const Runtime* runtime = nullptr;        // the first that has a heap of its own
     std::string why_no_allocator;
     movable_code movable{};
     std::optional<RuntimeWalk> runtime_walk;
-    std::optional<std::string> runtime_note;  // why there is none
+    std::vector<std::string> runtime_notes;  // why one's frames are not walked
 };
 
 /// The code of one running image: what it has mapped, and so what its stack events mean. Tests fake it.
@@ -87,9 +86,9 @@ class ImageCode {
     /// Keeps whatever will be needed to name the frames.
     virtual void keep_names_for(const RawStack& stack) = 0;
 
-    /// Whether the survey may have changed since the last call.
+    /// Whether the summary may have changed since the last call.
     virtual bool take_changed() = 0;
-    [[nodiscard]] virtual CodeSurvey survey() const = 0;
+    [[nodiscard]] virtual CodeSummary summary() const = 0;
 };
 
 /// The files of all images.

@@ -8,6 +8,7 @@ namespace heaptap {
 namespace {
 
 constexpr std::size_t kMaxTableNotes = 4;
+// Further addresses have no names, and a note says so.
 constexpr std::size_t kMaxTableAddresses = 100'000;
 // What an item takes in its hash table, with its bucket and the allocator's header.
 constexpr std::uint64_t kBytesPerAddress = 96;

@@ -1,6 +1,6 @@
 #include "trace/frames/process_code.h"
 
-#include "trace/frames/code_survey.h"
+#include "trace/frames/code_summary.h"
 
 namespace heaptap {
 namespace {
@@ -36,7 +36,7 @@ std::unique_ptr<ImageCode> FileLibrary::open(Pid thread, NameSources& names) {
 }
 
 ProcessCode::ProcessCode(FileCache& cache, Proc& proc, Pid thread, NameSources& names)
-    : cache_(cache), proc_(proc), thread_(thread), root_(open_root(thread)), names_(names), runtime_(cache, names) {
+    : cache_(cache), proc_(proc), thread_(thread), root_(open_root(thread)), names_(names), runtimes_(cache, names) {
     names_.jit = cache.make_names<JitNames>(thread);
 }
 
@@ -44,7 +44,7 @@ std::unique_ptr<ImageCode> ProcessCode::fork(Pid child, NameSources& names) cons
     auto code = std::make_unique<ProcessCode>(cache_, proc_, child, names);
     code->map_ = map_;
     code->vdso_ = vdso_;
-    code->runtime_.inherit(runtime_, child);
+    code->runtimes_.inherit(runtimes_, child);
     code->map_may_be_stale_ = map_may_be_stale_;
     return code;
 }
@@ -172,23 +172,23 @@ RawStack ProcessCode::read_stack(const Event& event) {
     RawStack stack{.frames = event.tail<stack_event, RawFrame>(walk.depth),
                    .end = static_cast<stack_end>(walk.end),
                    .thread = {walk.thread_name, strnlen(walk.thread_name, sizeof walk.thread_name)}};
-    const std::vector<RawFrame> python_frames = take_python_frames(stack);
+    const std::vector<RawFrame> appended = ProcessRuntimes::take_appended(stack);
     if (stack.end == STACK_DEFERRED) finish_deferred(stack, walk);
-    runtime_.merge(stack, python_frames, static_cast<stack_end>(walk.python_end));
+    runtimes_.merge(stack, appended, static_cast<stack_end>(walk.interpreter_end));
     return stack;
 }
 
 bool ProcessCode::take_changed() {
-    if (changed_) runtime_.find_in(map_);
-    changed_ |= runtime_.tend(thread_, proc_.errands());
+    if (changed_) runtimes_.find_in(map_);
+    changed_ |= runtimes_.tend(thread_, proc_.errands());
     return std::exchange(changed_, false);
 }
 
-CodeSurvey ProcessCode::survey() const {
-    CodeSurvey survey = survey_code(map_, error_);
-    survey.runtime_walk = runtime_.walk();
-    survey.runtime_note = runtime_.note();
-    return survey;
+CodeSummary ProcessCode::summary() const {
+    CodeSummary summary = summarise_code(map_, error_);
+    summary.runtime_walk = runtimes_.walk();
+    summary.runtime_notes = runtimes_.notes();
+    return summary;
 }
 
 }  // namespace heaptap

@@ -7,7 +7,7 @@
 #include "trace/frames/file_cache.h"
 #include "trace/frames/image_code.h"
 #include "trace/frames/proc.h"
-#include "trace/frames/process_runtime.h"
+#include "trace/frames/process_runtimes.h"
 
 namespace heaptap {
 
@@ -22,11 +22,11 @@ class ProcessCode final : public ImageCode {
     void distrust_map() override { map_may_be_stale_ = true; }
     std::optional<CodeSizes> refresh() override { return read_proc(Reload::NewMappings); }
     void add_stack_piece(const Event& event) override;
-    void add_code_piece(const Event& event) override { runtime_.add_code_piece(event); }
+    void add_code_piece(const Event& event) override { runtimes_.add_code_piece(event); }
     RawStack read_stack(const Event& event) override;
     void keep_names_for(const RawStack& stack) override { names_.keep_for(stack, cache_); }
     bool take_changed() override;
-    [[nodiscard]] CodeSurvey survey() const override;
+    [[nodiscard]] CodeSummary summary() const override;
 
   private:
     enum class Reload : std::uint8_t { NewMappings, AllMappings };
@@ -47,7 +47,7 @@ class ProcessCode final : public ImageCode {
     Fd root_;
     NameSources& names_;
     CodeMap map_;
-    ProcessRuntime runtime_;
+    ProcessRuntimes runtimes_;
     std::optional<std::uint64_t> vdso_;
     std::map<StackId, StackPieces> pieces_;
     Instant last_read_;

@@ -4,12 +4,12 @@
 
 namespace heaptap {
 
-/// Names for the Java or JavaScript frames of one process, from its memory. Thread-safe.
+/// Names for a runtime's frames in one process, from its memory. Thread-safe.
 class RuntimeNames final : public NameTable {
   public:
     RuntimeNames(Pid thread, runtime_kind kind, RuntimeDescription description, std::shared_ptr<NameQueue> queue,
                  const FileMemory& memory)
-        : NameTable(kind == RUNTIME_HOTSPOT ? "[java]" : "[javascript]", std::move(queue), memory.jit_names),
+        : NameTable(std::string(frame_reader(kind).module), std::move(queue), memory.jit_names),
           thread_(thread),
           kind_(kind),
           description_(std::move(description)) {}

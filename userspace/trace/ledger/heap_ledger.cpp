@@ -46,7 +46,7 @@ void HeapLedger::finish(Instant time) {
     cohort_ = {};
 }
 
-void HeapLedger::change_live(Instant time, Account& account, const Amount& change, double sign) {
+void HeapLedger::change_live(Instant time, Account& account, const WeightedAmount& change, double sign) {
     if (windowed()) return;
     if (account.peak_number != peak_number_) {
         account.bytes_at_peak = account.live.bytes;
@@ -76,7 +76,7 @@ void HeapLedger::allocate(Instant time, const TrackedBlock& block) {
     advance(time);
     const StackId stack{block.entry.stack};
     const SiteId site = stacks_.site_of(stack);
-    const Amount amount = Amount::of(block.entry);
+    const WeightedAmount amount = WeightedAmount::of(block.entry);
     account(site).allocated += amount;
     timeline_.add_allocated(time, amount.bytes);
     if (may_pause_) {
@@ -99,7 +99,7 @@ void HeapLedger::free(Instant time, const TrackedBlock& block) {
     tracked_blocks_ -= std::min<std::size_t>(tracked_blocks_, 1);
     if (!windowed()) {
         Account& owner = account(stacks_.site_of(stack));
-        const Amount amount = Amount::of(block.entry);
+        const WeightedAmount amount = WeightedAmount::of(block.entry);
         if (time - Instant(Duration(block.entry.born)) < kYoungAge) owner.died_young += amount.blocks;
         change_live(time, owner, amount, -1);
     }
@@ -111,11 +111,11 @@ void HeapLedger::add_spilled(Instant since, Instant time, StackId stack, const s
     trend_clock_.discard_since(since);
     ordered_ = false;
     const auto amount = [](std::uint64_t blocks, std::uint64_t bytes) {
-        return Amount{.blocks = static_cast<double>(blocks) / double{BLOCK_COUNT_UNIT},
-                      .bytes = static_cast<double>(bytes)};
+        return WeightedAmount{.blocks = static_cast<double>(blocks) / double{BLOCK_COUNT_UNIT},
+                              .bytes = static_cast<double>(bytes)};
     };
     Account& owner = account(stacks_.site_of(stack));
-    Amount change = amount(totals.allocated_blocks, totals.allocated_bytes);
+    WeightedAmount change = amount(totals.allocated_blocks, totals.allocated_bytes);
     owner.allocated += change;
     timeline_.spread_allocated(since, time, change.bytes);
     change -= amount(totals.freed_blocks, totals.freed_bytes);
@@ -183,7 +183,7 @@ void HeapLedger::adopt(Instant time, const SiteEstimates& estimates, bool growth
 
 // What grows has gone on growing since the latest look, and did so unseen until the first. But once looks
 // fail, nobody knows for how long.
-Amount HeapLedger::live_of(const Account& account) const {
+WeightedAmount HeapLedger::live_of(const Account& account) const {
     constexpr double kMaxSecondsUnseen = 60;
     if (!estimated_ || account.live.bytes <= 0) return account.live;
     const double since = account.estimated_growth * std::clamp(seconds(latest_ - *estimated_), 0.0, kMaxSecondsUnseen);
@@ -203,7 +203,7 @@ std::vector<std::pair<SiteId, Site>> HeapLedger::sites(bool sampled) const {
     for (std::uint32_t index = 0; index < accounts_.size(); index++) {
         const Account& each = accounts_[index];
         if (each.allocated.blocks == 0 && each.live.bytes == 0) continue;
-        const Amount live = live_of(each);
+        const WeightedAmount live = live_of(each);
         // Windows can miss a burst that the tables show.
         Site site{.allocations = whole(std::max(each.allocated.blocks, live.blocks)),
                   .allocated_bytes = whole(std::max(each.allocated.bytes, live.bytes)),

@@ -5,12 +5,12 @@
 #include <optional>
 #include <vector>
 
+#include "growth/trend.h"
 #include "snapshot/snapshot.h"
-#include "trace/ledger/amount.h"
 #include "trace/ledger/recent_peak.h"
 #include "trace/ledger/stack_table.h"
 #include "trace/ledger/timeline_recorder.h"
-#include "trace/ledger/trend.h"
+#include "trace/ledger/weighted_amount.h"
 
 namespace heaptap {
 
@@ -20,7 +20,7 @@ using Progress = Duration;
 
 /// A site's share of what the allocator's tables have gained.
 struct SiteEstimate {
-    Amount live;  // as requested
+    WeightedAmount live;  // as requested
     double rounding_bytes = 0;
     double growth = 0;
     double max_growth = 0;     // if it alone had moved the size classes that it uses, and by all their range
@@ -78,8 +78,8 @@ class HeapLedger {
 
   private:
     struct Account {
-        Amount allocated;
-        Amount live;
+        WeightedAmount allocated;
+        WeightedAmount live;
         double extrapolated_bytes = 0;  // the part of `allocated` that stands for gaps
         double unknown_bytes = 0;
         double estimated_growth = 0;
@@ -93,17 +93,17 @@ class HeapLedger {
     struct RecentSample {
         Instant time;
         SiteId site;
-        Amount amount;
+        WeightedAmount amount;
     };
     struct CohortShare {
-        Amount total;
+        WeightedAmount total;
         double squares = 0;  // of each sample's bytes
     };
 
     Account& account(SiteId site);
-    void change_live(Instant time, Account& account, const Amount& change, double sign);
+    void change_live(Instant time, Account& account, const WeightedAmount& change, double sign);
     void record_live(Instant time);
-    [[nodiscard]] Amount live_of(const Account& account) const;
+    [[nodiscard]] WeightedAmount live_of(const Account& account) const;
     [[nodiscard]] std::optional<double> growth_of(const Account& account) const;
 
     StackTable& stacks_;

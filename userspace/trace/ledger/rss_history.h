@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "bpf/core/abi.h"
+#include "growth/trend.h"
 #include "snapshot/snapshot.h"
 #include "trace/ledger/timeline_recorder.h"
-#include "trace/ledger/trend.h"
 
 namespace heaptap {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "heap/looks/witness.h"
-#include "trace/ledger/amount.h"
+#include "trace/ledger/weighted_amount.h"
 
 namespace heaptap {
 
@@ -18,6 +18,7 @@ Fingerprint fingerprint_of(const std::array<std::uint64_t, 8>& words);
 class SampleBook {
   public:
     /// Past this, the sites that have most keep every other sample, at twice the weight.
+    // Past this, the sites with most keep every other sample, at twice the weight.
     static constexpr std::size_t kMaxSamples = 8192;
 
     // While a window is open, and so every free is seen.

@@ -1,3 +1,11 @@
+// Chooses the instructions to probe. The kernel emulates `push`, direct jumps and `nop`, and single-steps any other
+// instruction, which costs about four times as much. So a probe moves to the first emulated instruction of its entry,
+// unless before that an argument is overwritten, a call is made, a jump may land, or the stack pointer moves under a
+// return probe, which would then overwrite a local variable.
+//
+// An exception cannot pass a return probe, and a new-handler may switch stacks. Entries that can do either get a probe
+// on each `ret` instead, in the function and in all that it jumps to. Aliases share one probe, and an entry that only
+// jumps to another with the same arguments gets none.
 #pragma once
 
 #include <map>

@@ -76,6 +76,7 @@ struct FilePlan {
     std::vector<std::string> hidden_allocators;
     /// For ProcessSettings::compiled_in. A file with no allocator may have some.
     std::vector<std::string> settings;
+    bool was_refused = false;  // the parser's plan was unsound, so the file may hold an allocator without probes
 };
 
 /// `debug_file` holds the symbols that were stripped from `file`, or is null.

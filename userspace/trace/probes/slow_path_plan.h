@@ -1,3 +1,5 @@
+// Slow paths have no symbols in most builds, so they are found by decoding from `malloc`; code of any other shape is
+// not probed. Where an entry has a probe on the same `ret`, the slow path's goes on the instruction before.
 #pragma once
 
 #include "binary/unwind/machine_code.h"

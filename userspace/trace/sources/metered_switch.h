@@ -10,7 +10,7 @@ namespace heaptap {
 /// A switch whose BPF programs charge one of the meters in the trace's slot. Thread-safe.
 class MeteredSwitch : public Switch {
   public:
-    MeteredSwitch(const SourceContext& context, const Subject& subject, meter_kind kind)
+    MeteredSwitch(const SourceContext& context, const TracedImage& subject, meter_kind kind)
         : proc_(context.proc), pid_(subject.pid), meter_(context.kernel.slots()[subject.slot].meters[kind]) {}
 
     void set_window(std::uint32_t number) override { std::atomic_ref(meter_.window) = number; }

@@ -6,7 +6,7 @@
 
 namespace heaptap {
 
-std::vector<std::unique_ptr<SampleSource>> make_sources(SourceContext& context, Subject& subject) {
+std::vector<std::unique_ptr<SampleSource>> make_sources(SourceContext& context, TracedImage& subject) {
     std::vector<std::unique_ptr<SampleSource>> sources;
     if (context.options.heap) sources.push_back(std::make_unique<HeapSource>(context, subject));
     if (context.options.may_follow_pages()) sources.push_back(std::make_unique<PageSource>(context, subject));

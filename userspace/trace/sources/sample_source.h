@@ -29,7 +29,7 @@ struct SourceContext {
 };
 
 /// One traced image, as its sources share it.
-struct Subject {
+struct TracedImage {
     TraceId trace{};
     ImageId image{};
     Pid pid{};
@@ -64,10 +64,10 @@ class SampleSource {
     virtual void handle(const Event& event) = 0;
     virtual void handle_window(const WindowChange& /*change*/) {}
     virtual void handle_spill(const Spill& /*spill*/) {}
-    virtual void handle_code(const CodeSurvey& /*code*/) {}
+    virtual void handle_code(const CodeSummary& /*code*/) {}
     /// The process, or a vfork child on its heap, is being held still by `run`.
     virtual void handle_hold(Pid /*held*/) {}
-    /// Subject::live_thread has changed.
+    /// TracedImage::live_thread has changed.
     virtual void handle_thread_change() {}
     /// Once a round, after the events up to `time`.
     virtual void tend(Instant time) = 0;
@@ -77,8 +77,8 @@ class SampleSource {
     static constexpr std::size_t kMaxWitnesses = 32768;
     /// Whether its figures need looks at the allocator's tables.
     [[nodiscard]] virtual bool needs_looks() const { return false; }
-    /// `classes` has taken in the sighting already.
-    virtual void handle_sighting(const Sighting& /*sighting*/, const SizeClassHistory& /*classes*/) {}
+    /// `classes` has taken in the sampled already.
+    virtual void handle_look(const SampledLook& /*sampled*/, const SizeClassHistory& /*classes*/) {}
 
     /// No event is made after this. Those before must still be handled, and then `finish` called.
     virtual void stop_counting() {}
@@ -95,6 +95,6 @@ class SampleSource {
 };
 
 /// The sources that the options call for.
-std::vector<std::unique_ptr<SampleSource>> make_sources(SourceContext& context, Subject& subject);
+std::vector<std::unique_ptr<SampleSource>> make_sources(SourceContext& context, TracedImage& subject);
 
 }  // namespace heaptap

@@ -21,12 +21,12 @@ void SizeClassHistory::Shares::add(const Witness& witness) {
     samples++;
 }
 
-void SizeClassHistory::add(const Sighting& sighting) {
-    const census::Result& result = sighting.look.result;
+void SizeClassHistory::add(const SampledLook& sampled) {
+    const census::Result& result = sampled.look.result;
     if (result.depth != census::Depth::Sizes) return;
     const bool is_first = !start_;
-    if (is_first) start_ = sighting.time;
-    const double time = seconds(sighting.time - *start_);
+    if (is_first) start_ = sampled.time;
+    const double time = seconds(sampled.time - *start_);
     const Class earlier_large = std::move(classes_[kLargeSizeClass]);
     classes_.clear();
     double total = 0;
@@ -37,7 +37,7 @@ void SizeClassHistory::add(const Sighting& sighting) {
     if (!result.heaps.empty()) append(total_, {time, total}, kMaxReadingsOfPart);
     for (auto& [size, history] : histories_) append(history, {time, classes_[size].bytes}, kMaxReadingsOfPart);
     estimates_.clear();
-    count_samples(sighting);
+    count_samples(sampled);
     // A buffer that realloc has moved has no witness until its next sample.
     if (Class& large = classes_[kLargeSizeClass]; large.all.empty() && !earlier_large.lasting.empty()) {
         large.all = large.lasting = earlier_large.lasting;
@@ -50,12 +50,12 @@ void SizeClassHistory::add(const Sighting& sighting) {
     }
 }
 
-void SizeClassHistory::count_samples(const Sighting& sighting) {
-    for (std::size_t index = 0; index < sighting.witnesses.size(); index++) {
-        Witness witness = sighting.witnesses[index];
-        const census::Witness& found = sighting.look.result.witnesses[index];
-        if (witness.origin != SampleOrigin::Allocation || sighting.refutes(index)) continue;
-        if (!sighting.confirms(index) || !found.group) {
+void SizeClassHistory::count_samples(const SampledLook& sampled) {
+    for (std::size_t index = 0; index < sampled.witnesses.size(); index++) {
+        Witness witness = sampled.witnesses[index];
+        const census::Location& found = sampled.look.result.witnesses[index];
+        if (witness.origin != SampleOrigin::Allocation || sampled.refutes(index)) continue;
+        if (!sampled.confirms(index) || !found.group) {
             estimates_[witness.site].unknown_bytes += witness.weight;
             continue;
         }
@@ -65,7 +65,7 @@ void SizeClassHistory::count_samples(const Sighting& sighting) {
         Class& each = classes_[size_class_of(found.block_bytes)];
         each.all.add(witness);
         each.requested[witness.site] += {witness.weight / block_bytes, witness.weight * filled};
-        if (has_lasted(witness, *start_, sighting.time)) each.lasting.add(witness);
+        if (has_lasted(witness, *start_, sampled.time)) each.lasting.add(witness);
     }
 }
 

@@ -1,7 +1,7 @@
 // What the allocators' tables gain, size class by size class, and which sites that is due to.
 #pragma once
 
-#include "heap/looks/sighting.h"
+#include "heap/looks/sampled_look.h"
 #include "trace/ledger/heap_ledger.h"
 
 namespace heaptap {
@@ -9,7 +9,7 @@ namespace heaptap {
 class SizeClassHistory {
   public:
     /// Passes over a look that is deeper than Depth::Sizes, since its groups are types.
-    void add(const Sighting& sighting);
+    void add(const SampledLook& sampled);
 
     /// Bytes a second, over all classes. Empty until that can be told.
     [[nodiscard]] std::optional<double> growth() const;
@@ -34,11 +34,11 @@ class SizeClassHistory {
         double bytes = 0;
         double growth = 0;
         Shares all;
-        Shares lasting;                      // those old enough not to be a cache's latest entries
-        std::map<SiteId, Amount> requested;  // by the witnesses, in proportion to their weights
+        Shares lasting;                              // those old enough not to be a cache's latest entries
+        std::map<SiteId, WeightedAmount> requested;  // by the witnesses, in proportion to their weights
     };
 
-    void count_samples(const Sighting& sighting);
+    void count_samples(const SampledLook& sampled);
     void fit_classes();
     void share_out(Bytes size, const Class& each);
 

@@ -4,9 +4,9 @@
 #include <span>
 
 #include "bpf/core/abi.h"
+#include "growth/trend.h"
 #include "snapshot/snapshot.h"
 #include "trace/frames/proc.h"
-#include "trace/ledger/trend.h"
 
 namespace heaptap {
 

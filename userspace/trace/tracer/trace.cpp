@@ -23,7 +23,7 @@ Mapping mapping_of(const Event& event) {
 
 }  // namespace
 
-Trace::Trace(SourceContext& context, Subject subject, CodeLibrary& library, const Trace* parent)
+Trace::Trace(SourceContext& context, TracedImage subject, CodeLibrary& library, const Trace* parent)
     : context_(context),
       subject_(std::move(subject)),
       code_(parent != nullptr ? parent->code_->fork(subject_.pid, names_) : library.open(subject_.live_thread, names_)),
@@ -100,12 +100,12 @@ void Trace::tend(Instant time, bool short_of_memory) {
     subject_.stacks.set_frozen(short_of_memory);
     if (context_.clock.now() >= next_refresh_) refresh_code(time);
     if (code_->take_changed()) {
-        const CodeSurvey code = code_->survey();
+        const CodeSummary code = code_->summary();
         context_.kernel.set_movable_code(subject_.trace, code.movable);
-        runtime_note_ = code.runtime_note;
+        runtime_notes_ = code.runtime_notes;
         if (code.runtime_walk) {
             context_.kernel.set_runtime(subject_.trace, code.runtime_walk->layout);
-            context_.kernel.slots()[subject_.slot].runtime = code.runtime_walk->kind;
+            context_.kernel.slots()[subject_.slot].runtimes = code.runtime_walk->runtimes;
         }
         for (const auto& source : sources_) source->handle_code(code);
     }
@@ -125,12 +125,12 @@ std::vector<Witness> Trace::witnesses() const {
     return listed;
 }
 
-bool Trace::handle_sighting(const Sighting& sighting) {
+bool Trace::handle_look(const SampledLook& sampled) {
     // After an exec that has not been heard of yet, a new helper looks at the next image.
     if (context_.kernel.image_of(subject_.pid) != subject_.image) return false;
     subject_.why_no_looks.reset();
-    classes_.add(sighting);
-    for (const auto& source : sources_) source->handle_sighting(sighting, classes_);
+    classes_.add(sampled);
+    for (const auto& source : sources_) source->handle_look(sampled, classes_);
     return true;
 }
 
@@ -144,13 +144,13 @@ void Trace::stop_counting() {
 void Trace::finish(Instant time, SampleSource::Ending ending) {
     stop_counting();
     if (code_->take_changed()) {
-        for (const auto& source : sources_) source->handle_code(code_->survey());
+        for (const auto& source : sources_) source->handle_code(code_->summary());
     }
     for (const auto& source : sources_) source->finish(time, ending);
     context_.kernel.set_movable_code(subject_.trace, std::nullopt);
     context_.kernel.set_runtime(subject_.trace, std::nullopt);
     if (names_.jit) names_.jit->close();
-    if (names_.runtime) names_.runtime->close();
+    for (const auto& [kind, table] : names_.runtimes) table->close();
     code_.reset();
     classes_ = {};
     subject_.stacks.forget_ids();
@@ -163,7 +163,7 @@ void Trace::describe(Process& process, Instant time, FrameNamer* namer, const Ad
     for (const auto& source : sources_) source->describe(process, time, stack_of);
     const ThreadOf thread_of = [this](SiteId site) { return subject_.stacks.stack(site).thread_name(); };
     if (add) add(process, {subject_.trace, subject_.explained, stack_of, thread_of});
-    if (runtime_note_) process.notes.push_back(*runtime_note_);
+    process.notes.insert(process.notes.end(), runtime_notes_.begin(), runtime_notes_.end());
     if (dropped_stacks_)
         process.notes.emplace_back(
             "Some stacks were not kept: it has too many, or heaptap was at its limit on memory.");

@@ -13,12 +13,12 @@ namespace heaptap {
 class Trace {
   public:
     /// `parent` is the running trace that the image was forked from, if any.
-    Trace(SourceContext& context, Subject subject, CodeLibrary& library, const Trace* parent);
+    Trace(SourceContext& context, TracedImage subject, CodeLibrary& library, const Trace* parent);
     Trace(const Trace&) = delete;
     Trace& operator=(const Trace&) = delete;
     ~Trace() = default;
 
-    [[nodiscard]] const Subject& subject() const { return subject_; }
+    [[nodiscard]] const TracedImage& subject() const { return subject_; }
     void note_copied(AllocatorKind allocator) { subject_.copied_allocator = allocator; }
     [[nodiscard]] bool running() const { return code_ != nullptr; }
     /// Since when it has counted nothing, and waits to be finished.
@@ -40,7 +40,7 @@ class Trace {
     [[nodiscard]] std::optional<LookWish> look_wish() const;
     [[nodiscard]] std::vector<Witness> witnesses() const;
     /// Returns false if the look may have been at the next image.
-    bool handle_sighting(const Sighting& sighting);
+    bool handle_look(const SampledLook& sampled);
     void handle_failed_look(const std::string& reason) { subject_.why_no_looks = reason; }
     void stop_counting();
     void finish(Instant time, SampleSource::Ending ending);
@@ -50,14 +50,14 @@ class Trace {
 
   private:
     SourceContext& context_;
-    Subject subject_;
+    TracedImage subject_;
     NameSources names_;
     std::unique_ptr<ImageCode> code_;
     std::vector<std::unique_ptr<SampleSource>> sources_;
     SizeClassHistory classes_;
     std::optional<Instant> stopped_;
     Instant next_refresh_;
-    std::optional<std::string> runtime_note_;
+    std::vector<std::string> runtime_notes_;
     bool dropped_stacks_ = false;
 };
 

@@ -122,14 +122,14 @@ void TraceTable::start(Image& image, const Trace* parent) {
     const TraceId id{++last_id_};
     image.trace = std::make_unique<Trace>(
         context_,
-        Subject{.trace = id,
-                .image = image.id,
-                .pid = image.facts.pid,
-                .live_thread = image.live_thread,
-                .slot = free_slots_.front(),
-                .stacks = StackTable(context_.options.exact ? kMaxExactSites : kMaxSampledSites),
-                .timeline = image.timeline,
-                .rss = image.rss},
+        TracedImage{.trace = id,
+                    .image = image.id,
+                    .pid = image.facts.pid,
+                    .live_thread = image.live_thread,
+                    .slot = free_slots_.front(),
+                    .stacks = StackTable(context_.options.exact ? kMaxExactSites : kMaxSampledSites),
+                    .timeline = image.timeline,
+                    .rss = image.rss},
         library_, parent);
     free_slots_.pop_front();
     running_[id] = {.trace = image.trace.get()};

@@ -1,2 +1,2 @@
-heaptap_tests(allocators unit heaptap_allocators)
+heaptap_tests(allocators unit heaptap_runtimes)
 heaptap_needs_programs(allocators_tests known_heap known_heap_jemalloc build_known_heap_musl build_known_heap_musl_static)

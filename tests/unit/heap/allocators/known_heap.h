@@ -70,7 +70,7 @@ struct KnownHeap {
 };
 
 inline std::unique_ptr<HeapLayout> only_heap(std::string_view allocator, MemoryReader& memory) {
-    auto heaps = allocator_named(allocator).find_heaps(memory);
+    auto heaps = heaps_named(allocator, memory);
     if (heaps.size() != 1) throw std::runtime_error("found " + std::to_string(heaps.size()) + " heaps");
     return std::move(heaps.front());
 }

@@ -39,7 +39,7 @@ TEST_P(Tables, AreNotTakenForThoseOfAnotherAllocator) {
     KnownHeap known(GetParam(), 200);
     const auto memory = known.memory();
     for (const std::string name : {"jemalloc", "tcmalloc", "mimalloc", "musl", "pymalloc"})
-        EXPECT_EQ(allocator_named(name).find_heaps(*memory).size(), name == GetParam().allocator ? 1 : 0) << name;
+        EXPECT_EQ(heaps_named(name, *memory).size(), name == GetParam().allocator ? 1 : 0) << name;
 }
 
 // Pointers in the tables would keep lost blocks alive. Outside of tables and blocks, only the program has any.
@@ -106,7 +106,7 @@ TEST_P(Tables, StayOrderlyWhenDamaged) {
         const HeapRecord record(*heap, memory);
         EXPECT_TRUE(record.is_orderly);
         changed_walks += blocks_of(record).size() != sound_blocks ? 1 : 0;
-        if (round % 4 == 0) allocator_named(GetParam().allocator).find_heaps(memory);
+        if (round % 4 == 0) heaps_named(GetParam().allocator, memory);
         for (const auto& [place, word] : before) memory.word(place) = word;
     }
     EXPECT_GT(changed_walks, 0);
@@ -231,7 +231,7 @@ TEST(AnAllocator, ThatIsOnlyLoadedHasNoHeap) {
         build.library = "libc.so.6 libstdc++.so.6 " + build.library;
         const KnownHeap known(build, 100);
         ASSERT_FALSE(known.used.empty());
-        EXPECT_EQ(allocator_named(build.allocator).find_heaps(*known.memory()).size(), 0) << build.label;
+        EXPECT_EQ(heaps_named(build.allocator, *known.memory()).size(), 0) << build.label;
     }
 }
 

@@ -23,8 +23,8 @@ class Glibc : public testing::TestWithParam<const char*> {
         const Request request{.witnesses = {std::istream_iterator<std::uint64_t>(answer), {}}};
         Result result = subject.look(request);
         const auto kept = std::ranges::find(request.witnesses, 0) - request.witnesses.begin();
-        const auto is_start = [](const Witness& each) { return each.state == Witness::State::BlockStart; };
-        const auto is_free = [](const Witness& each) { return each.state == Witness::State::Free; };
+        const auto is_start = [](const Location& each) { return each.state == Location::State::BlockStart; };
+        const auto is_free = [](const Location& each) { return each.state == Location::State::Free; };
         EXPECT_EQ(std::count_if(result.witnesses.begin(), result.witnesses.begin() + kept, is_start), kept);
         EXPECT_EQ(std::count_if(result.witnesses.begin() + kept, result.witnesses.end(), is_free),
                   std::ssize(result.witnesses) - kept - 1);
@@ -81,7 +81,7 @@ TEST_P(Glibc, CallsNothingLostWhileTheHeapChanges) {
     for (int look = 0; look < 10; look++) {
         const Result result = subject.look();
         std::uint64_t lost = 0;
-        for (const Finding& each : result.findings) lost += each.kind == Kind::Unreachable ? each.bytes : 0;
+        for (const Finding& each : result.findings) lost += each.kind == MemoryKind::Unreachable ? each.bytes : 0;
         EXPECT_LE(lost, result.heaps.at(0).used.bytes / 1000);
         EXPECT_EQ(result.unreachable.has_value(), result.unsettled.bytes <= 256 << 10);
     }
@@ -89,9 +89,9 @@ TEST_P(Glibc, CallsNothingLostWhileTheHeapChanges) {
 
 TEST_P(Glibc, ReadsAHeapWhoseTopNeverRests) {
     const Subject subject(command("growing"));
-    Surveyor surveyor([&] { return std::make_shared<ProcessMemory>(Pid{subject.pid()}); });
+    CensusTaker taker([&] { return std::make_shared<ProcessMemory>(Pid{subject.pid()}); });
     const std::uint64_t before = subject.bytes("status", "RssAnon");
-    const Heap heap = surveyor.look({.depth = Depth::Sizes}).heaps.at(0);
+    const Heap heap = taker.look({.depth = Depth::Sizes}).heaps.at(0);
     EXPECT_LT(heap.unreadable_bytes, 1 << 20);
     EXPECT_GT(heap.used.bytes + (2 << 20), before);
 }

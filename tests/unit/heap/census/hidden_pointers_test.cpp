@@ -67,7 +67,7 @@ class WithHugePages final : public MemoryReader {
 };
 
 Result look_with_swapped(const LiveHeap& heap, AddressRange range) {
-    return Surveyor([&] { return std::make_shared<PartlySwapped>(Pid{heap.pid()}, range); })
+    return CensusTaker([&] { return std::make_shared<PartlySwapped>(Pid{heap.pid()}, range); })
         .look({.witnesses = {heap.first_node}});
 }
 
@@ -80,7 +80,7 @@ TEST(HiddenPointers, WhatASwappedRootHoldsStaysAFindingWithALastingKey) {
     const AddressRange table{table_of(heap), table_of(heap) + (4 << 20)};
     const Result result = look_with_swapped(heap, table);
     const Finding nodes = LiveHeap::finding_in(result);
-    EXPECT_EQ(nodes.kind, Kind::Held);
+    EXPECT_EQ(nodes.kind, MemoryKind::Held);
     EXPECT_EQ(nodes.hidden, Hidden::InSwap);
     EXPECT_FALSE(nodes.root);
     EXPECT_EQ(nodes.count, heap.nodes);
@@ -92,7 +92,7 @@ TEST(HiddenPointers, WhatASwappedRootHoldsStaysAFindingWithALastingKey) {
 TEST(HiddenPointers, AMappingIsStillChargedForWhatIsSwappedOut) {
     const LiveHeap heap("mapped");
     const Result result = look_with_swapped(heap, {table_of(heap), table_of(heap) + (4 << 20)});
-    const Charge charge = finding_of(result, Kind::Mapping, "anonymous").charge;
+    const Charge charge = finding_of(result, MemoryKind::Mapping, "anonymous").charge;
     EXPECT_EQ(charge.swapped_bytes, 4U << 20);
     EXPECT_NEAR(charge.bytes, 4 << 20, 256 << 10);
 }
@@ -101,20 +101,20 @@ TEST(HiddenPointers, ASwappedBlockThatIsHeldHidesPointers) {
     LiveHeap heap("array", "libjemalloc.so.2");
     const Result result = look_with_swapped(heap, {table_of(heap), table_of(heap) + 8 * heap.nodes});
     EXPECT_FALSE(result.unreachable);
-    EXPECT_EQ(std::ranges::count(result.findings, Kind::Unreachable, &Finding::kind), 0);
+    EXPECT_EQ(std::ranges::count(result.findings, MemoryKind::Unreachable, &Finding::kind), 0);
     EXPECT_GT(std::ranges::count(result.findings, Hidden::InSwap, &Finding::hidden), 0);
 }
 
 TEST(HiddenPointers, ALeakWhoseOwnPagesAreSwappedIsStillLost) {
     LiveHeap heap("leak", "libjemalloc.so.2");
     const Result result = look_with_swapped(heap, {heap.first_node + (1 << 18), heap.first_node + (1 << 19)});
-    EXPECT_NEAR(finding_of(result, Kind::Unreachable, "320-byte blocks").count, heap.nodes, 10);
+    EXPECT_NEAR(finding_of(result, MemoryKind::Unreachable, "320-byte blocks").count, heap.nodes, 10);
 }
 
 TEST(HiddenPointers, AFileOfHugePagesIsSearched) {
     LiveHeap heap("mapped");
-    Surveyor surveyor([&] { return std::make_shared<WithHugePages>(Pid{heap.pid()}, table_of(heap)); });
-    const Finding nodes = LiveHeap::finding_in(surveyor.look({.witnesses = {heap.first_node}}));
+    CensusTaker taker([&] { return std::make_shared<WithHugePages>(Pid{heap.pid()}, table_of(heap)); });
+    const Finding nodes = LiveHeap::finding_in(taker.look({.witnesses = {heap.first_node}}));
     EXPECT_EQ(nodes.root.value().module, WithHugePages::kPath);
     EXPECT_GE(nodes.count, heap.nodes);
 }
@@ -122,7 +122,7 @@ TEST(HiddenPointers, AFileOfHugePagesIsSearched) {
 TEST(HiddenPointers, PendingReadsOfARingAreNotLost) {
     LiveHeap heap("pending");
     const Finding buffers = heap.finding();
-    EXPECT_EQ(buffers.kind, Kind::Held);
+    EXPECT_EQ(buffers.kind, MemoryKind::Held);
     EXPECT_EQ(buffers.hidden, Hidden::InIoUring);
     EXPECT_EQ(buffers.count, heap.nodes);
 }
@@ -130,7 +130,7 @@ TEST(HiddenPointers, PendingReadsOfARingAreNotLost) {
 TEST(HiddenPointers, AnIdleRingHidesNoLeak) {
     LiveHeap heap("idle_ring");
     const bool has_counters = test::run({"grep", "-rq", "SqTail", heap.proc("fdinfo")}).status == 0;
-    EXPECT_EQ(heap.finding().kind, has_counters ? Kind::Unreachable : Kind::Held);
+    EXPECT_EQ(heap.finding().kind, has_counters ? MemoryKind::Unreachable : MemoryKind::Held);
 }
 
 TEST(HiddenPointers, PointersAtOddOffsetsHold) {

@@ -17,11 +17,11 @@ test::Arguments holders(const std::string& shape) { return {test::program_path("
 
 TEST(Holders, LostBlocksComeByTypeWithWhatHangsFromThem) {
     const Result result = Subject(holders("lost")).look({.peek = true});
-    const Finding& sessions = finding_of(result, Kind::Unreachable, "shop::Session");
-    EXPECT_EQ(sessions.type_count, kMany);
+    const Finding& sessions = finding_of(result, MemoryKind::Unreachable, "shop::Session");
+    EXPECT_EQ(sessions.elements.blocks, kMany);
     EXPECT_EQ(sessions.bytes, kMany * (48 + 208));
     EXPECT_THAT(sessions.peeks, Contains(std::string(kMaxPeekBytes, 'c')));
-    const Finding& rings = finding_of(result, Kind::Unreachable, "shop::Ring");
+    const Finding& rings = finding_of(result, MemoryKind::Unreachable, "shop::Ring");
     EXPECT_EQ(rings.bytes, 100 * (2 * 48 + 112));
     EXPECT_EQ(result.unreachable.value().bytes, sessions.bytes + rings.bytes);
 }
@@ -31,7 +31,7 @@ TEST(Holders, EachUsedByteIsInOneFindingAndOneHolder) {
     std::uint64_t found = 0;
     std::uint64_t held = 0;
     for (const Finding& each : result.findings) {
-        found += each.kind == Kind::Held || each.kind == Kind::Unreachable ? each.bytes : 0;
+        found += each.kind == MemoryKind::Held || each.kind == MemoryKind::Unreachable ? each.bytes : 0;
         EXPECT_THAT(each.peeks, ElementsAre());
     }
     for (const Holder& each : result.holders) held += each.own.bytes;
@@ -52,44 +52,45 @@ TEST(Holders, InteriorTaggedMappedAndKernelPointersHold) {
 
 TEST(Holders, BlocksOfSeveralSizesAreNotCalledByOne) {
     const Result result = Subject(holders("sizes")).look();
-    const auto list = std::ranges::find(result.findings, 72, &Finding::type_count);
+    const auto list = std::ranges::find(result.findings, 72, [](const Finding& each) { return each.elements.blocks; });
     ASSERT_NE(list, result.findings.end());
-    EXPECT_THAT(list->type, testing::StartsWith("blocks of several sizes"));
+    EXPECT_THAT(type_of(*list), testing::StartsWith("blocks of several sizes"));
 }
 
 TEST(Holders, AWordOnTheStackHoldsAListByItsHead) {
     Subject subject(holders("local"));
     const Result result = subject.look();
-    const Finding& list = finding_of(result, Kind::Held, "shop::Link");
+    const Finding& list = finding_of(result, MemoryKind::Held, "shop::Link");
     EXPECT_EQ(list.count, kMany);
-    EXPECT_THAT(list.path, ElementsAre("shop::Link"));
+    EXPECT_THAT(path_of(list), ElementsAre("shop::Link"));
     EXPECT_EQ(list.root.value().thread, Pid{subject.pid()});
 }
 
 TEST(Holders, AStrayWordDoesNotHoldHalfOfALostList) {
-    EXPECT_EQ(finding_of(Subject(holders("stray")).look(), Kind::Unreachable, "shop::Link").count, kMany);
+    EXPECT_EQ(finding_of(Subject(holders("stray")).look(), MemoryKind::Unreachable, "shop::Link").count, kMany);
 }
 
 TEST(Holders, ARootRetainsOnlyWhatNoOtherReaches) {
     const Result alone = Subject(holders("plain")).look();
-    const Finding& all = finding_of(alone, Kind::Held, "shop::Order");
+    const Finding& all = finding_of(alone, MemoryKind::Held, "shop::Order");
     EXPECT_EQ(all.retained_bytes, all.bytes);
     EXPECT_THAT(all.root.value().module, HasSubstr("holders"));
-    EXPECT_EQ(finding_of(Subject(holders("shared")).look(), Kind::Held, "shop::Order").retained_bytes, all.bytes - 48);
+    EXPECT_EQ(finding_of(Subject(holders("shared")).look(), MemoryKind::Held, "shop::Order").retained_bytes,
+              all.bytes - 48);
 }
 
 TEST(Holders, ACursorTakesNothingButItsOwnNodeFromATree) {
     const Result result = Subject(holders("tree")).look();
-    const Finding& tree = finding_of(result, Kind::Held, "48-byte blocks with pointers");
+    const Finding& tree = finding_of(result, MemoryKind::Held, "48-byte blocks with pointers");
     EXPECT_GE(tree.count, kMany - 1);
-    EXPECT_THAT(tree.path, ElementsAre("48-byte blocks"));
+    EXPECT_THAT(path_of(tree), ElementsAre("48-byte blocks"));
 }
 
 TEST(Holders, TwoContainersBehindOneRootAreTwoFindings) {
     const Result result = Subject(holders("shop")).look();
-    const Finding& links = finding_of(result, Kind::Held, "shop::Link");
+    const Finding& links = finding_of(result, MemoryKind::Held, "shop::Link");
     EXPECT_EQ(links.count, kMany);
-    EXPECT_EQ(std::ranges::count(result.findings, "shop::Order", &Finding::type), 2);
+    EXPECT_EQ(std::ranges::count(result.findings, "shop::Order", type_of), 2);
 }
 
 TEST(Holders, KeysOutlastTheDoublingOfATable) {
@@ -97,15 +98,15 @@ TEST(Holders, KeysOutlastTheDoublingOfATable) {
     const Result before = subject.look();
     const std::uint64_t order = std::stoull(subject.ask("grow"));
     const Result after = subject.look({.witnesses = {order, order + 8, 8}});
-    const Finding& orders = finding_of(after, Kind::Held, "shop::Order");
-    EXPECT_EQ(orders.key, finding_of(before, Kind::Held, "shop::Order").key);
+    const Finding& orders = finding_of(after, MemoryKind::Held, "shop::Order");
+    EXPECT_EQ(orders.key, finding_of(before, MemoryKind::Held, "shop::Order").key);
     EXPECT_EQ(orders.count, 2 * kMany + 1);
-    EXPECT_EQ(after.witnesses[0].state, Witness::State::BlockStart);
+    EXPECT_EQ(after.witnesses[0].state, Location::State::BlockStart);
     EXPECT_EQ(after.witnesses[0].finding, orders.key);
     EXPECT_EQ(after.witnesses[0].group, before.groups.at(0).key);
-    EXPECT_EQ(after.witnesses[1].state, Witness::State::InsideBlock);
+    EXPECT_EQ(after.witnesses[1].state, Location::State::InsideBlock);
     EXPECT_EQ(after.witnesses[1].block_address, order);
-    EXPECT_EQ(after.witnesses[2].state, Witness::State::Unmapped);
+    EXPECT_EQ(after.witnesses[2].state, Location::State::Unmapped);
 }
 
 TEST(Holders, AQuickLookGivesGroupsAndWitnesses) {
@@ -116,15 +117,15 @@ TEST(Holders, AQuickLookGivesGroupsAndWitnesses) {
     EXPECT_EQ(result.groups.at(0).amount.blocks, 2 * kMany);
     EXPECT_EQ(result.witnesses[0].group, result.groups.at(0).key);
     EXPECT_FALSE(result.unreachable);
-    EXPECT_EQ(subject.look({.depth = Depth::Types}).groups.at(0).type, "shop::Order");
+    EXPECT_EQ(subject.look({.depth = Depth::Types}).groups.at(0).name.type, "shop::Order");
 }
 
 TEST(Holders, StacksOfEndedThreadsAreCounted) {
     Subject subject(holders("unjoined"));
     ASSERT_TRUE(test::eventually([&] { return subject.bytes("status", "Threads") == 1024; }));
     const Result result = subject.look();
-    EXPECT_EQ(finding_of(result, Kind::ThreadStacks, "").count, 6);
-    EXPECT_EQ(finding_of(result, Kind::ThreadStacks, "").type_count, 5);
+    EXPECT_EQ(finding_of(result, MemoryKind::ThreadStacks, "").count, 6);
+    EXPECT_EQ(finding_of(result, MemoryKind::ThreadStacks, "").ended_threads, 5);
     EXPECT_EQ(result.unreachable.value().blocks, 0);
 }
 
@@ -170,8 +171,8 @@ TEST(Holders, OtherAllocatorsGiveTheSameFindings) {
         const Result result =
             Subject({"/usr/bin/env", "LD_PRELOAD=" + library, test::program_path("holders"), "lost"}).look();
         EXPECT_THAT(result.unread_allocators, ElementsAre());
-        EXPECT_NEAR(finding_of(result, Kind::Unreachable, "shop::Session").type_count, kMany, kMany / 100.0);
-        EXPECT_NEAR(finding_of(result, Kind::Held, "shop::Order").type_count, kMany, kMany / 100.0);
+        EXPECT_NEAR(finding_of(result, MemoryKind::Unreachable, "shop::Session").elements.blocks, kMany, kMany / 100.0);
+        EXPECT_NEAR(finding_of(result, MemoryKind::Held, "shop::Order").elements.blocks, kMany, kMany / 100.0);
     }
 }
 
@@ -179,7 +180,7 @@ TEST(Holders, AnAllocatorThatCannotBeReadIsNamedWithItsSize) {
     const Result result =
         Subject({"/usr/bin/env", "LD_PRELOAD=libtbbmalloc_proxy.so.2", test::program_path("holders"), "lost"}).look();
     EXPECT_THAT(result.unread_allocators, ElementsAre("oneTBB"));
-    EXPECT_GT(finding_of(result, Kind::Mapping, "unreadable heap of oneTBB").bytes, kMany * 256);
+    EXPECT_GT(finding_of(result, MemoryKind::Mapping, "unreadable heap of oneTBB").bytes, kMany * 256);
 }
 
 TEST(Holders, PythonObjectsGoByTheirClass) {
@@ -187,10 +188,10 @@ TEST(Holders, PythonObjectsGoByTheirClass) {
                      "import sys\nclass Visit: pass\nlog = [Visit() for _ in range(50000)]\n"
                      "print('ready', flush=True)\nsys.stdin.read()"});
     const Result result = subject.look();
-    const Finding& visits = finding_of(result, Kind::Runtime, "Visit");
-    EXPECT_GE(visits.type_count, 49'900);  // stale words have a shorter path to a few
-    EXPECT_EQ(std::ranges::find(result.groups, "Visit", &Group::type)->amount.blocks, 50'000);
-    EXPECT_THAT(visits.path, Contains("list"));
+    const Finding& visits = finding_of(result, MemoryKind::Runtime, "Visit");
+    EXPECT_GE(visits.elements.blocks, 49'900);  // stale words have a shorter path to a few
+    EXPECT_EQ(std::ranges::find(result.groups, BlockName::of_type("Visit"), &Group::name)->amount.blocks, 50'000);
+    EXPECT_THAT(path_of(visits), Contains("list"));
     EXPECT_EQ(result.heaps.size(), 2);
     EXPECT_EQ(result.resident.total(), subject.bytes("smaps_rollup", "Rss"));
 }

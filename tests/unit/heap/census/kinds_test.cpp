@@ -45,14 +45,14 @@ TEST(UnreadAllocator, ThatIsLinkedIntoAStrippedProgramIsNamed) {
             .look();
     EXPECT_THAT(result.unread_allocators, ElementsAre("scudo"));
     EXPECT_THAT(result.heaps, ElementsAre());
-    EXPECT_GE(finding_of(result, Kind::Mapping, "unreadable heap of scudo").bytes, kTakenBytes);
+    EXPECT_GE(finding_of(result, MemoryKind::Mapping, "unreadable heap of scudo").bytes, kTakenBytes);
 }
 
 TEST(UnreadAllocator, ThatIsInNoListGoesByItsFile) {
     const Result result =
         Compiled(kBumpAllocator + "void* malloc(size_t bytes) { return take(bytes); } void free(void* block) {}", "")
             .look();
-    EXPECT_GE(finding_of(result, Kind::Mapping, "unreadable heap of the malloc in service").bytes, kTakenBytes);
+    EXPECT_GE(finding_of(result, MemoryKind::Mapping, "unreadable heap of the malloc in service").bytes, kTakenBytes);
 }
 
 // These hold only the messages by which a copy of mimalloc is known.
@@ -71,7 +71,7 @@ TEST(UnreadAllocator, IsNotOneThatIsIdle) {
                                        "-Wl,--no-as-needed -lc -l:" + library)
                                   .look();
         EXPECT_THAT(result.unread_allocators, ElementsAre()) << library;
-        EXPECT_GE(finding_of(result, Kind::Mapping, "anonymous memory").bytes, kTakenBytes);
+        EXPECT_GE(finding_of(result, MemoryKind::Mapping, "anonymous memory").bytes, kTakenBytes);
     }
 }
 
@@ -108,7 +108,7 @@ void* job(void* nothing) { return nothing; }
                            "");
     Subject subject({program.folder / "service"});
     ASSERT_TRUE(test::eventually([&] { return subject.bytes("status", "Threads") == 1024; }));
-    EXPECT_EQ(finding_of(subject.look(), Kind::ThreadStacks, "").type_count, 64);
+    EXPECT_EQ(finding_of(subject.look(), MemoryKind::ThreadStacks, "").ended_threads, 64);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ TEST_P(GrowingChain, IsHeldWholeByItsRootInEveryLook) {
     for (int looks = 0; looks < 3; looks++) {
         const std::uint64_t before = heap.nodes;
         const Finding chain = heap.finding_while_growing();
-        EXPECT_EQ(chain.kind, Kind::Held);
+        EXPECT_EQ(chain.kind, MemoryKind::Held);
         EXPECT_EQ(chain.root.value().address, heap.root);
         EXPECT_GE(chain.count, before);
         EXPECT_LE(chain.count, heap.nodes + 2);
@@ -53,7 +53,7 @@ TEST(LastingHolders, AnArrayThatMovesAheadOfEveryFurtherReadingLosesNothing) {
         if (begins && (stage == "reading roots" || stage == "reading what has changed")) heap.tell("grow");
     };
     const Result result = heap.look({.progress = grow});
-    EXPECT_EQ(std::ranges::count(result.findings, Kind::Unreachable, &Finding::kind), 0);
+    EXPECT_EQ(std::ranges::count(result.findings, MemoryKind::Unreachable, &Finding::kind), 0);
 }
 
 TEST(LastingHolders, AChainOutlastsTheCuttingUpOfLargeBlocks) {
@@ -70,7 +70,7 @@ TEST(LastingHolders, AGrowingLeakStaysLostThoughItsNewestBlockIsOnTheStack) {
     LiveHeap heap("leak");
     const std::uint64_t before = heap.nodes;
     const Finding leak = heap.finding_while_growing();
-    EXPECT_EQ(leak.kind, Kind::Unreachable);
+    EXPECT_EQ(leak.kind, MemoryKind::Unreachable);
     EXPECT_GE(leak.count, before - 2);
 }
 
@@ -91,7 +91,7 @@ TEST(LastingHolders, AStaleWordOfTheCLibraryTakesNoBlame) {
     const Finding ring = heap.finding();
     EXPECT_EQ(ring.root.value().address, heap.root);
     EXPECT_EQ(ring.count, heap.nodes + 2);
-    for (const OtherRoot& other : ring.other_roots) ADD_FAILURE() << other.root.module;
+    for (const Root& other : ring.other_roots) ADD_FAILURE() << other.module;
 }
 
 TEST(LastingHolders, AStartOutranksANearerInteriorWhichIsNamedToo) {
@@ -100,7 +100,7 @@ TEST(LastingHolders, AStartOutranksANearerInteriorWhichIsNamedToo) {
     EXPECT_EQ(ring.root.value().address, heap.root);
     EXPECT_EQ(ring.count, heap.nodes + 2);
     ASSERT_EQ(ring.other_roots.size(), 1);
-    EXPECT_NE(ring.other_roots[0].root.address, heap.root);
+    EXPECT_NE(ring.other_roots[0].address, heap.root);
 }
 
 TEST(LastingHolders, AHolderStaysWhenANearerOneAppears) {
@@ -146,7 +146,7 @@ TEST(LastingHolders, AContainerThatAppearsLaterGetsAFindingOfItsOwn) {
     const Result result = heap.look({.witnesses = {heap.first_node}});
     EXPECT_EQ(LiveHeap::finding_in(result).key, key);
     EXPECT_EQ(LiveHeap::finding_in(result).count, heap.nodes);
-    EXPECT_EQ(finding_of(result, Kind::Held, "128-byte blocks").type_count, 4000);
+    EXPECT_EQ(finding_of(result, MemoryKind::Held, "128-byte blocks").elements.blocks, 4000);
 }
 
 TEST(LastingHolders, AWeakSetHoldsNothing) {
@@ -158,8 +158,8 @@ TEST(LastingHolders, AWeakSetHoldsNothing) {
     const Result result = subject.look();
     std::uint64_t in_deques = 0;
     for (const Holder& holder : result.holders) {
-        if (holder.label != "Task") continue;
-        const std::string& parent = result.holders.at(holder.parent.value()).label;
+        if (holder.name.type != "Task") continue;
+        const std::string parent = result.holders.at(holder.parent.value()).name.label();
         EXPECT_NE(parent, "weakref.ReferenceType");
         in_deques += parent.ends_with("-byte blocks") ? holder.own.blocks : 0;
     }
@@ -172,9 +172,9 @@ TEST(LastingHolders, GarbageGoesToPythonsCollectorNotToItsNeighbours) {
                      "for _ in range(20000):\n  kept.append(Kept()); cycle = Cycle(); cycle.self = cycle\n"
                      "print('ready', flush=True)\nsys.stdin.read()"});
     const Result result = subject.look();
-    const Finding& cycles = finding_of(result, Kind::Runtime, "Cycle");
+    const Finding& cycles = finding_of(result, MemoryKind::Runtime, "Cycle");
     EXPECT_EQ(cycles.root.value().place, Root::Place::Collector);
-    EXPECT_GE(cycles.type_count, 19'900);
+    EXPECT_GE(cycles.elements.blocks, 19'900);
 }
 
 TEST(LastingHolders, TheItemsOfAListThatKeepsMovingAreNoGarbage) {
@@ -188,7 +188,7 @@ TEST(LastingHolders, TheItemsOfAListThatKeepsMovingAreNoGarbage) {
         if (begins && (stage == "reading roots" || stage == "reading what has changed")) subject.ask("move");
     };
     for (const Finding& found : subject.look({.progress = move}).findings) {
-        EXPECT_FALSE(found.type == "Kept" && found.root && found.root->place == Root::Place::Collector);
+        EXPECT_FALSE(type_of(found) == "Kept" && found.root && found.root->place == Root::Place::Collector);
     }
 }
 
@@ -213,11 +213,12 @@ sys.stdin.read())"});
 TEST(LastingHolders, SumsOfSmallFindingsHaveTheirOwnKeysAndTheirWitnesses) {
     Result result;
     for (std::uint64_t index = 0; index < 2 * kMaxFindings; index++) {
-        result.findings.push_back({key_of(kOtherKey, index), index % 2 == 0 ? Kind::Held : Kind::Files, index + 1});
+        result.findings.push_back(
+            {key_of(kOtherKey, index), index % 2 == 0 ? MemoryKind::Held : MemoryKind::Files, index + 1});
     }
     result.witnesses = {{.finding = result.findings[0].key}};
     bound_findings(result);
-    EXPECT_EQ(result.witnesses[0].finding, key_of_others(Kind::Held));
+    EXPECT_EQ(result.witnesses[0].finding, key_of_others(MemoryKind::Held));
     std::set<Key> keys;
     for (const Finding& each : result.findings) keys.insert(each.key);
     EXPECT_EQ(keys.size(), result.findings.size());

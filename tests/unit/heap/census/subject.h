@@ -25,7 +25,7 @@ class Subject : public test::Child {
             return Fd(open(mapping.path.c_str(), O_RDONLY | O_CLOEXEC));
         };
         wait_for_read();
-        return surveyor_.look(request);
+        return taker_.look(request);
     }
 
     [[nodiscard]] std::string proc(const std::string& file) const { return "/proc/" + pid_text() + "/" + file; }
@@ -37,13 +37,25 @@ class Subject : public test::Child {
     }
 
   private:
-    Surveyor surveyor_{[this] { return std::make_shared<ProcessMemory>(Pid{pid()}); }};
+    CensusTaker taker_{[this] { return std::make_shared<ProcessMemory>(Pid{pid()}); }};
 };
 
+/// Its place, or the name of its elements.
+inline std::string type_of(const Finding& finding) {
+    return finding.elements.blocks == 0 ? finding.place : finding.elements.name.label();
+}
+
+inline std::vector<std::string> path_of(const Finding& finding) {
+    std::vector<std::string> labels;
+    std::ranges::transform(finding.path, std::back_inserter(labels),
+                           [](const BlockName& name) { return name.label(); });
+    return labels;
+}
+
 /// The largest that fits. Throws if there is none.
-inline const Finding& finding_of(const Result& result, Kind kind, std::string_view type) {
+inline const Finding& finding_of(const Result& result, MemoryKind kind, std::string_view type) {
     const auto found = std::ranges::find_if(
-        result.findings, [&](const Finding& each) { return each.kind == kind && each.type.starts_with(type); });
+        result.findings, [&](const Finding& each) { return each.kind == kind && type_of(each).starts_with(type); });
     if (found == result.findings.end()) throw std::runtime_error("no finding of " + std::string(type));
     return *found;
 }

@@ -18,7 +18,7 @@ class FakeCode final : public ImageCode {
     RawStack read_stack(const Event& /*event*/) override { return {}; }
     void keep_names_for(const RawStack& /*stack*/) override {}
     bool take_changed() override { return std::exchange(changed_, false); }
-    [[nodiscard]] CodeSurvey survey() const override {
+    [[nodiscard]] CodeSummary summary() const override {
         const ProbePlan plan{.allocator = "glibc", .with_return_probes = {.probes = {{.emulated = true}}}};
         return {.allocators = {{.file = {.changed = [] { return false; }}, .plan = std::make_shared<ProbePlan>(plan)}}};
     }

@@ -1,4 +1,10 @@
 // Finds glibc's arenas by their shape, and the stretches of memory that they have carved into chunks.
+//
+// The main arena lies in the `.data` of the C library or of a static program. Its last bin is never used, so it points
+// at itself, and the ring of arenas leads back to the arena's start, which gives the offsets of its fields. The main
+// heap is given by `mp_.sbrk_base` and `system_mem`; once `brk` has failed, page starts are tried for a chain of
+// chunks. Another arena's heaps are found by the header at the aligned address below its top chunk, which links to the
+// heap before.
 #pragma once
 
 #include <cstdint>

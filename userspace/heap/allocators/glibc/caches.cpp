@@ -9,20 +9,20 @@ namespace {
 
 constexpr std::size_t kMaxListedChunks = 1 << 24;
 constexpr std::size_t kSmallBins = 64;
-constexpr std::size_t kMostBins = 76;
+constexpr std::size_t kMaxCacheBins = 76;
 
 /// struct tcache_perthread_struct: a count for each bin, then a list for each.
 struct ThreadCache {
     std::size_t bins = 0;
-    std::array<std::uint16_t, kMostBins> counts{};
-    std::array<std::uint64_t, kMostBins> heads{};
+    std::array<std::uint16_t, kMaxCacheBins> counts{};
+    std::array<std::uint64_t, kMaxCacheBins> heads{};
     std::uint64_t heads_address = 0;
 
     /// Until 2.41 a count is of chunks. From 2.42 it is of free slots, so all empty bins have the same, above 0.
     [[nodiscard]] bool do_counts_match() const {
         constexpr int kMaxTornBins = 2;
         const auto empty_bin = std::ranges::find(heads, 0) - heads.begin();
-        const std::uint16_t when_empty = bins == kSmallBins ? 0 : counts[empty_bin % kMostBins];
+        const std::uint16_t when_empty = bins == kSmallBins ? 0 : counts[empty_bin % kMaxCacheBins];
         if (bins != kSmallBins && when_empty == 0) return false;
         int torn = 0;
         int filled = 0;
@@ -37,7 +37,7 @@ struct ThreadCache {
 std::optional<ThreadCache> read_thread_cache(MemoryReader& memory, std::uint64_t address) {
     const std::uint64_t size = memory.value_at<Header>(address).value_or(Header{}).size();
     if (!is_size_of_thread_cache(size)) return std::nullopt;
-    ThreadCache cache{.bins = size == 0x300 ? kMostBins : kSmallBins};
+    ThreadCache cache{.bins = size == 0x300 ? kMaxCacheBins : kSmallBins};
     const std::size_t count_bytes = size == 0x250 ? 1 : 2;
     std::array<std::byte, 0x300> bytes{};
     memory.read_resident(address + kHeader, std::span(bytes).first(cache.bins * (count_bytes + kWord)));

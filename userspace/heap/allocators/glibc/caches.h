@@ -1,4 +1,6 @@
 // The lists of freed chunks whose headers still say that they are in use: thread caches and fast bins.
+//
+// A thread's cache is a chunk of the right size whose counts and lists agree. Its links may be plain or masked.
 #pragma once
 
 #include <cstdint>

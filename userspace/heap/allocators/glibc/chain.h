@@ -1,4 +1,8 @@
 // Follows the sizes from one chunk to the next, while the process splits and merges them.
+//
+// After a header that makes no sense, the walk steps back and reads again. If that fails too, it searches for six sound
+// chunks in a row, and reports what lies between as unreadable. Memory that the program took with `sbrk` shows that way
+// too.
 #pragma once
 
 #include <cstdint>

@@ -108,6 +108,8 @@ class ArenaWalk {
     }
 
   private:
+    // Chunks are reported this many at a time. In a process's first walk, cached chunks count as used if their cache
+    // lies in a later batch and is not the first chunk of an arena.
     static constexpr std::size_t kMaxPieces = 1 << 18;
 
     struct Stretch {

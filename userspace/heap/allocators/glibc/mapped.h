@@ -1,4 +1,7 @@
 // Large chunks have a mapping of their own, which the kernel merges with its neighbours. glibc only counts them.
+//
+// So headers are sought at the starts of mappings, then at every resident page, until as many are found as
+// `mp_.n_mmaps` says.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,8 @@
 // gperftools' records of its spans, and the tables in .bss that lead to them (span.h, pagemap.h, central_freelist.h).
+//
+// The central free lists are an array whose members count up their size classes. One of them gives a span, and the root
+// of the page map is the array that leads to that span. The table of class sizes is found by its values, and threads'
+// caches by the sizes that they repeat.
 #pragma once
 
 #include <cstdint>

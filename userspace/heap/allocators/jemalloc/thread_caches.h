@@ -1,4 +1,7 @@
 // jemalloc's thread caches (cache_bin.h). Each thread's state holds a row of bins, and each bin a stack of free blocks.
+//
+// They are found from a word of `.bss` that points at a row of bins whose stacks adjoin, in a record that is part of a
+// ring.
 #pragma once
 
 #include "heap/allocators/jemalloc/extent_map.h"

@@ -1,4 +1,7 @@
 // mimalloc 3. A map of two levels leads from each slice to its page's record, and arenas say which slices are free.
+//
+// The map's first entry points at its own end. In 3.6 a header comes before it, and the pages' records have another
+// layout.
 #include <algorithm>
 #include <bit>
 #include <set>

@@ -1,4 +1,7 @@
 // mimalloc 2. A segment begins with a record for each of its slices; that of a page's first slice describes the page.
+//
+// Segments lie at multiples of 32 MiB, so each such address in anonymous memory is tried. Of the known layouts of a
+// record, the one is taken in which the spans follow one another and the pages' counts agree.
 #include <algorithm>
 #include <map>
 

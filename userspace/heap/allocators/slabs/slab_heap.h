@@ -67,6 +67,7 @@ enum class Reading : std::uint8_t {
 
 /// What threads hold back, which the slabs' own records call used.
 struct Caches {
+    // Past either of these two, cached blocks count as used.
     static constexpr std::size_t kMaxThreads = 1 << 15;
     static constexpr std::size_t kMaxBlocks = 1 << 22;
 

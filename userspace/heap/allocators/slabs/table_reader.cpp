@@ -10,6 +10,8 @@ constexpr std::uint64_t kStepsOfLoadingPage = 64;
 // The densest sound heap has a free block, and so a step, in every 8 bytes.
 std::uint64_t steps_for(MemoryReader& memory) {
     constexpr std::uint64_t kMinSteps = 1 << 24;
+    // A walk has 16 Mi steps, and one for each 2 writable bytes of the process; a sound heap needs fewer. When they run
+    // out, the rest of the heap counts as other mappings.
     constexpr std::uint64_t kMaxSteps = std::uint64_t{1} << 37;
     std::uint64_t steps = kMinSteps;
     for (const Mapping& mapping : memory.mappings()) {

@@ -114,6 +114,7 @@ struct StaticData : AddressRange {
     /// large arrays, and the kernel may have merged a heap with the end of .bss.
     template <typename Visit>
     void scan(TableReader& reader, Visit visit) const {
+        // Tables are sought within this much of each end of a file's `.data` and `.bss`.
         constexpr std::uint64_t kMaxEndBytes = 16 << 20;
         const std::uint64_t middle = start + std::min(end - start, kMaxEndBytes);
         bool more = true;

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include "base/untrusted_path.h"
-#include "heap/looks/helper/subject.h"
+#include "heap/looks/helper/identity.h"
 #include "heap/looks/helper/walker.h"
 #include "system/cgroup/own_room.h"
 #include "system/helper/file_broker.h"
@@ -89,7 +89,7 @@ class CensusOpener {
         const Pid thread = thread_with_memory(*target_.pid);
         const auto access = std::make_shared<ProcAccess>(thread);
         Fd list;
-        if (what == Need::What::Subject) list = to_exchange(read_subject(*target_.pid, thread, access));
+        if (what == Need::What::Identity) list = to_exchange(read_identity(*target_.pid, thread, access));
         if (what == Need::What::Mappings) list = list_mappings(*access);
         if (what == Need::What::Sizes) list = to_exchange(access->sizes());
         if (what == Need::What::Threads) list = to_exchange(access->threads());

@@ -30,7 +30,7 @@ class RemoteAccess final : public ProcessAccess {
     int program_file(const Mapping& mapping) override { return program_file(mapping, Need::What::Program); }
 
     int program_file(const Mapping& mapping, Need::What what);
-    Subject subject() { return fetch<Subject>(Need::What::Subject); }
+    Identity subject() { return fetch<Identity>(Need::What::Identity); }
     /// A descriptor of the caller's own.
     Fd ask(const Need& need);
 

@@ -140,7 +140,7 @@ std::string RootNamer::name_of(const census::Root& root, Pid process, bool with_
         case census::Root::Place::Kernel:
             return "the kernel (epoll or io_uring)";
         case census::Root::Place::Collector:
-            return "Python's garbage collector";
+            return root.name;
         case census::Root::Place::UnreadableHeap:
             break;
     }
@@ -149,23 +149,21 @@ std::string RootNamer::name_of(const census::Root& root, Pid process, bool with_
 
 void RootNamer::name_roots(Look& look) {
     std::map<std::uint64_t, std::string> names;  // by address, so that a finding and its holders agree
-    const auto name = [&](const std::optional<census::Root>& root, Bytes bytes) {
-        if (!root) return std::string();
-        if (root->address == 0) return name_of(*root, look.subject.pid, false);
+    const auto name = [&](std::optional<census::Root>& root, Bytes bytes) {
+        if (!root) return;
         const auto [entry, is_new] = names.try_emplace(root->address);
-        if (is_new) entry->second = name_of(*root, look.subject.pid, bytes >= kMinBytesForDetail);
-        return entry->second;
+        if (is_new || root->address == 0)
+            entry->second = name_of(*root, look.subject.pid, root->address != 0 && bytes >= kMinBytesForDetail);
+        root->name = entry->second;
     };
-    for (const census::Finding& finding : look.result.findings)
-        look.finding_roots.push_back(name(finding.root, finding.bytes));
-    for (const census::Holder& holder : look.result.holders)
-        look.holder_roots.push_back(name(holder.root, holder.total.bytes));
+    for (census::Finding& finding : look.result.findings) name(finding.root, finding.bytes);
+    for (census::Holder& holder : look.result.holders) name(holder.root, holder.total.bytes);
     for (census::Finding& finding : look.result.findings) {
-        for (census::OtherRoot& other : finding.other_roots) other.name = name_of(other.root, look.subject.pid, false);
+        for (census::Root& other : finding.other_roots) other.name = name_of(other, look.subject.pid, false);
     }
 }
 
-void RootNamer::carry_types(Look& look, const census::Finding& finding) {
+void RootNamer::carry_types(const Look& look, const census::Finding& finding, DeclaredTypes& declared) {
     const std::vector<census::Holder>& holders = look.result.holders;
     const auto [program, bias] = loaded_at(finding.root->address);
     const Program::Variable* variable =
@@ -180,8 +178,7 @@ void RootNamer::carry_types(Look& look, const census::Finding& finding) {
         if (!contents) return;
         typed.emplace(index, *contents);
         // A vtable knows better: the declared type may be a base class.
-        const auto group = std::ranges::find(look.result.groups, holders[index].label, &census::Group::label);
-        if (group == look.result.groups.end() || group->type.empty()) look.holder_types[index] = contents->name;
+        if (!holders[index].name.is_type() && !contents->name.empty()) declared[index] = contents->name;
     };
     std::uint32_t first = *finding.holder;
     while (holders[*holders[first].parent].parent) first = *holders[first].parent;
@@ -195,16 +192,18 @@ void RootNamer::carry_types(Look& look, const census::Finding& finding) {
 }
 
 void RootNamer::name_holders(Look& look) {
-    look.holder_types.resize(look.result.holders.size());
+    DeclaredTypes declared;
     try {
         for (const census::Finding& finding : look.result.findings) {
             const bool is_global = finding.root && finding.root->place == census::Root::Place::Global;
-            if (is_global && finding.holder && finding.bytes >= kMinBytesForDetail) carry_types(look, finding);
+            if (is_global && finding.holder && finding.bytes >= kMinBytesForDetail)
+                carry_types(look, finding, declared);
         }
     } catch (const std::bad_alloc&) {
         look.result.caveats.emplace_back(
             "Its DWARF is too large to read, so some blocks go by their size, not their type.");
     }
+    apply_declared_types(declared, look.result);
 }
 
 }  // namespace heaptap::looks

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "heap/looks/helper/declared_types.h"
 #include "heap/looks/helper/program.h"
 #include "heap/looks/look.h"
 
@@ -26,7 +27,7 @@ class RootNamer {
     };
 
     Loaded loaded_at(std::uint64_t address);
-    void carry_types(Look& look, const census::Finding& finding);
+    void carry_types(const Look& look, const census::Finding& finding, DeclaredTypes& declared);
     std::string name_of(const census::Root& root, Pid process, bool with_frame);
     std::string name_global(const census::Root& root);
     std::string name_thread_local(const census::Root& root, Pid process);

@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 
 #include "base/units.h"
+#include "heap/looks/helper/identity.h"
 #include "heap/looks/helper/remote_access.h"
 #include "heap/looks/helper/root_namer.h"
-#include "heap/looks/helper/subject.h"
 #include "system/process/core_file.h"
 
 namespace heaptap::looks {
@@ -88,11 +88,11 @@ class Walker {
         tell_progress("finding the heaps", 0);
         const std::shared_ptr<MemoryReader> memory = open_memory();
         RootNamer namer(programs_, *memory);
-        Look look{.subject = core_ ? subject_of(core_->layout(), files_.core) : access_->subject()};
+        Look look{.subject = core_ ? identity_of(core_->layout(), files_.core) : access_->subject()};
         look.subject.is_cut_short = core_ && core_->layout().missing_bytes > 0;
         // Whatever the missing part pointed to would seem lost.
         if (look.subject.is_cut_short) question.depth = std::min(question.depth, census::Depth::Types);
-        look.result = surveyor_.look({
+        look.result = taker_.look({
             .depth = question.depth,
             .memory_limit = question.memory_limit,
             .peek = question.peek,
@@ -114,7 +114,7 @@ class Walker {
     std::shared_ptr<RemoteAccess> access_;
     std::shared_ptr<CoreFile> core_;
     ProgramCache programs_;
-    census::Surveyor surveyor_{[this] { return open_memory(); }};
+    census::CensusTaker taker_{[this] { return open_memory(); }};
     Instant next_progress_;
 };
 

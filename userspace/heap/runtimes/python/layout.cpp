@@ -131,7 +131,7 @@ RuntimeDescription describe(const LoadedRuntime& runtime) {
     const DefinedSymbols symbols(runtime.file);
     const auto state = symbols.find("_PyRuntime");
     const auto code_type = symbols.find("PyCode_Type");
-    const auto interpreter = symbols.find(kRuntime.mark);
+    const auto interpreter = symbols.find(kFrames.mark);
     if (!state || !code_type || !interpreter) return {};
     const int minor = minor_version(symbols);
     auto layout = minor < kFirstWithDebugOffsets

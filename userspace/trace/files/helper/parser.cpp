@@ -18,8 +18,7 @@ void check_machine(const ElfFile& file) {
 }
 
 FileHeader header_of(const ElfFile& file) {
-    FileHeader header{
-        .build_id = file.build_id(), .is_go = file.is_go(), .runtime = static_cast<std::uint8_t>(find_runtime(file))};
+    FileHeader header{.build_id = file.build_id(), .is_go = file.is_go(), .runtimes = runtimes_in(file)};
     for (const Elf64_Phdr& load : file.segments()) {
         if (load.p_type != PT_LOAD || load.p_offset >= file.size()) continue;
         header.segments.push_back({.address = load.p_vaddr,
@@ -149,8 +148,8 @@ class Parser {
         answer(found.shared_debug_file ? "" : shared_debug_link(*file).build_id);
     }
 
-    [[nodiscard]] const Runtime& runtime() const {
-        return runtime_of_kind(static_cast<runtime_kind>(question_.runtime));
+    [[nodiscard]] const FrameReader& runtime() const {
+        return frame_reader(static_cast<runtime_kind>(question_.runtime));
     }
 
     void describe_runtime() {

@@ -52,12 +52,12 @@ void BlockWatch::tend(Instant time) {
     if (std::exchange(rereading_due_, false)) read_contents(book_.to_read(time, true));
 }
 
-void BlockWatch::handle_sighting(const Sighting& sighting) {
-    for (std::size_t index = 0; index < sighting.witnesses.size(); index++) {
-        const Witness& witness = sighting.witnesses[index];
-        if (witness.origin == SampleOrigin::Allocation && sighting.refutes(index)) book_.forget(witness);
+void BlockWatch::handle_look(const SampledLook& sampled) {
+    for (std::size_t index = 0; index < sampled.witnesses.size(); index++) {
+        const Witness& witness = sampled.witnesses[index];
+        if (witness.origin == SampleOrigin::Allocation && sampled.refutes(index)) book_.forget(witness);
     }
-    rereading_due_ = sighting.look.result.depth == census::Depth::Sizes;
+    rereading_due_ = sampled.look.result.depth == census::Depth::Sizes;
 }
 
 }  // namespace heaptap

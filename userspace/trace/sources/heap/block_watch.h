@@ -8,7 +8,7 @@ namespace heaptap {
 /// Keeps the samples of one image as witnesses, and finds out which of them still are the blocks that they were.
 class BlockWatch {
   public:
-    BlockWatch(SourceContext& context, Subject& subject) : context_(context), subject_(subject) {}
+    BlockWatch(SourceContext& context, TracedImage& subject) : context_(context), subject_(subject) {}
 
     SampleBook& book() { return book_; }
     [[nodiscard]] const SampleBook& book() const { return book_; }
@@ -16,13 +16,13 @@ class BlockWatch {
     void close_window(Instant time);
     /// Takes the fingerprints of new samples, once their owners have had time to fill them in.
     void tend(Instant time);
-    void handle_sighting(const Sighting& sighting);
+    void handle_look(const SampledLook& sampled);
 
   private:
     void read_contents(std::vector<Witness> blocks);
 
     SourceContext& context_;
-    Subject& subject_;
+    TracedImage& subject_;
     SampleBook book_;
     Instant closed_;
     Instant next_reading_;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/units.h"
+#include "heap/runtimes/go/go.h"
 #include "trace/ledger/blind_spots.h"
 #include "trace/sources/heap/heap_source.h"
 
@@ -25,7 +26,7 @@ std::vector<std::string> HeapSource::notes() const {
     std::vector<std::string> notes;
     if (trouble_) notes.push_back(fmt::format("The heap figures have gaps: {}.", *trouble_));
     // An explanation has the Go heap among its findings, and no such option.
-    if (runtime_ == kGoRuntime && !context_.options.may_explain && !context_.options.pages)
+    if (runtime_ == &go::kRuntime && !context_.options.may_explain && !context_.options.pages)
         notes.emplace_back("Only the C heap of this Go program is traced; --pages covers the Go heap too.");
     return notes;
 }
@@ -125,7 +126,7 @@ void HeapSource::describe(Process& process, Instant time, const StackOf& stack_o
         hold_against_rss(heap, process.notes,
                          {.rss = *rss,
                           .highest_live_bytes = ledger_->highest_live_bytes(),
-                          .runtime = runtime_,
+                          .runtime = runtime_ != nullptr ? std::optional<std::string>(runtime_->title) : std::nullopt,
                           .follows_pages = context_.options.pages || subject_.heap_gave_up,
                           .image_ended = process.ended.has_value()});
     }

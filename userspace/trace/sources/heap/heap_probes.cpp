@@ -16,7 +16,7 @@ constexpr const char* kTryPages = "Trace again with --pages, which shows the cod
 
 }  // namespace
 
-HeapProbes::HeapProbes(SourceContext& context, Subject& subject)
+HeapProbes::HeapProbes(SourceContext& context, TracedImage& subject)
     : context_(context),
       subject_(subject),
       switch_(std::make_shared<ProbeSwitch>(context, subject, METER_HEAP)),
@@ -28,10 +28,6 @@ void HeapProbes::note_unprobed(const std::string& explanation, const std::string
 }
 
 void HeapProbes::note_hidden(const HiddenAllocator& hidden) {
-    if (hidden.name.empty()) {
-        return note_unprobed(fmt::format("{} holds an allocator for which no safe probes were found.", hidden.path),
-                             "Trace again with --pages.");
-    }
     ProcessSettings settings{.compiled_in = hidden.settings};
     if (!hidden.settings.empty()) settings.environment = context_.proc.environment(subject_.live_thread);
     if (is_idle(hidden.name, settings)) return;
@@ -41,7 +37,7 @@ void HeapProbes::note_hidden(const HiddenAllocator& hidden) {
         "Install that file's debug symbols or name their folder with --debug-dir; or trace again with --pages.");
 }
 
-ReturnProbes HeapProbes::return_probes_for(const MappedAllocator& allocator, const CodeSurvey& code) {
+ReturnProbes HeapProbes::return_probes_for(const MappedAllocator& allocator, const CodeSummary& code) {
     const ProbePlan& plan = *allocator.plan;
     if (allocator_of(plan.kind).walks_stacks != nullptr) {
         ProcessSettings settings{.environment = context_.proc.environment(subject_.live_thread),
@@ -56,7 +52,7 @@ ReturnProbes HeapProbes::return_probes_for(const MappedAllocator& allocator, con
     return safe ? ReturnProbes::Allowed : ReturnProbes::Forbidden;
 }
 
-bool HeapProbes::guard(const CodeSurvey& code) {
+bool HeapProbes::guard(const CodeSummary& code) {
     code_guard guard = guard_for(code);
     guard.trace = raw(subject_.trace);
     guard.slot = subject_.slot;
@@ -64,9 +60,11 @@ bool HeapProbes::guard(const CodeSurvey& code) {
            context_.kernel.set_guard(subject_.pid, guard);
 }
 
-void HeapProbes::update(const CodeSurvey& code, bool from_start) {
+void HeapProbes::update(const CodeSummary& code, bool from_start) {
     if (removed_) return;
     for (const HiddenAllocator& hidden : code.hidden_allocators) note_hidden(hidden);
+    for (const std::string& path : code.refused_files)
+        note_unprobed(fmt::format("{} holds an allocator for which no safe probes were found.", path), kTryPages);
     if (!code.allocators.empty() && !guard(code)) {
         return note_unprobed("The table that keeps probes safe in programs that move their code is full.",
                              "Select fewer processes.");

@@ -17,10 +17,10 @@ class HeapProbes {
         std::string path;
     };
 
-    HeapProbes(SourceContext& context, Subject& subject);
+    HeapProbes(SourceContext& context, TracedImage& subject);
 
     /// Probes every allocator that is not probed yet. With `from_start`, no call may be missed without a word.
-    void update(const CodeSurvey& code, bool from_start);
+    void update(const CodeSummary& code, bool from_start);
     /// Says that the process has not run since it last mapped code.
     void note_hold() { late_allocator_.reset(); }
     void lend_to(Pid vfork_child);
@@ -39,13 +39,13 @@ class HeapProbes {
     [[nodiscard]] std::vector<BlindSpot> blind_spots() const;
 
   private:
-    [[nodiscard]] ReturnProbes return_probes_for(const MappedAllocator& allocator, const CodeSurvey& code);
-    [[nodiscard]] bool guard(const CodeSurvey& code);
+    [[nodiscard]] ReturnProbes return_probes_for(const MappedAllocator& allocator, const CodeSummary& code);
+    [[nodiscard]] bool guard(const CodeSummary& code);
     void note_unprobed(const std::string& explanation, const std::string& next_step);
     void note_hidden(const HiddenAllocator& hidden);
 
     SourceContext& context_;
-    const Subject& subject_;
+    const TracedImage& subject_;
     std::shared_ptr<ProbeSwitch> switch_;
     SlowPath slow_path_;
     std::set<std::pair<ModuleId, AllocatorKind>> seen_;

@@ -15,7 +15,7 @@ constexpr double kMinBytesOutsideTables = 1 << 20;
 
 }  // namespace
 
-HeapSource::HeapSource(SourceContext& context, Subject& subject)
+HeapSource::HeapSource(SourceContext& context, TracedImage& subject)
     : context_(context),
       subject_(subject),
       slot_(context.kernel.slots()[subject.slot]),
@@ -25,7 +25,7 @@ HeapSource::HeapSource(SourceContext& context, Subject& subject)
     slot_.interval = context.options.sample_bytes.value_or(starts_exact ? 0 : kFirstSamplingInterval);
 }
 
-void HeapSource::handle_code(const CodeSurvey& code) {
+void HeapSource::handle_code(const CodeSummary& code) {
     why_no_allocator_ = code.why_no_allocator;
     runtime_ = code.runtime;
     probes_.update(code, from_start_);
@@ -65,7 +65,7 @@ void HeapSource::count_rounding(const block_entry& block, int sign) {
         rounding_.unknown_blocks += sign;
         return;
     }
-    const Amount amount = Amount::of(block);
+    const WeightedAmount amount = WeightedAmount::of(block);
     rounding_.requested += sign * amount.bytes;
     rounding_.added += sign * amount.blocks * static_cast<double>(*rounded - block.size);
 }
@@ -157,11 +157,11 @@ void HeapSource::list_witnesses(std::vector<Witness>& witnesses) const {
     witnesses.insert(witnesses.end(), own.begin(), own.end());
 }
 
-void HeapSource::handle_sighting(const Sighting& sighting, const SizeClassHistory& classes) {
+void HeapSource::handle_look(const SampledLook& sampled, const SizeClassHistory& classes) {
     if (!ledger_ || ended_) return;
-    watch_.handle_sighting(sighting);
-    if (sighting.look.result.depth != census::Depth::Sizes) return;
-    ledger_->adopt(sighting.time, classes.estimates(), classes.growth().has_value());
+    watch_.handle_look(sampled);
+    if (sampled.look.result.depth != census::Depth::Sizes) return;
+    ledger_->adopt(sampled.time, classes.estimates(), classes.growth().has_value());
 
     TableFacts facts{.unnamed_growth = classes.unnamed_growth()};
     facts.named_growth = classes.growth().value_or(0) - facts.unnamed_growth;
@@ -173,7 +173,7 @@ void HeapSource::handle_sighting(const Sighting& sighting, const SizeClassHistor
         unknown_bytes += estimate.unknown_bytes;
     }
     facts.holds_samples =
-        !sighting.look.result.heaps.empty() && unknown_bytes <= std::max(known_bytes, kMinBytesOutsideTables);
+        !sampled.look.result.heaps.empty() && unknown_bytes <= std::max(known_bytes, kMinBytesOutsideTables);
     tables_ = facts;
 
     if (context_.options.sample_bytes) return;

@@ -12,19 +12,19 @@ namespace heaptap {
 /// Attributes heap blocks to the stacks that allocated them: the probes, their windows and the ledger.
 class HeapSource final : public SampleSource {
   public:
-    HeapSource(SourceContext& context, Subject& subject);
+    HeapSource(SourceContext& context, TracedImage& subject);
     ~HeapSource() override { probes_.remove(); }
 
     void handle(const Event& event) override;
     void handle_window(const WindowChange& change) override;
     void handle_spill(const Spill& spill) override;
-    void handle_code(const CodeSurvey& code) override;
+    void handle_code(const CodeSummary& code) override;
     void handle_hold(Pid held) override;
     void handle_thread_change() override;
     void tend(Instant time) override;
     void list_witnesses(std::vector<Witness>& witnesses) const override;
     [[nodiscard]] bool needs_looks() const override { return !ended_ && (windowed() || seemed_to_grow_); }
-    void handle_sighting(const Sighting& sighting, const SizeClassHistory& classes) override;
+    void handle_look(const SampledLook& sampled, const SizeClassHistory& classes) override;
     void stop_counting() override { probes_.remove(); }
     void finish(Instant time, Ending ending) override;
 
@@ -74,12 +74,12 @@ class HeapSource final : public SampleSource {
     [[nodiscard]] Heap totals(Instant time) const;
 
     SourceContext& context_;
-    Subject& subject_;
+    TracedImage& subject_;
     trace_slot& slot_;
     HeapProbes probes_;
     BlockWatch watch_;
     std::string why_no_allocator_;
-    std::optional<std::string> runtime_;
+    const Runtime* runtime_ = nullptr;
     bool from_start_ = false;
     bool offered_start_ = false;
 

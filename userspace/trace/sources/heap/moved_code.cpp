@@ -53,7 +53,7 @@ bool has_moved(const MappedAllocator& allocator) {
            std::ranges::any_of(sites_of(allocator), [](const BreakpointSite& site) { return site.region->moved; });
 }
 
-code_guard guard_for(const CodeSurvey& code) {
+code_guard guard_for(const CodeSummary& code) {
     std::vector<address_range> ranges;
     for (const MappedAllocator& allocator : code.allocators) {
         const std::vector<BreakpointSite> sites = sites_of(allocator);
@@ -76,7 +76,7 @@ code_guard guard_for(const CodeSurvey& code) {
     return guard;
 }
 
-std::vector<Breakpoint> breakpoints_of(const CodeSurvey& code) {
+std::vector<Breakpoint> breakpoints_of(const CodeSummary& code) {
     std::vector<Breakpoint> breakpoints;
     std::set<std::uint64_t> seen;
     for (const MappedAllocator& allocator : code.allocators) {

@@ -12,9 +12,9 @@ namespace heaptap {
 bool has_moved(const MappedAllocator& allocator);
 
 /// The address ranges that hold, or could hold, breakpoints.
-code_guard guard_for(const CodeSurvey& code);
+code_guard guard_for(const CodeSummary& code);
 
-std::vector<Breakpoint> breakpoints_of(const CodeSurvey& code);
+std::vector<Breakpoint> breakpoints_of(const CodeSummary& code);
 
 /// Those of them that lie in something other than their file.
 std::vector<Breakpoint> copied_breakpoints(Pid thread, std::vector<Breakpoint> breakpoints);

@@ -39,7 +39,7 @@ ProbeGroup make_probe_group(const ProbedFile& file, AllocatorKind kind, const st
     return group;
 }
 
-ProbeSwitch::ProbeSwitch(const SourceContext& context, const Subject& subject, meter_kind kind)
+ProbeSwitch::ProbeSwitch(const SourceContext& context, const TracedImage& subject, meter_kind kind)
     : MeteredSwitch(context, subject, kind),
       uprobes_(*context.uprobes),
       slot_(context.kernel.slots()[subject.slot]),

@@ -23,7 +23,7 @@ constexpr std::uint32_t kFirstSamplingInterval = 1024;
 /// The uprobes of one image. Thread-safe.
 class ProbeSwitch final : public MeteredSwitch {
   public:
-    ProbeSwitch(const SourceContext& context, const Subject& subject, meter_kind kind);
+    ProbeSwitch(const SourceContext& context, const TracedImage& subject, meter_kind kind);
 
     /// Both take effect at the next `place`.
     void add(ProbeGroup group);

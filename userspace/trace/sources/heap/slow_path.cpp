@@ -2,7 +2,7 @@
 
 namespace heaptap {
 
-SlowPath::SlowPath(SourceContext& context, Subject& subject)
+SlowPath::SlowPath(SourceContext& context, TracedImage& subject)
     : context_(context), subject_(subject), switch_(std::make_shared<ProbeSwitch>(context, subject, METER_SLOW_PATH)) {}
 
 void SlowPath::add(const MappedAllocator& allocator, ReturnProbes return_probes) {

@@ -8,7 +8,7 @@ namespace heaptap {
 /// can stay in between the windows, and see the bursts and rare blocks that those miss.
 class SlowPath {
   public:
-    SlowPath(SourceContext& context, Subject& subject);
+    SlowPath(SourceContext& context, TracedImage& subject);
 
     void add(const MappedAllocator& allocator, ReturnProbes return_probes);
     /// Hands the probes to the governor, unless it has them.
@@ -24,7 +24,7 @@ class SlowPath {
     [[nodiscard]] SwitchId id() const { return {subject_.trace, METER_SLOW_PATH}; }
 
     SourceContext& context_;
-    Subject& subject_;
+    TracedImage& subject_;
     std::shared_ptr<ProbeSwitch> switch_;
     std::uint32_t probe_count_ = 0;
     bool started_ = false;

@@ -9,7 +9,7 @@ namespace heaptap {
 /// Attributes the pages that the kernel takes for a process to stacks. The BPF programs keep the totals.
 class KernelSource final : public SampleSource {
   public:
-    KernelSource(SourceContext& context, Subject& subject)
+    KernelSource(SourceContext& context, TracedImage& subject)
         : context_(context), subject_(subject), sampler_(context.kernel.slots()[subject.slot].kernel) {}
 
     void handle(const Event& /*event*/) override {}
@@ -25,7 +25,7 @@ class KernelSource final : public SampleSource {
     void stop();
 
     SourceContext& context_;
-    Subject& subject_;
+    TracedImage& subject_;
     kernel_sampler& sampler_;
     bool wanted_ = false;
     bool following_ = false;

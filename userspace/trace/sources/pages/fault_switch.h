@@ -8,7 +8,7 @@ namespace heaptap {
 /// The page-fault events of all threads of one image. They start disabled. Thread-safe.
 class FaultSwitch final : public MeteredSwitch {
   public:
-    FaultSwitch(const SourceContext& context, const Subject& subject, std::vector<FaultEvents> threads)
+    FaultSwitch(const SourceContext& context, const TracedImage& subject, std::vector<FaultEvents> threads)
         : MeteredSwitch(context, subject, METER_FAULTS),
           sampler_(context.kernel.slots()[subject.slot].pages),
           threads_(std::move(threads)) {}

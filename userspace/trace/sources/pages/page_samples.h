@@ -14,6 +14,7 @@ namespace heaptap {
 /// that it has started. A sample of level L stands for 2^L pages; see bpf/sources/page_sampling.h.
 class PageSamples {
   public:
+    // Past these two, the sample of pages is thinned, and the highest stack is forgotten.
     static constexpr std::size_t kMaxPages = 16384;
     static constexpr std::size_t kMaxThreadStacks = 8192;
 

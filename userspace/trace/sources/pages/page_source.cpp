@@ -6,6 +6,7 @@
 namespace heaptap {
 namespace {
 
+// At attach; the threads that they start are followed too. A note tells of the rest.
 constexpr std::size_t kMaxThreadsWithPages = 2048;
 // Below CHEAP_PAGE_LEVEL, this many walks in each period are free, and more thin the sample.
 constexpr std::int32_t kPageCredit = 256;
@@ -18,7 +19,7 @@ static_assert(PageSamples::kMaxPages + PageSamples::kMaxThreadStacks <= SampleSo
 
 }  // namespace
 
-PageSource::PageSource(SourceContext& context, Subject& subject)
+PageSource::PageSource(SourceContext& context, TracedImage& subject)
     : context_(context), subject_(subject), slot_(context.kernel.slots()[subject.slot]), samples_(slot_.seed) {}
 
 bool PageSource::governed() const {

@@ -10,7 +10,7 @@ namespace heaptap {
 /// Attributes memory to the stacks that made it resident: all that they touched, and what of that is still there.
 class PageSource final : public SampleSource {
   public:
-    PageSource(SourceContext& context, Subject& subject);
+    PageSource(SourceContext& context, TracedImage& subject);
 
     void handle(const Event& event) override;
     void handle_window(const WindowChange& change) override;
@@ -30,7 +30,7 @@ class PageSource final : public SampleSource {
     void look(Instant time);
 
     SourceContext& context_;
-    Subject& subject_;
+    TracedImage& subject_;
     trace_slot& slot_;
     bool started_ = false;
     bool followed_ = false;  // at any time, while reported

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "heap/census/runtimes/runtime_finder.h"
-
-namespace heaptap::census {
-
-std::unique_ptr<RuntimeFinder> recognise_ruby(const ModuleFile& loaded);
-
-}  // namespace heaptap::census

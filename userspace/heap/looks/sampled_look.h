@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "heap/looks/look.h"
+#include "heap/looks/witness.h"
+
+namespace heaptap {
+
+/// One look at a process, with the witnesses that it was asked about.
+struct SampledLook {
+    Instant time;
+    looks::Look look;
+    std::vector<Witness> witnesses;               // in the order of `look.result.witnesses`
+    census::Depth wanted = census::Depth::Sizes;  // the look may not have got that far
+    bool is_first_of_helper = false;
+    /// The kernel's count of its anonymous, swapped and hugetlb pages, as read since the last sampled.
+    std::vector<std::pair<Instant, Bytes>> counters;
+
+    /// Whether what is at the witness's address can be what it saw.
+    [[nodiscard]] bool confirms(std::size_t witness) const;
+    /// Whether it certainly is not.
+    [[nodiscard]] bool refutes(std::size_t witness) const;
+};
+
+/// Whether it is neither from the start of the watch, which has more than its share of samples, nor so new that it may
+/// be among a cache's latest entries.
+bool has_lasted(const Witness& witness, Instant start, Instant time);
+
+/// A table that doubles moves from size to size, so all blocks from this size on are one class.
+constexpr Bytes kLargeSizeClass = 32 << 10;
+/// The largest size of the class of such a block, or kLargeSizeClass.
+Bytes size_class_of(Bytes block_bytes);
+
+struct SizeClassTotal {
+    census::Amount amount;
+    Bytes runtime_bytes = 0;  // the part that is in a runtime's heap
+    Bytes untouched_bytes = 0;
+};
+/// For a look at Depth::Sizes.
+std::map<Bytes, SizeClassTotal> size_classes_of(const census::Result& result);
+
+}  // namespace heaptap
