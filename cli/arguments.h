@@ -15,6 +15,10 @@ CLI::Validator decimal();
 /// For `transform`: one of `names`, in any letter case.
 CLI::Validator one_of(const std::vector<std::string>& names);
 
+/// An option that takes a decimal number of at least `least`.
+CLI::Option* add_count_option(CLI::App& command, const std::string& name, std::size_t& count, const std::string& help,
+                              int least = 1);
+
 /// `off`, in any letter case.
 bool is_off(std::string_view word);
 

@@ -11,8 +11,8 @@
 #include "cli/debuginfod.h"
 #include "cli/late_names.h"
 #include "cli/outcome.h"
+#include "cli/report_options.h"
 #include "cli/selector_flags.h"
-#include "cli/snapshot_input.h"
 #include "cli/tracing_options.h"
 
 namespace heaptap::cli {

@@ -9,10 +9,10 @@
 #include "cli/arguments.h"
 #include "cli/outcome.h"
 #include "cli/progress.h"
+#include "cli/report_options.h"
 #include "cli/selector_flags.h"
 #include "explain/account_watch.h"
 #include "heap/looks/census_client.h"
-#include "report/export/formats.h"
 #include "report/text/census_report.h"
 #include "report/words/finding_words.h"
 #include "report/words/wording.h"
@@ -29,13 +29,10 @@ struct CensusRequest {
     std::vector<std::string> bare_words;
     SelectorFlags selectors;
     looks::Target target;
-    std::optional<std::string> memory_limit;
     std::string time_limit = "10m";
     bool peek = false;
     bool quick = false;
-    std::string format = "text";
-    std::optional<std::string> output;
-    ReportOptions report;
+    FindingsFlags findings;
 };
 
 void check_flags(const CensusRequest& request, const Format& format) {
@@ -47,16 +44,14 @@ void check_flags(const CensusRequest& request, const Format& format) {
         throw UsageError("--exe names a core's program; give --core too");
     if (request.peek && (format.name != "text" || request.quick)) {
         throw UsageError("--peek prints with the text of a full census, so it cannot go with {}",
-                         request.quick ? "--quick" : "--format " + request.format);
-    }
-    if (format.gzipped && isatty(STDOUT_FILENO) == 1) {
-        throw UsageError("--format {} is binary; send it to a file with > FILE", format.name);
+                         request.quick ? "--quick" : "--format " + request.findings.format);
     }
 }
 
 std::vector<looks::Target> targets_of(const CensusRequest& request) {
     looks::Target common = request.target;
-    if (request.memory_limit) common.memory_limit = parse_size(*request.memory_limit);
+    common.memory_limit = request.findings.memory_limit_bytes();
+    common.debug_directories = request.findings.debug_directories;
     if (!common.core.empty()) return {common};
     std::vector<Pid> pids = request.selectors.processes(request.bare_words);
     if (pids.size() > kMaxProcessesInCensus) {
@@ -122,11 +117,11 @@ class CensusRound {
 };
 
 int take_census(const CensusRequest& request) {
-    const Format& format = format_named(request.format);
+    const Format& format = request.findings.checked_format();
     check_flags(request, format);
     const Duration time_limit = parse_duration(request.time_limit);
     const std::vector<looks::Target> targets = targets_of(request);
-    std::optional<OutputFile> output = open_output(request.output);
+    std::optional<OutputFile> output = open_output(request.findings.output);
     std::signal(SIGPIPE, SIG_IGN);  // a closed output must not cost the snapshot
     const Signals endings{SIGINT, SIGTERM, SIGHUP};
 
@@ -145,11 +140,9 @@ int take_census(const CensusRequest& request) {
     if (!finished) mention("the census was interrupted");
     if (std::ranges::none_of(snapshot.processes, has_findings)) return finished ? kFailure : kInterrupted;
     deliver(snapshot, output, [&] {
-        if (format.stacks_only) {
-            if (const auto warning = check_figure_is_measured(snapshot, request.report)) mention(*warning);
-        }
-        write_standard_output(request.peek ? census_report(snapshot, request.report, round.peeks())
-                                           : format.render(snapshot, request.report));
+        const ReportOptions& options = request.findings.report;
+        write_standard_output(request.peek ? census_report(snapshot, options, round.peeks())
+                                           : render_with_warning(format, snapshot, options));
     });
     return finished ? kSuccess : kInterrupted;
 }
@@ -170,26 +163,10 @@ Command add_census(CLI::App& app) {
     command->add_flag("--peek", request->peek,
                       "Print the first bytes of a few blocks of each finding; they are never saved");
     command->add_flag("--quick", request->quick, "Follow no pointers: types and sizes, but no holders and no leaks");
-    command->add_option("--format", request->format, "What to print (default: text)")
-        ->transform(one_of({"text", "json", "pprof", "folded", "html"}));
-    command->add_option("-o,--output", request->output, "Save the snapshot; gzipped if the name ends in .gz")
-        ->type_name("FILE");
-    const auto add_count = [&](const char* name, auto& count, const char* help) {
-        command->add_option(name, count, help)
-            ->type_name("N")
-            ->transform(decimal())
-            ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
-    };
-    add_count("--top", request->report.callers, "How many findings to list (default: up to 10 that matter)");
-    add_count("--processes", request->report.processes, "How many processes the text shows in full");
-    command
-        ->add_option("--memory-limit", request->memory_limit,
-                     "For the tables of blocks and pointers (default: 2G, or half of what is to spare)")
-        ->type_name("SIZE");
+    request->findings.add_to(*command, FindingsOptions::kDefaultLimit);
+    add_count_option(*command, "--processes", request->findings.report.processes,
+                     "How many processes the text shows in full");
     command->add_option("--time-limit", request->time_limit, "For each process (default: 10m)")->type_name("TIME");
-    command->add_option("--debug-dir", request->target.debug_directories, "A further folder of debug files")
-        ->type_name("DIR")
-        ->allow_extra_args(false);
     return {command, [request] { return take_census(*request); }};
 }
 

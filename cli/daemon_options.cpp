@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "callers/skip_patterns.h"
 #include "cli/arguments.h"
-#include "cli/snapshot_input.h"
+#include "cli/report_options.h"
 #include "daemon/memory_bound.h"
 
 namespace heaptap::cli {

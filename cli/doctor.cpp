@@ -47,7 +47,7 @@ std::string system_name() {
 }
 
 std::string describe_returns(const HostFacts& host) {
-    if (EMULATES_RETURNS != 0) return "rarely needed: a probe on a return instruction costs an emulated trap";
+    if (kPrefersReturnInstructions) return "rarely needed: a probe on a return instruction costs an emulated trap";
     return host.return_probes_are_safe
                ? "safe, also under seccomp"
                : "not used, as they could kill a process under seccomp; returns cost a stepped trap";
@@ -70,10 +70,8 @@ std::string describe_host(const HostFacts& host) {
 std::string predict(const HostFacts& host, const Heap& heap, double faults_per_second) {
     const double rate = static_cast<double>(heap.allocations) / heap.traced_seconds.value_or(1);
     const double trap = seconds(host.costs.emulated);
-    const bool uses_return_probes = host.return_probes_are_safe && EMULATES_RETURNS == 0;
-    const Duration at_instruction = EMULATES_RETURNS != 0 ? host.costs.emulated : host.costs.stepped;
-    const double return_trap = seconds(uses_return_probes ? host.costs.return_trap : at_instruction);
-    const bool skips_return = host.features.probes == ProbeMechanism::Session && uses_return_probes;
+    const double return_trap = seconds(host.return_cost());
+    const bool skips_return = host.features.probes == ProbeMechanism::Session && host.prefers_return_probes();
     const double sampled = rate * (2 * trap + (skips_return ? 0 : return_trap));
     const double exact = rate * ((2 + kRecordingInTraps) * trap + return_trap);
     const auto share = [](double cost) { return fmt::format("~{:.{}f}% of a CPU", cost * 100, cost < 0.1 ? 2 : 0); };

@@ -12,14 +12,13 @@
 #include "cli/late_names.h"
 #include "cli/outcome.h"
 #include "cli/progress.h"
+#include "cli/report_options.h"
 #include "cli/selector_flags.h"
-#include "cli/snapshot_input.h"
 #include "cli/tracing_options.h"
 #include "explain/account_watch.h"
 #include "explain/conclusion.h"
 #include "explain/investigation.h"
 #include "explain/judge.h"
-#include "report/export/formats.h"
 #include "report/text/explain_report.h"
 #include "report/views/explanation.h"
 #include "report/words/finding_words.h"
@@ -42,13 +41,9 @@ struct ExplainRequest {
     bool debuginfod = false;
     std::optional<std::string> duration;
     std::string budget = "1";
-    std::optional<std::string> memory_limit;
-    std::vector<std::string> debug_directories;
-    std::string format = "text";
-    std::optional<std::string> output;
+    FindingsFlags findings;
     std::optional<std::string> record;
     std::optional<std::string> replay;
-    ReportOptions report;
 };
 
 std::unique_ptr<Investigation> open_investigation(const ExplainRequest& request, TracerConfig config,
@@ -173,51 +168,45 @@ bool is_unreadable(const Process& process) { return process.state == ProcessStat
 
 /// Concludes a recording, and saves and prints the result.
 void answer(Snapshot recording, const ExplainRequest& request, std::optional<OutputFile>& output) {
-    const Format& format = format_named(request.format);
-    Snapshot snapshot = concluded(std::move(recording), request.report.skip_frames);
-    deliver(snapshot, output, [&] {
-        if (format.stacks_only) {
-            if (const auto warning = check_figure_is_measured(snapshot, request.report)) mention(*warning);
-        }
-        write_standard_output(format.render(snapshot, request.report));
-    });
+    const ReportOptions& options = request.findings.report;
+    Snapshot snapshot = concluded(std::move(recording), options.skip_frames);
+    deliver(snapshot, output,
+            [&] { write_standard_output(render_with_warning(request.findings.checked_format(), snapshot, options)); });
 }
 
 int replay(const ExplainRequest& request) {
     if (!request.selectors.empty() || !request.bare_words.empty())
         throw UsageError("--replay judges a recording, so it takes no selector");
-    std::optional<OutputFile> output = open_output(request.output);
+    std::optional<OutputFile> output = open_output(request.findings.output);
     Snapshot recording = load_snapshot(*request.replay);
     if (!is_recording(recording)) {
         throw Error("{0} holds no readings; `explain --record` saves those, and `heaptap report {0}` prints a snapshot",
                     printable(*request.replay));
     }
-    if (request.debuginfod || !request.debug_directories.empty())
-        give_late_names(recording, request.debug_directories, request.debuginfod);
+    if (request.debuginfod || !request.findings.debug_directories.empty())
+        give_late_names(recording, request.findings.debug_directories, request.debuginfod);
     answer(std::move(recording), request, output);
     return kSuccess;
 }
 
 int explain(ExplainRequest& request) {
-    const Format& format = format_named(request.format);
-    if (format.gzipped && isatty(STDOUT_FILENO) == 1)
-        throw UsageError("--format {} is binary; send it to a file with > FILE", format.name);
-    const SkipPatterns checked(request.report.skip_frames);
+    std::ignore = request.findings.checked_format();
+    const SkipPatterns checked(request.findings.report.skip_frames);
     if (request.replay) return replay(request);
     if (request.selectors.empty() && request.bare_words.empty())
         throw UsageError("explain needs a selector: a pid or a name, --unit, --container or --cgroup");
     if (!request.no_tree) request.selectors.include_descendants();
     const auto length = request.duration ? std::optional(parse_duration(*request.duration)) : std::nullopt;
     if (length == Duration::zero()) throw UsageError("--duration is 0; give a time such as 30s, or leave it out");
-    if (request.record && request.record == request.output)
+    if (request.record && request.record == request.findings.output)
         throw UsageError("--record and --output name the same file; give each its own");
     const TracerConfig config{.tracing = {.budget = parse_budget(request.budget),
-                                          .debug_directories = request.debug_directories,
+                                          .debug_directories = request.findings.debug_directories,
                                           .may_explain = true},
                               .explain = true};
-    InvestigationOptions options{.looks = {.debug_directories = request.debug_directories}};
-    if (request.memory_limit) options.looks.memory_limit = parse_size(*request.memory_limit);
-    std::optional<OutputFile> output = open_output(request.output);
+    const InvestigationOptions options{.looks = {.debug_directories = request.findings.debug_directories,
+                                                 .memory_limit = request.findings.memory_limit_bytes()}};
+    std::optional<OutputFile> output = open_output(request.findings.output);
     std::optional<OutputFile> record = open_output(request.record);
     std::signal(SIGPIPE, SIG_IGN);  // a closed output must not cost the snapshot
     const Signals endings{SIGINT, SIGTERM, SIGHUP};
@@ -250,21 +239,8 @@ Command add_explain(CLI::App& app) {
         ->type_name("TIME");
     command->add_option("--budget", request->budget, "The most time that probes may add (default: 1)")
         ->type_name("PERCENT|off");
-    command->add_option("--format", request->format, "What to print (default: text)")
-        ->transform(one_of({"text", "json", "pprof", "folded", "html"}));
-    command->add_option("-o,--output", request->output, "Save the snapshot; gzipped if the name ends in .gz")
-        ->type_name("FILE");
-    command->add_option("--top", request->report.callers, "How many findings to list (default: up to 5 that matter)")
-        ->type_name("N")
-        ->transform(decimal())
-        ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
-    add_skip_frames_option(*command, request->report.skip_frames);
-    command
-        ->add_option("--memory-limit", request->memory_limit, "For one look (default: 2G, or half of what is to spare)")
-        ->type_name("SIZE");
-    command->add_option("--debug-dir", request->debug_directories, "A further folder of debug files")
-        ->type_name("DIR")
-        ->allow_extra_args(false);
+    request->findings.add_to(*command, kFindingsOnScreen);
+    add_skip_frames_option(*command, request->findings.report.skip_frames);
     command->add_option("--record", request->record, "Also save all that was read, without addresses or contents")
         ->type_name("FILE");
     command->add_option("--replay", request->replay, "Judge a recording again; needs no process and no privileges")

@@ -11,6 +11,7 @@
 #include "base/output_file.h"
 #include "callers/skip_patterns.h"
 #include "cli/arguments.h"
+#include "cli/report_options.h"
 #include "cli/snapshot_input.h"
 #include "report/export/formats.h"
 #include "report/words/finding_words.h"
@@ -65,10 +66,7 @@ int report(const ReportRequest& request) {
         if (format.name != "json") show_kernel_as_pages(snapshot);
     }
     const ReportOptions options = options_for(request, snapshot);
-    if (format.stacks_only) {
-        if (const auto warning = check_figure_is_measured(snapshot, options)) mention(*warning);
-    }
-    std::string result = format.render(snapshot, options);
+    std::string result = render_with_warning(format, snapshot, options);
     if (output && output->path().ends_with(".gz") && !format.gzipped) result = gzip(result);
     output ? output->commit(result) : write_standard_output(result);
     return kSuccess;
@@ -98,10 +96,8 @@ Command add_report(CLI::App& app) {
     command->add_option("-o,--output", request->output, "Write to this file, gzipped if it ends in .gz")
         ->type_name("FILE");
     request->input.add_options(*command, request->options);
-    command->add_option("--processes", request->options.processes, "How many processes the text shows in full")
-        ->type_name("N")
-        ->transform(decimal())
-        ->check(CLI::Range(0, std::numeric_limits<int>::max()).description(""));
+    add_count_option(*command, "--processes", request->options.processes, "How many processes the text shows in full",
+                     0);
     return {.options = command, .run = [request] { return report(*request); }, .takes_files = true};
 }
 

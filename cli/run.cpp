@@ -4,7 +4,7 @@
 
 #include "callers/skip_patterns.h"
 #include "cli/debuginfod.h"
-#include "cli/snapshot_input.h"
+#include "cli/report_options.h"
 #include "cli/traced_command.h"
 #include "cli/tracing_options.h"
 

@@ -3,7 +3,6 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <filesystem>
-#include <limits>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -11,6 +10,7 @@
 #include "cli/command.h"
 #include "cli/debuginfod.h"
 #include "cli/late_names.h"
+#include "cli/report_options.h"
 #include "daemon/client.h"
 #include "explain/conclusion.h"
 #include "report/views/diff.h"
@@ -31,21 +31,6 @@ bool names_a_daemon(const std::string& path) {
 }
 
 }  // namespace
-
-void add_caller_options(CLI::App& command, ReportOptions& options) {
-    command.add_option("--top", options.callers, "How many callers to list")
-        ->type_name("N")
-        ->capture_default_str()
-        ->transform(decimal())
-        ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""));
-    add_skip_frames_option(command, options.skip_frames);
-}
-
-void add_skip_frames_option(CLI::App& command, std::vector<std::string>& patterns) {
-    command.add_option("--skip-frames", patterns, "Count functions that match as allocator wrappers; may repeat")
-        ->type_name("REGEX")
-        ->allow_extra_args(false);
-}
 
 void SnapshotInput::add_options(CLI::App& command, ReportOptions& options) {
     add_pid_option(command, pids, "Only these processes");

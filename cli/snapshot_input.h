@@ -10,12 +10,6 @@
 
 namespace heaptap::cli {
 
-/// `--top` and `--skip-frames`, for every command that prints callers.
-void add_caller_options(CLI::App& command, ReportOptions& options);
-
-/// `--skip-frames` alone.
-void add_skip_frames_option(CLI::App& command, std::vector<std::string>& patterns);
-
 struct SnapshotInput {
     std::vector<std::string> pids;
     std::vector<std::string> debug_directories;

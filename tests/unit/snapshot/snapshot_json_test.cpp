@@ -54,7 +54,8 @@ TEST(SnapshotJson, TheSamplesOpenWhole) {
         for (const Json& change : Json::diff(Json::parse(sample), Json::parse(to_json(parse_snapshot(sample))))) {
             // Fields that a sample lacks are written with their defaults.
             EXPECT_EQ(change["op"], "add") << path << change;
-            EXPECT_TRUE(change.value("value", Json()).empty()) << path << change;
+            const Json value = change.value("value", Json());
+            EXPECT_TRUE(value.empty() || value == "") << path << change;
         }
     }
 }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <span>
 
 #include "base/text.h"
@@ -19,7 +18,6 @@ namespace {
 
 using Section = Paragraph::Part;
 
-constexpr std::size_t kFindingsOnScreen = 5;
 constexpr std::size_t kExplainedInFull = 2;
 constexpr std::size_t kCarriersListed = 4;
 constexpr std::size_t kCarrierCommandWidth = 50;
@@ -98,30 +96,24 @@ void add_findings(std::vector<Paragraph>& paragraphs, const Snapshot& snapshot, 
     if (limit == FindingsOptions::kDefaultLimit) limit = kFindingsOnScreen;
     double bytes = 0;
     for (const JointFinding& joint : explanation.findings) bytes += static_cast<double>(joint.finding->bytes);
-    std::size_t shown = 0;
+    FindingList list(snapshot);
     for (const JointFinding& joint : explanation.findings) {
         const Finding& finding = *joint.finding;
         const double size_share = static_cast<double>(finding.bytes) / bytes;
         const bool is_library = finding.kind == MemoryKind::Files && size_share < 0.5;
-        const bool matters = shown == 0 || joint.growth > 0 || (size_share >= kShareForLine && !is_library);
-        if (shown == limit || !(matters || wants_all)) continue;
-        const std::string whose =
-            explanation.examined.size() > 1 ? fmt::format("pid {}: ", raw(joint.process->pid)) : "";
-        paragraphs.push_back({Section::Finding, fmt::format("{}.", ++shown), whose + short_summary(snapshot, finding)});
+        const bool matters = list.size() == 0 || joint.growth > 0 || (size_share >= kShareForLine && !is_library);
+        if (list.size() == limit || !(matters || wants_all)) continue;
+        list.add(finding, explanation.examined.size() > 1 ? fmt::format("pid {}: ", raw(joint.process->pid)) : "");
+        const bool is_first = list.size() == 1;
+        if (joint.processes > 1) list.add_remark(other_processes_text(joint));
+        if (finding.ceiling_bytes && (!is_first || explanation.verdict != GrowthVerdict::Filling))
+            list.add_remark(fmt::format("It is filling, {}.", ceiling_text(finding)));
         const double share = explanation.growth > 0 ? joint.growth / explanation.growth : size_share;
-        if (joint.processes > 1) paragraphs.push_back({Section::Detail, "", other_processes_text(joint)});
-        if (finding.ceiling_bytes && (shown > 1 || explanation.verdict != GrowthVerdict::Filling))
-            paragraphs.push_back({Section::Detail, "", fmt::format("It is filling, {}.", ceiling_text(finding))});
-        if (!wants_all && shown > 1 && (shown > kExplainedInFull || share < kShareForEvidence)) continue;
-        for (std::string& detail : finding_details(snapshot, finding))
-            paragraphs.push_back({Section::Detail, "", std::move(detail)});
+        const bool is_minor = list.size() > kExplainedInFull || share < kShareForEvidence;
+        if (wants_all || is_first || !is_minor) list.add_details(finding);
     }
-    if (const std::size_t rest = explanation.findings.size() - shown) {
-        paragraphs.push_back({Section::Detail, "",
-                              fmt::format("and {}; --top {} lists {}", counted(rest, "smaller finding"),
-                                          std::max(explanation.findings.size(), FindingsOptions::kDefaultLimit + 1),
-                                          rest == 1 ? "it" : "them")});
-    }
+    list.add_rest(explanation.findings.size());
+    std::ranges::move(list.take(), std::back_inserter(paragraphs));
 }
 
 /// Which processes carry the growth.
@@ -138,9 +130,7 @@ void add_carriers(std::vector<Paragraph>& paragraphs, const Explanation& explana
                    growth > 0 ? rate_text(growth) : "-", runs ? size_text(process->rss_bytes) : "ended",
                    runs ? size_text(process->pss_bytes) : "-", command_text(*process, kCarrierCommandWidth)});
     }
-    const std::string text = table.text("");
-    for (std::size_t start = 0; start < text.size(); start = text.find('\n', start) + 1)
-        paragraphs.push_back({Section::Table, "", text.substr(start, text.find('\n', start) - start)});
+    for (std::string& line : table.lines()) paragraphs.push_back({Section::Table, "", std::move(line)});
     if (rows == examined.size()) return;
     const auto growing = std::ranges::count(examined.subspan(rows), GrowthVerdict::Growing, &Process::verdict);
     paragraphs.push_back(
@@ -164,15 +154,11 @@ std::vector<Paragraph> explanation_paragraphs(const Snapshot& snapshot, const Ex
 }
 
 std::string explain_report(const Snapshot& snapshot, const Explanation& explanation, const ReportOptions& options) {
-    constexpr std::array<std::size_t, 5> kIndents{0, 4, 4, 0, 7};
     std::string text = host_report(snapshot);
     Section section = Section::Verdict;
-    for (const auto& [part, label, words] : explanation_paragraphs(snapshot, explanation, options.callers)) {
-        if (part != Section::Detail && std::exchange(section, part) != part) text += '\n';
-        const std::size_t indent = kIndents.at(raw(part));
-        std::string opening = part == Section::Finding ? fmt::format("{:>3}", label) : label;
-        for (const std::string& line : wrapped(words, indent))
-            text += fmt::format("{:<{}}{}\n", std::exchange(opening, ""), indent, line);
+    for (const Paragraph& paragraph : explanation_paragraphs(snapshot, explanation, options.callers)) {
+        if (paragraph.part != Section::Detail && std::exchange(section, paragraph.part) != paragraph.part) text += '\n';
+        text += paragraph_text(paragraph);
     }
     return text;
 }

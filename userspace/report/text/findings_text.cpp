@@ -20,7 +20,6 @@
 namespace heaptap {
 namespace {
 
-constexpr std::size_t kLineWidth = 118;
 constexpr std::size_t kTypeWidth = 70;
 constexpr std::size_t kStepWidth = 40;
 constexpr std::size_t kFindingsInFull = 3;
@@ -59,10 +58,7 @@ void add_groups(std::vector<std::string>& lines, const Finding& finding) {
     }
     // The summary has said all about a finding of one group.
     if (shown < 2) return;
-    const std::string text = table.text("");
-    for (std::size_t start = 0; start < text.size(); start = text.find('\n', start) + 1) {
-        lines.push_back(text.substr(start, text.find('\n', start) - start));
-    }
+    std::ranges::move(table.lines(), std::back_inserter(lines));
 }
 
 /// Memory that is built up by many stacks, as a parsed document is, is told by the call in which they part.
@@ -92,6 +88,18 @@ void add_stack(std::vector<std::string>& lines, const Snapshot& snapshot, const 
     if (std::string hint = whereabouts_text(snapshot, *finding.stack, caller, finding.thread); !hint.empty())
         lines.push_back(std::move(hint));
     if (auto call = common_call_text(snapshot, finding)) lines.push_back(std::move(*call));
+}
+
+std::vector<std::string> finding_details(const Snapshot& snapshot, const Finding& finding) {
+    std::vector<std::string> lines;
+    if (finding.held_by && finding.held_by->size() > 1) lines.push_back(path_line(finding));
+    if (finding.stack) add_stack(lines, snapshot, finding);
+    add_groups(lines, finding);
+    if (finding.confidence)
+        lines.push_back(fmt::format("Confidence in this stack: {}.", schema::name_of(*finding.confidence)));
+    for (const std::string& evidence : finding.evidence) lines.push_back(printable(evidence));
+    for (const std::string& advice : finding.advice) lines.push_back("Try: " + printable(advice));
+    return lines;
 }
 
 /// Every byte outside ASCII is spelled out too, since a block is not known to be text.
@@ -124,49 +132,36 @@ std::string_view kind_text(MemoryKind kind) {
     return kTexts.at(raw(kind));
 }
 
-std::vector<std::string> wrapped(std::string_view text, std::size_t indent) {
-    const std::size_t width = kLineWidth - indent;
-    std::vector<std::string> lines;
-    while (text.size() > width) {
-        std::size_t before = text.rfind(' ', width);
-        // A figure stays with its unit.
-        if (before != std::string_view::npos && before > 0 &&
-            std::isdigit(static_cast<unsigned char>(text[before - 1])) != 0) {
-            before = text.rfind(' ', before - 1);
-        }
-        const std::size_t space = before == std::string_view::npos || before == 0 ? text.find(' ', width) : before;
-        if (space == std::string_view::npos) break;
-        lines.emplace_back(text.substr(0, space));
-        text.remove_prefix(space + 1);
-    }
-    lines.emplace_back(text);
-    return lines;
+void FindingList::add(const Finding& finding, const std::string& opening) {
+    paragraphs_.push_back(
+        {Paragraph::Part::Finding, fmt::format("{}.", ++size_), opening + short_summary(snapshot_, finding)});
 }
 
-std::vector<std::string> finding_details(const Snapshot& snapshot, const Finding& finding) {
-    std::vector<std::string> lines;
-    if (finding.held_by && finding.held_by->size() > 1) lines.push_back(path_line(finding));
-    if (finding.stack) add_stack(lines, snapshot, finding);
-    add_groups(lines, finding);
-    if (finding.confidence)
-        lines.push_back(fmt::format("Confidence in this stack: {}.", schema::name_of(*finding.confidence)));
-    for (const std::string& evidence : finding.evidence) lines.push_back(printable(evidence));
-    for (const std::string& advice : finding.advice) lines.push_back("Try: " + printable(advice));
-    return lines;
+void FindingList::add_remark(std::string text) {
+    paragraphs_.push_back({Paragraph::Part::Detail, "", std::move(text)});
+}
+
+void FindingList::add_details(const Finding& finding) {
+    for (std::string& line : finding_details(snapshot_, finding)) add_remark(std::move(line));
+}
+
+void FindingList::add_rest(std::size_t findings, std::optional<Bytes> bytes_left_out) {
+    const std::size_t rest = findings - size_;
+    if (rest == 0) return;
+    add_remark(fmt::format("and {}{}; --top {} lists {}", bytes_left_out ? size_text(*bytes_left_out) + " in " : "",
+                           counted(rest, "smaller finding"), std::max(findings, FindingsOptions::kDefaultLimit + 1),
+                           rest == 1 ? "it" : "them"));
 }
 
 std::string findings_text(const Snapshot& snapshot, const Process& process, const FindingsOptions& options) {
-    constexpr std::size_t kIndent = 4;
     double total = 0;
     for (const Finding& finding : process.findings) total += static_cast<double>(finding.bytes);
     const bool wants_all = options.limit > FindingsOptions::kDefaultLimit;
+    FindingList list(snapshot);
     std::string text;
-    const auto add = [&](std::string_view opening, const std::string& paragraph) {
-        for (const std::string& line : wrapped(paragraph, kIndent)) {
-            text += fmt::format("{:>{}}{}\n", std::exchange(opening, ""), kIndent, line);
-        }
+    const auto print = [&] {
+        for (const Paragraph& paragraph : list.take()) text += paragraph_text(paragraph);
     };
-    std::size_t shown = 0;
     Bytes left_out = 0;
     for (std::size_t index = 0; index < process.findings.size(); index++) {
         const Finding& finding = process.findings[index];
@@ -174,26 +169,20 @@ std::string findings_text(const Snapshot& snapshot, const Process& process, cons
             return wants_all || finding.growth_bytes_per_second > 0 ||
                    static_cast<double>(finding.bytes) >= share * total;
         };
-        if (shown == options.limit || (shown > 0 && !reaches(share_that_matters(finding.kind)))) {
+        if (list.size() == options.limit || (list.size() > 0 && !reaches(share_that_matters(finding.kind)))) {
             left_out += finding.bytes;
             continue;
         }
-        add(fmt::format("{}. ", ++shown), short_summary(snapshot, finding));
-        if (!wants_all && (shown > kFindingsInFull || !reaches(kShareToExplain))) {
-            if (options.peeks.empty()) continue;
-        } else {
-            for (const std::string& detail : finding_details(snapshot, finding)) add("", detail);
-        }
+        list.add(finding);
+        if (wants_all || (list.size() <= kFindingsInFull && reaches(kShareToExplain))) list.add_details(finding);
+        print();
         if (index >= options.peeks.size()) continue;
-        for (const std::string& peek : std::set(options.peeks[index].begin(), options.peeks[index].end())) {
+        // Wrapping would change the spaces in these.
+        for (const std::string& peek : std::set(options.peeks[index].begin(), options.peeks[index].end()))
             text += fmt::format("    Peek: {}\n", quoted_bytes(peek));
-        }
     }
-    if (const std::size_t rest = process.findings.size() - shown) {
-        add("", fmt::format("and {} in {}; --top {} lists {}", size_text(left_out), counted(rest, "smaller finding"),
-                            std::max(process.findings.size(), FindingsOptions::kDefaultLimit + 1),
-                            rest == 1 ? "it" : "them"));
-    }
+    list.add_rest(process.findings.size(), left_out);
+    print();
     return text;
 }
 

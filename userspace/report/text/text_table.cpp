@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <sstream>
 
 namespace heaptap {
 
@@ -32,6 +33,13 @@ std::string TextTable::text(std::string_view indent) const {
         for (const std::string& detail : row.details) text.append(last_start, ' ').append(detail) += '\n';
     }
     return text;
+}
+
+std::vector<std::string> TextTable::lines() const {
+    std::istringstream all(text(""));
+    std::vector<std::string> lines;
+    for (std::string line; std::getline(all, line);) lines.push_back(line);
+    return lines;
 }
 
 }  // namespace heaptap

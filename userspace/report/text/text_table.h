@@ -18,6 +18,7 @@ class TextTable {
     /// `details` are lines that stand under the row's last column.
     void add(std::vector<std::string> cells, std::vector<std::string> details = {});
     [[nodiscard]] std::string text(std::string_view indent) const;
+    [[nodiscard]] std::vector<std::string> lines() const;
 
   private:
     struct Row {

@@ -1,12 +1,8 @@
 // The counters are those of Documentation/admin-guide/cgroup-v2.rst, cgroup-v1/memory.rst and filesystems/proc.rst.
 #include "system/cgroup/accounts.h"
 
-#include <fmt/core.h>
-
 #include <sstream>
 
-#include "system/cgroup/cgroups.h"
-#include "system/process/page_map.h"
 #include "system/process/proc_files.h"
 
 namespace heaptap {
@@ -15,21 +11,6 @@ namespace {
 constexpr std::size_t kSlabCachesListed = 5;
 
 Bytes less_by(Bytes whole, Bytes part) { return whole - std::min(whole, part); }
-
-/// Lines of a name and a number.
-class Counters {
-  public:
-    explicit Counters(std::string_view text, Bytes unit = 1) {
-        for_each_part(text, '\n', [&](std::string_view line) {
-            std::string name;
-            if (Bytes value = 0; std::istringstream(std::string(line)) >> name >> value) values_[name] = value * unit;
-        });
-    }
-    Bytes operator[](const std::string& name) const { return values_.contains(name) ? values_.at(name) : 0; }
-
-  private:
-    std::map<std::string, Bytes> values_;
-};
 
 struct Charges {
     Bytes anonymous = 0;
@@ -52,18 +33,15 @@ void split(Account& account, const Charges& charges) {
     parts.push_back({MemoryKind::Kernel, uses::kOther, account.charged_bytes - sum});
 }
 
-Bytes machine_bytes() { return static_cast<Bytes>(sysconf(_SC_PHYS_PAGES)) * system_page_bytes(); }
-
 }  // namespace
 
-std::optional<Account> account_in(const std::string& folder, const std::string& cgroup, Bytes machine_bytes) {
-    const auto number = [&](const char* file, std::string_view label = "") {
-        return read_number(folder + "/memory." + file, label);
-    };
-    const Counters stat(read_file_start(folder + "/memory.stat").value_or(""));
-    Account account;
-    if (const auto charge = number("current")) {
-        account = {cgroup, *charge, number("max"), number("events", "oom_kill ")};
+std::optional<Account> account_of(const MemoryCgroup& cgroup, Bytes machine_bytes) {
+    const std::optional<Bytes> charge = cgroup.charge();
+    if (!charge) return std::nullopt;
+    Account account{cgroup.path(), *charge, cgroup.hard_limit(), cgroup.oom_kills()};
+    if (account.limit_bytes >= machine_bytes) account.limit_bytes.reset();
+    const Counters stat = cgroup.stat();
+    if (cgroup.is_unified()) {
         split(account, {stat["anon"],
                         stat["file"],
                         stat["shmem"],
@@ -72,25 +50,16 @@ std::optional<Account> account_in(const std::string& folder, const std::string& 
                          {uses::kSlabs, stat["slab_unreclaimable"]},
                          {uses::kPageTables, stat["pagetables"]},
                          {uses::kKernelStacks, stat["kernel_stack"]}}});
-    } else if (const auto usage = number("usage_in_bytes")) {
-        // Version 1 has one figure for the kernel's memory, and counts sockets apart, if at all.
-        account = {cgroup, *usage, number("limit_in_bytes"), number("oom_control", "oom_kill ")};
-        split(account, {stat["total_rss"], stat["total_cache"], stat["total_shmem"]});
     } else {
-        return std::nullopt;
+        // Version 1 has one figure for the kernel's memory, and counts sockets apart, if at all.
+        split(account, {stat["total_rss"], stat["total_cache"], stat["total_shmem"]});
     }
-    if (account.limit_bytes >= machine_bytes) account.limit_bytes.reset();
     return account;
 }
 
-std::optional<Account> read_account(const std::string& cgroup) {
-    for (const std::string& root : cgroup_roots()) {
-        for (const char* mount : {"/sys/fs/cgroup", "/sys/fs/cgroup/memory"}) {
-            if (auto account = account_in(fmt::format("{}{}{}", root, mount, cgroup), cgroup, machine_bytes()))
-                return account;
-        }
-    }
-    return std::nullopt;
+std::optional<Account> read_account(const std::string& path) {
+    const std::optional<MemoryCgroup> cgroup = MemoryCgroup::at(path);
+    return cgroup ? account_of(*cgroup, machine_bytes()) : std::nullopt;
 }
 
 std::optional<Account> read_account_of(Pid pid) {

@@ -2,17 +2,18 @@
 #pragma once
 
 #include "snapshot/snapshot.h"
+#include "system/cgroup/memory_cgroup.h"
 
 namespace heaptap {
 
-/// `cgroup` is a path as /proc/PID/cgroup prints it. Empty if it has no memory controller.
-std::optional<Account> read_account(const std::string& cgroup);
+/// `path` is as /proc/PID/cgroup prints it. Empty if it has no memory controller.
+std::optional<Account> read_account(const std::string& path);
 /// Of the cgroup that the process's memory is charged to, unless that is the root.
 std::optional<Account> read_account_of(Pid pid);
 Account read_host_account();
 
-/// The same from `folder`, in which the files of either version may be.
-std::optional<Account> account_in(const std::string& folder, const std::string& cgroup, Bytes machine_bytes);
+/// Empty if the cgroup has been removed.
+std::optional<Account> account_of(const MemoryCgroup& cgroup, Bytes machine_bytes);
 Account host_account_from(std::string_view meminfo, std::string_view slabinfo);
 
 }  // namespace heaptap

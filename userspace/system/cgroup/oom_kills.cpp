@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "system/cgroup/memory_limit.h"
 #include "system/process/proc_files.h"
 
 namespace heaptap {
@@ -10,8 +9,6 @@ namespace {
 
 // A victim ends only once it is scheduled, and out of any system call that cannot be interrupted.
 constexpr Duration kMaxTimeToDie = std::chrono::seconds(2);
-
-std::optional<std::uint64_t> oom_kills_in(const std::string& file) { return heaptap::read_number(file, "oom_kill "); }
 
 bool has_let_go_of_memory(Pid pid) {
     const std::optional<ProcessStatus> status = read_status(pid);
@@ -21,11 +18,8 @@ bool has_let_go_of_memory(Pid pid) {
 }  // namespace
 
 OomKillCounter::OomKillCounter(Pid member) {
-    for (const std::string& folder : memory_cgroup_folders(member)) {
-        for (const char* name : {"/memory.events", "/memory.oom_control"}) {
-            if (oom_kills_in(folder + name)) file_ = folder + name;
-        }
-    }
+    const std::vector<MemoryCgroup> cgroups = MemoryCgroup::holding(member);
+    if (!cgroups.empty()) cgroup_ = cgroups.front();
     take();
 }
 
@@ -34,15 +28,15 @@ std::uint64_t OomKillCounter::take() {
         const std::uint64_t before = std::exchange(last, std::max(last, count));
         return last - before;
     };
-    const std::uint64_t on_machine = rise(on_machine_, oom_kills_in("/proc/vmstat").value_or(0));
-    const std::optional<std::uint64_t> in_cgroup = oom_kills_in(file_);
+    const std::uint64_t on_machine = rise(on_machine_, read_number("/proc/vmstat", "oom_kill ").value_or(0));
+    const std::optional<std::uint64_t> in_cgroup = cgroup_ ? cgroup_->oom_kills() : std::nullopt;
     return in_cgroup ? rise(in_cgroup_, *in_cgroup) : on_machine;
 }
 
 OomVictims::OomVictims(const std::vector<Pid>& pids) {
     for (const Pid pid : pids) {
         const OomKillCounter counter(pid);
-        running_.emplace_back(pid, &kills_.try_emplace(counter.file(), Kills{counter}).first->second);
+        running_.emplace_back(pid, &kills_.try_emplace(counter.cgroup_path(), Kills{counter}).first->second);
     }
 }
 
@@ -51,7 +45,7 @@ void OomVictims::update() {
     std::vector<std::pair<Pid, Kills*>> ended;
     for (const auto& each : std::exchange(running_, {}))
         (has_let_go_of_memory(each.first) ? ended : running_).push_back(each);
-    for (auto& [file, kills] : kills_) {
+    for (auto& [path, kills] : kills_) {
         if (now() - kills.latest > kMaxTimeToDie) kills.unclaimed = 0;
         const std::uint64_t more = kills.counter.take();
         kills.unclaimed += more;

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/ids.h"
+#include "system/cgroup/memory_cgroup.h"
 
 namespace heaptap {
 
@@ -16,11 +17,11 @@ class OomKillCounter {
 
     /// Those since the last call, or since it was made.
     std::uint64_t take();
-    /// The same for counters of the same cgroup.
-    [[nodiscard]] const std::string& file() const { return file_; }
+    /// Empty if it counts for the whole machine.
+    [[nodiscard]] std::string cgroup_path() const { return cgroup_ ? cgroup_->path() : ""; }
 
   private:
-    std::string file_;
+    std::optional<MemoryCgroup> cgroup_;
     std::uint64_t in_cgroup_ = 0;
     std::uint64_t on_machine_ = 0;
 };

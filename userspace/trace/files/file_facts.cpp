@@ -48,7 +48,7 @@ bool has_sound_slow_path(const ProbePlan& plan, ReturnProbes return_probes, cons
                    std::ranges::count(plan.choose(return_probes).probes, probe.file_offset, &Probe::file_offset) != 0;
                return (probe.operation == Operation::Allocate || probe.operation == Operation::Exit) &&
                       (!probe.return_probe || return_probes == ReturnProbes::Allowed) &&
-                      (!is_shared || EMULATES_RETURNS != 0);
+                      (!is_shared || kPrefersReturnInstructions);
            });
 }
 

@@ -39,7 +39,7 @@ Planner::Planner(MachineCode& code, const FoundAllocators& found) : code_(&code)
 void Planner::add(const AllocatorEntry& entry, ReturnProbes return_probes, ProbeSet& set) {
     if (is_seen_elsewhere(entry)) return;
     std::optional<std::vector<Probe>> added;
-    if (EMULATES_RETURNS != 0) added = probes_for(entry, ReturnProbes::Forbidden);
+    if (kPrefersReturnInstructions) added = probes_for(entry, ReturnProbes::Forbidden);
     if (!added) added = probes_for(entry, return_probes);
     std::set<std::uint64_t>& offsets = offsets_[return_probes];
     if (added) std::erase_if(*added, [&](const Probe& probe) { return offsets.contains(probe.file_offset); });

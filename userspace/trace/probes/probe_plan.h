@@ -10,6 +10,7 @@
 
 #include "base/address_range.h"
 #include "binary/elf/elf_file.h"
+#include "bpf/arch/frames.h"
 #include "heap/allocators/allocators.h"
 
 namespace heaptap {
@@ -43,6 +44,8 @@ struct ProbeSet {
 };
 
 enum class ReturnProbes { Allowed, Forbidden };
+/// Where the kernel emulates a return instruction, a probe on it costs less than a return probe.
+constexpr bool kPrefersReturnInstructions = EMULATES_RETURNS != 0;
 
 struct ProbePlan {
     AllocatorKind kind{};

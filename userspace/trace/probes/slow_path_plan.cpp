@@ -18,7 +18,7 @@ class SlowPathProbes {
     /// Empty if the function cannot be probed.
     std::vector<Probe> place(ReturnProbes return_probes) {
         const bool return_probe = return_probes == ReturnProbes::Allowed && !function_->signature.may_throw &&
-                                  (EMULATES_RETURNS == 0 || !flow_.probeable);
+                                  (!kPrefersReturnInstructions || !flow_.probeable);
         if (!flow_.decoded || (!return_probe && !flow_.probeable)) return {};
         const Placement site = find_site(return_probe);
         if (is_taken(*site.instruction)) return {};
@@ -60,7 +60,7 @@ class SlowPathProbes {
     // unless that would turn an emulated trap into a stepped one.
     void add_exit(std::uint64_t address, std::optional<Register> result, std::vector<Probe>& probes) {
         std::optional site = Placement{code_->at(address), result};
-        if (EMULATES_RETURNS != 0) return probes.push_back(probe_at(*site, Operation::Exit));
+        if (kPrefersReturnInstructions) return probes.push_back(probe_at(*site, Operation::Exit));
         if (is_taken(*site->instruction)) site = step_back(*site);
         if (site && !is_taken(*site->instruction)) probes.push_back(probe_at(*site, Operation::Exit));
     }

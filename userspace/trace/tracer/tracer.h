@@ -11,6 +11,7 @@
 #include "heap/looks/looker.h"
 #include "snapshot/snapshot.h"
 #include "trace/kernel/features.h"
+#include "trace/probes/probe_plan.h"
 #include "trace/tracer/config.h"
 #include "trace/tracer/snapshot_request.h"
 
@@ -20,6 +21,14 @@ class Ptracer;
 class Trace;
 
 struct HostFacts {
+    /// Whether a function's result is read by a return probe, rather than by probes on its return instructions.
+    [[nodiscard]] bool prefers_return_probes() const { return return_probes_are_safe && !kPrefersReturnInstructions; }
+    /// What reading a function's result adds to the trap at its entry.
+    [[nodiscard]] Duration return_cost() const {
+        if (prefers_return_probes()) return costs.return_trap;
+        return kPrefersReturnInstructions ? costs.emulated : costs.stepped;
+    }
+
     KernelFeatures features;
     bool return_probes_are_safe = false;
     TrapCosts costs;

@@ -81,7 +81,8 @@ TEST(Holders, ARootRetainsOnlyWhatNoOtherReaches) {
 
 TEST(Holders, ACursorTakesNothingButItsOwnNodeFromATree) {
     const Result result = Subject(holders("tree")).look();
-    const Finding& tree = finding_of(result, MemoryKind::Held, "48-byte blocks with pointers");
+    const Finding& tree = finding_of(result, MemoryKind::Held, "48-byte blocks");
+    EXPECT_EQ(tree.elements.contents, Contents::Pointers);
     EXPECT_GE(tree.count, kMany - 1);
     EXPECT_THAT(path_of(tree), ElementsAre("48-byte blocks"));
 }

@@ -24,7 +24,7 @@ TEST(Account, OfVersionTwoSplitsSharedMemoryFromThePageCache) {
     write_text(folder / "memory.events", "oom 3\noom_kill 2\n");
     write_text(folder / "memory.stat",
                "anon 100\nfile 500\nshmem 200\nsock 50\nslab_reclaimable 70\nslab_unreclaimable 30\n");
-    const Account account = account_in(folder.path(), "/shop", 1 << 30).value();
+    const Account account = account_of(MemoryCgroup::in_folder(folder.path(), "/shop").value(), 1 << 30).value();
     EXPECT_EQ(by_use(account), (Parts{{"processes", 100},
                                       {"shared memory", 200},
                                       {"page cache*", 300},
@@ -38,11 +38,11 @@ TEST(Account, OfVersionTwoSplitsSharedMemoryFromThePageCache) {
 
 TEST(Account, OfVersionOneHasTheKernelAsItsRemainder) {
     const TemporaryFolder folder;
-    EXPECT_EQ(account_in(folder.path(), "/shop", 1 << 30), std::nullopt);
+    EXPECT_FALSE(MemoryCgroup::in_folder(folder.path(), "/shop"));
     write_text(folder / "memory.usage_in_bytes", "1000\n");
     write_text(folder / "memory.limit_in_bytes", "4096\n");
     write_text(folder / "memory.stat", "rss 1\ntotal_rss 100\ntotal_cache 500\ntotal_shmem 200\n");
-    const Account account = account_in(folder.path(), "/shop", 1 << 30).value();
+    const Account account = account_of(MemoryCgroup::in_folder(folder.path(), "/shop").value(), 1 << 30).value();
     EXPECT_EQ(by_use(account),
               (Parts{{"processes", 100}, {"shared memory", 200}, {"page cache*", 300}, {"other kernel memory", 400}}));
     EXPECT_EQ(account.limit_bytes, 4096U);

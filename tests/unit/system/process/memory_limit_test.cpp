@@ -15,7 +15,7 @@ struct CgroupLimits : testing::Test {
         for (const auto& [name, text] : files) write_text(folder / name, text);
     }
     [[nodiscard]] std::optional<MemoryLimit> limit(std::string_view memberships, Pid pid = Pid{8}) const {
-        return tightest_memory_limit(pid, parse_cgroups(memberships), {root.path()}, 1'000'000);
+        return tightest_memory_limit(MemoryCgroup::holding(pid, parse_cgroups(memberships), {root.path()}), 1'000'000);
     }
 
     TemporaryFolder root;
