@@ -73,7 +73,7 @@ std::vector<Pid> parse_pids(const std::vector<std::string>& words) {
 
 void join_pid_words(std::vector<std::string>& words, bool spare_files) {
     std::vector<std::string> joined;
-    bool in_pids = false;  // the last word holds some
+    bool in_pids = false;  // the previous word holds pids
     for (std::string& word : words) {
         if (in_pids && looks_like_pids(word) && !(spare_files && access(word.c_str(), F_OK) == 0)) {
             joined.back() += "," + word;

@@ -24,11 +24,11 @@ bool is_off(std::string_view word);
 
 /// `-p`, whose words are for `parse_pids`.
 CLI::Option* add_pid_option(CLI::App& command, std::vector<std::string>& words, const std::string& help);
-/// Whether `word` is decimal numbers, apart by commas or white space.
+/// Whether `word` is decimal numbers, separated by commas or white space.
 bool looks_like_pids(std::string_view word);
 /// Throws UsageError.
 std::vector<Pid> parse_pids(const std::vector<std::string>& words);
-/// Makes `-p 1 2`, as a shell expands `-p $(pgrep ...)`, into `-p 1,2`. With `spare_files`, the name of a file stays.
+/// Turns `-p 1 2`, as from `-p $(pgrep ...)`, into `-p 1,2`. With `spare_files`, names of files are not joined.
 void join_pid_words(std::vector<std::string>& words, bool spare_files);
 
 }  // namespace heaptap::cli

@@ -60,13 +60,13 @@ int attach(const AttachRequest& request) {
     const std::optional<Duration> duration = request.tracing.duration();
     const SkipPatterns checked(request.report.skip_frames);
     std::optional<OutputFile> output = open_output(request.tracing.output());
-    std::signal(SIGPIPE, SIG_IGN);  // a closed output must not cost the snapshot
+    std::signal(SIGPIPE, SIG_IGN);  // still save the snapshot if stdout is closed
     const Signals endings{SIGINT, SIGTERM, SIGHUP};
 
     Investigation investigation(config);
     Tracer& tracer = investigation.tracer();
     announce(tracer, config, duration);
-    // Only pids name a set that can run out. Given a time, the others wait for a service to be restarted.
+    // With a duration, keep waiting for a service to restart, unless only pids were selected: those cannot return.
     const bool awaits_matches = duration && !config.selector.only_pids();
     const Instant deadline = duration ? now() + *duration : Instant::max();
     for (bool seen = !config.selector.pids.empty(); now() < deadline && !endings.take();) {

@@ -122,7 +122,7 @@ int take_census(const CensusRequest& request) {
     const Duration time_limit = parse_duration(request.time_limit);
     const std::vector<looks::Target> targets = targets_of(request);
     std::optional<OutputFile> output = open_output(request.findings.output);
-    std::signal(SIGPIPE, SIG_IGN);  // a closed output must not cost the snapshot
+    std::signal(SIGPIPE, SIG_IGN);  // still save the snapshot if stdout is closed
     const Signals endings{SIGINT, SIGTERM, SIGHUP};
 
     CensusRound round({.depth = request.quick ? census::Depth::Types : census::Depth::Graph,
@@ -131,7 +131,7 @@ int take_census(const CensusRequest& request) {
                        .cancel_when_readable = endings.fd()});
     const bool finished = round.take(targets);
     Snapshot snapshot = round.snapshot();
-    // Peeks go by the positions of findings, among which a cgroup's would be put.
+    // Peeks are indexed by the findings' positions, which inserting a cgroup's findings would shift.
     if (!request.peek) {
         AccountWatch(request.selectors.cgroup_paths(), request.selectors.selects_all()).describe(snapshot);
         CallerIndex callers(snapshot);

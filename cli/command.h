@@ -18,10 +18,10 @@ struct Command {
     int usage_status = kUsage;
     /// If set, takes what follows `--`. CLI11 would split a word such as `[a,b]`.
     std::vector<std::string>* trailing_words = nullptr;
-    bool takes_files = false;  // as bare words, and their names may be numbers
+    bool takes_files = false;  // its positional arguments are files, whose names may be numbers
 };
 
-/// Says on standard error what the output itself has no place for.
+/// Prints a message on standard error.
 inline void mention(const std::string& message) { std::fputs(("heaptap: " + message + "\n").c_str(), stderr); }
 
 }  // namespace heaptap::cli

@@ -48,7 +48,7 @@ void announce(Tracer& tracer, const TracerConfig& config, const Listeners& liste
     mention(printable(line));
 }
 
-/// An answer that is still being made must not hold up the end. All that the daemon owes is done by now.
+/// A handler that is still running must not delay the exit. The daemon has saved everything by this point.
 void exit_at_the_latest(Instant deadline) {
     std::thread([deadline] {
         std::this_thread::sleep_until(deadline);
@@ -58,7 +58,7 @@ void exit_at_the_latest(Instant deadline) {
 
 int serve(const DaemonOptions& options) {
     const Signals signals{SIGTERM, SIGINT, SIGHUP};
-    std::signal(SIGPIPE, SIG_IGN);  // whoever read standard error may be gone
+    std::signal(SIGPIPE, SIG_IGN);  // the reader of standard error may be gone
     std::optional<OutputFile> output = open_output(options.output);
     const Listeners listeners(options);
 

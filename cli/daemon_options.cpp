@@ -13,8 +13,8 @@
 namespace heaptap::cli {
 namespace {
 
-/// A scan takes about 3 ms for a thousand processes. Exits and max RSS do not wait for one, and each request makes its
-/// own.
+/// A scan takes about 3 ms for a thousand processes. Exits and max RSS do not depend on scans, and each request
+/// triggers its own.
 constexpr Duration kScanInterval = std::chrono::seconds(2);
 constexpr double kShareOfTimeForLooks = 0.05;
 constexpr std::size_t kMaxEndedImages = 256;
@@ -83,7 +83,7 @@ DaemonOptions DaemonFlags::resolve() {
     return options();
 }
 
-/// Judges the file alone, a line at a time, so that the first line to spoil it gets the blame.
+/// Validates the file without the command line, one setting at a time, so that an error names the first bad line.
 void DaemonFlags::check(const std::vector<Setting>& settings) {
     CLI::App command;
     DaemonFlags flags(command);

@@ -20,7 +20,7 @@ namespace {
 
 constexpr const char* kDefaultFetchTime = "2m";
 
-/// One run of elfutils' client. Its library would bring curl, TLS and LDAP, which no static program can load.
+/// One run of debuginfod-find. libdebuginfod would need curl, TLS and LDAP, which a static program cannot load.
 class Finder {
   public:
     explicit Finder(std::vector<std::string> words) {
@@ -51,7 +51,7 @@ class Finder {
         TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
     }
 
-    /// Its last line, once it has ended: a path, or a complaint.
+    /// The last line of output once the client has exited: a path, or an error message.
     std::optional<std::string> answer(Duration patience) {
         if (!wait_readable({output_.get()}, patience)) return std::nullopt;
         std::array<char, PATH_MAX> piece{};
@@ -75,7 +75,7 @@ Duration fetch_time_limit() {
     return parse_duration(setting != nullptr && *setting != '\0' ? setting : kDefaultFetchTime);
 }
 
-/// A tracing command has blocked these to take them itself.
+/// Tracing commands block these signals, so they show as pending.
 bool is_interrupted() {
     sigset_t pending;
     sigpending(&pending);
@@ -103,7 +103,7 @@ Debuginfod::Debuginfod()
 
 std::optional<std::string> Debuginfod::fetch(const std::string& build_id, const std::string& module) {
     constexpr Duration kStep = std::chrono::milliseconds(200);
-    // To the client, anything else is the name of a file.
+    // debuginfod-find would take anything but a hex id for a file name.
     const bool is_id = !build_id.empty() && build_id.find_first_not_of("0123456789abcdef") == std::string::npos;
     if (!is_id || now() >= deadline_ || is_interrupted()) return std::nullopt;
     Finder finder({"debuginfo", build_id});

@@ -16,7 +16,7 @@ class Debuginfod {
   public:
     Debuginfod();
 
-    /// The folder that then holds the file. A failure other than its absence is mentioned. `module` must be printable.
+    /// Returns the cache folder that holds the file. Reports any failure but "not found". `module` must be printable.
     std::optional<std::string> fetch(const std::string& build_id, const std::string& module);
 
   private:

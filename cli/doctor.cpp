@@ -19,7 +19,7 @@ namespace heaptap::cli {
 namespace {
 
 constexpr Duration kObservation = std::chrono::seconds(2);
-// A ratio to an emulated trap that the cost benchmark shows.
+// The cost of recording a call, in emulated traps, as measured by the cost benchmark.
 constexpr double kRecordingInTraps = 1.6;
 
 std::string line(std::string_view topic, std::string_view text) { return fmt::format("  {:<16}{}\n", topic, text); }

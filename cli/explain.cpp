@@ -30,7 +30,7 @@ namespace {
 
 constexpr Duration kUsualWatch = std::chrono::seconds(30);
 constexpr Duration kProgressInterval = std::chrono::milliseconds(250);
-// The last look only brings the findings up to date, unless the holders are still wanting.
+// The last look only refreshes the findings, so it gets little time, unless the holders are still unknown.
 constexpr Duration kMaxTimeForLastLooks = std::chrono::seconds(10);
 constexpr Duration kMaxTimeForFirstHolders = std::chrono::minutes(2);
 
@@ -65,7 +65,7 @@ std::unique_ptr<Investigation> open_investigation(const ExplainRequest& request,
     }
 }
 
-/// Quick, and without stacks.
+/// The readings so far. Quick, since it leaves out the stacks.
 Snapshot so_far(Investigation& investigation) {
     return investigation.record({.images = SnapshotRequest::Images::Running, .timelines = false, .sites = false});
 }
@@ -118,7 +118,7 @@ class Examination {
     void run(std::optional<Duration> length) {
         Duration end = length.value_or(kUsualWatch);
         if (!watch_until(end)) return;
-        // It asks only now and then, since each asking is a chance for noise to pass for an answer.
+        // Check the verdict only once per period, since each check is another chance of a false result from noise.
         while (!length && seconds(end) < kLongWatchSeconds && explanation_of(standing()).is_provisional) {
             if (end == kUsualWatch) {
                 progress_.reset();
@@ -208,7 +208,7 @@ int explain(ExplainRequest& request) {
                                                  .memory_limit = request.findings.memory_limit_bytes()}};
     std::optional<OutputFile> output = open_output(request.findings.output);
     std::optional<OutputFile> record = open_output(request.record);
-    std::signal(SIGPIPE, SIG_IGN);  // a closed output must not cost the snapshot
+    std::signal(SIGPIPE, SIG_IGN);  // still save the snapshot if stdout is closed
     const Signals endings{SIGINT, SIGTERM, SIGHUP};
 
     const std::unique_ptr<Investigation> investigation = open_investigation(request, config, options);

@@ -1,5 +1,4 @@
-// Which feature works on which kernel and CPU. docs/kernels.md has the same table, and the tests hold both to the
-// guests.
+// Which feature works on which kernel and CPU. The VM tests check this table and its copy in the docs.
 #pragma once
 
 #include <optional>
@@ -9,7 +8,7 @@
 
 namespace heaptap::cli {
 
-/// The first column is for `here`, which is nothing where heaptap cannot trace.
+/// The first column describes `here`, which is empty if heaptap cannot trace on this host.
 std::string describe_features(const std::optional<KernelFeatures>& here);
 
 }  // namespace heaptap::cli

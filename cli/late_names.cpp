@@ -32,7 +32,7 @@ Stack name_frame(std::vector<Frame>& frames, std::size_t index, const SourceLoca
     return inlined;
 }
 
-/// Names the frames of one file, and returns why some of them got less than the file holds.
+/// Names the frames of one file. Returns the failure, if the file could not be read in full.
 std::optional<Failure> name_frames(std::vector<Frame>& frames, std::vector<std::size_t> indexes,
                                    FileInspector& inspector, const NamingFiles& files,
                                    std::vector<Stack>& inlined_into) {
@@ -64,7 +64,7 @@ void expand_stack(Stack& stack, const std::vector<Stack>& inlined_into, const st
     stack = std::move(expanded);
 }
 
-/// With its dwz companion, which Debian's and Fedora's files have.
+/// Also fetches the dwz companion, which Debian's and Fedora's debug files have.
 FileInspector::Found fetch_debug_files(Debuginfod& servers, const std::string& build_id, const std::string& module) {
     const auto folder = servers.fetch(build_id, module);
     if (!folder) return {};

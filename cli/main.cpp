@@ -32,7 +32,7 @@ int complain(const char* message, int status) {
     return status;
 }
 
-/// Checks the command's name, and leaves in `words` what is for the parser, last word first as CLI11 takes them.
+/// Checks the command's name, and leaves the parser's arguments in `words`, reversed as CLI11 expects.
 void prepare_words(const CLI::App& app, const std::vector<Command>& commands, std::vector<std::string>& words) {
     const auto named =
         std::ranges::find(commands, words[0], [](const Command& each) { return each.options->get_name(); });
@@ -48,13 +48,13 @@ void prepare_words(const CLI::App& app, const std::vector<Command>& commands, st
     std::ranges::reverse(words);
 }
 
-/// The host's other name services are libraries for its own C library, and can crash a program that has another.
+/// The host's NSS modules are built for its own C library, and can crash a statically linked program.
 void keep_to_built_in_name_services() {
     for (const char* database : {"passwd", "group", "initgroups"}) __nss_configure_lookup(database, "files");
     __nss_configure_lookup("hosts", "files dns");
 }
 
-/// For the commands that read or trace running processes. Those that start one begin their watch after the fork.
+/// For the commands that read or trace running processes. Those that launch a command start the watch after the fork.
 Command under_room_watch(Command command) {
     command.run = [run = std::move(command.run)] {
         adopt_orphans();

@@ -14,7 +14,7 @@ std::optional<OutputFile> open_output(const std::optional<std::string>& path);
 
 /// Stops the tracing and takes a snapshot, showing progress if that takes long and standard error is a terminal.
 Snapshot final_recording(Investigation& investigation);
-/// The same, concluded.
+/// The same, with verdicts and findings.
 Snapshot final_snapshot(Investigation& investigation);
 
 /// Notes in the snapshot what heaptap gave up for lack of memory, saves it and prints the report. If either fails, the

@@ -26,7 +26,7 @@ void Progress::show(std::string_view module, std::size_t done, std::size_t total
 }
 
 void Progress::show_stage(std::string_view stage, double share_done) {
-    // A stage may start with its slow part, as a module does, so each new one is announced at once.
+    // Show a new stage at once, since it may start with its slow part, as loading a module does.
     if (!on_terminal_ || (stage == stage_ && now() < next_)) return;
     stage_ = stage;
     next_ = now() + std::chrono::milliseconds(100);

@@ -31,7 +31,7 @@ struct ReportRequest {
     ReportOptions options;
 };
 
-/// Without the blocks from before the trace, the live bytes say less than their growth does.
+/// If blocks from before the trace are unknown, growth says more than live bytes.
 bool growth_tells_most(const Snapshot& snapshot) {
     return std::ranges::any_of(snapshot.processes, [](const Process& process) {
         return process.heap ? !process.heap->from_start : process.state == ProcessState::Running && process.rss_change;

@@ -24,7 +24,7 @@ RoomWatch::RoomWatch(int failure_status) {
     if (const auto room = read_own_room(); room && room->spare() < kLeastLookBytes)
         throw Error("not starting, since that could get a process OOM-killed: {}", room->shortage());
 
-    // The thread takes no signal, and its SIGTERM waits until the command is ready for it.
+    // The thread blocks all signals. SIGTERM stays blocked here too, so it is pending until the command reads it.
     sigset_t all;
     sigset_t earlier;
     sigfillset(&all);

@@ -11,16 +11,16 @@
 
 namespace heaptap::cli {
 
-/// Keeps a command that reads or traces processes from filling a cgroup that it may share with them. When the room
-/// falls below the reserve, it sends heaptap a SIGTERM, which the command must take through Signals and conclude. If
-/// the room goes on falling, heaptap exits on the spot.
+/// Keeps heaptap from filling a cgroup that it may share with its targets. When free memory falls below the reserve, it
+/// sends heaptap a SIGTERM, which the command must read through Signals and then wrap up. If free memory keeps falling,
+/// heaptap exits at once.
 class RoomWatch {
   public:
     /// Makes heaptap the OOM killer's first choice. Throws Error if there is no room for even a look.
     explicit RoomWatch(int failure_status);
     RoomWatch(const RoomWatch&) = delete;
     RoomWatch& operator=(const RoomWatch&) = delete;
-    /// Says on standard error why heaptap gave way, if it did.
+    /// Says on standard error why heaptap stopped early, if it did.
     ~RoomWatch();
 
     [[nodiscard]] bool gave_way() const { return gave_way_; }

@@ -12,7 +12,7 @@ namespace heaptap::cli {
 
 namespace {
 
-// A trace from the start holds the whole heap, not only what is added to it.
+// A trace from the start must hold the whole heap, not only blocks allocated after attaching.
 constexpr std::uint32_t kWholeHeapBlocks = 1 << 22;
 
 }  // namespace

@@ -148,7 +148,7 @@ std::vector<std::string> unmatched_selectors(const Selector& selector, const std
     std::vector<std::string> clauses;
     for (const std::string& name : selector.comms) {
         if (std::ranges::any_of(followed, [&](const Process& process) { return has_comm(process, name); })) continue;
-        if (!ProcessList().select({.comms = {name}}).empty()) continue;  // by its executable
+        if (!ProcessList().select({.comms = {name}}).empty()) continue;  // matches by its executable
         // A config file's `comm = a, b` selects both the whole and its parts.
         if (name.find(',') != std::string::npos &&
             std::ranges::count(selector.comms, name.substr(0, name.find(','))) > 0)

@@ -23,7 +23,7 @@ class SelectorFlags {
     /// Each of `bare_words` is pids or a name. Units and containers become their cgroups, and must be running. Throws
     /// Error.
     [[nodiscard]] Selector selector(const std::vector<std::string>& bare_words = {}) const;
-    /// The same for a short watch: a cgroup that is only in version 1 stands for the processes that it has now.
+    /// The same for a short watch: a cgroup that exists only in v1 is replaced by its current processes.
     [[nodiscard]] Selector selector_for_now(const std::vector<std::string>& bare_words) const;
     /// The paths of the selected cgroups, units and containers.
     [[nodiscard]] std::vector<std::string> cgroup_paths() const;

@@ -18,8 +18,7 @@ struct SnapshotInput {
     [[nodiscard]] bool gives_names() const { return debuginfod || !debug_directories.empty(); }
     /// Adds `--pid`, `--debug-dir` and `--debuginfod`, and `--top` and `--skip-frames`, which go into `options`.
     void add_options(CLI::App& command, ReportOptions& options);
-    /// Reads a snapshot from a file or a daemon, keeps the chosen processes, and gives it what names the debug folders
-    /// hold.
+    /// Reads a snapshot from a file or a daemon, keeps the chosen processes, and symbolises it from the debug folders.
     [[nodiscard]] Snapshot load(const std::string& path) const;
     /// The same, but keeps every process.
     [[nodiscard]] Snapshot load_all(const std::string& path) const;

@@ -11,7 +11,7 @@
 namespace heaptap::cli {
 namespace {
 
-/// What other tools call the same job.
+/// Other tools' names for heaptap's commands.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kOtherNames{{{"trace", "attach"},
                                                                                     {"record", "run"},
                                                                                     {"print", "report"},
@@ -22,7 +22,6 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kOtherNam
                                                                                     {"help", "--help"},
                                                                                     {"version", "--version"}}};
 
-/// Levenshtein's.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
     std::vector<std::size_t> row(to.size() + 1);
     std::iota(row.begin(), row.end(), 0);

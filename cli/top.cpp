@@ -26,7 +26,7 @@ namespace heaptap::cli {
 namespace {
 
 struct TopRequest {
-    std::vector<std::string> bare_words;  // once sorted, only pids and names
+    std::vector<std::string> bare_words;  // after sort_bare_words, only pids and names
     std::optional<std::string> file;
     std::optional<std::string> address;
     SelectorFlags selector;
@@ -37,7 +37,7 @@ struct TopRequest {
     ReportOptions callers = top::Settings().callers;
 };
 
-/// A program in the current folder often has the name of the process that is meant.
+/// An executable in the current folder is no snapshot: it often has the same name as the process that is meant.
 bool names_a_snapshot(const std::string& word) {
     std::error_code missing;
     const auto status = std::filesystem::status(word, missing);
@@ -68,7 +68,7 @@ void sort_bare_words(TopRequest& request) {
         throw UsageError("a pid or a name cannot go with --connect, where the daemon's own settings apply");
 }
 
-/// A bare word that is neither may be a misspelt file, for which it would be wrong to wait.
+/// A bare word that matches no process may be a misspelt file name, so fail instead of waiting for it.
 void check_bare_names_match(const TopRequest& request, top::Source& source) {
     const Selector names = SelectorFlags().selector(request.bare_words);
     if (names.comms.empty()) return;
@@ -115,7 +115,7 @@ int show(TopRequest& request, const CLI::App& command) {
     std::setlocale(LC_CTYPE, "");
     const bool batch = request.batch || !top::has_terminal();
 
-    // Ctrl-C ends a slow read at once, whereas a tracer needs the signals blocked before its threads start.
+    // Open a file or daemon before blocking signals, so Ctrl-C ends a slow read. A tracer needs them blocked first.
     std::unique_ptr<top::Source> source;
     if (request.file) source = top::open_file(*request.file);
     if (request.address) source = top::open_daemon(*request.address);

@@ -16,20 +16,20 @@ namespace {
 constexpr int kOwnFailure = 125;
 constexpr int kSignalBase = 128;
 
-/// Passes signals on to the command. Returns whether one of them says that heaptap must give way.
+/// Forwards signals to the command. Returns whether RoomWatch has told heaptap to stop.
 bool forward_signals(const Signals& endings, const Launch& launch) {
     bool must_give_way = false;
     while (const auto signal = endings.take()) {
         if (RoomWatch::has_sent(*signal)) {
             must_give_way = true;
-        } else if (signal->ssi_code != SI_KERNEL) {  // what comes from the terminal has reached the command already
+        } else if (signal->ssi_code != SI_KERNEL) {  // the terminal has already signalled the command
             kill(raw(launch.pid()), static_cast<int>(signal->ssi_signo));
         }
     }
     return must_give_way;
 }
 
-/// Until the command ends or heaptap must give way. Returns the command's wait status, if the holder has taken it.
+/// Traces until the command ends or RoomWatch stops heaptap. Returns the wait status, if the holder reaped the command.
 std::optional<int> follow(Investigation& investigation, Launch& launch, const TracedCommand& command,
                           const Signals& endings, const Signals& children) {
     Tracer& tracer = investigation.tracer();
@@ -52,7 +52,7 @@ std::optional<int> follow(Investigation& investigation, Launch& launch, const Tr
     return holder ? holder->let_go() : std::nullopt;
 }
 
-/// Returns the command's wait status, if it has been taken.
+/// Returns the command's wait status, if it has been reaped.
 std::optional<int> trace_and_report(Launch& launch, const TracedCommand& command, std::optional<OutputFile>& output,
                                     const Signals& endings, const Signals& children) {
     const RoomWatch watch(kOwnFailure);
@@ -107,7 +107,7 @@ int run_traced(const TracedCommand& command) {
     std::optional<OutputFile> output = open_output(command.output);
     Launch launch(command.words, command.user);
     std::signal(SIGCHLD, SIG_DFL);  // if it was ignored, the kernel would discard the command's status
-    std::signal(SIGPIPE, SIG_IGN);  // a closed standard error must not cost the snapshot
+    std::signal(SIGPIPE, SIG_IGN);  // still save the snapshot if stderr is closed
     const Signals endings{SIGINT, SIGQUIT, SIGTERM, SIGHUP};
     const Signals children{SIGCHLD};
 

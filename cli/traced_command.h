@@ -24,7 +24,7 @@ struct TracedCommand {
 };
 
 /// Adds --user, --quiet and the command's words, which go into `command` before `run` is called. heaptap's own failures
-/// get the status that `env` uses for its own.
+/// exit with 125, as in `env`.
 Command make_command_runner(CLI::App* options, TracedCommand& command, std::function<int()> run);
 
 /// Prints the report on standard error, and returns the command's exit status.

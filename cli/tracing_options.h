@@ -20,7 +20,7 @@ class TracingFlags {
 
     void add_to(CLI::App& command, Default mode);
 
-    // All three throw UsageError.
+    // The first two throw UsageError.
     [[nodiscard]] TraceOptions options() const;
     [[nodiscard]] std::optional<Duration> duration() const;
     [[nodiscard]] const std::optional<std::string>& output() const { return output_; }

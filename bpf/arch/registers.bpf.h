@@ -1,10 +1,10 @@
-// Where the CPU keeps the arguments, results and return addresses of calls and system calls.
+// Access to the arguments, results and return addresses of calls and system calls, for each CPU.
 #pragma once
 
 #include "bpf/helpers/helpers.bpf.h"
 
 struct system_call {
-    __u64 number;  // -1 outside any
+    __u64 number;  // -1 outside a system call
     __u64 arguments[5];
 };
 

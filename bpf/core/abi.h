@@ -20,7 +20,7 @@ enum {
     MAX_KERNEL_FRAMES = 32,
     MAX_PYTHON_FRAMES = 200,
     MAX_CPUS = 1024,
-    // Past these two, events are lost and counted.
+    // Past MAX_IMAGES or MAX_THREADS, events are lost and counted.
     MAX_IMAGES = 65536,
     MAX_THREADS = 65536,
     MAX_TRACES = 4096,
@@ -29,14 +29,14 @@ enum {
     MAX_SELECTORS = 1024,
     MAX_GUARDED_RANGES = 4,
     MAX_MOVABLE_REGIONS = 8,
-    // Half of them for one process. Past that its figures are incomplete.
+    // One process may use half of these. Past that, its figures are incomplete.
     MAX_SPILLED_SITES = 65536,
     MAX_KERNEL_PAGES = 131072,
     MAX_KERNEL_SITES = 16384,
     MAX_UNWIND_CHUNKS = 32768,
     ROWS_PER_CHUNK = 500,  // with its hash-table header, a chunk just fits a page
     STACK_PIECE_BYTES = 1024,
-    // Of a deferred walk, which then ends as unreadable.
+    // The most stack that a deferred walk copies. A walk that needs more ends as unreadable.
     MAX_STACK_PIECES = 128,
     BLOCK_COUNT_UNIT = 1024,  // a sample stands for a fraction of blocks, so counts are fixed-point
 };
@@ -47,7 +47,7 @@ enum event_kind {
     EVENT_IMAGE_RSS,
     EVENT_ALLOCATION,
     EVENT_FREE,
-    EVENT_SLOW_ALLOCATION,  // a block_event, of a block that is in no table
+    EVENT_SLOW_ALLOCATION,  // a block_event for a block that is not put in the block table
     EVENT_PAGES,
     EVENT_STACK,
     EVENT_STACK_PIECE,
@@ -57,7 +57,7 @@ enum event_kind {
 
 struct event_header {
     __u32 kind;
-    __u32 subject;  // an image in the first three kinds, a trace in the others
+    __u32 subject;  // an image id for EVENT_IMAGE_*, else a trace id
     __u64 time;     // CLOCK_MONOTONIC
 };
 
@@ -72,15 +72,15 @@ enum image_flag {
     IMAGE_ADOPTED = 32,  // found by a scan, so no event announces it
 };
 
-// Keyed by pid. An id of 0 is a process that borrows its address space, as after vfork, and has no image until exec.
+// Keyed by pid. The id is 0 for a process that borrows its address space, as after vfork: it has no image until exec.
 struct image_entry {
     __u32 id;
     __u32 flags;
-    __u32 exec_count;  // the task's self_exec_id, by which a scan notices an exec that on_exec did not see
+    __u32 exec_count;  // the task's self_exec_id, so that a scan can notice an exec that on_exec missed
 };
 
 struct image_identity {
-    __u32 pid;  // in heaptap's namespace, as all pids here
+    __u32 pid;  // in heaptap's pid namespace, like all pids here
     __u32 parent_pid;
     __u32 live_thread;  // a thread that still has the address space
     __u32 flags;
@@ -101,7 +101,7 @@ struct image_begin_event {
     struct event_header header;
     struct image_identity identity;
     __u32 predecessor;    // the image that forked or execed, or 0
-    __u32 cmdline_bytes;  // how many follow this record
+    __u32 cmdline_bytes;  // the length of the command line that follows this record
 };
 ASSERT_SIZE(image_begin_event, 72);
 
@@ -116,14 +116,14 @@ ASSERT_SIZE(image_end_event, 32);
 struct image_rss_event {
     struct event_header header;
     struct rss_reading rss;
-    __u64 final;  // else a reading taken when SIGKILL was sent, before the OOM reaper can drain the counters
+    __u64 final;  // 0 for a reading taken when SIGKILL is sent, before the OOM reaper can drain the counters
 };
 ASSERT_SIZE(image_rss_event, 56);
 
-// What the task iterator writes for each followed image, and for each other process below a selected one.
+// The task iterator writes one for each followed image, and for each other descendant of a selected image.
 struct image_status {
-    __u32 image;     // 0 for such a descendant
-    __u32 ancestor;  // the nearest selected image above it
+    __u32 image;     // 0 for a descendant that is not followed
+    __u32 ancestor;  // that descendant's nearest selected ancestor
     struct image_identity identity;
     struct rss_reading rss;
 };
@@ -145,13 +145,12 @@ enum stack_end {
     STACK_LOST,
 };
 
-// A frame is a module id above a file offset, an address outside any file under FRAME_JIT, or a kernel address.
+// A frame is one of: `module id << 32 | file offset`; FRAME_JIT with an address outside any file; a kernel address.
 #define FRAME_KERNEL (1ULL << 63)
 #define FRAME_JIT (1ULL << 62)
 static inline __u64 make_frame(__u32 module, __u32 file_offset) { return (__u64)module << 32 | file_offset; }
 
-// Under FRAME_JIT, a frame of a language runtime has one of up to eight kinds, above a value whose meaning is in
-// layouts.h.
+// A language runtime's frame has FRAME_JIT set, then a 3-bit kind, then a value that runtimes/layouts.h describes.
 enum generated_kind { CODE_ANONYMOUS, CODE_PYTHON, CODE_JAVA_INTERPRETED, CODE_JAVA_COMPILED, CODE_JAVASCRIPT };
 #define GENERATED_VALUE_MASK ((1ULL << GENERATED_VALUE_BITS) - 1)
 static inline __u64 make_generated_frame(enum generated_kind kind, __u64 value) {
@@ -168,9 +167,9 @@ struct unwind_cursor {
     __u64 pc;
     __u64 sp;
     __u64 bp;
-    __u64 link;         // the link register, on a CPU that has one; 0 once it is not known
+    __u64 link;         // the link register, on a CPU that has one; 0 if unknown
     __u32 interrupted;  // pc is the instruction itself, not a return address
-    __u32 sp_is_guess;  // the callee had no unwind data, and on this CPU its frame record may be anywhere in its frame
+    __u32 sp_is_guess;  // the callee had no unwind data, and this CPU allows a frame record anywhere in a frame
 };
 
 struct stack_event {
@@ -179,8 +178,8 @@ struct stack_event {
     __u16 end;
     __u16 interpreter_end;        // STACK_CONTINUES unless the walk of the interpreter's frames failed
     __u32 depth;                  // how many frames follow this record; Python's come last
-    struct unwind_cursor resume;  // of a deferred walk
-    __u64 unknown_file;           // the key of the file that deferred it, or 0
+    struct unwind_cursor resume;  // where a deferred walk continues
+    __u64 unknown_file;           // the key of the file that caused the deferral, or 0
     char thread_name[COMM_BYTES];
 };
 ASSERT_SIZE(stack_event, 96);
@@ -188,18 +187,18 @@ ASSERT_SIZE(stack_event, 96);
 struct stack_piece_event {
     struct event_header header;
     __u64 stack;
-    __u64 address;  // of the STACK_PIECE_BYTES that follow this record, and a multiple of that
+    __u64 address;  // of the STACK_PIECE_BYTES that follow this record; aligned to that size
 };
 ASSERT_SIZE(stack_piece_event, 32);
 
 enum code_part { CODE_NAME, CODE_FILE, CODE_LINES };
 
-// A part of a Python code object. The parts come in that order, the first time that a stack holds the object.
+// A piece of a Python code object. Parts are sent in code_part order, the first time that the object is on a stack.
 struct code_piece_event {
     struct event_header header;
     __u64 code;
     __u32 first_line;
-    __u16 bytes;  // how many follow this record
+    __u16 bytes;  // the length of the data that follows this record
     __u8 part;
     __u8 character_bytes;
 };
@@ -219,7 +218,7 @@ struct code_region {
     struct module_entry module;
 };
 
-// Keyed by trace. Where its largest files have their code, which may since have moved to anonymous memory.
+// Keyed by trace. The code regions of its largest files, which the process may since have moved to anonymous memory.
 struct movable_code {
     struct code_region regions[MAX_MOVABLE_REGIONS];
 };
@@ -247,7 +246,7 @@ struct code_guard {
     __u32 slot;
 };
 
-// Keyed by thread. One that was stopped because it is putting a copy of its code over a guarded range.
+// Keyed by thread id. A thread that was stopped because it is mapping a copy of its code over a guarded range.
 struct stopped_mover {
     __u32 pid;
     __u32 trace;
@@ -263,7 +262,7 @@ struct block_entry {
     __u64 stack;
     __u64 size;
     __u64 born;
-    __u32 interval;  // the sampling interval at its birth, so that its free subtracts the same weight; 0 if exact
+    __u32 interval;  // the sampling interval at allocation, so that the free subtracts the same weight; 0 if exact
     __u16 allocator;
     __u16 untracked;  // in an allocation event: the table had no room, so its free will not be seen
 };
@@ -288,10 +287,10 @@ ASSERT_SIZE(block_event, 56);
 enum pages_kind {
     PAGES_TOUCHED,    // by a fault at `address`; the range is empty unless it holds a sampled page
     PAGES_FILLED,     // the kernel is about to map the range and fill it
-    PAGES_COMPLETED,  // it is about to fill what is absent of the range
-    PAGES_MOVED,      // to `address`
+    PAGES_COMPLETED,  // the kernel is about to fault in the absent pages of the range
+    PAGES_MOVED,      // the range moves to `address`
     PAGES_THREAD,     // the range is the stack of a new thread; its start is 0 if not known
-    PAGES_MAPPED,     // while no window was open to see who touches them
+    PAGES_MAPPED,     // an anonymous mmap between windows, when its faults are not seen
 };
 
 struct pages_event {
@@ -301,7 +300,7 @@ struct pages_event {
     __u64 address;
     struct address_range range;
     __u64 stack_pointer;  // at a fault
-    __u32 thread;         // that took the fault, or is new; as the kernel numbers it
+    __u32 thread;         // the faulting or new thread's id, in the initial pid namespace
     __u16 kind;
     __u16 level;
 };
@@ -310,13 +309,13 @@ ASSERT_SIZE(pages_event, 72);
 // The page allocator's migrate types.
 enum page_mobility { PAGE_UNMOVABLE, PAGE_MOVABLE, PAGE_RECLAIMABLE };
 
-// The sampled pages of the kernel's that one stack has caused. Keyed like a spill_entry.
+// The sampled kernel pages that one stack has allocated. Keyed by spill_key.
 struct kernel_site {
     __u64 allocated_bytes;
     __s64 live_bytes;
     __s32 live_samples;
     __u32 mobility;
-    char folder[32];  // of the file that the first one was read or written for
+    char folder[32];  // with `file`, names the file whose read or write allocated the first page
     char file[32];
 };
 
@@ -342,30 +341,29 @@ enum loss_reason {
     LOSS_REASONS,
 };
 
-// The probes of a trace that are placed and removed together, under one account of the budget.
+// A meter counts the cost of one switch: probes that are placed and removed together, with one budget account.
 enum meter_kind { METER_HEAP, METER_SLOW_PATH, METER_FAULTS, METERS };
 
 struct meter {
     __u64 cost_ns;   // added up by the BPF programs
-    __u64 alarm_ns;  // wake the governor when cost_ns passes this; the BPF side then raises it for good
+    __u64 alarm_ns;  // wake the governor when cost_ns passes this; BPF then sets it to the maximum
     __u64 window;    // the number of the open window; while 0, hits are charged but not recorded
 };
 
-// How the pages of a trace are sampled. Only `level` and `credit` are written from both sides.
+// Page sampling state of a trace. Only `level` and `credit` are written by both BPF and user space.
 struct page_sampler {
     __u32 level;           // one page in 2^level is sampled
     __s32 credit;          // how many more samples may be taken before the level rises
     __u32 fault_ns;        // the price of a fault that is not sampled
-    __u32 counts_faulted;  // else only sampled pages are reported
+    __u32 counts_faulted;  // whether faulted bytes are reported, as well as sampled pages
     __u64 last_page;
     __s64 last_file_pages;
-    __u32 file_gain_at;  // the number of the fault at which those last rose
-    __u32 reads_files;   // they rose by several pages a fault
+    __u32 file_gain_at;  // the fault count when the number of file pages last rose
+    __u32 reads_files;   // that rise was several pages per fault, as with fault-around
     __u64 padding[3];
 };
 
-// How the kernel's pages are sampled for a trace. Both sides write the arrays, whose second halves are for movable
-// pages.
+// Kernel page sampling state of a trace. Both BPF and user space write the arrays; index 1 is for movable pages.
 struct kernel_sampler {
     __u32 level[2];   // one page in 2^level is sampled
     __s32 credit[2];  // how many more samples may be taken before the level rises
@@ -378,7 +376,7 @@ struct kernel_sampler {
 // One traced image, in memory that user space maps. Probes carry the index of their slot in their cookie.
 struct trace_slot {
     // Written by user space.
-    __u32 trace;  // an image that is traced a second time starts afresh under a new one
+    __u32 trace;  // an image that is traced a second time gets a new trace id
     __u32 image;
     __u32 interval;
     __u32 emulated_ns;  // the price of a hit
@@ -387,18 +385,18 @@ struct trace_slot {
     __u32 returns_always;  // a return trap is taken even when the program declines it
     __u32 calibrating;     // the probes are on heaptap's own stand-ins for malloc and free
     __u32 seed;
-    __u32 round_trip_ns;  // from a malloc's entry to its return, when the prices were measured; 0 to time none
+    __u32 round_trip_ns;  // the calibrated time from malloc's entry probe to its return; 0 turns timing off
     __u32 vfork_linked;   // its vfork children get links of their own
-    __u32 aim_from;       // every call is sampled whose size is at least this,
-    __u32 aim_below;      // and below this
-    __u32 runtimes;       // a RUNTIME_BIT for each part of its entry in `runtimes` that is filled in
+    __u32 aim_from;       // every call is sampled whose size is in [aim_from, aim_below)
+    __u32 aim_below;
+    __u32 runtimes;  // a RUNTIME_BIT for each part of its entry in `runtimes` that is filled in
     __u32 padding[2];
 
-    // Written by the BPF programs, from the second cache line on, since every hit reads the first.
+    // Written by the BPF programs. These start on the second cache line, since every hit reads the first.
     __u64 program_run;  // cached `self_exec_id << 32 | tgid` of the image; 0 until the first hit
     __u64 hits;
     __s64 blocks;
-    __s32 surcharge;  // how much dearer than its price a trap is in this process, in 1/SURCHARGE_UNIT
+    __s32 surcharge;  // the fraction by which a trap here exceeds its price, in 1/SURCHARGE_UNIT
     __u32 last_round_trip_ns;
     struct meter meters[METERS];
     __u64 spilled;
@@ -415,13 +413,13 @@ ASSERT_SIZE(trace_slot, 384);
 
 enum probe_operation { PROBE_ALLOCATE, PROBE_ALLOCATE_INTO, PROBE_REALLOCATE, PROBE_RESIZE, PROBE_FREE, PROBE_EXIT };
 
-// What the programs with basic helpers keep for each CPU.
+// Per-CPU state of the build with basic helpers.
 struct cpu_notes {
     __u64 cookie;
     __u64 last_fault;
 };
 
-// Tells the one uprobe program what the instruction it has fired on means.
+// All probes share one program. The cookie tells it what the probed instruction means.
 union probe_cookie {
     __u64 bits;
     struct {

@@ -23,13 +23,13 @@ static __always_inline void charge(struct meter* meter, __u64 nanoseconds) {
     raise_alarm(&alarms);
 }
 
-// What has taken longer was preempted, which is no cost of the probes.
+// Capped, since a longer time means that the thread was preempted, which is not the probes' cost.
 static __always_inline __u64 time_since(__u64 start) {
     const __u64 elapsed = bpf_ktime_get_ns() - start;
     return elapsed < MAX_UNPREEMPTED_NS ? elapsed : MAX_UNPREEMPTED_NS;
 }
 
-// Exact mode has no budget to hold, so it reads the clock for only some of its events.
+// Exact mode needs only a rough cost, so it times a random sample of its events.
 static __always_inline void charge_since(struct trace_slot* slot, __u64 start, __u64 factor) {
     if (!slot->interval) {
         if (random_number(slot, start) % TIMED_ONE_IN) return;
@@ -47,14 +47,14 @@ static __always_inline void charge_traps(struct trace_slot* slot, union probe_co
     charge(meter_of(slot, cookie), with_surcharge(slot, entry + (with_return ? slot->return_ns : 0)));
 }
 
-// Whether the way from this call's entry to its return is one trap, and next to nothing else.
+// Whether the time from this call's entry to its return is almost entirely one trap.
 static __always_inline bool worth_timing(const struct trace_slot* slot, union probe_cookie cookie, __u64 size) {
     return slot->round_trip_ns && cookie.return_probe && cookie.emulated && cookie.leaf && !cookie.slow_path &&
            size <= MAX_QUICK_BLOCK_BYTES;
 }
 
-// A trap costs a third more or less from one CPU and moment to the next, so prices that were measured elsewhere follow
-// the round trips here. Equal steps up and down settle on their median, which no slow malloc or preemption moves.
+// A trap's cost varies by a third between CPUs and over time, so the calibrated prices are corrected by round trips
+// timed in this process. Equal steps up and down converge on the median, which ignores slow mallocs and preemption.
 static __always_inline void note_round_trip(struct trace_slot* slot, __u64 nanoseconds) {
     slot->last_round_trip_ns = nanoseconds;
     const bool dearer = nanoseconds > with_surcharge(slot, slot->round_trip_ns);

@@ -1,4 +1,4 @@
-// The few kernel fields in use, relocated at load time. A name with three underscores is another kernel's layout.
+// The few kernel fields in use, relocated at load time (CO-RE). A ___suffix marks another kernel version's layout.
 #pragma once
 
 #include <linux/bpf.h>
@@ -31,7 +31,7 @@ enum {
     MADV_POPULATE_WRITE = 23,
     CLONE_ARGS_STACK = 40,  // the offset of `stack` in struct clone_args; `stack_size` follows
     GFP_ZERO = 0x100,
-    MAX_KERNEL_STACK_BYTES = 32768,  // or one page
+    MAX_KERNEL_STACK_BYTES = 32768,  // or one page, if that is larger
     RWSEM_WRITER_LOCKED = 1,
     PF_KTHREAD = 0x200000,
     TASK_NEW = 0x800,

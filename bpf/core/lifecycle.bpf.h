@@ -57,7 +57,7 @@ static __noinline void describe(struct task_struct* task, __u32 flags, struct im
     BPF_CORE_READ_STR_INTO(&identity->comm, task, group_leader, comm);
 }
 
-// Returns the id of the new image, or 0 if there is no room or, with BPF_NOEXIST, it has one.
+// Returns the id of the new image, or 0 if the table is full or, with BPF_NOEXIST, the pid already has an image.
 static __noinline __u32 add_image(struct task_struct* task, __u32 pid, __u32 flags, __u64 update) {
     const struct image_entry image = {
         .id = new_image_id(),
@@ -156,7 +156,7 @@ int on_exec(struct bpf_raw_tracepoint_args* context) {
     struct exec_event* event = bpf_map_lookup_elem(&exec_scratch, &first);
     const __u32 image = add_image(task, pid, flags, BPF_ANY);
     if (!event || !image) return 0;
-    // The kernel has just written the arguments, so they are resident; /proc would miss a brief process.
+    // The kernel has just written the arguments, so they are resident. Reading /proc would miss a short-lived process.
     const __u64 arguments = BPF_CORE_READ(task, mm, arg_start);
     __u64 bytes = BPF_CORE_READ(task, mm, arg_end) - arguments;
     if (bytes > MAX_CMDLINE_BYTES) bytes = MAX_CMDLINE_BYTES;
@@ -184,7 +184,7 @@ int on_exit(struct bpf_raw_tracepoint_args* context) {
     const struct image_entry* entry = bpf_map_lookup_elem(&images, &pid);
     if (!entry) return 0;
     const __u32 image = entry->id;
-    send_own_rss(context, task, true);  // on older kernels the address space is gone by now, and on_exit_mmap saw it
+    send_own_rss(context, task, true);  // on older kernels the mm is gone by now, and on_exit_mmap reports it
     if (!bpf_map_delete_elem(&images, &pid) && image) send_end(context, task, image, 0);
     return 0;
 }
@@ -200,7 +200,7 @@ SEC("fentry/exit_mmap")
 int on_exit_mmap(__u64* context) {
     struct mm_struct* mm = NULL;
     const __u64 argument = context[0];
-    bpf_probe_read_kernel(&mm, sizeof(void*), &argument);  // a plain number, as in the other programs
+    bpf_probe_read_kernel(&mm, sizeof(void*), &argument);  // makes the pointer a scalar for the verifier
     send_rss(context, mm, 0, true);
     return 0;
 }
@@ -233,7 +233,7 @@ static long try_parent(__u32 step, struct ancestor_search* search) {
     return !pid || search->image;
 }
 
-// The nearest selected image above the task, or 0.
+// The image of the task's nearest selected ancestor, or 0.
 static __always_inline __u32 selected_ancestor(struct task_struct* task) {
     struct ancestor_search search = {.task = task};
     REPEAT(MAX_ANCESTORS, try_parent, &search);
@@ -251,8 +251,8 @@ static __always_inline __u64 state_of(const struct task_struct* task) {
     return bpf_core_field_exists(task->__state) ? BPF_CORE_READ(task, __state) : BPF_CORE_READ(old, state);
 }
 
-// Adopts the processes that match and are not yet known, and writes the status of every followed image, and of every
-// other process below a selected one.
+// Adopts unknown processes that match a selector. Writes the status of every followed image, and of every other
+// descendant of a selected image.
 SEC("iter/task")
 int scan_tasks(struct bpf_iter__task* context) {
     struct task_struct* typed = context->task;

@@ -5,8 +5,8 @@
 
 SIZED_MAP(per_cpu_marker, BPF_MAP_TYPE_PERCPU_ARRAY, 0, sizeof(__u64), 1);
 
-// The kernel's own table of per-CPU offsets is reachable only through kallsyms, which often lacks data symbols. Any
-// per-CPU object gives the same offsets.
+// Per-CPU offsets are learned from a per-CPU map of our own, since all per-CPU objects share them. The kernel's table
+// of them is reachable only through kallsyms, which often lacks data symbols.
 static long learn_cpu_offset(__u32 cpu, __u64* base) {
     const __u32 first = 0;
     const void* element = bpf_map_lookup_percpu_elem(&per_cpu_marker, &first, cpu);
@@ -40,9 +40,9 @@ static long identify_vma(struct task_struct* task, struct vm_area_struct* vma, _
     return 0;
 }
 
-// Finds the key of the file that the caller has mapped at an address. stat cannot: on overlayfs and btrfs it reports
-// other numbers than those of the inode that is mapped. A program returns only 32 bits, so the second argument says
-// which: 0 or 32. The result is 0 if the caller's mmap lock is held.
+// Finds the key of the file that the caller has mapped at an address. stat cannot: on overlayfs and btrfs it reports a
+// different device or inode number than the mapped inode has. A program returns only 32 bits, so the second argument is
+// a shift, 0 or 32, that picks a half of the key. Returns 0 if the caller's mmap lock is held.
 SEC("raw_tp")
 int identify_file(struct bpf_raw_tracepoint_args* context) {
     __u64 key = 0;

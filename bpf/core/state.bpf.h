@@ -22,7 +22,7 @@
         __uint(value_size, value_bytes);                        \
     } name SEC(".maps")
 
-// Separate buffers, so that a flood of allocations never costs an exit.
+// Separate buffers, so that a flood of allocations cannot crowd out an exit event.
 SIZED_MAP(image_events, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, sizeof(__u32), 0);
 SIZED_MAP(heap_events, BPF_MAP_TYPE_PERF_EVENT_ARRAY, 0, sizeof(__u32), 0);
 
@@ -73,7 +73,7 @@ SIZED_MAP(probe_handlers, BPF_MAP_TYPE_PROG_ARRAY, 0, sizeof(__u32), 2);
 SIZED_MAP(cpu_notes, BPF_MAP_TYPE_PERCPU_ARRAY, 0, sizeof(struct cpu_notes), 1);
 SIZED_MAP(recent_image_ids, BPF_MAP_TYPE_LRU_HASH, 0, sizeof(__u32), 1);  // sized at load
 
-// With initialisers, clang lays these out in this order, and so alike in both builds. Flags are bytes, since the
+// Initialisers make clang lay these out in source order, and so the same in both builds. Flags are bytes, since the
 // generated skeleton would spell bool as _Bool, which standard C++ lacks.
 __u8 select_all = 0;
 __u8 select_by_name = 0;
@@ -82,7 +82,7 @@ __u8 select_descendants = 0;
 __u8 watch_all = 0;
 __u8 links_skip_vfork_children = 0;
 __u8 never = 0;
-__u32 holder_pid = 0;  // of heaptap, while it holds commands with ptrace
+__u32 holder_pid = 0;  // heaptap's pid, while it holds commands with ptrace
 __u32 cpu_count = 0;
 __u32 page_shift = 0;
 __u64 code_address_mask = 0;
@@ -98,7 +98,7 @@ __u64 lost_image_events = 0;
 __s64 blocks_in_use = 0;
 
 static __always_inline __u64 page_bytes(void) { return 1ULL << page_shift; }
-// As many as a page of the page table has entries.
+// A huge page spans as many pages as one page table has entries.
 static __always_inline __s64 huge_page_pages(void) { return (__s64)(page_bytes() / sizeof(__u64)); }
 
 // Pointer authentication signs a return address in the bits that no address uses.
@@ -111,12 +111,12 @@ static __always_inline __u64 mix(__u64 hash, __u64 word) {
     return hash ^ hash >> 29;
 }
 
-// Helper calls are dear where returns are mitigated, so the fast paths hash a counter instead of asking the kernel.
+// Helper calls are slow under return mitigations, so fast paths hash a counter instead of calling the kernel's PRNG.
 static __always_inline __u32 random_number(const struct trace_slot* slot, __u64 counter) {
     return mix(mix(0, (__u64)slot->seed << 32 ^ counter), slot->seed) >> 32;
 }
 
-// 0 if it cannot be read.
+// Returns 0 if the word cannot be read.
 static __always_inline __u64 read_user_word(__u64 address) {
     __u64 word = 0;
     bpf_probe_read_user(&word, sizeof word, (void*)address);
@@ -132,7 +132,7 @@ static __always_inline void raise_alarm(void* ring) {
     bpf_ringbuf_output(ring, &nothing, sizeof nothing, BPF_RB_FORCE_WAKEUP);
 }
 
-// Makes user space look at its events and tables now, instead of in its next round.
+// Makes user space read its events and tables at once, instead of in its next round.
 static __always_inline void wake_user_space(void* context, __u64 time) {
     struct event_header wake = event_header(EVENT_WAKE, 0, time);
     bpf_perf_event_output(context, &image_events, BPF_F_CURRENT_CPU, &wake, sizeof wake);

@@ -1,4 +1,4 @@
-// What a task and its address space say about themselves.
+// Reads pids, RSS and file identities from a task and its address space.
 #pragma once
 
 #include "bpf/helpers/helpers.bpf.h"
@@ -25,8 +25,8 @@ static __always_inline __u64 program_run_of(const struct task_struct* task) {
     return FIELD(task, self_exec_id) << 32 | FIELD(task, tgid);
 }
 
-// Whether `task` runs the image that `slot` traces. A link outlives an exec, and a perf event follows a vfork child, so
-// the kernel's pid filter alone does not say so.
+// Whether `task` runs the image that `slot` traces. The kernel's pid filter is not enough: a link outlives an exec, and
+// a perf event follows a vfork child.
 static __always_inline bool is_traced(struct trace_slot* slot, const struct task_struct* task) {
     if (slot->program_run || !slot->image) return slot->program_run == program_run_of(task) && slot->image;
     struct task_struct* untyped = NULL;
@@ -38,17 +38,17 @@ static __always_inline bool is_traced(struct trace_slot* slot, const struct task
     return true;
 }
 
-// From Linux 6.2.
+// True from Linux 6.2 on.
 static __always_inline bool counts_rss_per_cpu(void) {
     return !bpf_core_field_exists(((struct mm_struct___atomic_rss*)NULL)->rss_stat.count);
 }
 
 struct rss_pages {
     __s64 all;
-    __s64 file;  // shared memory too
+    __s64 file;  // includes shared memory
 };
 
-// RSS in pages, without what each CPU or thread has yet to add. `mm` must be a pointer that the verifier can follow.
+// RSS in pages, without the pending per-CPU or per-thread deltas. `mm` must be a pointer that the verifier can follow.
 static __always_inline struct rss_pages batched_rss_pages(struct mm_struct* mm) {
     const struct mm_struct___atomic_rss* old = (void*)mm;
     if (!counts_rss_per_cpu()) {
@@ -99,7 +99,7 @@ static __always_inline void read_rss(struct mm_struct* mm, struct rss_reading* r
     rss->max = current > earlier ? current : earlier;
 }
 
-// Names one version of one file, whichever mount or overlay leads to it. Never 0.
+// Identifies one version of one file, whichever mount or overlay it is reached through. Never 0.
 static __always_inline __u64 file_key(struct file* file) {
     struct inode* inode = FIELD(file, f_inode);
     const struct inode___timespec* old = (void*)inode;
@@ -115,7 +115,7 @@ static __always_inline __u64 file_key(struct file* file) {
     return key | 1;
 }
 
-// The slot of the current task, if `traces` leads from its pid to one.
+// The current task's slot, or NULL. `traces` maps pids to slot indexes.
 static __always_inline struct trace_slot* slot_in(void* traces, const struct task_struct* task) {
     const __u32 pid = own_pid_level == 0 ? FIELD(task, tgid) : visible_pid((void*)bpf_get_current_task());
     const __u32* index = bpf_map_lookup_elem(traces, &pid);

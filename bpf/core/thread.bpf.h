@@ -1,5 +1,5 @@
-// Scratch memory for one thread. Uprobe programs can be preempted, so nothing of theirs may be per CPU, and task
-// storage can fail spuriously on 6.1.
+// Per-thread scratch memory, in a hash map. Uprobe programs can be preempted, so they cannot use per-CPU memory, and
+// task storage can fail spuriously on Linux 6.1.
 #pragma once
 
 #include "bpf/helpers/helpers.bpf.h"
@@ -10,7 +10,7 @@ enum { CACHED_REGIONS = 8, OBJECT_WORDS = 32, FRAME_WINDOW_WORDS = 64, SENT_BITS
 struct pending_call {
     union probe_cookie cookie;
     __u64 sp;              // its call_position; 0 if there is no call
-    __u64 return_address;  // 0 where it was not worth reading
+    __u64 return_address;  // 0 if it was not read at the entry
     __u64 frame_pointer;
     __u64 size;
     __u64 pointer;
@@ -18,7 +18,7 @@ struct pending_call {
     __u32 window;
     __u32 interval;
     bool sampled;
-    bool holds_old_block;  // taken from the table at the entry, since another thread may get its address at any time
+    bool holds_old_block;  // removed from the table at entry, since another thread may get its address at any time
     struct block_entry old_block;
 };
 
@@ -31,20 +31,20 @@ struct stack_memory {
     __u64 valid_from;  // words before this address were not read
 };
 
-// On the stack, the verifier would follow these values round each loop.
+// Kept off the BPF stack, where the verifier would track these values through every loop iteration.
 struct python_cursor {
     __u64 state;  // the thread's PyThreadState, when last seen
     __u64 next_interpreter;
     __u64 next_frame;
     __u32 frames_left;
     __u32 next_piece;  // of the code object that is being sent
-    __u64 unsent;      // its hash, or 0
-    __u64 text;        // what is left to send of a part of a code object
+    __u64 unsent;      // that object's hash, or 0 if none is being sent
+    __u64 text;        // the address of the unsent rest of the current part
     __u64 text_bytes;
-    __u64 object[OBJECT_WORDS];  // the start of a code object
+    __u64 object[OBJECT_WORDS];  // a copy of the start of a code object
     __u64 window_start;
     __u64 window_end;
-    __u64 window[FRAME_WINDOW_WORDS];  // a copy of the memory between those two, which has the current frame
+    __u64 window[FRAME_WINDOW_WORDS];  // a copy of [window_start, window_end), which holds the current frame
 };
 
 struct thread_state {
@@ -55,7 +55,7 @@ struct thread_state {
     __u32 next_region;
     __u64 runtimes;
     __u64 last_sp;        // with a link register, a walk ends at this stack pointer
-    __u64 runtime_frame;  // what a runtime's walker has made of the current frame
+    __u64 runtime_frame;  // the current frame, as a runtime's walker has encoded it
     struct python_cursor python;
     struct pending_call outer;
     struct pending_call inner;  // made by a new-handler or a signal handler while `outer` is under way
@@ -68,11 +68,11 @@ struct thread_state {
 
 HASH_MAP(threads, __u32, struct thread_state, MAX_THREADS);
 
-// For walks from inside the kernel's allocator, since the thread's own may be in use by the program that this one has
-// interrupted. The kernel runs a tracepoint's program only once at a time on each CPU.
+// For walks inside the kernel's page allocator, which may have interrupted a program that uses the thread's own state.
+// The kernel runs a tracepoint's program only once at a time on each CPU.
 SIZED_MAP(kernel_scratch, BPF_MAP_TYPE_PERCPU_ARRAY, 0, sizeof(struct thread_state), 1);
 
-// How a global function is told of a thread. Linux 5.10 passes them no pointers.
+// How a thread is passed to a global function. On Linux 5.10, global functions cannot take pointers.
 #ifdef BASIC_HELPERS
 typedef __u32 thread_handle;
 static __always_inline thread_handle handle_of(const struct thread_state* thread) { return thread->key; }
@@ -93,8 +93,8 @@ struct walk_context {
 
 static const struct thread_state kNewThread;
 
-// The ids of the stacks and code objects that user space has. A collision only sends one again, so this never fills and
-// needs no cleaning.
+// The ids of the stacks and code objects already sent to user space. A collision only causes a resend, so this cache
+// never fills and needs no cleaning.
 static __u64 sent_ids[1 << SENT_BITS];
 
 static __always_inline __u64* sent_place(__u64 id) { return &sent_ids[id >> (64 - SENT_BITS)]; }
@@ -111,6 +111,6 @@ static __always_inline struct thread_state* current_thread(struct trace_slot* sl
 }
 
 static __always_inline const struct runtime_layout* runtime_of(const struct thread_state* thread) {
-    const __u32 trace = thread->trace;  // Linux 6.1 takes no key from the memory of a global function's argument
+    const __u32 trace = thread->trace;  // Linux 6.1 rejects a map key inside a global function's argument
     return bpf_map_lookup_elem(&runtimes, &trace);
 }

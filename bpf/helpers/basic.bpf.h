@@ -1,4 +1,4 @@
-// Stand-ins for what Linux 5.10 lacks. Include helpers.bpf.h instead.
+// Replacements for the helpers that Linux 5.10 lacks. Include helpers.bpf.h instead.
 #pragma once
 
 #include "bpf/core/state.bpf.h"
@@ -11,8 +11,7 @@
         value_;                                                         \
     })
 
-// The verifier follows every round, so a step that does much must leave it to a global function, which is verified
-// once.
+// The verifier follows every iteration, so a large step must do its work in a global function, which is verified once.
 #define REPEAT(count, step, context) \
     _Pragma("nounroll") for (__u32 round_ = 0; round_ < (count); round_++) if (step(round_, context)) break
 enum { MAX_REPEATS = 320 };
@@ -39,13 +38,13 @@ enum { MAX_REPEATS = 320 };
 
 static __always_inline struct task_struct* current_task(void) { return (void*)bpf_get_current_task(); }
 
-// They end the task's kernel stack, which has 16 KiB or else one page.
+// The saved user registers are at the top of the task's kernel stack, which is 16 KiB or one page, whichever is larger.
 static __always_inline const struct pt_regs* user_registers(void) {
     const __u64 stack_bytes = page_bytes() > 16384 ? page_bytes() : 16384;
     return FIELD(current_task(), stack) + stack_bytes - bpf_core_type_size(struct pt_regs___kernel);
 }
 
-// Searches the tree of mappings without its lock. A change under way can hide a mapping, but what is found is checked.
+// Searches the VMA tree without the mmap lock. A concurrent change can hide a mapping, but a result is validated.
 __noinline __u64 vma_at(__u64 address) {
     enum { MAX_TREE_DEPTH = 40 };
     const struct mm_struct* mm = FIELD(current_task(), mm);
@@ -69,19 +68,19 @@ static __always_inline long reason_for_no_vma(void) {
     return FIELD(mm, mmap_lock.count.counter) & RWSEM_WRITER_LOCKED ? -EBUSY : -ENOENT;
 }
 
-// These kernels run the programs with preemption off, so a CPU's notes are the task's own.
+// Old kernels run the programs with preemption off, so no other task can overwrite this CPU's notes.
 static __always_inline struct cpu_notes* own_notes(void) {
     const __u32 only = 0;
     return bpf_map_lookup_elem(&cpu_notes, &only);
 }
 
-// Each probe has a tiny program of its own, which notes the cookie and jumps here: see kernel/cookie_stub.h.
+// Each probe has a stub program that stores its cookie and tail-calls ours: see userspace/trace/kernel/cookie_stub.h.
 static __always_inline __u64 cookie_of_probe(void* context) {
     const struct cpu_notes* notes = own_notes();
     return notes ? notes->cookie : 0;
 }
 
-// Of two CPUs that read the same number, only one can enter it in the table. 0 if this one keeps losing.
+// Two CPUs may read the same number, but only one can insert it in the table. Returns 0 if every attempt loses.
 static __always_inline __u32 new_image_id(void) {
     enum { MAX_ATTEMPTS = 8 };
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
@@ -92,7 +91,7 @@ static __always_inline __u32 new_image_id(void) {
     return 0;
 }
 
-// A perf event cannot be kept to the threads of a process, so a child has its parent's beside its own.
+// A perf event cannot be limited to one process's threads, so a child's fault fires its parent's event and its own.
 static __always_inline bool is_repeated_fault(const struct task_struct* task) {
     struct cpu_notes* notes = own_notes();
     const __u64 fault = (FIELD(task, min_flt) + FIELD(task, maj_flt)) << 32 | FIELD(task, pid);

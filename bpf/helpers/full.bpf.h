@@ -3,7 +3,7 @@
 
 #include "bpf/core/state.bpf.h"
 
-// Reads a member through a pointer that leads from current_task(), user_registers() or find_vma().
+// Reads a member through a pointer derived from current_task(), user_registers() or FIND_VMA.
 #define FIELD(pointer, member) ((pointer)->member)
 
 // Calls `step(index, context)` up to `count` times, until it returns non-zero.
@@ -14,7 +14,7 @@ enum { MAX_REPEATS = 1 << 23 };
 // or another error while the mappings are being changed.
 #define FIND_VMA(address, visit, context) bpf_find_vma(current_task(), address, visit, context, 0)
 
-// Returns the value from before, which only this header makes unique.
+// Returns the previous value. In basic.bpf.h the fetch is not atomic, so two callers may get the same value.
 #define FETCH_AND_ADD(counter, amount) __sync_fetch_and_add(counter, amount)
 #define EXCHANGE(place, value) __sync_lock_test_and_set(place, value)
 
@@ -26,8 +26,8 @@ static __always_inline __u32 new_image_id(void) { return __sync_fetch_and_add(&l
 // Whether another perf event has just reported the same page fault.
 static __always_inline bool is_repeated_fault(const struct task_struct* task) { return false; }
 
-// From 6.13 a program gets a per-CPU stack, which another thread overwrites when it preempts this one. A program that
-// contains a tail call is exempt, so each uprobe program contains one that never runs.
+// From Linux 6.13 a program gets a per-CPU stack, which a preempting thread overwrites. A program that contains a tail
+// call is exempt, so each uprobe program contains one that never runs.
 static __always_inline void keep_stack_on_thread(void* context, void* programs) {
     if (never) bpf_tail_call(context, programs, 0);
 }

@@ -23,14 +23,14 @@ static __always_inline __u64 find_code_blob(const struct hotspot_layout* vm, __u
     return 0;
 }
 
-// Returns its unwind rule.
+// Sets thread->runtime_frame if the cursor is in Java code, and returns the frame's unwind rule.
 __noinline int identify_java_frame(thread_handle handle) {
     struct thread_state* thread = thread_of(handle);
     const struct runtime_layout* runtime = thread ? runtime_of(thread) : NULL;
     if (!runtime) return RULE_NONE;
     const struct hotspot_layout* vm = &runtime->hotspot;
     struct unwind_cursor* cursor = &thread->walk.resume;
-    cursor->sp_is_guess = 0;  // the JVM's own frames end with their record
+    cursor->sp_is_guess = 0;  // a JVM frame has its frame record at the top
     if (cursor->pc - vm->interpreter_start < vm->interpreter_end - vm->interpreter_start) {
         const __u64 method = read_user_word(cursor->bp + HOTSPOT_METHOD);
         const __u64 bytecodes = read_user_word(method + vm->const_method) + vm->const_method_bytes;

@@ -1,4 +1,4 @@
-// Appends CPython's frames to a stack. A code object can be freed at any time, so its name, file and table of lines are
+// Appends CPython's frames to a stack. A code object can be freed at any time, so its name, file and line table are
 // copied out the first time that it is seen.
 #pragma once
 
@@ -6,7 +6,7 @@
 #include "bpf/core/thread.bpf.h"
 
 enum { MAX_THREAD_SEARCH_STEPS = 2048, MAX_CODE_PIECES = 34 };
-// Old verifiers take a time that grows with the square of a loop's rounds, so the long loops are nested.
+// Old verifiers take time quadratic in a loop's iterations, so long loops are split into nested ones.
 enum { PYTHON_STEPS_PER_ROUND = 32 };
 
 enum python_step { PYTHON_GOES_ON, PYTHON_IS_DONE, PYTHON_HAS_PIECE };
@@ -16,12 +16,12 @@ static __always_inline bool read_object(struct thread_state* thread, __u64 addre
     return bytes <= sizeof thread->python.object && !bpf_probe_read_user(thread->python.object, bytes, (void*)address);
 }
 
-// With the following bytes of its word above it.
+// The member is in the low bytes, and the rest of its word above it: the caller truncates the result.
 static __always_inline __u64 member_at(const struct thread_state* thread, __u64 offset) {
     return thread->python.object[offset / 8 % OBJECT_WORDS] >> offset % 8 * 8;
 }
 
-// From 3.11 a frame lies just above its caller's, so one read brings several. It stays within the frame's own page.
+// From 3.11 a frame lies just above its caller's, so one read fetches several. The read starts in the frame's page.
 static __always_inline bool read_frame(struct python_cursor* cursor, __u64 address, __u64 frame_bytes) {
     const __u64 end = address + frame_bytes;
     if (address % 8 || end < address) return false;
@@ -38,7 +38,7 @@ static __always_inline __u64 frame_member(const struct python_cursor* cursor, __
     return cursor->window[(frame - cursor->window_start + offset) / 8 % FRAME_WINDOW_WORDS] >> offset % 8 * 8;
 }
 
-// The innermost frame of a PyThreadState, if that is this thread's. Its id is pthread_self().
+// The innermost frame of a PyThreadState, or 0 if the state is another thread's. Its thread id is pthread_self().
 static __always_inline __u64 own_frame(const struct python_layout* python, __u64 state) {
     const __u64 id = read_user_word(state + python->thread_id);
     if (!id || thread_pointer(current_task()) - id > MAX_THREAD_DESCRIPTOR_OFFSET) return 0;
@@ -82,12 +82,12 @@ static __always_inline void begin_string(struct thread_state* thread, const stru
     const __u32 state = (__u32)read_user_word(length + 16) >> python->string_kind_shift;
     thread->memory.code_piece.character_bytes = state & 7;
     thread->python.text = string + python->ascii_header_bytes;
-    // Other text than ASCII has room for a copy in UTF-8 before it, and until 3.12 for one in wchar_t.
+    // Non-ASCII strings have a longer header, with fields for a UTF-8 copy, and before 3.12 for a wchar_t copy.
     if (!(state & 16)) thread->python.text += python->minor_version < 12 ? 24 : 16;
     thread->python.text_bytes = read_user_word(length) * (state & 7);
 }
 
-// Of the code object in thread->python.object. Names are cut at one piece.
+// Reads the next piece of the code object in thread->python.object. Names are truncated to one piece.
 static __always_inline enum python_step read_code_piece(struct thread_state* thread,
                                                         const struct python_layout* python) {
     struct code_piece_event* piece = &thread->memory.code_piece;
@@ -115,7 +115,7 @@ static __always_inline enum python_step read_code_piece(struct thread_state* thr
     return PYTHON_HAS_PIECE;
 }
 
-// A hash of the last 16 bytes, if it is ASCII.
+// A hash of the string's length and, if it is ASCII, its last 16 bytes.
 static __always_inline __u64 end_of_string(const struct python_layout* python, __u64 string) {
     const __u64 length = read_user_word(string + python->object_header_bytes);
     __u64 last[2] = {};
@@ -126,7 +126,7 @@ static __always_inline __u64 end_of_string(const struct python_layout* python, _
     return mix(mix(length, last[0]), last[1]);
 }
 
-// Returns the id of the code object at `address`, or 0 if there is none. Another one may have had that address before.
+// Returns the id of the code object at `address`, or 0 if there is none. Addresses are reused, so the id hashes more.
 static __always_inline __u64 identify_code(struct thread_state* thread, const struct python_layout* python,
                                            __u64 address) {
     if (!read_object(thread, address, python->code_bytes)) return 0;
@@ -134,7 +134,7 @@ static __always_inline __u64 identify_code(struct thread_state* thread, const st
     const __u32 first_line = member_at(thread, python->first_line);
     __u64 hash = mix(mix(thread->trace, address), (__u64)first_line << 32 ^ member_at(thread, python->name));
     hash = mix(mix(hash, member_at(thread, python->file)), member_at(thread, python->lines));
-    // Module after module takes the same addresses for all of those, and has the same name.
+    // The top-level code of successive modules reuses all these addresses and has the same name, so hash the file name.
     if (first_line == 1) hash = mix(hash, end_of_string(python, member_at(thread, python->file)));
     const __u64 id = (hash & GENERATED_VALUE_MASK >> PYTHON_CODE_SHIFT) | 1;
     if (*sent_place(hash) == hash) return id;
@@ -148,7 +148,7 @@ static __always_inline __u64 identify_code(struct thread_state* thread, const st
     return id;
 }
 
-// The start of the bytecode that a frame runs. The copies are listed in an array, after its length.
+// The start of the bytecode that a frame runs. Per-thread copies are listed in an array that starts with its length.
 static __always_inline __u64 bytecode_of(const struct python_cursor* cursor, const struct python_layout* python,
                                          __u64 frame, __u64 code) {
     const __u64 copy = python->bytecode_copies ? (__u32)frame_member(cursor, frame, python->copy_index) : 0;
@@ -181,11 +181,11 @@ static __always_inline enum python_step walk_python_frame(struct thread_state* t
     thread->frames[depth] = make_generated_frame(CODE_PYTHON, value);
     thread->walk.depth = depth + 1;
     thread->walk.stack = mix(thread->walk.stack, value);
-    thread->walk.interpreter_end = STACK_DEPTH_LIMIT;  // unless there is another step
+    thread->walk.interpreter_end = STACK_DEPTH_LIMIT;  // stays set only if no further step runs
     return PYTHON_GOES_ON;
 }
 
-// Takes a frame, or a piece of a new code object, which it has no context to send. Global, so it is verified once.
+// Walks one frame, or reads one piece of a new code object for the caller to send. Global, so it is verified once.
 __noinline int step_python(thread_handle handle) {
     struct thread_state* thread = thread_of(handle);
     const struct runtime_layout* runtime = thread ? runtime_of(thread) : NULL;

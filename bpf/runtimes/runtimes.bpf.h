@@ -1,14 +1,14 @@
-// Where the walk calls each runtime. On Linux 5.10 the frames of one chain of calls must fit 512 bytes. So each runtime
-// has global functions of its own, which are called side by side, and keeps its state in the thread's: one more then
-// makes no chain longer.
+// The stack walk's entry points into the runtimes. On Linux 5.10 a whole BPF call chain must fit 512 bytes of stack. So
+// each runtime has its own global functions, called side by side, and keeps its state in thread_state: adding a runtime
+// then makes no chain deeper.
 #pragma once
 
 #include "bpf/runtimes/hotspot.bpf.h"
 #include "bpf/runtimes/python.bpf.h"
 #include "bpf/runtimes/v8.bpf.h"
 
-// Returns the rule of a frame without unwind data, and may replace thread->runtime_frame. The runtimes that know their
-// code by its address come first.
+// Returns the rule of a frame without unwind data, and may replace thread->runtime_frame. Runtimes that recognise their
+// code by address are tried first.
 static __always_inline unwind_rule identify_generated_frame(struct thread_state* thread) {
     const __u64 native = thread->runtime_frame;
     unwind_rule rule = RULE_NONE;

@@ -1,11 +1,11 @@
-// Frames of V8. All keep a frame pointer, and those of JavaScript, interpreted or compiled, keep their function by it.
+// Frames of V8. All keep a frame pointer. A JavaScript frame, interpreted or compiled, stores its function next to it.
 #pragma once
 
 #include "bpf/core/thread.bpf.h"
 
 enum { V8_POINTER_TAG = 1 };
 
-// Returns whether it is one.
+// Returns whether the current frame is a JavaScript frame, and if so sets thread->runtime_frame.
 __noinline int identify_javascript_frame(thread_handle handle) {
     struct thread_state* thread = thread_of(handle);
     const struct runtime_layout* runtime = thread ? runtime_of(thread) : NULL;

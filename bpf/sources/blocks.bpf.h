@@ -12,7 +12,7 @@ static __always_inline void count_blocks(struct trace_slot* slot, __s64 change) 
     __sync_fetch_and_add(&blocks_in_use, change);
 }
 
-// A full perf buffer costs the order of events, but not their bytes.
+// Adds an event that did not fit the perf buffer to its site's counters. The order of events is lost, but no bytes.
 static __noinline void spill(struct trace_slot* slot, const struct block_event* event) {
     static const struct spill_entry kNothing;
     const struct spill_key key = {.trace = event->header.subject, .stack = event->block.stack};
@@ -58,7 +58,7 @@ static __always_inline bool take_block(struct trace_slot* slot, __u64 address, s
     return true;
 }
 
-// The last eighth of the table is kept for images that hold little, so that one cannot blind the others.
+// The last eighth of the table is reserved for images with few blocks, so that one image cannot crowd out the others.
 static __always_inline bool within_share(const struct trace_slot* slot) {
     return blocks_in_use < block_capacity - (block_capacity >> 3) || slot->blocks < block_capacity >> 6;
 }

@@ -1,8 +1,8 @@
 // Catches a traced process in the system calls that give it new code, before it can run any of it.
 //
-// A breakpoint is a change to the process's own copy of a page. A program that copies its code, to have it on huge
-// pages, copies the breakpoints too, and the kernel kills it with SIGTRAP when it meets one outside the probed file. So
-// it is stopped as the copy takes the original's place, and the mender takes the breakpoints out and lets it go on.
+// A breakpoint is a change to the process's own copy of a page. A program that copies its code to huge pages copies the
+// breakpoints too, and gets a fatal SIGTRAP when it hits one outside the probed file. So the process is stopped as the
+// copy replaces the original, and the mender removes the breakpoints and continues it.
 #pragma once
 
 #include "bpf/arch/registers.bpf.h"
@@ -39,15 +39,15 @@ static __always_inline bool replaces_guarded_code(const struct code_guard* guard
         return arguments[3] & MREMAP_FIXED && guarded_address(guard, arguments[4], arguments[2]);
     const __u64 address = guarded_address(guard, arguments[0], arguments[1]);
     if (!address) return false;
-    // glibc's loader passes MAP_DENYWRITE: that is a library taking the place of one that was unloaded.
+    // glibc's loader passes MAP_DENYWRITE, so such a mapping is a new library in the place of an unloaded one.
     if (call->number == SYSCALL_MMAP) return (arguments[3] & (MAP_FIXED | MAP_DENYWRITE)) == MAP_FIXED;
     bool original = false;
     FIND_VMA(address, note_if_original, &original);
     return !original;
 }
 
-// A signal is how a task comes to its ptracer without a stop at every system call. SIGCHLD from the kernel itself
-// occurs nowhere else, and does no harm if heaptap dies before it can take it back.
+// A signal stops the task for its ptracer without a stop at every system call. Nothing else sends SIGCHLD with
+// SI_KERNEL, and SIGCHLD is harmless if heaptap dies before it can suppress it.
 static __always_inline void report_to_holder(struct task_struct* task) {
     if (!holder_pid || !BPF_CORE_READ(task, ptrace) || visible_pid(BPF_CORE_READ(task, parent)) != holder_pid) return;
     if (!(BPF_CORE_READ(task, blocked.sig[0]) & 1UL << (SIGCHLD - 1))) bpf_send_signal_thread(SIGCHLD);
@@ -71,7 +71,7 @@ static __always_inline void before_mapping_change(void) {
     raise_alarm(&mover_alarms);
 }
 
-// One of these two is loaded; see CodeHook in kernel/features.h.
+// One of these two is loaded; see CodeHook in userspace/trace/kernel/features.h.
 SEC("raw_tp/mmap_lock_start_locking")
 int on_mmap_lock(void* context) {
     before_mapping_change();
@@ -94,7 +94,7 @@ static __always_inline void drop_guard(__u32 pid) {
     if (bpf_map_lookup_elem(&code_guards, &pid)) bpf_map_delete_elem(&code_guards, &pid);
 }
 
-// The kernel gives a task its `utask` at its first uprobe. A vfork child that has one has used its parent's heap.
+// A task gets its `utask` at its first uprobe hit, so a vfork child that has one has used its parent's heap.
 static __always_inline void count_unseen_vfork_child(struct task_struct* task) {
     if (!links_skip_vfork_children || !BPF_CORE_READ(task, vfork_done) || !BPF_CORE_READ(task, utask)) return;
     const __u32 pid = visible_pid(task);

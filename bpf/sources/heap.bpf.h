@@ -14,11 +14,11 @@ enum {
     UNKNOWN_RETURN = 1,
 };
 
-// Whether a thread may have a pending call on record, by thread id. Sharing an entry only costs a look-up.
+// Whether a thread may have a pending call on record, indexed by thread id. A collision only costs a look-up.
 static bool may_have_call[THREAD_HINTS];
 
-// The number of the window in which a probe records, or 0. The slow path rests while the entries see every call, so
-// the two can share a thread's record of its pending call.
+// The number of the window in which a probe records, or 0. Slow-path probes record nothing while the heap window is
+// open, so both kinds can share a thread's pending_call.
 static __always_inline __u32 window_of(const struct trace_slot* slot, union probe_cookie cookie) {
     const __u32 heap = slot->meters[METER_HEAP].window;
     if (!cookie.slow_path) return heap;
@@ -29,17 +29,17 @@ static __always_inline bool awaits_return(const struct pending_call* call) {
     return call->sampled || call->holds_old_block;
 }
 
-// What a return probe puts in the place of a return address.
+// The address that a uretprobe substitutes for a return address.
 static __always_inline __u64 return_trampoline(void) {
     return FIELD(FIELD(FIELD(current_task(), mm), uprobes_state.xol_area), vaddr);
 }
 
-// Where the call at `position` returns to, if that is on the stack above the call at `sp`, which has just begun. 0 if
-// it is not, and UNKNOWN_RETURN if the frames between cannot be walked.
+// The return address of the call at `position`, if that call is still on the stack above the new call at `sp`. Returns
+// 0 if it is not, and UNKNOWN_RETURN if the frames in between cannot be walked.
 static __always_inline __u64 find_return_address(const struct pt_regs* regs, struct thread_state* thread, __u64 sp,
                                                  __u64 position) {
     if (!HAS_LINK_REGISTER) return read_user_word(position);
-    // Each function saves the link register in a place of its own choosing.
+    // Functions save the link register at no fixed place, so unwind to find it.
     const struct unwind_cursor* cursor = &thread->walk.resume;
     thread->walk.resume = caller_cursor(regs, sp, return_address_of(regs, sp));
     thread->walk.depth = 0;
@@ -53,8 +53,8 @@ static __always_inline __u64 find_return_address(const struct pt_regs* regs, str
 // window and an unsampled call all leave without a return that we see.
 static __noinline bool encloses(const struct pt_regs* regs, struct thread_state* thread, __u64 sp, __u64 allocator) {
     const struct pending_call* call = &thread->outer;
-    // The further up the stack, the likelier that the return address of a finished call has not been overwritten. So
-    // look far only if we would have seen the call return, or it may be a wrapper around this allocator.
+    // Far up the stack, a finished call's return address is likely to be still intact. So look far only if we would
+    // have seen the call return, or if it may be a wrapper around this allocator.
     const bool far = !call->cookie.leaf && (awaits_return(call) || call->cookie.allocator != allocator);
     if (call->sp - sp > (far ? MAX_WRAPPER_FRAME_BYTES : MAX_NESTING_BYTES)) return false;
     if (!call->return_address && !awaits_return(call)) return false;
@@ -70,7 +70,7 @@ static __always_inline __u64 requested_size(const struct pt_regs* regs, union pr
     return cookie.count == NO_REGISTER ? size : size * read_register(regs, cookie.count);
 }
 
-// One call of an allocating entry, as its probe finds it.
+// One call of an allocating entry point, as read at its probe.
 struct request {
     union probe_cookie cookie;
     __u64 size;
@@ -98,7 +98,7 @@ static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* 
     if (call->window == window_of(slot, cookie)) {
         const bool repeats = call->sp == sp && call->cookie.probe == cookie.probe;
         if (!repeats && encloses(regs, thread, sp, cookie.allocator)) {
-            // One entry is passing the program's request on to another, perhaps rounded up.
+            // A nested call: the allocator passes the program's request to another entry, perhaps rounded up.
             if (size >= call->size) return false;
             if (awaits_return(call)) call = &thread->inner;
         } else if (call->holds_old_block) {
@@ -113,7 +113,7 @@ static __always_inline bool begin_call(struct pt_regs* regs, struct trace_slot* 
     call->window = window_of(slot, cookie);
     call->interval = request->interval;
     call->sampled = request->sampled;
-    // By the time of an exit probe, another tracer's return probe may have replaced it.
+    // Read at entry, since another tracer's uretprobe may have replaced the return address by the exit probe.
     call->return_address = cookie.leaf && cookie.return_probe ? 0 : return_address_of(regs, sp);
     call->holds_old_block = false;
     if (cookie.operation == PROBE_ALLOCATE) {
@@ -136,8 +136,8 @@ static __always_inline __u64 new_block(const struct pending_call* call, __u64 re
     return result;
 }
 
-// A return probe may have replaced it since the entry. But at an entry inside a function, the link register is no
-// guide.
+// Prefers the address saved at entry, since a uretprobe may have replaced it since. But an intact link register wins,
+// because the saved value is wrong if the entry probe was in the middle of a function.
 static __always_inline __u64 return_address_at_exit(const struct pt_regs* regs, const struct pending_call* call,
                                                     __u64 sp) {
     const bool is_in_link = HAS_LINK_REGISTER && return_address_of(regs, sp) != return_trampoline();
@@ -149,7 +149,7 @@ static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* sl
                                      __u64 sp, __u64 return_address, __u64 result) {
     struct pending_call* call = thread->inner.sp == sp && thread->outer.sp != sp ? &thread->inner : &thread->outer;
     if (call->sp != sp || call->window != window_of(slot, call->cookie)) return;
-    // A call with a return probe may pass a `ret` that is probed for another entry's sake.
+    // A call with a return probe may pass a `ret` that is probed for a different entry.
     if (!return_address && call->cookie.return_probe) return;
     call->sp = 0;
     if (!awaits_return(call)) return;
@@ -168,7 +168,7 @@ static __always_inline void end_call(struct pt_regs* regs, struct trace_slot* sl
         begin_stack(thread, slot, time);
         if (!return_address) return_address = return_address_at_exit(regs, call, sp);
         thread->walk.resume = caller_cursor(regs, sp, return_address);
-        // An exit of the slow path may lie before the instruction that restores it.
+        // A slow-path exit probe may come before the instruction that restores the frame pointer.
         if (!EMULATES_RETURNS && call->cookie.slow_path && !call->cookie.return_probe)
             thread->walk.resume.bp = call->frame_pointer;
         struct block_event event = {
@@ -196,7 +196,7 @@ static __always_inline void note_free(struct pt_regs* regs, struct trace_slot* s
     if (!address || !slot->blocks || !take_block(slot, address, &block)) return;
     const __u64 time = bpf_ktime_get_ns();
     send_free(regs, slot, address, &block, time);
-    // The deletion before the first reading of the clock takes about as long as the event.
+    // Charged twice: the table deletion before the clock was read takes about as long as sending the event.
     charge_since(slot, time, 2);
 }
 
@@ -217,7 +217,7 @@ static __always_inline bool uses_traced_heap(struct trace_slot* slot, union prob
 // Returns whether the call's return is needed.
 static __always_inline bool note_request(struct pt_regs* regs, struct trace_slot* slot, __u32 tid,
                                          const struct request* request) {
-    // An unsampled malloc, the commonest hit of all, has nothing to record. It only ends the record of the call before.
+    // An unsampled malloc, the commonest hit, has nothing to record. It only has to clear the previous call's record.
     const bool leaves_record = request->sampled || !request->cookie.leaf || request->cookie.operation != PROBE_ALLOCATE;
     bool* hint = &may_have_call[tid % THREAD_HINTS];
     if (!leaves_record && !*hint) return false;
@@ -235,14 +235,14 @@ static __always_inline void note_return(struct pt_regs* regs, struct trace_slot*
     if (thread && thread->trace == slot->trace) end_call(regs, slot, thread, sp, return_address, result);
 }
 
-// Returns whether a return trap is wanted. `handles_exits` is a constant that spares a program the code for them.
+// Returns whether a return trap is wanted. `handles_exits` is a constant, so false compiles out the exit probe code.
 static __always_inline bool handle_entry(struct pt_regs* regs, bool handles_exits) {
     const union probe_cookie cookie = {.bits = cookie_of_probe(regs)};
     const struct task_struct* task = current_task();
     struct trace_slot* slot = slot_of(cookie);
     if (!slot) return false;
 
-    // Every hit is charged, also one that is not recorded: after an exec, the old probes still cost the process.
+    // Every hit is charged, even if it is not recorded: after an exec, the old probes still cost the process.
     const __u64 hit = FETCH_AND_ADD(&slot->hits, 1);
     const bool records = window_of(slot, cookie) && uses_traced_heap(slot, cookie, task);
     bool wants_return = false;
@@ -289,7 +289,7 @@ int on_return(struct pt_regs* regs) {
 SEC("uprobe")
 int on_session(struct pt_regs* regs) {
     keep_stack_on_thread(regs, &no_sessions);
-    // The kfunc that tells the two apart has changed its signature between kernels; the instruction pointer has not.
+    // Tell return from entry by the instruction pointer: the kfunc for this has different signatures across kernels.
     if (instruction_pointer(regs) != bpf_get_func_ip(regs)) {
         handle_return(regs);
         return 0;

@@ -1,9 +1,8 @@
-// Attributes the kernel's own memory to the stacks that made it take new pages: for slabs, pipes, sockets and page
+// Attributes kernel memory to the stacks that made the kernel allocate pages: for slabs, pipes, sockets and page
 // tables, and on request for shared memory and the page cache.
 //
-// A cache of slabs that grows has to take pages, while objects that come and go do not. So the page allocator's
-// tracepoints see growth, and fire hundreds of times less often than those of kmalloc, which every process would pay
-// for.
+// A slab cache takes new pages when it grows, but not when objects merely come and go. So the page allocator's
+// tracepoints see growth, and fire hundreds of times less often than kmalloc's, which every process would pay for.
 #pragma once
 
 #include "bpf/core/cost.bpf.h"
@@ -13,15 +12,15 @@ enum { MAX_KERNEL_LEVEL = 20, KERNEL_SAMPLES_PER_LEVEL = 32 };
 
 struct kernel_page {
     struct spill_key site;
-    __u64 bytes;  // that it stands for
+    __u64 bytes;  // the sample's weight
 };
 
 HASH_MAP(kernel_traces, __u32, __u32, MAX_TRACES);                    // from a pid to its slot
 HASH_MAP(kernel_pages, __u64, struct kernel_page, MAX_KERNEL_PAGES);  // by the address of the struct page
 HASH_MAP(kernel_sites, struct spill_key, struct kernel_site, MAX_KERNEL_SITES);
 
-// The kernel keeps its own pages and processes' pages in different blocks, of 512 pages or more. So most frees, which
-// are of the latter, can be told from those of a sample by one byte that is in the cache.
+// The kernel keeps its own pages and user pages in different pageblocks, of 512 pages or more. Most frees are of user
+// pages, and one cached byte per block rules them out without a hash look-up.
 static __u8 block_had_sample[1 << 16];
 
 static __always_inline __u8* sample_mark(__u64 address) {
@@ -29,7 +28,7 @@ static __always_inline __u8* sample_mark(__u64 address) {
     return &block_had_sample[(address >> (STRUCT_PAGE_SHIFT + PAGES_IN_BLOCK_SHIFT)) % sizeof block_had_sample];
 }
 
-// An interrupt has a stack of its own, and is not the task's doing.
+// An interrupt runs on its own stack, and its allocations are not the task's.
 static __always_inline bool runs_on_task_stack(void* context, const struct task_struct* task) {
     __u64 address = 0;
     bpf_probe_read_kernel(&address, sizeof address, &context);
@@ -66,7 +65,7 @@ static __always_inline __u64 kernel_stack(void* context, const struct trace_slot
     return finish_stack(context, thread);
 }
 
-// Not inlined, which leaves its share of the stack to the walk.
+// Not inlined, so that its locals do not add to the BPF stack during the walk.
 static __noinline bool keep_kernel_page(__u64 address, const struct kernel_page* page, __u32 mobility) {
     struct kernel_site* site = bpf_map_lookup_elem(&kernel_sites, &page->site);
     if (!site) {
@@ -112,7 +111,7 @@ int on_kernel_page(struct bpf_raw_tracepoint_args* context) {
     return 0;
 }
 
-// In any task, or none.
+// May run in any task, or in an interrupt.
 SEC("raw_tp/mm_page_free")
 int on_kernel_page_free(struct bpf_raw_tracepoint_args* context) {
     const __u64 address = context->args[0];

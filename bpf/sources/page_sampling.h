@@ -9,7 +9,7 @@
 #include <linux/types.h>
 
 enum {
-    CHEAP_PAGE_LEVEL = 5,  // where the walks add about 2% to the faults
+    CHEAP_PAGE_LEVEL = 5,  // the level at which stack walks add about 2% to the cost of faults
     MAX_PAGE_LEVEL = 20,
     PAGE_SAMPLES_PER_LEVEL = 64,
 };

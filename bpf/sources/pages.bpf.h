@@ -1,11 +1,11 @@
 // Attributes memory to the stacks whose page faults make it resident, in two ways.
 //
-// What was ever touched: every fault adds what RSS has gained since the one before to a pool, and now and then one
-// fault, chosen at random, claims the pool. That counts faults that add nothing at nothing, and does not alias with a
-// program that maps one address again and again.
+// Bytes ever faulted: every fault adds the RSS gain since the previous fault to a pool, and a randomly chosen fault
+// claims the pool. So a fault that gains nothing weighs nothing, and sampling does not alias with a program that maps
+// one address again and again.
 //
-// What is still there: every fault that maps a sampled page (page_sampling.h) is reported with its address, and user
-// space asks pagemap later.
+// Bytes still resident: every fault that maps a sampled page (page_sampling.h) is reported with its address, and user
+// space checks pagemap later.
 #pragma once
 
 #include "bpf/core/cost.bpf.h"
@@ -15,7 +15,7 @@
 enum {
     CLAIM_ONE_IN = 64,
     CHARGE_ONE_IN = 16,
-    // One fault adds at most a huge page, and each thread may be a fault ahead. More came from MAP_POPULATE or mlock.
+    // A fault adds at most one huge page, and other threads may add theirs. A larger gain is MAP_POPULATE or mlock.
     MAX_HUGE_PAGES_PER_FAULT = 4,
     FAULT_AROUND_SHIFT = 16,  // the default of fault_around_bytes
     // For this many faults after the count of file pages has risen, a fault may well be on a file.
@@ -34,7 +34,7 @@ static __always_inline void send_pages(void* context, struct trace_slot* slot, s
 static __always_inline __u64 fault_stack(struct bpf_perf_event_data* context, const struct trace_slot* slot,
                                          struct thread_state* thread, __u64 time) {
     begin_stack(thread, slot, time);
-    add_kernel_frames(context, thread);  // there are some only when a system call took the fault
+    add_kernel_frames(context, thread);  // there are none unless a system call took the fault
     thread->walk.resume = interrupted_cursor(user_registers());
     return finish_stack(context, thread);
 }
@@ -47,7 +47,7 @@ __noinline int holds_sampled_page(__u32 seed, __u64 page, __u32 round, __u32 lev
     return true;
 }
 
-// Returns how many pages RSS has gained since the last fault, and notes how its file pages move.
+// Returns how many pages RSS has gained since the last fault, and tracks the growth of file pages.
 static __always_inline __s64 note_rss(struct trace_slot* slot, struct rss_pages rss) {
     struct page_sampler* sampler = &slot->pages;
     if (rss.all == slot->last_rss_pages) return 0;  // RSS moves in batches
@@ -76,7 +76,7 @@ static __always_inline __s64 claim_pool(void* context, struct trace_slot* slot, 
 }
 
 // Linux 6.3 and later fill in a perf sample before they run its program ("perf/core: Call perf_prepare_sample() before
-// running BPF"). Older ones leave only the gain in RSS, which an munmap since the last fault hides.
+// running BPF"). On older ones the only sign is the gain in RSS, which an munmap since the last fault can hide.
 static __always_inline bool mapped_huge_page(struct bpf_perf_event_data* context, __s64 gain) {
     const struct perf_sample_data* sample = BPF_CORE_READ((struct bpf_perf_event_data_kern*)context, data);
     if (!bpf_core_field_exists(sample->sample_flags) || !(BPF_CORE_READ(sample, sample_flags) & PERF_SAMPLE_PAGE_SIZE))
@@ -95,7 +95,7 @@ struct fault_around {
     bool happened;
 };
 
-// A write to a file maps one page, and the kernel does not say which kind a fault was.
+// Only read faults on a file map the pages around them. The kernel does not say if a fault was a read, so this guesses.
 static long clip_fault_around(struct task_struct* task, struct vm_area_struct* vma, struct fault_around* around) {
     const struct address_range mapping = {FIELD(vma, vm_start), FIELD(vma, vm_end)};
     around->happened = FIELD(vma, vm_file) && (around->reads_files || !(FIELD(vma, vm_flags) & VM_WRITE));
@@ -104,14 +104,14 @@ static long clip_fault_around(struct task_struct* task, struct vm_area_struct* v
     return 0;
 }
 
-// Sets the range of the event to what the fault has mapped, if that holds a sampled page.
+// Sets the event's range to the pages that the fault mapped, if they include a sampled page.
 static __always_inline void find_sampled_range(struct bpf_perf_event_data* context, struct trace_slot* slot, __s64 gain,
                                                struct pages_event* event) {
     struct page_sampler* sampler = &slot->pages;
     const __u64 page = event->address >> page_shift;
     const __u32 around_level = FAULT_AROUND_SHIFT - page_shift;
     const bool follows_small_page = page == sampler->last_page + 1 && page & (huge_page_pages() - 1);
-    // Before 6.2 the count of file pages lags by up to 64 faults, but reading on through a file has its own stride.
+    // Before Linux 6.2 the file page count lags by up to 64 faults, so also look for the stride of fault-around.
     const bool may_be_on_file = page == sampler->last_page + (1 << around_level) ||
                                 (__u32)slot->faults - sampler->file_gain_at < FILE_FAULTS_SUSPECTED;
     sampler->last_page = page;
@@ -130,7 +130,7 @@ static __always_inline void find_sampled_range(struct bpf_perf_event_data* conte
     if (holds_sampled_page(slot->seed, page, 0, event->level)) event->range = aligned_range(event->address, 1);
 }
 
-// A burst of faults is over before user space could thin the sample.
+// Raises the level in BPF, since a burst of faults would be over before user space could thin the sample.
 static __always_inline void spend_credit(struct page_sampler* sampler) {
     if (--sampler->credit > 0 || sampler->level >= CHEAP_PAGE_LEVEL) return;
     sampler->level++;

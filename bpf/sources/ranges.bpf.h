@@ -1,13 +1,13 @@
-// The system calls that make pages resident without a fault, move them, or start a thread on them.
+// Hooks the system calls that make pages resident without a fault, move them, or start a thread on them.
 //
-// Every process on the host passes these hooks while any has its pages followed, so they first look at the number of
-// the system call, which is in the task's saved registers.
+// While any process has its pages traced, every process on the host runs these hooks. So they first check the system
+// call number in the task's saved registers.
 #pragma once
 
 #include "bpf/sources/pages.bpf.h"
 
 enum {
-    MAX_WITNESSED_MAPPING = 64 << 20,  // a larger one is a reserve, which others fill
+    MAX_WITNESSED_MAPPING = 64 << 20,  // a larger mapping is a reservation that other code fills
     CREDIT_PER_MAPPING = 4,
 };
 
@@ -19,7 +19,7 @@ static __always_inline void set_pages(struct pages_event* event, enum pages_kind
     event->range = (struct address_range){start & -page_bytes(), whole_pages(start + bytes)};
 }
 
-// After mlockall(MCL_FUTURE).
+// True after mlockall(MCL_FUTURE).
 static __always_inline bool locks_new_memory(void) {
     const struct mm_struct* mm = FIELD(current_task(), mm);
     return bpf_core_field_exists(mm->def_flags) && (FIELD(mm, def_flags) & (VM_LOCKED | VM_LOCKONFAULT)) == VM_LOCKED;
@@ -38,7 +38,7 @@ static __always_inline void describe_placement(const struct system_call* call, _
     }
 }
 
-// To align a mapping for huge pages, the kernel looks for a gap that is one longer: see __thp_get_unmapped_area.
+// To align a mapping for huge pages, the kernel looks for a gap one huge page longer: see __thp_get_unmapped_area.
 static __always_inline void describe_gap(const struct system_call* call, __u64 address,
                                          const struct vm_unmapped_area_info* gap, struct pages_event* event) {
     if ((call->number != SYSCALL_MMAP && call->number != SYSCALL_MREMAP) || (__s64)address < 0) return;
@@ -48,7 +48,7 @@ static __always_inline void describe_gap(const struct system_call* call, __u64 a
     describe_placement(call, address, event);
 }
 
-// The calls that name their addresses themselves.
+// Handles the system calls whose arguments give the address.
 static __always_inline void describe_call(const struct system_call* call, bool writes, struct pages_event* event) {
     const __u64* arguments = call->arguments;
     if (call->number == SYSCALL_MADVISE && (arguments[2] == MADV_POPULATE_READ || arguments[2] == MADV_POPULATE_WRITE))
@@ -78,7 +78,7 @@ static __always_inline void describe_thread(const struct system_call* call, stru
     event->range = (struct address_range){stack[0], stack[0] + stack[1]};
 }
 
-// A window may close before the end of every job. Between windows, a few of the calls of mmap are witnesses instead.
+// Windows may always close before a job ends and so miss its faults. Between them, a few mmap calls become witnesses.
 static __always_inline bool is_wanted(struct trace_slot* slot, const struct pages_event* event) {
     const bool in_window = slot->meters[METER_FAULTS].window;
     if (event->kind != PAGES_MAPPED) return in_window;
@@ -97,7 +97,7 @@ static __always_inline void report_range(void* context, struct pages_event* even
     event->level = slot->pages.level;
     if (event->kind == PAGES_FILLED && slot->pages.counts_faulted) {
         event->faulted_bytes = event->range.end - event->range.start;
-        // Or the next fault would take them for its own.
+        // Keeps the next fault from counting these pages as its own gain.
         if (slot->last_rss_pages >= 0) __sync_fetch_and_add(&slot->last_rss_pages, event->faulted_bytes >> page_shift);
     }
     struct thread_state* thread = event->kind == PAGES_MOVED ? NULL : current_thread(slot, FIELD(task, pid));
@@ -115,8 +115,8 @@ static __always_inline bool may_concern_pages(__u64 number) {
            number == SYSCALL_MLOCK || number == SYSCALL_MLOCK2 || number == SYSCALL_CLONE || number == SYSCALL_CLONE3;
 }
 
-// On sched_process_fork, mmap_lock_start_locking and vm_unmapped_area, which their first argument tells apart. A
-// program for each would have the verifier check the stack walk three times at every start.
+// Attached to sched_process_fork, mmap_lock_start_locking and vm_unmapped_area, and tells them apart by the first
+// argument. With a program for each, the verifier would check the stack walk three times at every start.
 SEC("raw_tp")
 int on_range(struct bpf_raw_tracepoint_args* context) {
     const struct system_call call = system_call_of(user_registers());
@@ -136,7 +136,7 @@ int on_range(struct bpf_raw_tracepoint_args* context) {
     return 0;
 }
 
-// Stands in for mmap_lock_start_locking; see CodeHook in kernel/features.h.
+// The fallback for mmap_lock_start_locking; see CodeHook in userspace/trace/kernel/features.h.
 SEC("kprobe")
 int on_range_lock(void* context) {
     const struct system_call call = system_call_of(user_registers());

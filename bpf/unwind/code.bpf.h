@@ -1,6 +1,6 @@
-// From a code address to its module and its unwind rule.
+// Maps a code address to its module and its unwind rule.
 //
-// The kernel's own mappings answer, not a copy kept by user space, so a library that has just taken the addresses of
+// This uses the kernel's own mappings, not a copy kept by user space, so a library that has just taken the addresses of
 // another is never mistaken for it.
 #pragma once
 
@@ -9,10 +9,10 @@
 
 enum { RULE_CACHE_BITS = 16, MAX_SEARCH_STEPS = 32, SHARED_REGIONS = 64 };
 
-// A tag above a rule. Module ids are never reused, so an entry never goes stale.
+// Each entry is `tag << 32 | rule`. Module ids are never reused, so an entry never goes stale.
 static __u64 rule_cache[1 << RULE_CACHE_BITS];
 
-// Changes whenever a mapping may have. Older kernels keep no such count, and every walk checks its regions anew.
+// mm_lock_seq changes whenever a mapping may have. Older kernels lack it, so there every walk rechecks its regions.
 static __always_inline bool mappings_unchanged(struct thread_state* thread) {
     const struct mm_struct* mm = FIELD(current_task(), mm);
     const struct mm_struct___plain_sequence* plain = (void*)mm;
@@ -48,8 +48,8 @@ static __always_inline bool region_holds(const struct code_region* region, __u64
     return address - region->start < region->end - region->start;
 }
 
-// What any thread of a trace has found, for a new thread whose first walks meet a held mmap lock. Without it they would
-// all be deferred, and flood the perf buffer for as long as the holder is preempted.
+// Regions found by any thread of a trace, for a new thread whose first walks find the mmap lock held. Otherwise those
+// walks would all be deferred, and flood the perf buffer for as long as the lock holder is preempted.
 struct shared_region_key {
     __u32 trace;
     __u32 place;
@@ -75,7 +75,7 @@ static long try_shared_region(__u32 place, struct shared_region_search* search) 
     return 1;
 }
 
-// Servers copy their code to anonymous memory at the same addresses, to have it on huge pages. It keeps its module.
+// Some servers copy their code to anonymous huge pages at the same addresses. The copy keeps the original's module.
 static __always_inline void recognise_moved_code(struct thread_state* thread, __u64 address) {
     const __u32 trace = thread->trace;
     const struct movable_code* code = bpf_map_lookup_elem(&movable_code, &trace);
@@ -98,7 +98,7 @@ static __noinline enum stack_end enter_region(struct thread_state* thread, __u64
 
     struct found_vma vma = {};
     const long error = FIND_VMA(address, note_vma, &vma);
-    // Another thread holds the mmap lock. It is hardly unmapping code that this one is running.
+    // Another thread holds the mmap lock. It is unlikely to be unmapping code on this stack, so trust cached regions.
     if (error && error != -ENOENT) {
         struct shared_region_search search = {.thread = thread, .address = address};
         if (index == CACHED_REGIONS) REPEAT(SHARED_REGIONS, try_shared_region, &search);
@@ -119,7 +119,7 @@ static __noinline enum stack_end enter_region(struct thread_state* thread, __u64
     if (!thread->region.module.id) recognise_moved_code(thread, address);
     if (index == CACHED_REGIONS || before.id != thread->region.module.id) {
         const struct shared_region_key key = {.trace = thread->trace, .place = mix(0, vma.start) % SHARED_REGIONS};
-        const struct code_region region = thread->region;  // Linux 6.1 takes no value from a function's argument
+        const struct code_region region = thread->region;  // Linux 6.1 rejects a map value inside a function's argument
         bpf_map_update_elem(&shared_regions, &key, &region, BPF_ANY);
     }
     if (index == CACHED_REGIONS) index = thread->next_region++;

@@ -23,9 +23,9 @@ enum rule_kind {
 typedef __u32 unwind_rule;
 
 enum {
-    FRAME_RECORD_BYTES = 16,               // bp points at the caller's bp, which the return address follows
-    USUAL_RETURN_OFFSET = -8,              // where the frame record ends at the CFA
-    RULE_RETURN_IN_LINK = 0,               // as a return offset: it is still in the link register
+    FRAME_RECORD_BYTES = 16,               // bp points at the saved bp, followed by the return address
+    USUAL_RETURN_OFFSET = -8,              // when the frame record ends at the CFA
+    RULE_RETURN_IN_LINK = 0,               // as a return offset: the address is still in the link register
     RULE_BP_UNCHANGED = 1 << 30,           // as a bp offset: the function leaves bp alone
     RULE_BP_LOST = RULE_BP_UNCHANGED + 8,  // as a bp offset: the caller's bp cannot be recovered
 };

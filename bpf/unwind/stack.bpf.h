@@ -16,7 +16,7 @@ static __noinline bool load_stack_piece(struct stack_memory* memory, __u64 addre
     memory->valid_from = address;
     barrier_var(bytes);
     if (bytes > STACK_PIECE_BYTES) return false;
-    // The verifier takes offset and length at their separate maxima; the frames after `words` give it the room.
+    // The verifier adds the maximum offset to the maximum length; the members after `words` make room for that.
     if (!bpf_probe_read_user((void*)memory->words + skipped, bytes, (void*)address)) return true;
     memory->valid_from = ~0ULL;
     return false;
@@ -61,7 +61,7 @@ static __always_inline bool walk_frame(struct thread_state* thread) {
     return walk->end != STACK_CONTINUES;
 }
 
-// Returns whether the walk is over. Global, so it is verified once. The call and return cost about as much as a frame.
+// Returns whether the walk is over. Global, so it is verified once. A call costs about one frame, so it walks several.
 __noinline int walk_frames(thread_handle handle) {
     struct thread_state* thread = thread_of(handle);
 #pragma nounroll
@@ -73,7 +73,7 @@ __noinline int walk_frames(thread_handle handle) {
 
 static long walk_on(__u32 step, struct walk_context* context) { return walk_frames(handle_of(context->thread)) != 0; }
 
-// From thread->walk.resume, which it moves along.
+// Walks from thread->walk.resume, and advances that cursor.
 static __always_inline void walk_native(struct thread_state* thread, __u64 last_sp) {
     struct walk_context context = {.thread = thread};
     if (!mappings_unchanged(thread)) thread->verified_regions = 0;
@@ -83,7 +83,7 @@ static __always_inline void walk_native(struct thread_state* thread, __u64 last_
     REPEAT(MAX_FRAMES / FRAMES_PER_STEP, walk_on, &context);
 }
 
-// A stretch of stack memory, for user space to finish a deferred walk in.
+// A range of stack memory that is sent to user space to finish a deferred walk.
 struct stack_copy {
     struct thread_state* thread;
     void* program_context;
@@ -135,7 +135,7 @@ static __always_inline void send_stack_memory(void* program_context, struct thre
         REPEAT(MAX_STACK_PIECES, send_stack_piece, &copy);
         copy.start = find_interrupted_sp(base, size);
     }
-    // The C libraries put a thread's own data just above its stack.
+    // The C libraries put a thread's TLS just above its stack.
     copy.top = FIELD(task, pid) == FIELD(task, tgid) ? FIELD(FIELD(task, mm), start_stack) : thread_pointer(task);
     REPEAT(MAX_STACK_PIECES, send_stack_piece, &copy);
 }
@@ -158,7 +158,7 @@ static __always_inline void add_kernel_frames(void* program_context, struct thre
     }
 }
 
-// Walks from thread->walk.resume, makes sure that user space hears of the stack, and returns its id.
+// Walks from thread->walk.resume, sends the stack unless user space already has it, and returns its id.
 static __always_inline __u64 finish_stack(void* program_context, struct thread_state* thread) {
     struct stack_event* walk = &thread->walk;
     walk_native(thread, ~0ULL);
@@ -185,7 +185,7 @@ static __always_inline __u64 finish_stack(void* program_context, struct thread_s
         return deferred ? NO_STACK : walk->stack;  // the next allocation here tries again
     }
     if (!deferred) *sent = walk->stack;
-    // The sooner user space opens the file, the likelier that it still can.
+    // Wake user space to open the file while it still can.
     if (walk->unknown_file) wake_user_space(program_context, walk->header.time);
     return walk->stack;
 }

@@ -5,13 +5,13 @@
 
 #include "bpf/core/abi.h"
 
-// Whoever includes this file says where the stack is, and which bits of a return address are not part of it.
+// The including file defines how to read the stack, and how to strip the signature from a return address.
 struct stack_memory;
 static bool read_stack_word(struct stack_memory* memory, __u64 address, __u64* word);
 static __u64 without_signature(__u64 address);
 
 enum {
-    // Code without unwind data may hold anything in bp. Further from sp than this, it is no frame pointer.
+    // Code without unwind data may hold anything in bp. A value further than this from sp is not a frame pointer.
     MAX_FRAME_POINTER_DISTANCE = 1 << 20,
 };
 
@@ -32,8 +32,8 @@ static inline enum stack_end step_over_signal(struct unwind_cursor* cursor, stru
                : STACK_UNREADABLE;
 }
 
-// arm64's trampolines have no unwind data. The kernel's frame record gives them away: it repeats two registers of the
-// ucontext below it.
+// arm64's signal trampolines have no unwind data. Recognise one by the kernel's frame record, which repeats two
+// registers of the ucontext below it.
 static inline bool is_signal_frame(const struct unwind_cursor* cursor, struct stack_memory* memory) {
     __u64 saved = 0;
     __u64 recorded = 0;
@@ -51,7 +51,7 @@ static inline void return_to(struct unwind_cursor* cursor, __u64 return_address)
     cursor->sp_is_guess = 0;
 }
 
-// A guessed sp may be too low. A function that has saved the frame pointer has most likely pointed it at that place.
+// A guessed sp may be too low. If the function saved bp, bp most likely points at that slot, which gives a better CFA.
 static inline __u64 cfa_from_sp(const struct unwind_cursor* cursor, unwind_rule rule) {
     const __u64 cfa = cursor->sp + rule_cfa_offset(rule);
     if (!HAS_LINK_REGISTER || !cursor->sp_is_guess) return cfa;

@@ -21,7 +21,7 @@ namespace {
 constexpr int kWidth = 160;
 constexpr std::size_t kProcessesWithCallers = 10;
 
-/// Lines do the escaping that the locale needs.
+/// Goes through Line, which escapes the text for the locale.
 void add_text(Lines& lines, std::string_view text) {
     while (!text.empty()) {
         const std::size_t length = std::min(text.find('\n'), text.size());
@@ -60,7 +60,7 @@ class CallerSections {
     std::set<std::string> told_;
 };
 
-/// False once nobody reads, or if a signal comes while the reader lags.
+/// Returns false if the reader is gone, or if a signal arrives while the output is blocked.
 bool print(std::string_view text, const Signals& signals) {
     while (!text.empty()) {
         std::array<pollfd, 2> waits{{{.fd = STDOUT_FILENO, .events = POLLOUT}, {.fd = signals.fd(), .events = POLLIN}}};
@@ -88,7 +88,7 @@ std::string batch_text(const Model& model, const ReportOptions& options) {
     for (const std::string& remark : snapshot_remarks(snapshot)) append(lines, wrap(label("Note"), remark, {}, kWidth));
     lines.emplace_back();
 
-    // A log needs no picture.
+    // Batch output has no sparklines.
     Table table = process_table(model, false, "");
     std::erase_if(table.columns, [](const Column& column) { return column.title == "TREND"; });
     append(lines, table_lines(table, {}, Ranking(table, {}).window(0, table.rows), kWidth));

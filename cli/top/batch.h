@@ -14,7 +14,7 @@ std::string batch_text(const Model& model, const ReportOptions& options);
 /// Blocks the signals that end `run_batch`.
 Signals batch_signals();
 
-/// Prints until the settings, a signal, the source or the reader say that it is enough, and then stops the source.
+/// Prints until the count or duration is reached, a signal comes, or the source or reader ends; then stops the source.
 void run_batch(Source& source, const Settings& settings, const Signals& signals);
 
 }  // namespace heaptap::top

@@ -28,8 +28,8 @@ Series series(const Process& process, std::optional<Number> TimelinePoint::*coun
     return result;
 }
 
-/// Spans the lowest to the highest value, but keeps a wobble of a few percent low. Each column shows the highest value
-/// that it covers, and is blank where nothing was measured.
+/// Scales from the lowest to the highest value, but does not magnify a change of a few percent. Each column shows the
+/// highest value that it covers, and is blank where nothing was measured.
 Lines chart(const Series& series, int width, int height, Style style);
 Line bar(double ratio, int width, Style style);
 

@@ -18,9 +18,9 @@ class DaemonSource : public Source {
     [[nodiscard]] std::string origin() const override { return address_; }
 
     SharedSnapshot snapshot(const SnapshotRequest& request) override {
-        // The daemon sends everything at once, so the sites of one process are here already.
+        // The daemon sends everything at once, so the latest snapshot already has this process's sites.
         if (request.pid || stopped_) return latest_;
-        // A daemon that hangs must not keep top from ending, so the request is one that can be left behind.
+        // Fetch on a detached thread, so that a hung daemon cannot keep top from exiting.
         std::packaged_task<Snapshot()> fetch([client = client_] { return client.snapshot(); });
         std::future<Snapshot> answer = fetch.get_future();
         std::thread(std::move(fetch)).detach();

@@ -15,7 +15,7 @@ namespace {
 
 using Verb = Action::Verb;
 
-constexpr std::size_t kMaxActions = 8;  // waiting; a key that is held down adds no more
+constexpr std::size_t kMaxActions = 8;  // queued; bounds the effect of a key that is held down
 constexpr std::chrono::milliseconds kNoticeable{150};
 
 /// `heaptap-20260301T121000Z.json`, or with a number if that exists.
@@ -43,7 +43,7 @@ void Feed::update(Model& model, View& view) {
     const Model old = model;  // so that a large snapshot is freed outside the lock
     const std::lock_guard lock(mutex_);
     model = latest_;
-    // A line that flashed by at each refresh would be a nuisance.
+    // Show progress only after a delay, or it would flicker at every refresh.
     if (busy_since_ && now() - *busy_since_ >= kNoticeable) model.progress = progress_;
     if (view.paused) {
         model.overview = old.overview;

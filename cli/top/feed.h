@@ -12,7 +12,7 @@
 
 namespace heaptap::top {
 
-/// Does everything that can take long on a thread of its own, so that keys never wait.
+/// Does all slow work on its own thread, so that key presses never wait.
 class Feed {
   public:
     /// Takes the first snapshot itself, and throws Error if there is none.
@@ -20,13 +20,13 @@ class Feed {
 
     /// Readable when `update` has something new.
     [[nodiscard]] int fd() const { return news_.fd(); }
-    /// How long to wait for `fd` at most, as progress is not announced through it.
+    /// The timeout for waiting on `fd`, which does not signal progress updates.
     [[nodiscard]] Duration patience() const;
-    /// A paused view keeps its figures, and takes only the sites of a process that it had none for.
+    /// A paused view keeps its figures, but still takes the sites of a newly selected process.
     void update(Model& model, View& view);
     [[nodiscard]] std::uint64_t refreshes() const;
 
-    /// Says whose sites are wanted, and whether refreshes are.
+    /// Sets the process whose sites are fetched, and whether refreshing is paused.
     void follow(std::optional<RowKey> process, bool paused);
     /// A snapshot that was asked for is saved even if the feed ends first.
     void perform(const Action& action);

@@ -7,7 +7,7 @@
 namespace heaptap::top {
 namespace {
 
-/// False if one of them asks to end.
+/// Returns false if a signal asks to quit, or the terminal has hung up.
 bool obey_signals(const Signals& signals, Terminal& terminal) {
     while (const auto signal = signals.take()) {
         if (signal->ssi_signo == SIGTSTP) {
@@ -52,7 +52,7 @@ Signals interactive_signals() { return {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTST
 void run_interactive(Source& source, const Settings& settings, const Signals& signals) {
     Feed feed(source, settings);
     converse(feed, settings, signals);
-    source.stop();  // before the wait for the feed, which may be reading names
+    source.stop();  // before Feed's destructor waits for its thread, which may be reading names
 }
 
 }  // namespace heaptap::top

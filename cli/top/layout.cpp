@@ -67,7 +67,7 @@ Line title_bar(const Model& model, const View& view, const Process* process, int
 
 using Hint = std::pair<std::string_view, std::string_view>;
 
-/// The keys that do something here, with those that a narrow screen should keep first.
+/// The keys that apply here, the most important first, since a narrow screen drops the last ones.
 std::vector<Hint> key_hints(const Model& model, const View& view, const Process* focused) {
     if (view.sheet != Sheet::None) return {{"Esc", "Close"}, {"Up Down", "Scroll"}};
     std::vector<Hint> hints{{"?", "Help"}, {"q", "Quit"}};
@@ -156,7 +156,7 @@ int table_rows(const Table& table, Level level, int height) {
     return static_cast<int>(std::min<std::size_t>(std::max<std::size_t>(table.rows + 2, 3), height - pane_rows));
 }
 
-/// Sparklines keep their colours: in reverse, one that rises would seem to fall.
+/// Sparklines keep their colours: in reverse video, a rising one would seem to fall.
 void highlight(Line& row) {
     row.restyle(Style::Selected,
                 [](const Line::Span& span) { return span.text.find_first_of(L"▁▂▃▄▅▆▇") == std::wstring::npos; });

@@ -24,7 +24,7 @@ std::wstring displayable(std::string_view raw_text) {
     const std::string safe = printable(raw_text.substr(0, character_start(raw_text, kMaxBytes)));
     const bool utf8 = is_utf8_locale();
     std::wstring result;
-    int accents = kMaxAccents;  // so that none can sit on a neighbour's text
+    int accents = kMaxAccents;  // so that a leading accent cannot combine with the previous text
     for (std::string_view rest = safe; !rest.empty();) {
         wchar_t letter = static_cast<unsigned char>(rest.front());
         std::size_t length = 1;

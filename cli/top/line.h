@@ -24,8 +24,7 @@ enum class Style : std::uint8_t {
     Selected,
 };
 
-/// All text reaches the screen through this class, which spells out whatever could steer a terminal or is missing from
-/// the locale's character set.
+/// All text reaches the screen through this class, which escapes control characters and any that the locale lacks.
 class Line {
   public:
     struct Span {
@@ -61,7 +60,7 @@ using Lines = std::vector<Line>;
 void append(Lines& lines, const Lines& more);
 /// `left`, then `right` at the far end. `left` is cut to make room.
 Line spread(Line left, const Line& right, int width);
-/// Sets `items` after `label`, `gap` apart, and goes on under the first when a line is full.
+/// Lays out `items` after `label`, `gap` cells apart, and wraps with a hanging indent.
 Lines flow(const Line& label, const Lines& items, int width, int gap);
 /// The same for the words of `text`.
 Lines wrap(const Line& label, std::string_view text, Style style, int width);

@@ -16,7 +16,7 @@ std::uint64_t mix(std::uint64_t hash, std::uint64_t more) {
     return hash ^ (hash >> 29U);
 }
 
-/// Frames are numbered anew in each snapshot, so a stack is known by what its frames say.
+/// Frame ids change between snapshots, so stacks are identified by hashing their frames' contents.
 std::vector<std::uint64_t> frame_hashes(const Snapshot& snapshot) {
     const std::hash<std::optional<std::string>> hash_of;
     std::vector<std::uint64_t> hashes;
@@ -28,7 +28,7 @@ std::vector<std::uint64_t> frame_hashes(const Snapshot& snapshot) {
     return hashes;
 }
 
-/// The name of the frame's file, or else of its module. Folders are not on the screen, so a match in one would puzzle.
+/// The base name of the frame's file, or else of its module. Folders are not shown, so a match in one would confuse.
 std::string_view searchable_place(const Frame& frame) {
     return base_name(text_of(frame.file ? frame.file : frame.module));
 }
@@ -42,7 +42,7 @@ const Site& main_site(const Process& process, const Caller& caller) {
 
 const PageSite& main_site(const Process&, const PageCaller& caller) { return largest_site(caller); }
 
-/// Stacks can read alike. Each key that repeats an earlier one is raised by the number of those.
+/// Different stacks can hash alike. Adds to each duplicate key the number of its earlier occurrences.
 void tell_apart(std::vector<RowKey>& keys) {
     struct Seen {
         RowKey key{};
@@ -93,7 +93,7 @@ std::optional<double> recent_rate(const Timeline& timeline) {
 }  // namespace
 
 RowKey process_key(const Snapshot& snapshot, const Process& process) {
-    // Only a file can lack image ids, and a file keeps its order.
+    // Only a saved file can lack image ids, and its order never changes, so the index serves instead.
     const auto image =
         static_cast<std::uint32_t>(process.image_id ? raw(*process.image_id) : &process - snapshot.processes.data());
     return RowKey{static_cast<std::uint64_t>(raw(process.pid)) << kPidShift | image};

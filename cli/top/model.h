@@ -14,7 +14,7 @@
 
 namespace heaptap::top {
 
-/// Names a process, caller or stack from one snapshot to the next.
+/// Identifies a process, caller or stack across snapshots.
 enum class RowKey : std::uint64_t {};
 
 using SharedSnapshot = std::shared_ptr<const Snapshot>;
@@ -49,7 +49,7 @@ struct Breakdown {
     const AnySite* first_site = nullptr;
     std::vector<CallerOf<AnySite>> callers;
     std::vector<RowKey> caller_keys;
-    std::vector<const AnySite*> main_sites;  // by caller: the stack that stands for it
+    std::vector<const AnySite*> main_sites;  // by caller: its representative stack
     SearchTexts caller_texts;
     std::vector<RowKey> site_keys;
     std::vector<std::size_t> caller_positions;  // by site

@@ -96,7 +96,7 @@ Lines stack_pane(std::string_view title, const StackView& stack, int width, int 
     Lines lines{rule(Line(title, Style::Strong), width)};
     const auto rows = static_cast<std::size_t>(std::max(height - 1, 2));
     const std::size_t ending = is_cut_short(stack) ? 1 : 0;
-    // The allocator's wrappers give way first.
+    // If the stack does not fit, drop the allocator's wrappers first.
     std::size_t depth = stack.size() + ending <= rows ? 0 : stack.caller;
     const std::size_t end = stack.size() - depth + ending <= rows ? stack.size() : depth + rows - 1;
     for (; depth < end; depth++) {

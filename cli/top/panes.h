@@ -12,7 +12,7 @@ Lines stack_pane(std::string_view title, const StackView& stack, int width, int 
 Lines frame_pane(const StackView& stack, std::size_t depth, int width);
 
 Lines help_sheet(int width);
-/// Everything that the text report would remark. `process` may be null.
+/// All the remarks of the text report. `process` may be null.
 Lines info_sheet(const Model& model, const Process* process, int width);
 /// The report of `explain`. `process` may be null.
 Lines explanation_sheet(const Model& model, const Process* process, int width);

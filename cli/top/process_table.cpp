@@ -12,7 +12,7 @@ namespace {
 using Listed = std::shared_ptr<const std::vector<const Process*>>;
 using Measure = std::optional<double> (*)(const Process&);
 
-/// When a column has anything to say about a process. Elsewhere it shows a dash, which is not the same as `unknown`.
+/// When a column applies to a process. Otherwise it shows a dash, which is not the same as `unknown`.
 enum class Applies : std::uint8_t { Always, WhileRunning, WithHeap, WithRunningHeap };
 
 bool holds(Applies when, const Process& process) {

@@ -7,7 +7,7 @@
 
 namespace heaptap::top {
 
-/// Whether a process gets a row. The moment between a fork and its exec does not, unless it allocated.
+/// Whether a process gets a row. The image between a fork and its exec does not, unless it allocated.
 bool is_listed(const Process& process);
 
 /// The model must outlive the table.

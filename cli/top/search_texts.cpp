@@ -22,7 +22,7 @@ bool contains_ignoring_case(std::string_view text, std::string_view part) {
 }
 
 void SearchTexts::add(std::initializer_list<std::string_view> texts) {
-    for (const std::string_view text : texts) letters_.append(text).push_back('\n');  // which no filter can hold
+    for (const std::string_view text : texts) letters_.append(text).push_back('\n');  // no filter has a newline
     lower_in_place(std::span(letters_).subspan(starts_.back()));
     starts_.push_back(letters_.size());
 }

@@ -12,8 +12,8 @@ namespace heaptap::top {
 std::string lower_case(std::string_view text);
 bool contains_ignoring_case(std::string_view text, std::string_view part);
 
-/// What a filter looks at in each item of a list. The texts lie side by side, so that a search of many thousands is one
-/// pass through memory.
+/// The searchable text of each item of a list. It is stored contiguously, so that filtering many thousands of items is
+/// one pass through memory.
 class SearchTexts {
   public:
     /// Appends an item. No match reaches from one of its texts into the next.

@@ -25,7 +25,7 @@ Line named(std::string_view name, const Line& value) { return Line(name, Style::
 Line strong(std::string_view text) { return Line(text, Style::Strong); }
 Line counted_as(std::size_t count, std::string_view word) { return strong(format_count(count)).add(" ").add(word); }
 
-/// The least favourable of each figure over some traces.
+/// The worst value of each figure over some traces.
 struct Trust {
     std::size_t heaps = 0;
     bool pages = false;
@@ -125,7 +125,7 @@ Lines trust_lines(const Model& model, const Process* process, int width) {
     if (process != nullptr) {
         trust.add(*process, true);
     } else {
-        // What an ended trace once cost would hide what the running ones cost now.
+        // Prefer the running traces' overhead, which an ended trace's could otherwise hide.
         const auto is_under_way = [](const Process& each) { return each.heap && each.tracing && is_running(each); };
         const bool any = std::ranges::any_of(model.overview->processes, is_under_way);
         for (const Process& each : model.overview->processes) trust.add(each, !any || is_under_way(each));

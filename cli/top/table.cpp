@@ -7,7 +7,7 @@
 namespace heaptap::top {
 namespace {
 
-constexpr int kRoomyName = 12;  // what the last column gains before any goes to the others
+constexpr int kRoomyName = 12;  // extra width that the last column gets before the others grow
 
 struct Grid {
     std::vector<int> widths;  // 0 for a column that is left out

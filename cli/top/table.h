@@ -16,7 +16,7 @@ using Row = std::size_t;
 
 struct Column {
     std::string_view title;
-    int width = 0;   // the least
+    int width = 0;   // the minimum
     int extra = 0;   // how much wider it may grow; the last column takes all that is left
     int luxury = 0;  // the higher, the wider the terminal must be to show it
     bool left = false;
@@ -37,9 +37,9 @@ struct Table {
     std::string if_empty;
 };
 
-/// What the user has done to one table.
+/// The selection, scroll position, sort order and filter of one table.
 struct Cursor {
-    std::optional<RowKey> key;  // the selected row; while there is none, whichever is at `position`
+    std::optional<RowKey> key;  // the selected row; if empty, the row at `position`
     std::size_t position = 0;
     std::size_t scroll = 0;
     std::string_view sorted_by;

@@ -73,7 +73,7 @@ constexpr auto kNamedKeys = std::to_array<std::pair<wint_t, Key>>({
 constexpr std::array kFatalSignals{SIGSEGV, SIGBUS,  SIGABRT, SIGFPE,  SIGILL,  SIGTRAP,
                                    SIGSYS,  SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGXFSZ};
 
-/// All that a signal handler needs, since it cannot call ncurses.
+/// What a signal handler needs to restore the terminal, since it cannot call ncurses.
 struct Rescue {
     termios modes{};
     std::array<char, 256> sequence{};
@@ -112,7 +112,7 @@ std::string_view environment(const char* name) {
     return value == nullptr ? "" : value;
 }
 
-/// Standard input may be the snapshot.
+/// Falls back on /dev/tty, since standard input may be the snapshot.
 Fd open_keyboard() {
     return Fd(isatty(STDIN_FILENO) != 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                                         : open("/dev/tty", O_RDONLY | O_CLOEXEC));

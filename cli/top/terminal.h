@@ -13,8 +13,8 @@ namespace heaptap::top {
 /// Whether there is a terminal to draw on and to read keys from.
 bool has_terminal();
 
-/// The screen and the keyboard. The terminal gets its settings back when this goes, and when the process crashes. The
-/// owner must block SIGWINCH, SIGTSTP and the signals that ask to end, and act on them.
+/// The screen and the keyboard. Restores the terminal's settings on destruction, and on a crash. The owner must block
+/// and handle SIGWINCH, SIGTSTP and the termination signals.
 class Terminal {
   public:
     /// Throws Error if the terminal cannot show the view.
@@ -29,7 +29,7 @@ class Terminal {
     /// Does not wait.
     std::optional<Key> next_key();
     void draw(const Screen& content);
-    /// Takes on the terminal's present size, and has the next `draw` start from a clean screen.
+    /// Reads the terminal's size again, and makes the next `draw` repaint everything.
     void resize();
     /// Hands the terminal back and stops the process, until it is continued.
     void suspend();

@@ -31,7 +31,7 @@ std::size_t moved(std::size_t position, std::ptrdiff_t steps) {
     return std::max<std::ptrdiff_t>(static_cast<std::ptrdiff_t>(position) + steps, 0);
 }
 
-/// Ties the cursor to the row `steps` away. False if the table is empty.
+/// Selects the row `steps` away, by its key. Returns false if the table is empty.
 bool move(std::ptrdiff_t steps, const Model& model, View& view) {
     const Table table = current_table(model, view);
     Cursor& cursor = view.cursor();
@@ -106,7 +106,7 @@ std::optional<Action> open(const Model& model, View& view) {
     view.cursor() = {};
     if (view.level == Level::Stacks && outer.sorted_by != "CALLER") view.cursor().sorted_by = outer.sorted_by;
     if (view.level != Level::Callers) return std::nullopt;
-    // A trace that was stopped is not started again by a mere look, which would wipe its figures.
+    // Opening a process does not restart a stopped trace, which would wipe its figures.
     const Process& process = *model.process(*outer.key);
     const bool only_watched = model.live && is_running(process) && !process.tracing && !has_trace(process);
     return only_watched ? toggle_trace(model, view) : std::nullopt;
@@ -135,7 +135,7 @@ std::optional<Action> command(Key key, const Model& model, View& view) {
     switch (key) {
         case kEnter:
             return open(model, view);
-        case kRight:  // never starts a trace: an arrow is pressed too lightly
+        case kRight:  // never starts a trace, since arrow keys are easily pressed by accident
             if (View opened = view; !open(model, opened)) view = opened;
             break;
         case kEscape:

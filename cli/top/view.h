@@ -32,7 +32,7 @@ struct Viewport {
     std::size_t selected = 0;
 };
 
-/// What a key asks of the world outside the view.
+/// A request from a key press that the view cannot carry out itself.
 struct Action {
     enum class Verb : std::uint8_t { Quit, Save, StartTrace, StopTrace, Explain };
     Verb verb = Verb::Quit;

@@ -33,7 +33,7 @@ class NestedRanges {
   public:
     NestedRanges() = default;
 
-    /// Of two items that start together, the inner one must come later.
+    /// Of two items with the same start, the inner one must come later.
     explicit NestedRanges(std::vector<Item> items) : items_(std::move(items)), enclosing_(items_.size(), kNone) {
         sort_by_start(items_);
         for (std::uint32_t index = 1; index < items_.size(); ++index) {

@@ -6,8 +6,8 @@ namespace heaptap {
 
 WallTime to_wall_time(Instant instant) { return std::chrono::system_clock::now() - (now() - instant); }
 
-// Ticks fall on multiples of their period. A kernel that has them elsewhere leaves the same lag at each of these
-// instants, which cancels in a difference.
+// Assumes that ticks fall on multiples of their period. If a kernel's ticks are offset, every such instant has the same
+// lag, which cancels in a difference.
 Instant just_after_tick(Instant earliest) {
     constexpr Duration kTimeToHandleIt = std::chrono::microseconds(50);
     timespec resolution{};

@@ -15,7 +15,7 @@ constexpr Duration from_seconds(double count) {
     return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(count));
 }
 
-/// Tells the time. Tests override it to simulate one.
+/// Tests override this clock to simulate time.
 class Clock {
   public:
     virtual ~Clock() = default;

@@ -1,5 +1,5 @@
-// The members of a plain struct, without a list of them that could fall behind. Boost.PFR does this from Boost 1.75,
-// which Debian 12 cannot install beside its default one.
+// Accesses the members of a plain struct without a list of them that could go stale. Boost.PFR does this from Boost
+// 1.75, which Debian 12 cannot install beside its default Boost.
 #pragma once
 
 #include <tuple>

@@ -32,7 +32,8 @@ bool is_same_file(const struct stat& one, const struct stat& other) {
     return one.st_dev == other.st_dev && one.st_ino == other.st_ino;
 }
 
-/// Opening such a name again would give a second file offset, and fails for a socket.
+/// The descriptor of this process that `path` names, if any. Reopening the path would give a separate file offset, and
+/// fails for a socket.
 std::optional<int> own_descriptor(std::string_view path, const std::optional<struct stat>& link_target) {
     for (const std::string_view folder : {"/dev/fd/", "/proc/self/fd/"}) {
         if (!path.starts_with(folder)) continue;
@@ -104,8 +105,8 @@ void OutputFile::enter_folder_of(const std::string& file) {
     name_ = place.filename();
 }
 
-// Only the kernel applies fs.protected_symlinks, so it must have reached the very file that is going to be replaced.
-// It follows a dangling link only to create that file.
+// Only the kernel enforces fs.protected_symlinks, so let it follow the link, and check that it reached the file that is
+// to be replaced. It follows a dangling link only when it creates the target.
 void OutputFile::enter_folder_behind_link() {
     const int flags = earlier_ ? O_PATH : O_CREAT | O_WRONLY | O_NONBLOCK | O_NOCTTY;
     const Fd reached(open(path_.c_str(), flags | O_CLOEXEC, kNewFileMode));

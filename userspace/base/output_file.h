@@ -10,9 +10,9 @@
 
 namespace heaptap {
 
-/// A file that appears whole or not at all. Devices, FIFOs and /dev/stdout are written in place, and a symbolic link
-/// is followed. It takes over the owner and mode of the file that was there at the start, unless a stranger could have
-/// planted that.
+/// A file that appears whole or not at all. Devices, FIFOs and /dev/stdout are written in place, and a symbolic link is
+/// followed. The new file inherits the owner and mode of the file that it replaces, unless another user could have
+/// planted that file.
 class OutputFile {
   public:
     /// Throws Error if `path` cannot be written. Changes nothing on disk.

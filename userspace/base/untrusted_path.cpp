@@ -11,7 +11,7 @@
 namespace heaptap {
 namespace {
 
-/// So that the first is taken from the back.
+/// Pushes in reverse, so that the first component is popped first.
 void push_components(const std::filesystem::path& path, std::vector<std::string>& pending) {
     for (auto part = path.end(); part != path.begin();) pending.push_back(*--part);
 }
@@ -24,7 +24,7 @@ std::string read_link_at(int folder, const std::string& name) {
     return target;
 }
 
-// What openat2 does with RESOLVE_IN_ROOT, from Linux 5.6. The kernel is never given a `..`, nor a link to follow.
+// Emulates openat2 with RESOLVE_IN_ROOT, which needs Linux 5.6. The kernel is never given a `..`, nor a link to follow.
 Fd locate_file(int root, const std::string& path, FinalSymlink symlink) {
     constexpr int kFlags = O_PATH | O_CLOEXEC;
     constexpr std::size_t kMaxDepth = 256;
@@ -53,7 +53,7 @@ Fd locate_file(int root, const std::string& path, FinalSymlink symlink) {
 }
 
 bool read_cached_status(int folder, const std::string& path, unsigned wanted, struct statx& status) {
-    // Before Linux 4.11, glibc stands in for statx, and refuses the flag.
+    // Before Linux 4.11, glibc emulates statx, and rejects AT_STATX_DONT_SYNC.
     return statx(folder, path.c_str(), AT_EMPTY_PATH | AT_STATX_DONT_SYNC, wanted, &status) == 0 ||
            (errno == EINVAL && statx(folder, path.c_str(), AT_EMPTY_PATH, wanted, &status) == 0);
 }
@@ -61,9 +61,9 @@ bool read_cached_status(int folder, const std::string& path, unsigned wanted, st
 Fd open_regular_file(int handle) {
     struct stat status {};
     errno = EINVAL;
-    // The files of /proc, some of which block or consume what is read, are regular but have no size.
+    // Reject the files of /proc, some of which block or consume what is read. They are regular, but have size 0.
     if (fstat(handle, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return {};
-    // O_NONBLOCK: its owner could otherwise stall the open with a lease.
+    // O_NONBLOCK: the file's owner could otherwise stall the open with a lease.
     return Fd(open(descriptor_path(handle).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 }
 

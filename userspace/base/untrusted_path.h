@@ -1,5 +1,5 @@
-// Opening a FIFO can block and opening a device can act, so a user's path is first located, then opened if it is safe.
-// Both steps wait for the file system, and belong in the inspector's opener.
+// Opening a FIFO can block, and opening a device can have side effects, so a user's path is first located, then opened
+// if it is safe. Both steps can block on the file system, so they belong in a helper's opener process.
 #pragma once
 
 #include <sys/stat.h>
@@ -10,7 +10,7 @@
 
 namespace heaptap {
 
-/// How a path of debug data is meant.
+/// How a path to debug data is resolved.
 enum class SearchRoot : std::uint8_t {
     ProcessRoot,  // a file beneath the traced process's root folder
     OwnRoot,      // a file as heaptap sees it
@@ -26,7 +26,7 @@ Fd locate_file(int root, const std::string& path, FinalSymlink symlink);
 /// The target of a symlink, or nothing. With an empty name, `folder` is the link itself.
 std::string read_link_at(int folder, const std::string& name);
 
-/// What the kernel already knows of a file, without asking its file system. With an empty path, that is `folder`.
+/// The kernel's cached status of a file, without asking its file system. An empty path means `folder` itself.
 bool read_cached_status(int folder, const std::string& path, unsigned wanted, struct statx& status);
 
 /// Opens what `handle` refers to for reading, if it is a regular file with contents.

@@ -155,7 +155,7 @@ std::optional<std::size_t> CallerIndex::own_script_position(const Stack& stack, 
     for (std::size_t position = 0; position < stack.size(); position++) {
         const Verdict& verdict = judge(stack[position]);
         met_script |= verdict.is_script;
-        // Native code further out only embeds the interpreter.
+        // Skip native frames outside the first script frame: they only embed the interpreter.
         if (verdict.is_script != met_script || verdict.ownership <= most || role_at(stack, position) >= skipped)
             continue;
         std::tie(best, most) = std::pair(position, verdict.ownership);
@@ -167,7 +167,7 @@ std::size_t CallerIndex::first_below(const Stack& stack, Role skipped) {
     if (const auto position = own_script_position(stack, skipped)) return *position;
     for (std::size_t position = 0; position < stack.size(); position++) {
         if (role_at(stack, position) >= skipped && position + 1 < stack.size()) continue;
-        // What a library allocates while the loader initialises it is the library's own.
+        // Charge a library's initialiser to the library, not to the dynamic loader.
         const bool initialises = position > 0 && in_loader(snapshot_->frame(stack[position])) &&
                                  !in_loader(snapshot_->frame(stack[position - 1]));
         return initialises ? position - 1 : position;

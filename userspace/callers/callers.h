@@ -1,4 +1,4 @@
-// Groups sites by caller: the first frame that does not merely allocate for someone else.
+// Groups sites by caller: the innermost frame that is not an allocator wrapper.
 #pragma once
 
 #include <cstddef>
@@ -19,23 +19,23 @@ namespace heaptap {
 
 template <typename AnySite>
 struct CallerOf {
-    std::string name;  // raw: see `frame_name`
-    AnySite sum;       // has no stack; an optional figure is the sum over the sites that have it, errors in quadrature
+    std::string name;  // unescaped: see `frame_name`
+    AnySite sum;       // has no stack; an optional figure sums the sites that have it, and errors add in quadrature
     std::vector<const AnySite*> sites;  // into the snapshot
 };
 using Caller = CallerOf<Site>;
 using PageCaller = CallerOf<PageSite>;
 
-/// Judges each frame of a snapshot once, when it is first met. Use one index for all processes of the snapshot, which
-/// must outlive it. Not thread-safe.
+/// Classifies each frame of a snapshot once, on first use. Use one index for all processes of the snapshot, which must
+/// outlive it. Not thread-safe.
 class CallerIndex {
   public:
     /// Throws UsageError if one of `skip_frames` is no regular expression.
     explicit CallerIndex(const Snapshot& snapshot, const std::vector<std::string>& skip_frames = {});
 
-    /// The functions that the snapshot's own sites show to be wrappers.
+    /// The functions that `infer_wrappers` found to be wrappers in this snapshot.
     [[nodiscard]] const std::vector<std::string>& inferred_wrappers() const { return inferred_wrappers_; }
-    /// Before any other call. Two snapshots that are compared must agree on what is a wrapper.
+    /// Call it before any other method. Two snapshots that are compared must use the same wrappers.
     void add_inferred_wrappers(const std::vector<std::string>& names);
 
     /// In the order of their first sites. Every site belongs to exactly one.
@@ -45,15 +45,15 @@ class CallerIndex {
     /// Where the caller is in the site's stack. If every frame is skipped it is the outermost; 0 for an empty stack.
     std::size_t caller_position(const Site& site);
     std::size_t caller_position(const PageSite& site);
-    /// It must have a stack.
+    /// The finding must have a stack.
     std::size_t caller_position(const Finding& finding);
-    /// The same for a stack that is to explain a finding, in which the frames of that role and later ones are skipped.
-    /// A script's call that only starts its event loop explains nothing, so the caller is then further in.
+    /// The caller's position for a finding's stack, skipping frames whose role is `skipped` or higher. A script's call
+    /// that only starts its event loop explains nothing, so in that case an inner frame is the caller.
     std::size_t cause_position(const Stack& stack, Role skipped);
 
   private:
     struct Verdict {
-        std::optional<Role> role;  // by where it is; empty until the frame is met
+        std::optional<Role> role;  // from its file and module; empty until the frame is classified
         bool is_script = false;
         Ownership ownership{};
         std::uint32_t name = 0;  // an index into names_
@@ -80,7 +80,7 @@ class CallerIndex {
 
 constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
 
-/// The first `limit` of those whose figure is above zero, largest first and then by name.
+/// The `limit` largest callers whose figure is above zero. Ties go by name.
 std::vector<const Caller*> top_callers(const std::vector<Caller>& callers, Metric metric, std::size_t limit = kAll);
 std::vector<const PageCaller*> top_callers(const std::vector<PageCaller>& callers, std::size_t limit = kAll);
 
@@ -89,11 +89,11 @@ Site sum_of(const std::vector<const Site*>& sites);
 const Site& largest_site(const Caller& caller, Metric metric);
 const PageSite& largest_site(const PageCaller& caller);
 
-/// The figure that ranks pages: what is still resident, or where that was not measured, what was touched.
+/// The figure that ranks pages: resident bytes if measured, else faulted bytes.
 inline Bytes page_bytes(const PageSite& site) { return site.resident_bytes.value_or(site.faulted_bytes); }
 /// The sums over all sites.
 PageSite sum_of(const Pages& pages);
-/// Whether resident bytes were measured for all of its pages, and it has some.
+/// Whether the snapshot has page sites, and resident bytes were measured for all of them.
 bool knows_resident_pages(const Snapshot& snapshot);
 
 /// Null if the finding has no stack.

@@ -33,7 +33,7 @@ std::string_view without_build_suffix(std::string_view name) {
 
 bool is_word_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
 
-/// The length of `operator<<` or the like at `at`, whose brackets pair with nothing; else 0.
+/// The length of an operator's name at `at`, or 0. The brackets in `operator<<` and the like must not be matched.
 std::size_t operator_length(std::string_view name, std::size_t at) {
     if (name[at] != 'o' || !name.substr(at).starts_with(kOperator)) return 0;
     const std::string_view rest = name.substr(at + kOperator.size());
@@ -113,7 +113,7 @@ std::string_view qualified_name(std::string_view function) {
             depth--;
         } else if (depth == 0) {
             end = at + 1;
-            if (letter == ' ') start = end;  // what came before is the return type
+            if (letter == ' ') start = end;  // skip the return type
         }
     }
     return function.substr(start, end - start);

@@ -1,4 +1,4 @@
-// What frames are called. These return raw names; see `printable` and `valid_utf8`.
+// Names for frames. The results are unescaped; see `printable` and `valid_utf8`.
 #pragma once
 
 #include <string>
@@ -12,7 +12,7 @@ constexpr std::string_view kNoStack = "[no stack]";
 
 /// The function without the suffix of a compiler's clone. Empty in stripped code.
 std::string_view function_name(const Frame& frame);
-/// Whether it is one of Python, Java or JavaScript, with its source file.
+/// Whether this is a Python, Java or JavaScript frame with a source file.
 bool is_script(const Frame& frame);
 /// The function, or `module+0xSTART`. The same for every call in one function, and across restarts.
 std::string frame_name(const Frame& frame);

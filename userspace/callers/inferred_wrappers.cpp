@@ -13,7 +13,7 @@ constexpr std::size_t kMaxOwnCalls = 3;  // say, malloc, realloc, and malloc aga
 
 using Paths = std::span<const CallPath>;
 
-/// `paths` are sorted, and alike before `depth`.
+/// Groups `paths` by their function at `depth`. They must be sorted, and equal before `depth`.
 std::vector<Paths> split_at(Paths paths, std::size_t depth) {
     std::vector<Paths> groups;
     while (!paths.empty()) {
@@ -26,7 +26,7 @@ std::vector<Paths> split_at(Paths paths, std::size_t depth) {
     return groups;
 }
 
-/// A function that makes one kind of thing asks for the same size whoever calls it.
+/// A function that builds one kind of object allocates the same size for every caller; a wrapper does not.
 bool do_callers_choose_sizes(const std::vector<Paths>& callers) {
     if (callers.size() < kMinCallers) return false;
     std::set<std::uint64_t> sizes;
@@ -45,7 +45,7 @@ bool examine_function(Paths paths, std::size_t depth, std::vector<std::uint32_t>
     if (do_callers_choose_sizes(callers)) {
         for (const Paths caller : callers) examine_function(caller, depth + 1, wrappers);
     } else if (callers.size() != 1 || !examine_function(callers.front(), depth + 1, wrappers)) {
-        return false;  // nor is it the inner layer of one
+        return false;  // neither a wrapper, nor called only by one
     }
     wrappers.push_back(paths.front().functions.at(depth));
     return true;

@@ -23,7 +23,7 @@ std::vector<std::string> kernel_callers(const Snapshot& snapshot, const Stack& s
         const Frame& frame = snapshot.frame(id);
         if (is_kernel_frame_with(frame, {"bpf_", "traceiter", "alloc_pages", "frozen_pages", "folio_alloc", "slab",
                                          "kmalloc", "kmem_cache_alloc", "sheaf"})) {
-            names.clear();  // whatever it has called is a part of it
+            names.clear();  // its callees are part of the allocator too
         } else if (in_kernel(frame) && frame.function &&
                    !is_kernel_frame_with(frame, {"do_syscall", "entry_SYSCALL", "asm_exc"})) {
             names.emplace_back(function_name(frame));

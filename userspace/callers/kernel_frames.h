@@ -6,10 +6,10 @@ namespace heaptap {
 
 using NameParts = std::initializer_list<std::string_view>;
 
-/// Whether it is in a function of the kernel whose name contains one of `parts`.
+/// Whether `frame` is in a kernel function whose name contains one of `parts`.
 bool is_kernel_frame_with(const Frame& frame, NameParts parts);
 
-/// The kernel's functions that asked for the pages, innermost first, without those of its allocators.
+/// The kernel functions that requested the pages, innermost first, without the kernel's allocators.
 std::vector<std::string> kernel_callers(const Snapshot& snapshot, const Stack& stack, std::size_t limit);
 
 }  // namespace heaptap

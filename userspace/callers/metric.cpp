@@ -5,7 +5,7 @@
 namespace heaptap {
 namespace {
 
-/// A slope is fitted over a second at least, so whatever holds much less than a second of it has been freed since.
+/// A slope is fitted over at least a second, so a site that holds under half a second's growth has since been freed.
 std::optional<double> growth_that_matters(std::optional<double> growth, Bytes live_bytes) {
     if (!growth) return std::nullopt;
     return std::abs(*growth) < kMinGrowth || static_cast<double>(live_bytes) < *growth / 2 ? 0 : *growth;

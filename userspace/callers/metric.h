@@ -18,7 +18,7 @@ constexpr std::array<std::pair<std::string_view, Metric>, 4> kMetrics{
 
 constexpr std::string_view metric_name(Metric metric) { return kMetrics.at(raw(metric)).first; }
 
-/// Bytes a second; about a kilobyte a day. A slope below it is an error of arithmetic.
+/// Bytes a second; about a kilobyte a day. A smaller slope is rounding error.
 constexpr double kMinGrowth = 0.01;
 
 /// Bytes, or bytes per second. Empty if it was not measured. Growth too small to matter is 0.

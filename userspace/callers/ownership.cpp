@@ -24,7 +24,7 @@ bool in_package(std::string_view path) {
 }
 bool in_python_library(std::string_view path) { return contains_any(path, {"/lib/python3", "/lib64/python3"}); }
 
-/// Of code that is compiled into a program, but that its authors did not write.
+/// Whether `file` is third-party or generated source that is compiled into the program.
 bool is_borrowed_source(std::string_view file) {
     return starts_with_any(file, {"/usr/include/", "/usr/local/include/", "/usr/lib", "/usr/share/", "/usr/local/go/",
                                   "/rustc/"}) ||
@@ -44,7 +44,7 @@ Ownership ownership_of(const Frame& frame) {
                                starts_with_any(base_name(module), {"python", "libpython", "node", "libnode", "libjvm"});
         return file.empty() || is_others || is_borrowed_source(file) ? Ownership::Runtime : Ownership::Own;
     }
-    // A package's command, such as gunicorn, is a script in a folder of programs.
+    // A package's entry point, such as gunicorn, is a script without an extension in a `bin` folder.
     const std::string_view name = base_name(file);
     const bool is_command = name.find('.') == std::string_view::npos && file.ends_with("/bin/" + std::string(name));
     const bool is_java_library =

@@ -5,21 +5,21 @@
 
 namespace heaptap {
 
-/// Among a script's frames, the caller is the program's own code if there is any, else a package's, and so on.
+/// In a stack with script frames, the frame with the highest ownership is the caller.
 enum class Ownership : std::uint8_t {
     Runtime,   // the interpreter, and native libraries
-    Standard,  // the language's own library
-    Package,   // installed beside the program
-    Own,       // the rest, and native code with source lines that is neither the system's nor a package's
+    Standard,  // the language's standard library
+    Package,   // third-party packages
+    Own,       // other scripts, and native code with source lines that is neither the system's nor a package's
 };
 
 Ownership ownership_of(const Frame& frame);
 
-/// The first frame from `caller` outwards that is the program's own and has a line. Empty if that only started the
-/// framework which allocates, as the call that runs an event loop does.
+/// The first frame from `caller` outwards that is the program's own code and has a line. Empty if that frame only
+/// starts a framework, such as an event loop, that does the allocating.
 std::optional<std::size_t> own_position(const Snapshot& snapshot, const Stack& stack, std::size_t caller);
 
-/// The frames to list from the caller outwards. Above a script's frame, the interpreter's own would crowd out the rest.
+/// The frames to list, from the caller outwards. For a script, omits the interpreter's, which would crowd the list.
 Stack frames_from_caller(const Snapshot& snapshot, const Stack& stack, std::size_t caller);
 
 }  // namespace heaptap

@@ -9,8 +9,8 @@
 
 namespace heaptap {
 
-/// The patterns of `--skip-frames`: POSIX extended, as `grep -E` takes them. std::regex would recurse once for each
-/// letter of a name, and names have no bound.
+/// The patterns of `--skip-frames`: POSIX extended, as in `grep -E`. std::regex would recurse once per character, and
+/// names can be of any length.
 class SkipPatterns {
   public:
     /// Throws UsageError for a bad pattern.

@@ -7,8 +7,8 @@
 
 namespace heaptap {
 
-/// Numbers strings from 0, in the order in which they are first added. It allocates nothing for each string, which is
-/// what lets `top` name 100,000 frames within one redraw.
+/// Numbers strings from 0, in order of insertion. It makes no allocation per string, so that `top` can name 100,000
+/// frames within one redraw.
 class StringTable {
   public:
     std::uint32_t add(std::string_view text);
@@ -30,7 +30,7 @@ class StringTable {
 
     std::string letters_;
     std::vector<std::size_t> starts_{0};
-    std::vector<Slot> slots_;  // open addressing: a power of two of them, at most half in use
+    std::vector<Slot> slots_;  // open addressing: the size is a power of two, and at most half are in use
 };
 
 }  // namespace heaptap

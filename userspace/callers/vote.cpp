@@ -11,7 +11,7 @@ constexpr double kConvincingShare = 0.75;
 
 struct Voter {
     std::size_t index = 0;
-    std::size_t position = 0;  // of the frame by which it votes
+    std::size_t position = 0;  // of the frame that decides its pool
 };
 using Party = std::vector<Voter>;
 
@@ -29,7 +29,7 @@ Party heaviest_party(const Party& voters, const std::vector<Vote>& votes, KeyOf 
         ->second;
 }
 
-/// Follows the majority from the deciding frame outwards, so that no stray stack wins by its weight alone.
+/// Follows the heaviest branch from the deciding frame outwards, so that one heavy but atypical stack cannot win.
 std::size_t most_typical(Party party, const std::vector<Vote>& votes) {
     constexpr std::size_t kFramesCompared = 16;
     for (std::size_t step = 0; step < kFramesCompared && party.size() > 1; step++) {
@@ -43,7 +43,7 @@ std::size_t most_typical(Party party, const std::vector<Vote>& votes) {
 
 std::optional<std::uint32_t> common_frames(const Snapshot& snapshot, const std::vector<Vote>& votes, const Stack& own,
                                            double total) {
-    // A runtime's frames are not one for one with native calls.
+    // Script frames do not map one to one onto native calls.
     if (std::ranges::any_of(own, [&](FrameId id) { return is_script(snapshot.frame(id)); })) return std::nullopt;
     std::map<std::ptrdiff_t, double, std::greater<>> weight_by_depth;
     for (const Vote& vote : votes) {

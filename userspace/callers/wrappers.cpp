@@ -10,7 +10,7 @@
 namespace heaptap {
 namespace {
 
-/// Names separated by commas. One that ends in `*` stands for every name that starts with the rest.
+/// A comma-separated list of names. A trailing `*` makes a name a prefix.
 class NameSet {
   public:
     explicit NameSet(std::string_view list) {
@@ -74,7 +74,7 @@ constexpr std::string_view kMemoryFunctions =
 constexpr std::string_view kWrapperModules = "libstdc++.so*, libc++.so*, libjemalloc*, libtcmalloc*, libmimalloc*";
 constexpr std::string_view kSystemModules = "[kernel], libc.so*, libc-2.*, ld-musl-*";
 
-/// Takes off what the C library puts before its own names for a function, and the type of a Rust trait method.
+/// Strips glibc's internal prefixes, and the type from a Rust trait method.
 std::string_view plain_name(std::string_view name) {
     name = qualified_name(name);
     if (const auto trait = name.find(" as "); name.starts_with("<T as ") || name.starts_with("<I as ")) {

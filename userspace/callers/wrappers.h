@@ -1,4 +1,4 @@
-// Frames that allocate or touch memory on someone else's behalf. docs/reports.md lists them.
+// Frames that allocate or touch memory on behalf of their caller.
 #pragma once
 
 #include <cstdint>
@@ -8,14 +8,14 @@
 
 namespace heaptap {
 
-/// Each is skipped in more views than the one before.
+/// A higher role is skipped in more views.
 enum class Role : std::uint8_t {
     Program,
     Toucher,  // the kernel, the C library, or a function like memset: skipped for page faults
     Wrapper,  // an allocator, a wrapper around one, or a standard container: always skipped
 };
 
-// A frame has the later of these two roles.
+// A frame's role is the higher of these two.
 Role role_by_name(std::string_view function);
 Role role_by_origin(const Frame& frame);
 

@@ -10,15 +10,15 @@ namespace heaptap {
 /// Whether `text` starts with a scheme, such as `http://`.
 bool is_url(std::string_view text);
 
-/// Talks to `heaptap daemon`. Each call makes a connection of its own, so several threads may share a client, and it
-/// outlives a restart of the daemon. Calls give up after 30 s, and throw an Error that names the cure.
+/// Talks to `heaptap daemon`. Each call makes its own connection, so a client is thread-safe and survives a restart of
+/// the daemon. Calls give up after 30 s, and throw an Error that suggests a remedy.
 class DaemonClient {
   public:
     /// `HOST:PORT`, a URL with or without the snapshot's path, or the path of the control socket. Throws UsageError;
     /// does not connect yet.
     explicit DaemonClient(std::string address);
 
-    /// Over TCP, it holds no command lines.
+    /// Over TCP, the snapshot has no command lines.
     [[nodiscard]] Snapshot snapshot() const;
 
     /// Only the control socket starts and stops traces and explanations.

@@ -12,7 +12,7 @@ namespace heaptap {
 namespace {
 
 constexpr Duration kEndedInterval = std::chrono::seconds(1);
-/// Also reads the debug data of new programs ahead of a scrape.
+/// How often to collect without a scrape. This also loads new programs' debug data ahead of the next one.
 constexpr Duration kRunningInterval = std::chrono::seconds(30);
 constexpr Duration kTrimInterval = std::chrono::seconds(5);
 constexpr int kSlackBytes = 512 << 10;
@@ -48,7 +48,7 @@ void Collector::collect_ended(Instant deadline) {
 }
 
 void Collector::run() {
-    // Left alone, glibc raises both as it sees large blocks, and malloc_trim does not shorten a thread's arena.
+    // Pin both thresholds: glibc raises them as it frees large blocks, and malloc_trim does not shrink thread arenas.
     mallopt(M_MMAP_THRESHOLD, kSlackBytes);
     mallopt(M_TRIM_THRESHOLD, kSlackBytes);
     Instant trimmed = now();
@@ -63,7 +63,7 @@ void Collector::run() {
             std::fputs(fmt::format("heaptap: cannot update the metrics: {}\n", printable(error.what())).c_str(),
                        stderr);
         }
-        // glibc would keep what the largest snapshot so far has needed.
+        // Otherwise glibc would keep the memory of the largest snapshot so far.
         if (now() - trimmed >= kTrimInterval) {
             malloc_trim(0);
             trimmed = now();

@@ -10,8 +10,8 @@
 
 namespace heaptap {
 
-/// Feeds the metrics from a tracer that hands over its ended images. It does so on a thread of its own too, so that
-/// memory follows the live processes even if nobody scrapes.
+/// Feeds the metrics from a tracer that hands over its ended images. It also collects on its own thread, so that ended
+/// images do not pile up when nobody scrapes.
 class Collector {
   public:
     Collector(Investigation& investigation, Metrics metrics);

@@ -42,14 +42,13 @@ std::string take_value(std::string_view& rest, std::string_view stops, const Set
         if (value.empty()) throw setting.error("a value is missing; give one, or remove the line");
         rest.remove_prefix(end);
     }
-    // A name in the quotes of a word processor would be valid, and never match.
+    // Curly quotes would silently become part of the name, which would never match.
     if (value.starts_with("\u201c") || value.starts_with("\u2018")) throw setting.error("use straight quotes");
     skip_blanks(rest);
     return std::string(value);
 }
 
-/// `comm = a, b` is most likely a list without its brackets. A process's name may hold a comma, so the whole counts
-/// too.
+/// `comm = a, b` is most likely a list without brackets. But a name may hold a comma, so the whole value is kept too.
 std::vector<std::string> read_bare_value(const std::string& value, const Setting& setting) {
     const bool is_names = setting.key == "comm" || setting.key == "allow-host";
     if (value.find(',') == std::string::npos || !is_names) return {value};

@@ -15,7 +15,7 @@ constexpr std::size_t kMaxConfigBytes = 64 << 10;  // also after unpacking
 struct Setting {
     std::string place;                               // FILE:LINE
     std::string key;                                 // in lower case, with dashes for underscores
-    std::optional<std::vector<std::string>> values;  // none after a bare key; several if they stood in brackets
+    std::optional<std::vector<std::string>> values;  // empty after a bare key; several for a list
 
     /// An error that names the line and the key.
     [[nodiscard]] UsageError error(std::string_view problem) const;

@@ -1,4 +1,4 @@
-// How long the daemon waits for the names of frames. Those that are late come in a later answer.
+// How long the daemon waits for frames to be symbolised. Names that are late appear in a later response.
 #pragma once
 
 #include <algorithm>
@@ -7,9 +7,9 @@
 
 namespace heaptap {
 
-/// A scrape may wait for an earlier scrape and for the collector's own round, and must still come within a second.
+/// A scrape may queue behind another scrape and the collector's own round, and must still finish within a second.
 constexpr Duration kMaxNamingForMetrics = std::chrono::milliseconds(200);
-/// For a profile or a snapshot, and so for the last one, which SIGTERM waits for.
+/// For a profile or a snapshot, including the final snapshot that delays the exit on SIGTERM.
 constexpr Duration kMaxNamingForSnapshots = std::chrono::seconds(2);
 
 inline NamingOptions naming_until(Instant deadline) {

@@ -94,7 +94,7 @@ HttpResponse Routes::profile(Metric metric) {
     const Instant deadline = now() + kMaxNamingForSnapshots;
     const std::scoped_lock lock(whole_snapshot_);
     Snapshot all = answers_of(investigation_, {.timelines = false, .naming = naming_until(deadline)});
-    // What a finished trace allocated still counts. What it held when it ended is not in use now.
+    // A finished trace keeps its allocation totals, but its blocks do not count as in use.
     for (Process& process : all.processes) {
         if (!process.heap || (process.state == ProcessState::Running && process.tracing)) continue;
         for (Site& site : process.heap->sites) site.live_blocks = site.live_bytes = 0;
@@ -118,7 +118,7 @@ std::string Routes::control_trace(const HttpRequest& request, Pid pid) {
         investigation_.tracer().stop_trace(pid);
         return fmt::format("stopped tracing {}\n", raw(pid));
     }
-    collector_.collect();  // a new trace replaces the figures of an earlier one
+    collector_.collect();  // collect first, since a new trace replaces the figures of an earlier one
     investigation_.tracer().start_trace(pid);
     return fmt::format("tracing {}\n", raw(pid));
 }

@@ -13,7 +13,7 @@ double gain_of(const Process& process, std::optional<double> rate) {
     return rate.value_or(0) * process.watched_seconds.value_or(0);
 }
 
-/// Forks share pages, so the processes give only the proportions.
+/// Forked processes share pages, so their sizes give only the proportions of the split.
 void split_by_processes(const std::vector<Process*>& members, Account& account) {
     std::map<MemoryKind, double> kinds;
     double total = 0;
@@ -64,7 +64,7 @@ std::map<std::string, AccountPart> parts_beyond_findings(const Account& account,
         const auto part = parts.find(key.first);
         if (part == parts.end()) continue;
         part->second.bytes -= std::min(part->second.bytes, figures.first);
-        // Two measures of one growth differ a little.
+        // The account and the findings measure the same growth slightly differently, so ignore a small excess.
         if (auto& growth = part->second.growth_bytes_per_second)
             *growth = *growth > 1.5 * figures.second ? *growth - figures.second : 0;
     }
@@ -82,7 +82,7 @@ Finding finding_of(const AccountPart& part) {
     return finding;
 }
 
-/// Slabs that come and go with the page cache are no more a leak than it is. Without a stack, their size has to tell.
+/// Slabs that grow with the page cache are no leak. Decide by the stack if there is one, else by their growth rate.
 bool follows_page_cache(const Snapshot& snapshot, const Account& account, const Finding& finding,
                         const KernelCause& cause) {
     constexpr double kMaxShareOfCache = 0.15;  // buffer heads of 1 KiB blocks take 11%
@@ -107,7 +107,7 @@ void add_to_process(Process& process, Finding finding) {
 
 void name_outside_findings(Snapshot& snapshot, CallerIndex& callers) {
     for (Process& process : snapshot.processes) {
-        // Where several pieces of shared memory grow, only the faults on each tell them apart.
+        // A stack from page faults takes precedence: only faults tell several growing pieces of shared memory apart.
         for (Finding& finding : process.findings) {
             const bool is_outside = finding.kind == MemoryKind::Shared || finding.kind == MemoryKind::Kernel;
             const double gain = gain_of(process, finding.growth_bytes_per_second);
@@ -115,7 +115,7 @@ void name_outside_findings(Snapshot& snapshot, CallerIndex& callers) {
             KernelCause cause = kernel_cause_in(snapshot, callers, process, finding);
             if (cause.heaviest != nullptr || finding.place != uses::kSockets) {
                 name_by_kernel_cause(snapshot, cause, gain, finding);
-            } else {  // its peers fill them, so all that it did was to open them
+            } else {  // peers fill the sockets, so name the code that opened them
                 name_by_kernel_cause(snapshot,
                                      kernel_cause_in(snapshot, callers, process,
                                                      {.kind = MemoryKind::Kernel, .place = uses::kDescriptors}),

@@ -16,7 +16,7 @@ class AccountWatch {
 
     /// Takes a reading, if one is due.
     void read();
-    /// Adds the accounts, whose parts have their histories.
+    /// Adds the accounts to `snapshot`, with the history of each part.
     void describe(Snapshot& snapshot) const;
 
   private:
@@ -35,7 +35,7 @@ void judge_accounts(Snapshot& snapshot);
 
 std::vector<std::string> cgroup_paths_of(const Process& process);
 
-/// What the selected cgroups hold beyond the processes' findings becomes findings too.
+/// Adds findings for the memory of the selected cgroups that the processes' findings do not cover.
 void add_findings_of_accounts(Snapshot& snapshot, CallerIndex& callers,
                               const std::function<std::vector<std::string>(const Process&)>& cgroups_of);
 

@@ -13,7 +13,7 @@ constexpr double kMinShareExplained = 0.6;
 constexpr double kMinShareOfPart = 0.02;
 constexpr std::size_t kReadingsForOwnFit = 8;
 
-/// Where blocks have changed hands, a part jumps by more than the whole heap ever moved. Only the time since counts.
+/// The history since the last jump larger than the total's whole range. Such a jump means that blocks changed holder.
 std::span<const Reading> since_last_jump(const Series& history, double range_of_total) {
     const auto jump =
         std::adjacent_find(history.rbegin(), history.rend(), [&](const Reading& late, const Reading& early) {
@@ -22,7 +22,7 @@ std::span<const Reading> since_last_jump(const Series& history, double range_of_
     return {jump == history.rend() ? history.begin() : jump.base() - 1, history.end()};
 }
 
-/// The total is known to grow, so a part needs less proof than it would alone.
+/// The total is known to grow, so weaker evidence is enough for a part.
 Rate own_rate(std::span<const Reading> history, const Rate& total) {
     if (history.size() < 2 || history.back().seconds <= history.front().seconds) return {};
     const std::optional<Fit> fit = fit_growth(history);
@@ -71,7 +71,7 @@ std::vector<Attributed*> parts_of(Parts& parts, std::initializer_list<Measure> m
     return chosen;
 }
 
-/// For growth that is spread over many small or short-lived parts: makes one finding of them all.
+/// Merges all parts of `measure` into one finding, for growth that is spread over many small or short-lived parts.
 void merge(Parts& parts, Measure measure, const Fit& fit, const Series& history) {
     const std::vector<Attributed*> members = parts_of(parts, {measure});
     if (members.size() == 1) return set_growth(members[0]->part.finding, fit.rate);
@@ -107,7 +107,7 @@ void attribute_blocks(const Readings& readings, const Judgement& judgement, Part
     for (Attributed* garbage : parts_of(parts, {Measure::Garbage})) {
         if (!judgement.garbage_rate) garbage->part.measure = Measure::Blocks;
     }
-    // Nothing offsets lost blocks, so they may grow faster than all blocks do.
+    // Lost blocks may grow faster than all blocks together, since frees elsewhere offset only the latter.
     if (lost != none && has_holders && (all == none || all->second.rate.value < 0.9 * lost->second.rate.value)) {
         const Series& lost_history = readings.total(Measure::Lost);
         if (!share_out(lost->second, range_of(lost_history), parts_of(parts, {Measure::Lost})))
@@ -122,14 +122,14 @@ void attribute_blocks(const Readings& readings, const Judgement& judgement, Part
         merge(parts, Measure::Blocks, all->second, history);
 }
 
-/// It maps all of the memory, and touches none of what is added.
+/// Shared memory that this process maps in full, while it touches almost none of the new pages.
 bool is_filled_by_others(const Part& part) {
     return part.measure == Measure::Shared && !part.mapped.empty() &&
            part.mapped.back().bytes >= static_cast<double>(part.finding.bytes) &&
            change_of(part.touched) < change_of(part.finding.history) / 50;
 }
 
-/// A mapping that does not grow itself is full at some point. One that is nearly full may be the latest of many.
+/// A fixed-size mapping can only fill up. But a nearly full one may be the latest of many, so it sets no ceiling.
 std::optional<Bytes> ceiling_of(const Part& part, double seconds) {
     constexpr Bytes kMinShareOfRoom = 16;
     const Finding& finding = part.finding;

@@ -1,4 +1,4 @@
-// Step 3, attribute: shares out the growth that has been judged among the parts. It changes no total.
+// Step 3, attribute: divides each total's growth among its parts. It changes no total.
 #pragma once
 
 #include "explain/judge.h"
@@ -11,7 +11,7 @@ struct Attributed {
     bool is_filled_by_others = false;  // shared memory that grows, but not by this process
 };
 
-/// The blocks are listed by their holders if those account for the growth, and else by their sizes.
+/// Lists the blocks by holder if the holders explain the growth, else by size class.
 std::vector<Attributed> attribute(const Readings& readings, const Judgement& judgement);
 
 }  // namespace heaptap

@@ -14,7 +14,7 @@
 namespace heaptap {
 namespace {
 
-/// Huge pages rise as fast as it does, and no fault of the program's accounts for that.
+/// Whether transparent huge pages explain the part's growth and page faults do not, as when khugepaged fills holes.
 bool is_refilled_with_huge_pages(const Part& part, const Readings& readings) {
     if (part.measure != Measure::Mappings && part.measure != Measure::Allocator) return false;
     const double gain = change_of(part.finding.history);
@@ -62,7 +62,7 @@ Bytes room_under_limits(const Process& process) {
     return room;
 }
 
-/// A ceiling that lies above a memory limit stops nothing. All that is filling competes for the same room.
+/// Drops the ceilings if a memory limit would be hit first. All filling findings compete for the same room.
 void drop_ceilings_above_limits(Snapshot& snapshot) {
     Bytes own = 0;
     std::map<std::optional<std::string>, Bytes> common;

@@ -1,4 +1,4 @@
-// What every command watches processes with: looks at their memory and, if BPF may be used, a tracer for the stacks.
+// How every command watches processes: looks at their memory and, if BPF is available, a tracer for the stacks.
 #pragma once
 
 #include "explain/recorder.h"
@@ -12,12 +12,12 @@ struct InvestigationOptions {
     std::vector<std::string> skip_frames;  // for the callers of findings
 };
 
-/// Thread-safe. It works on threads of its own, so block signals first.
+/// Thread-safe. It starts threads, so block signals first.
 class Investigation final : private LookClient {
   public:
     /// The tracer says which processes are looked at, and which of those are explained. Throws Error.
     explicit Investigation(TracerConfig config, InvestigationOptions options = {});
-    /// Explains `pids`, the first ones if they are too many, without stacks.
+    /// Explains `pids` without stacks. If there are too many, only the first ones.
     Investigation(std::vector<Pid> pids, std::string why_no_stacks, InvestigationOptions options);
 
     [[nodiscard]] bool has_tracer() const { return tracer_.has_value(); }
@@ -28,12 +28,12 @@ class Investigation final : private LookClient {
 
     /// Takes the last looks. Returns whether they are done within `patience`; `stop` waits only briefly.
     bool finish_looks(Duration patience) { return looker_.finish(patience); }
-    /// Ends the looks and the tracing. After `patience`, it gives up on whatever it is still reading.
+    /// Ends the looks and the tracing. Abandons reads that are still running after `patience`.
     void stop(Duration patience = kForever);
 
-    /// With readings in the place of verdicts and findings: see conclusion.h.
+    /// A snapshot with readings instead of verdicts and findings: see conclusion.h.
     Snapshot record(SnapshotRequest request = {});
-    /// The same, concluded.
+    /// As `record`, followed by `conclude`.
     Snapshot snapshot(const SnapshotRequest& request = {});
 
   private:
@@ -41,7 +41,7 @@ class Investigation final : private LookClient {
         bool is_explained = false;
         bool is_over = false;                // no further look can succeed
         std::optional<std::string> failure;  // of the latest look
-        std::optional<Recorder> recorder;    // of the latest time that it was explained
+        std::optional<Recorder> recorder;    // from the last time that the process was explained
     };
 
     std::vector<LookWish> look_wishes() override;
@@ -49,16 +49,16 @@ class Investigation final : private LookClient {
     void take_look(std::uint32_t id, const SampledLook& sampled) override;
     void take_failure(std::uint32_t id, const std::string& reason, bool for_good) override;
 
-    /// Needs the lock.
+    /// The caller must hold `mutex_`.
     Case& case_of(std::uint32_t id, bool is_explained);
     void forget_dropped_traces();
 
     std::vector<std::string> skip_frames_;
     std::optional<Tracer> tracer_;
-    std::optional<UntracedProcesses> untraced_;  // without a tracer. A case's id is then its index here
+    std::optional<UntracedProcesses> untraced_;  // set without a tracer; case ids then index its pids
     std::mutex mutex_;
     std::map<std::uint32_t, Case> cases_;
-    std::size_t cases_kept_ = 0;  // when they were last weeded
+    std::size_t cases_kept_ = 0;  // the number of cases after the last pruning
     Looker looker_;
 };
 

@@ -29,8 +29,8 @@ double private_growth(const Judgement& judgement) {
     return rate;
 }
 
-/// A large heap allows too few looks for a narrow interval, or to see the pace change. The kernel's counter is read far
-/// more often, and stands in for the total that has changed by about as much.
+/// A large heap allows too few looks for a narrow confidence interval, or to see the slope change. The kernel's RSS
+/// counter is read far more often, so its fit is used for a total that has changed by about as much.
 void judge_by_counter(const Readings& readings, Judgement& judgement) {
     const Series& counted = readings.total(Measure::Counter);
     const std::optional<Fit> counter = fit_growth(counted);
@@ -45,12 +45,12 @@ void judge_by_counter(const Readings& readings, Judgement& judgement) {
         judgement.has_enough_looks = true;
         return;
     }
-    // Between so few looks, much can go unseen.
+    // With so few looks, the counter's upper bound also counts as possible hidden growth.
     if (judgement.looks < kLooksWithoutCounter / 2)
         judgement.hidden_rate = std::max(judgement.hidden_rate, counter->rate.high);
 }
 
-/// Free memory grows at the cost of the process only as far as all its private memory does.
+/// Growth of the allocator's free memory counts only as far as total private memory grows too.
 void judge_allocator(const Readings& readings, Judgement& judgement) {
     const std::optional<Fit> whole = fit_growth(readings.total(Measure::Private));
     if (!whole || !whole->rises()) return;
@@ -73,8 +73,8 @@ void judge_offset_growth(const Readings& readings, Judgement& judgement) {
     judgement.hidden_rate = std::max(judgement.hidden_rate, judgement.offset_rate);
 }
 
-/// Garbage rises like a leak until the next full collection, and a leaked reference looks just like it. So it counts
-/// as growth only once it has been piling up for a long watch.
+/// Garbage grows like a leak until the next full collection, and a leaked reference looks like garbage. So it counts as
+/// growth only after accumulating for a long watch; until then, this returns its rate.
 std::optional<double> rate_of_young_garbage(const Readings& readings) {
     const Series& garbage = readings.total(Measure::Garbage);
     if (range_of(garbage) < std::max(least_gain(Measure::Blocks), range_of(readings.total(Measure::Blocks)) / 4))
@@ -85,8 +85,7 @@ std::optional<double> rate_of_young_garbage(const Readings& readings) {
     return fit && !fit->rises() ? fit->hidden_rate() : std::abs(rate);
 }
 
-/// Whether a good share of the growth is in memory that, at its rate, has been piling up for most of the process's
-/// life.
+/// Whether much of the growth is in a part whose size and rate imply that it has grown for most of the process's life.
 bool has_grown_from_start(const Readings& readings, const Judgement& judgement) {
     const auto is_old = [&](const Part& part) {
         const std::optional<Fit> fit = fit_growth(part.finding.history);
@@ -139,7 +138,7 @@ Judgement judge(const Readings& readings) {
     }
     judgement.has_enough_looks |= !judgement.growing.empty();
     judgement.hidden_rate += judgement.garbage_rate.value_or(0);
-    // The kernel's counter cannot leave garbage out.
+    // The kernel's counter includes garbage, so it is no substitute while garbage is left out.
     if (judgement.looks < kLooksWithoutCounter && !judgement.garbage_rate) judge_by_counter(readings, judgement);
     if (!judgement.growing.contains(Measure::Allocator)) judge_allocator(readings, judgement);
     if (!judgement.growing.contains(Measure::Blocks)) judge_offset_growth(readings, judgement);

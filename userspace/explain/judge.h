@@ -1,4 +1,4 @@
-// Step 2, judge: which totals grow, and what could hide in the rest. It knows nothing of holders or stacks.
+// Step 2, judge: decides which totals grow, and how fast a leak could hide in the rest. It ignores holders and stacks.
 #pragma once
 
 #include <map>
@@ -8,12 +8,12 @@
 
 namespace heaptap {
 
-/// Without a time from the user, a watch that more time would decide goes on for this long.
+/// Without `--duration`, the longest that an inconclusive watch is extended to.
 constexpr double kLongWatchSeconds = 120;
 constexpr double kMinSecondsForVerdict = 5;
 
 struct Judgement {
-    /// What the total was judged by.
+    /// The series that `measure` was judged by.
     [[nodiscard]] const Series& series_of(Measure measure, const Readings& readings) const {
         return readings.total(measure == Measure::Blocks && garbage_rate ? Measure::Live : measure);
     }
@@ -25,20 +25,20 @@ struct Judgement {
 
     std::map<Measure, Fit> growing;  // the totals that rise by enough to matter
     double hidden_rate = 0;          // the fastest leak that could hide in the others
-    double hidden_seconds = 0;       // the shortest time that this rests on
-    std::optional<Fit> noisiest;     // of the total that hides most
-    double offset_rate = 0;          // of the size classes that grow while all blocks together do not
+    double hidden_seconds = 0;       // the shortest fit behind `hidden_rate`
+    std::optional<Fit> noisiest;     // the fit that adds most to `hidden_rate`
+    double offset_rate = 0;          // growth of size classes that frees in other classes cancel out
 
-    /// Blocks are judged without the garbage among them, which may yet be collected. It gains this much.
+    /// Set if uncollected garbage was left out when judging the blocks: its rate of change.
     std::optional<double> garbage_rate;
 
-    /// The growth stays below the process's earlier peak, so it may be one tooth of a slow sawtooth.
+    /// The growth stays below the process's earlier peak, so it may be one rise of a slow sawtooth.
     bool may_be_cycle = false;
 };
 
 Judgement judge(const Readings& readings);
 
-/// Less than this over a whole watch comes and goes in any process.
+/// The smallest gain over a whole watch that counts. Any process fluctuates by less.
 double least_gain(Measure measure);
 
 }  // namespace heaptap

@@ -1,26 +1,26 @@
-// What the kernel's pages are for, by the functions that asked for them, and which findings their stacks explain.
+// Classifies kernel pages by the functions that allocated them, and matches their stacks to findings.
 #pragma once
 
 #include "callers/callers.h"
 
 namespace heaptap {
 
-/// Refines the `use` of each of the kernel's sites, and drops those that turn out to be a process's own pages.
+/// Refines the `use` of each kernel site, and drops the sites that turn out to be the process's own pages.
 void classify_kernel_sites(Snapshot& snapshot);
 
-/// Whether the page cache took them for its own records: buffer heads, and the nodes of its index.
+/// Whether the site allocates page cache metadata: buffer heads or index nodes.
 bool is_page_cache_upkeep(const Snapshot& snapshot, const PageSite& site);
 
-/// The live sites of a process that could have made a finding's memory.
+/// The kernel sites of a process that could have caused a finding's memory.
 struct KernelCause {
     const PageSite* heaviest = nullptr;
-    Bytes bytes = 0;      // of all of them
-    Bytes own_bytes = 0;  // of those that have its caller
+    Bytes bytes = 0;      // resident, over all such sites
+    Bytes own_bytes = 0;  // the part from sites with the same caller as `heaviest`
 };
 KernelCause kernel_cause_in(const Snapshot& snapshot, CallerIndex& callers, const Process& process,
                             const Finding& finding);
 
-/// Gives `finding` that stack, if it accounts for enough of `gain`.
+/// Gives `finding` the stack of `cause.heaviest`, if its caller accounts for enough of `gain`.
 void name_by_kernel_cause(const Snapshot& snapshot, const KernelCause& cause, double gain, Finding& finding);
 
 }  // namespace heaptap

@@ -19,7 +19,7 @@ Measure measure_of(const census::Finding& found, const Readings& facts) {
     if (found.is_blocks()) return found.kind == MemoryKind::Unreachable ? Measure::Lost : Measure::Blocks;
     if (found.follows_collector) return Measure::Collected;
     if (found.charge.is_free_memory) return Measure::Allocator;
-    // Blocks move into and out of what cannot be read, as when a page is swapped.
+    // Count unreadable heap as blocks: they move into and out of it, as when a page is swapped.
     if (found.key == census::kUnreadableKey) return Measure::Blocks;
     if (found.kind == MemoryKind::ThreadStacks) return Measure::Stacks;
     if (found.kind == MemoryKind::Runtime) return Measure::Runtime;
@@ -28,16 +28,16 @@ Measure measure_of(const census::Finding& found, const Readings& facts) {
     if (found.place == uses::kPipes) return Measure::Pipes;
     if (found.place == uses::kSockets) return Measure::Sockets;
     if (found.place == uses::kDescriptors) return Measure::Descriptors;
-    // A collected heap that is spread thinly takes page tables in step with itself.
+    // A sparse garbage-collected heap grows its page tables along with itself.
     return facts.collector ? Measure::Collected : Measure::PageTables;
 }
 
-/// These are read from its descriptors, and not in every look.
+/// These measures come from the process's file descriptors, which not every look reads.
 bool is_holding(Measure measure) { return measure >= Measure::Shared && measure <= Measure::PageTables; }
 
 double charge_of(const census::Finding& found, const census::Result& result) {
     const double charged = as_level(found.charge.bytes);
-    // Resident memory needs 1/512 of its size in page tables, whose growth is then no news.
+    // Resident memory needs 1/512 of its size in page tables, so count only what exceeds twice that.
     const bool is_page_tables = found.kind == MemoryKind::Kernel && found.place == uses::kPageTables;
     return is_page_tables ? std::max(0.0, charged - as_level(result.resident.total()) / 256) : charged;
 }
@@ -168,8 +168,8 @@ void Recorder::add_size_classes(const census::Result& result, double time) {
     }
 }
 
-// A page that it shared becomes its own in two ways: it writes to it, which takes a fault; or all others do, which
-// takes none, and is their growth.
+// A shared page becomes private when this process writes to it, which takes a fault, or when all others do. The second
+// takes no fault here and is their growth, so the copies are capped by the fault count.
 void Recorder::add_copies(const looks::Look& look, double time) {
     const Inheritance before = inheritance_.value_or(Inheritance());
     Inheritance& present =
@@ -177,7 +177,7 @@ void Recorder::add_copies(const looks::Look& look, double time) {
     const Bytes unshared = before.shared_bytes - std::min(before.shared_bytes, present.shared_bytes);
     const Bytes faulted =
         (present.page_faults - std::min(before.page_faults, present.page_faults)) * system_page_bytes();
-    // With nothing shared, the others have ended, and their copies are gone.
+    // If nothing is shared, the other processes have exited and their copies are gone.
     if (present.shared_bytes != 0) present.copied_bytes = before.copied_bytes + std::min(unshared, faulted);
     append(totals_[Measure::Copies], {time, as_level(present.copied_bytes)}, kMaxReadingsOfTotal);
     if (present.copied_bytes < kMinBytesForSamples) return;
@@ -210,12 +210,12 @@ void Recorder::add_samples(const SampledLook& sampled) {
             if (has_lasted(witness, *start_, sampled.time)) group.lasting_bytes += witness.weight;
         };
         if (witness.origin == SampleOrigin::Fault) add_to(outside_blocks_, kCopiesKey);
-        // Whoever touches a page of small blocks first may have freed its block since, many times over.
+        // A fault does not identify a small block's allocator: the page may have been reused many times since.
         if (witness.origin == SampleOrigin::Fault && size_class && size_class != kLargeSizeClass) continue;
         if (size_class) add_to(by_size_, census::Key{*size_class});
         if (place.finding) add_to(size_class ? by_holder_ : outside_blocks_, *place.finding);
     }
-    // A part that has none now keeps its earlier ones: a table that moves as it grows leaves its samples behind.
+    // A part without new samples keeps its old ones, since a table that moves as it grows loses its sampled addresses.
     for (auto& [tracked, samples] : found) tracked->samples = std::move(samples);
 }
 
@@ -228,7 +228,7 @@ void Recorder::add(const SampledLook& sampled) {
     if (result.has_unread_runtime) facts_.collects_garbage = true;
     seconds_looking_ += static_cast<double>(sampled.look.cpu_ms) / 1000;
     if (sampled.is_first_of_helper) holdings_read_ = 0;
-    // A new helper divides the blocks into other findings. A look that did not get as far as the holders outdates them.
+    // Reset the holders if a new helper groups the blocks differently, or if a full look failed to refresh them.
     const bool fell_short = sampled.wanted == census::Depth::Graph && result.depth != census::Depth::Graph;
     if (sampled.is_first_of_helper || fell_short) by_holder_.clear();
 
@@ -238,7 +238,7 @@ void Recorder::add(const SampledLook& sampled) {
     }
     Process described = looks::describe(sampled.look, looks::GroupFindings::Never);
     if (result.depth == census::Depth::Graph) add_holders(result, described, time);
-    // A full look may sum small findings of every kind, so the totals are those of the quick ones.
+    // Take totals only from quick looks: a full look may merge small findings of any kind.
     if (result.depth == census::Depth::Sizes) {
         const bool has_holdings =
             std::exchange(holdings_read_, sampled.look.holdings_read) != sampled.look.holdings_read;

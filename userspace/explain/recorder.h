@@ -10,7 +10,7 @@ namespace heaptap {
 class Recorder {
   public:
     void add(const SampledLook& sampled);
-    /// Holds until the next look that succeeds.
+    /// The next successful look clears it.
     void note_failure(std::string reason) { facts_.failure = std::move(reason); }
 
     /// Fills in the readings and the census. Without `stack_of`, there are no samples.
@@ -38,7 +38,7 @@ class Recorder {
     static void begin_look(Table& table);
     static void note_regions(Tracked& tracked, const census::Finding& found);
     void note_first_look(const SampledLook& sampled);
-    /// Null if the look has had the key already.
+    /// Null if this look has already reported the key.
     Tracked* track(Table& table, const census::Finding& found, const Finding& described);
     void add_totals(const census::Result& result, double time, bool has_holdings);
     void add_holders(const census::Result& result, const Process& described, double time);
@@ -54,8 +54,7 @@ class Recorder {
     Table by_holder_;
     Table outside_blocks_;
     Table by_size_;
-    std::optional<Process>
-        latest_;  // without findings, and with the census of the latest look that was meant to be full
+    std::optional<Process> latest_;  // without findings; its census is from the last full look attempted
     Instant latest_time_;
     Instant holders_time_;
     bool has_full_look_ = false;

@@ -23,7 +23,7 @@ Groups with_origin(const Groups& groups, SampleOrigin origin) {
     return chosen;
 }
 
-/// Whoever first touches a page of a heap, or of a library, has not caused what is in it now.
+/// A first touch says nothing about who uses a reused heap page, or a library's page, now.
 bool is_named_by_first_touch(const Part& part) {
     const Finding& finding = part.finding;
     if (part.measure == Measure::Runtime) {
@@ -34,13 +34,13 @@ bool is_named_by_first_touch(const Part& part) {
            (finding.kind != MemoryKind::Files || finding.growth_bytes_per_second > 0);
 }
 
-/// Who touches a block first need not own it. A pile of large blocks may even be made of those that others have freed.
+/// The first code to touch a block need not own it. Large blocks may even reuse pages that other code freed.
 double trust_in_first_touch(const Finding& finding) {
     if (!finding.blocks) return 1;
     return *finding.blocks > 1 && finding.bytes / *finding.blocks >= kLargeSizeClass ? 0 : 0.7;
 }
 
-/// A call goes before a fault, unless the calls that were seen are a mere trace of the memory.
+/// Prefer allocation samples to faults, unless they cover only a tiny share of the faulted bytes.
 Groups best_evidence(const Groups& groups, const Part& part) {
     constexpr double kMinShareOfFaults = 0.002;
     if (Groups starts = with_origin(groups, SampleOrigin::ThreadStart); !starts.empty()) return starts;
@@ -60,10 +60,10 @@ StackChooser::StackChooser(const Snapshot& snapshot, CallerIndex& callers, const
     }
 }
 
-// Blocks of a size that does not grow are only being replaced. But a large block is a container's table, and whoever
-// extends that adds the entries, which may be objects that no probe sees.
+// For a growing part, ignore size classes that do not grow: their blocks are only being replaced. Keep large blocks:
+// one is often a container's table, and the code that grows it also adds the entries, which may be invisible to probes.
 std::vector<const SampleGroup*> StackChooser::eligible_samples(const Part& part) const {
-    // No probe sees a runtime's own blocks, and malloc's of the same size have nothing to do with them.
+    // Probes do not see a runtime's own blocks, and malloc samples of the same size are unrelated.
     if (part.size_class && part.finding.kind == MemoryKind::Runtime) return {};
     Groups all;
     for (const SampleGroup& group : part.samples) all.push_back(&group);
@@ -94,7 +94,7 @@ void StackChooser::choose(Part& part) const {
     if (!election) return;
     const double share = std::min(election->share, origin == SampleOrigin::Fault ? trust_in_first_touch(finding) : 1);
     const Confidence confidence = confidence_in(share, election->samples);
-    // The kernel's own samples may name shared memory better.
+    // Leave it to the samples of kernel pages, which may name shared memory better.
     if (part.measure == Measure::Shared && confidence == Confidence::Low) return;
     finding.confidence = confidence;
     finding.stack = groups[election->winner]->stack;

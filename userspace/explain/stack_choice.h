@@ -1,4 +1,4 @@
-// Step 3, attribute: which of a part's samples may name its code.
+// Step 3, attribute: chooses a part's stack from its samples.
 #pragma once
 
 #include <set>
@@ -12,7 +12,7 @@ class StackChooser {
   public:
     StackChooser(const Snapshot& snapshot, CallerIndex& callers, const Readings& readings);
 
-    /// Gives the part's finding a stack with its evidence, if the samples stand for what is to be explained.
+    /// Gives the part's finding a stack and its evidence, if the samples are representative of its growth or size.
     void choose(Part& part) const;
 
   private:

@@ -5,16 +5,16 @@
 
 namespace heaptap {
 
-/// What /proc says of some processes, in the place of a tracer's table of images. For one thread, but for `pids`.
+/// Describes processes from /proc when there is no tracer. Only `pids` is thread-safe.
 class UntracedProcesses {
   public:
     UntracedProcesses(std::vector<Pid> pids, std::string why_no_stacks)
         : pids_(std::move(pids)), why_no_stacks_(std::move(why_no_stacks)) {}
 
     [[nodiscard]] const std::vector<Pid>& pids() const { return pids_; }
-    /// Call it often, to tell an OOM kill from another end.
+    /// Call it often, to tell OOM kills from other exits.
     void update() { oom_victims_.update(); }
-    /// The snapshot must hold the first of them, in order; it adds the rest. `with_pss` takes their mmap locks.
+    /// `snapshot.processes` must be a prefix of `pids`; the rest are added. `with_pss` takes their mmap locks.
     void describe(Snapshot& snapshot, bool with_pss);
 
   private:

@@ -3,15 +3,14 @@
 namespace heaptap {
 namespace {
 
-/// Warming up goes about as fast as this, so slower growth takes more time to tell, or must be large beside the
-/// process.
+/// Growth below this rate may be warm-up. It counts only once the total gain reaches kShareOfProcess.
 constexpr double kBriskRate = 64 << 10;
 constexpr double kShareOfProcess = 0.01;
-/// `steady` needs a leak that could hide to be slower than this, or to take this long to double the process.
+/// `steady` requires that any hidden leak be slower than this, or take at least this long to double the process.
 constexpr double kMaxHiddenRate = 32 << 10;
 constexpr double kMinSecondsToDouble = 4 * 3600;
 
-/// The growth of a process's findings, by what it means.
+/// The growth of a process's findings, summed by category.
 struct Growth {
     explicit Growth(const Process& process) {
         for (const Finding& finding : process.findings) {
@@ -27,7 +26,7 @@ struct Growth {
     Rate all;
     double unbounded = 0;
     double bounded = 0;
-    double leaked = 0;  // the part that cannot be warming up, nor come back
+    double leaked = 0;  // lost blocks and descriptors, which cannot be warm-up or a cycle
     bool is_partly_unknown = false;
 };
 
@@ -52,7 +51,7 @@ Decision with_unbounded_growth(const Process& process, const Judgement& judgemen
     const std::optional<std::string>& collector = process.readings->collector;
     const Grounds gained{Reason::Gained, growth.unbounded};
     if (growth.leaked >= growth.unbounded / 2 && !collector) return {gained, GrowthVerdict::Growing, false};
-    // A runtime's compiler and collector take memory of their own, in step with its heap.
+    // A runtime's JIT compiler and collector use more memory as its heap grows.
     const bool is_brisk = growth.unbounded >= kBriskRate && !collector;
     if (!is_brisk && growth.unbounded * judgement.seconds < kShareOfProcess * judgement.charged_bytes)
         return {{Reason::MayBeWarming, growth.unbounded}};
@@ -88,7 +87,7 @@ Decision decision_on(const Process& process, const Judgement& judgement, const G
             judgement.hidden_rate > most_hidden / 4};
 }
 
-/// What fills up no faster than a leak could hide is counted among what could hide.
+/// Filling that is too slow to tell from a hidden leak is added to the hidden rate, and not reported as growth.
 void set_aside_slight_filling(Process& process, Judgement& judgement) {
     const double bounded = Growth(process).bounded;
     if (bounded >= kMaxHiddenRate / 2) return;

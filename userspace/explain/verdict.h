@@ -6,7 +6,7 @@
 
 namespace heaptap {
 
-/// Its findings must have their rates and ceilings. Fills in the verdict, its reason, and the figures that go with it.
+/// Fills in the verdict, its grounds and the related figures. The findings must already have their rates and ceilings.
 void decide(Process& process, Judgement judgement);
 
 }  // namespace heaptap

@@ -10,10 +10,10 @@ namespace {
 using Readings = std::span<const Reading>;
 
 constexpr std::size_t kMaxSpans = 8;
-constexpr double kMinStairs = 2.3;  // more than two
+constexpr double kMinStairs = 2.3;  // more than two separate rises
 
-/// Student's t for a 95% interval, by degrees of freedom. The first two are wider: among so few readings, a swing
-/// easily passes for a line.
+/// Student's t for a 95% interval, by degrees of freedom. The first two are inflated, since with so few readings an
+/// oscillation easily looks like a trend.
 constexpr std::array<double, kMaxSpans - 1> kStudent{0, 40, 6.0, 3.18, 2.78, 2.57, 2.45};
 
 struct Step {
@@ -25,7 +25,7 @@ struct Step {
 
 double length_of(Readings readings) { return readings.back().seconds - readings.front().seconds; }
 
-/// The low point of each span, once `slope` is taken off, moved along that slope to the middle of its span.
+/// The low point of each span after detrending by `slope`, placed at the middle of the span.
 std::vector<Reading> low_points(Readings readings, std::size_t spans, double slope) {
     const std::size_t count = std::min(readings.size(), spans);
     std::vector<Reading> lows;
@@ -36,7 +36,7 @@ std::vector<Reading> low_points(Readings readings, std::size_t spans, double slo
         const double middle = span.front().seconds + length_of(span) / 2;
         levels.clear();
         for (const Reading& reading : span) levels.push_back(reading.bytes - slope * (reading.seconds - middle));
-        // The very lowest may be of a look that missed a block while it was being moved.
+        // Take the second lowest: the lowest may come from a look that missed a block while it was moving.
         const auto low = levels.begin() + (levels.size() >= 4 ? 1 : 0);
         std::ranges::nth_element(levels, low);
         if (lows.empty() || middle > lows.back().seconds) lows.push_back({middle, *low});
@@ -62,11 +62,11 @@ std::vector<Step> reversed(std::vector<Step> steps) {
     return steps;
 }
 
-/// The lower end of the interval, if the steps are those of a random walk with a drift. Noise that returns to its
-/// level does less harm than that. One large step up, as when a table doubles, is no reason to doubt the others.
+/// The lower confidence bound of the slope, modelling the steps as a random walk with drift, which is conservative for
+/// mean-reverting noise. The largest step is trimmed, so that one jump (a table doubling) does not widen the interval.
 double lower_bound(std::vector<Step> steps, std::size_t readings) {
     constexpr std::size_t kMinStepsToTrim = 5;
-    // The low of a span is smoother than a single reading, which makes neighbouring steps alike.
+    // A span's low point is smoother than a single reading, so neighbouring steps are correlated.
     const double widening = readings >= 2 * kMaxSpans ? 1.15 : 1;
     if (steps.size() >= kMinStepsToTrim) {
         std::ranges::partial_sort(steps, steps.begin() + 2, std::greater(), &Step::rate);
@@ -80,7 +80,7 @@ double lower_bound(std::vector<Step> steps, std::size_t readings) {
            widening * kStudent.at(freedom) * std::sqrt(squares / static_cast<double>(freedom) / sum.seconds);
 }
 
-/// How many times it rose, as if all its rises were of one height. Doublings count as just under 3.
+/// The effective number of rises: (sum of heights)^2 / sum of squared heights. Repeated doubling gives just under 3.
 double count_stairs(const std::vector<Step>& steps) {
     double sum = 0;
     double squares = 0;
@@ -91,7 +91,7 @@ double count_stairs(const std::vector<Step>& steps) {
     return squares > 0 ? sum * sum / squares : 0;
 }
 
-/// Whether it has rested at its end for much longer than it ever did before.
+/// Whether the series ends in a flat stretch much longer than any earlier one.
 bool has_stopped(const std::vector<Step>& steps) {
     const double resting_rate = sum_of(steps).rate() / 5;
     std::size_t rest = 0;
@@ -103,7 +103,7 @@ bool has_stopped(const std::vector<Step>& steps) {
     return rest > 2 * longest_rest + 1;
 }
 
-/// With `sign` -1, whether it never rises.
+/// With `sign` -1, whether the series never rises.
 bool never_falls(Readings readings, double sign) {
     constexpr std::size_t kMinReadings = 12;
     const double tolerance = sign * (readings.back().bytes - readings.front().bytes) / 50;
@@ -124,9 +124,9 @@ Bound bound_of(const std::vector<Step>& steps, Readings readings, double sign) {
     const double rate = sum_of(steps).rate();
     const double low = lower_bound(steps, readings.size());
     if (rate <= 0 || has_stopped(steps)) return {low};
-    // So a stated rate is right within a factor of two, and chance passes for growth far less often than 1 time in 40.
+    // This keeps a reported rate within a factor of two, and false positives far below 1 in 40.
     if (low > rate / 2) return {low, true};
-    // What never falls has no noise, and its steps are rare events such as bursts.
+    // A monotonic series has no noise, so treat its rises as rare events, such as bursts.
     const double stairs = count_stairs(steps);
     if (stairs < kMinStairs || !never_falls(readings, sign)) return {low};
     // Wilson and Hilferty's approximation of the lower limit of a Poisson count.
@@ -140,7 +140,7 @@ struct Line : Fit {
 std::optional<Line> fit_spans(Readings readings, std::size_t spans) {
     std::vector<Step> steps = steps_between(low_points(readings, spans, 0));
     if (steps.size() < 2) return std::nullopt;
-    // The median, so that one jump does not tilt the spans that are level.
+    // Detrend by the median slope, so that one jump does not tilt the flat spans.
     std::ranges::sort(steps, {}, &Step::rate);
     steps = steps_between(low_points(readings, spans, steps[steps.size() / 2].rate()));
     const Bound up = bound_of(steps, readings, 1);
@@ -150,14 +150,14 @@ std::optional<Line> fit_spans(Readings readings, std::size_t spans) {
     return Line{{direction, {sum_of(steps).rate(), up.low, -down.low}, length_of(readings)}, count_stairs(steps)};
 }
 
-/// A span must hold a whole tooth of a saw for its low point to be on the floor, so longer spans are tried too.
+/// A span must cover a whole period of a sawtooth to contain a true minimum, so longer spans are tried too.
 std::optional<Line> fit_line(Readings readings) {
     constexpr std::size_t kMinReadingsForLongSpans = 32;
     const std::optional<Line> fine = fit_spans(readings, kMaxSpans);
     if (!fine || fine->direction != Fit::Direction::Unclear || readings.size() < kMinReadingsForLongSpans) return fine;
     const std::optional<Line> coarse = fit_spans(readings, kMaxSpans / 2);
     const auto width = [](const Line& line) { return line.rate.high - line.rate.low; };
-    // Three steps agree by chance now and then, but seldom by this much.
+    // The coarse fit's three steps can agree by chance, so its interval must be three times narrower.
     return coarse && width(*coarse) < width(*fine) / 3 && fine->rate.low < 0 && fine->rate.high > 0 ? coarse : fine;
 }
 
@@ -181,7 +181,7 @@ std::optional<Fit> fit_growth(Readings readings) {
     const bool has_levelled =
         !whole->rises() && early->stairs >= kMinStairs && late->hidden_rate() < early->rate.value / 8;
     late->slowing |= has_levelled;
-    // Unlike one tooth of a saw, growth that has begun late or sped up has passed the earlier high.
+    // Late or faster growth must also exceed the earlier high, or it may be one rise of a sawtooth.
     const bool has_quickened = late->rate.low > kMinChangeOfPace * early->rate.value &&
                                later.back().bytes - highest_of(earlier) > late->gain() / 2;
     return has_levelled || (late->rises() && (late->slowing || has_quickened)) ? late : whole;

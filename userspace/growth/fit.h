@@ -1,4 +1,5 @@
-// The one estimator of growth. docs/accuracy.md has the method, with an example, and its rates of error.
+// The estimator of growth for every view. It cuts a series into spans, takes the low point of each, and puts Student's
+// confidence interval on the slopes between those.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +11,7 @@
 
 namespace heaptap {
 
-/// Bytes a second, with the ends of the 95% interval.
+/// Bytes a second, with the bounds of the 95% confidence interval.
 struct Rate {
     double value = 0;
     double low = 0;
@@ -20,19 +21,19 @@ struct Rate {
     Rate& operator+=(const Rate& other) { return *this = {value + other.value, low + other.low, high + other.high}; }
 };
 
-/// What the low points of a series are doing at its end.
+/// The trend of a series' low points, as of its end.
 struct Fit {
     enum class Direction : std::uint8_t { Unclear, Rising, Falling };
 
     Direction direction = Direction::Unclear;
     Rate rate;
-    double seconds = 0;    // that the rate is of: all of the series, or its later half if the pace has changed
+    double seconds = 0;    // the time that `rate` covers: the whole series, or its later half if the slope changed
     bool slowing = false;  // it rose faster in the earlier half
 
     [[nodiscard]] bool rises() const { return direction == Direction::Rising; }
     [[nodiscard]] bool falls() const { return direction == Direction::Falling; }
     [[nodiscard]] double gain() const { return rate.value * seconds; }
-    /// The fastest leak that could hide in it. A fall hides one as well as noise does.
+    /// The fastest leak that could go unnoticed. A falling series can mask a leak, just as noise can.
     [[nodiscard]] double hidden_rate() const { return std::max({0.0, rate.high, -rate.low}); }
 };
 

@@ -11,7 +11,7 @@ constexpr std::size_t kMaxReadingsOfTotal = 256;
 constexpr std::size_t kMaxReadingsOfPart = 64;
 constexpr double kMaxSecondsOfSeries = 25 * 60;
 
-/// Past `capacity`, the readings that are kept stay evenly spread. Those older than kMaxSecondsOfSeries go.
+/// Past `capacity`, thins the readings evenly. Drops those older than kMaxSecondsOfSeries.
 void append(Series& series, Reading reading, std::size_t capacity);
 
 /// From the first reading to the last; 0 without any.

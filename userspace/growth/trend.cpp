@@ -28,13 +28,14 @@ void TrendClock::tick() {
 }
 
 void TrendClock::discard_since(Instant time) {
-    // One stale reading hardly moves a slope, and a process that overflows its buffer in every round must keep some.
+    // Keep a single stale reading: it hardly moves the slope, and a process that overflows its buffer in every round
+    // would otherwise have no readings.
     if (next_ - 2 * interval_ <= time) return;
     for (std::size_t age = 1; age <= readings_ && next_ - interval_ * age > time; age++)
         discarded_.set(readings_ - age);
 }
 
-// Without the discarded readings at either end.
+// Interpolates the discarded readings, and drops those at either end.
 std::vector<float> Trend::bridged_readings(const TrendClock& clock) const {
     std::vector<float> values;
     std::size_t gap = 0;
@@ -67,7 +68,7 @@ std::optional<double> Trend::growth(const TrendClock& clock) const {
         return clock.readings_ < kMinReadings ? std::nullopt : std::optional(0.0);
     const std::vector<float> values = bridged_readings(clock);
     if (values.size() < kMinReadings) return std::nullopt;
-    // Most sites have long been still.
+    // Fast path: most sites stopped changing long ago.
     if (std::all_of(values.begin() + std::ssize(values) / 4, values.end(),
                     [&](float value) { return value == values.back(); }))
         return 0;

@@ -1,4 +1,4 @@
-// Keeps a bounded record of a level, from which to tell its growth.
+// Keeps a bounded history of a value, to estimate its growth.
 #pragma once
 
 #include <bitset>
@@ -9,8 +9,8 @@
 
 namespace heaptap {
 
-/// Says when a set of Trends take their readings. It slows down as the trace lengthens, and in the end drops the
-/// oldest reading for each new one, so that memory is bounded and growth describes the last quarter of an hour or so.
+/// Schedules the readings of a set of Trends. The interval doubles as the trace lengthens; at its maximum, each new
+/// reading drops the oldest. So memory is bounded, and growth describes the last 25 minutes or so.
 class TrendClock {
   public:
     static constexpr std::size_t kCapacity = 48;
@@ -21,7 +21,7 @@ class TrendClock {
     [[nodiscard]] Instant next() const { return next_; }
     /// Call once every Trend has recorded.
     void tick();
-    /// Says that the readings after `time` were taken of stale values. Trends bridge them with a straight line.
+    /// Marks the readings after `time` as stale. Trends interpolate linearly across them.
     void discard_since(Instant time);
 
   private:
@@ -37,8 +37,7 @@ class TrendClock {
 class Trend {
   public:
     void record(const TrendClock& clock, double value);
-    /// Per second; 0 unless the change is still going on, as `fit_growth` judges.
-    /// Empty until there are enough readings to tell.
+    /// Per second; 0 unless `fit_growth` finds a trend that is still going on. Empty until there are enough readings.
     [[nodiscard]] std::optional<double> growth(const TrendClock& clock) const;
 
   private:

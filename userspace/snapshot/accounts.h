@@ -1,11 +1,11 @@
-// What the kernel charges to a cgroup or the host. As in snapshot.h, members carry the names of the JSON fields.
+// Memory charged to a cgroup or the host. As in snapshot.h, members carry the names of the JSON fields.
 #pragma once
 
 #include "snapshot/findings.h"
 
 namespace heaptap {
 
-/// What memory is used for: the `use` of an account's part or of a site of the kernel's, and the `place` of a finding.
+/// Values for AccountPart::use, PageSite::use and Finding::place.
 namespace uses {
 constexpr const char* kProcesses = "processes";
 constexpr const char* kShared = "shared memory";

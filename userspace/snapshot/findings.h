@@ -30,10 +30,10 @@ enum class MemoryKind : std::uint8_t {
     Kernel,        // held by the kernel on the process's behalf
 };
 
-/// Whether several processes may show the very same memory, which then counts once.
+/// Whether several processes may report the same memory of this kind, so that sums must count it once.
 inline bool is_common(MemoryKind kind) { return kind == MemoryKind::Shared || kind == MemoryKind::Files; }
 
-/// Blocks of one type, or failing a type, of one size and shape.
+/// Blocks of one type or, if the type is unknown, of one size and shape.
 struct BlockGroup {
     std::string label;  // the type, or words such as `208-byte text`
     std::uint64_t blocks = 0;
@@ -46,7 +46,7 @@ struct BlockGroup {
 enum class StackRole : std::uint8_t { Allocated, FirstTouched, Started, Copied, Filled, Opened, Caused };
 enum class Confidence : std::uint8_t { Low, Medium, High };
 
-/// No byte is in two findings.
+/// No byte is in two findings, except in those of copy-on-write copies.
 struct Finding {
     MemoryKind kind = MemoryKind::Held;
     Bytes bytes = 0;
@@ -56,22 +56,22 @@ struct Finding {
     std::optional<std::vector<std::string>> held_by;  // from the root inwards
     std::optional<Stack> stack;
     std::optional<std::uint32_t> caller;         // the position in `stack` of the program's own code
-    std::optional<std::uint32_t> common_frames;  // the outermost, inlined ones aside, that most samples share
+    std::optional<std::uint32_t> common_frames;  // how many outermost non-inlined frames most samples share
     std::optional<StackRole> stack_role;
     std::optional<std::string> thread;       // the name of one that had the stack
-    std::optional<Confidence> confidence;    // in the stack
+    std::optional<Confidence> confidence;    // that `stack` is the cause
     std::optional<std::string> place;        // which allocator, mapping or file, for kinds that have no holder
-    std::vector<BlockGroup> groups;          // the largest of what it consists of; together at most `bytes`
+    std::vector<BlockGroup> groups;          // its largest groups of blocks; together at most `bytes`
     std::string summary;                     // one sentence, without a full stop
-    std::optional<std::string> description;  // the summary without growth and caller, if it may have those
+    std::optional<std::string> description;  // the summary without growth and caller; set with a verdict
     std::vector<std::string> evidence;       // a sentence each
     std::vector<std::string> advice;         // what to do about it, a sentence each
-    std::optional<double> growth_low;        // the 95% interval of its growth
+    std::optional<double> growth_low;        // the 95% confidence interval of its growth
     std::optional<double> growth_high;
     std::optional<Bytes> ceiling_bytes;  // the most that it can reach
     Series history;
     std::vector<std::string> also_held_by;  // other roots that reach it
-    std::optional<FindingFacts> facts;      // without them, its sentences stay as they are
+    std::optional<FindingFacts> facts;      // if empty, the sentences are not regenerated
 
     bool operator==(const Finding&) const = default;
 };
@@ -83,12 +83,12 @@ struct MemoryPart {
     bool operator==(const MemoryPart&) const = default;
 };
 
-/// Of the process's cgroup, of the ancestor that has the least room left, or of the machine.
+/// The limit of the process's cgroup, of the ancestor with the least room left, or of the machine.
 struct MemoryLimit {
     std::string cgroup;
     Bytes limit_bytes = 0;
     Bytes charged_bytes = 0;        // by all of its processes
-    Bytes reclaimable_bytes = 0;    // the page cache among that
+    Bytes reclaimable_bytes = 0;    // the page cache within `charged_bytes`
     std::optional<bool> throttles;  // set if it is `memory.high`, past which the cgroup is slowed down, not killed
 
     [[nodiscard]] Bytes room() const {
@@ -102,7 +102,7 @@ struct Cost {
     std::optional<double> probes_ratio;  // as Heap::overhead_ratio
     std::optional<double> looks_ratio;   // the share of the time in which its memory was being read
     std::optional<double> cpu_seconds;   // heaptap's own, with its helpers
-    std::optional<Bytes> peak_bytes;     // likewise
+    std::optional<Bytes> peak_bytes;     // heaptap's own, with its helpers
 
     bool operator==(const Cost&) const = default;
 };
@@ -121,7 +121,7 @@ struct CensusHeap {
     bool operator==(const CensusHeap&) const = default;
 };
 
-/// A root, or the blocks that one path from it leads to. Together they form the tree of who holds what.
+/// A node in the tree of holders: a root, or the blocks reached by one path from a root.
 struct HolderNode {
     std::optional<std::uint32_t> parent;  // an earlier index into the same list
     std::string name;
@@ -141,7 +141,7 @@ struct Census {
     std::optional<Bytes> unreachable_bytes;
     Bytes free_resident_bytes = 0;
     Bytes releasable_bytes = 0;
-    std::optional<double> seconds;  // that it took
+    std::optional<double> seconds;  // how long the census took
     std::vector<CensusHeap> heaps;
     std::vector<BlockGroup> groups;  // of all blocks in use, largest first
     std::vector<HolderNode> holders;

@@ -27,7 +27,7 @@ constexpr std::string_view name_of(Enum wanted) {
     return {};
 }
 
-/// A field is required where a default would pass for a measurement.
+/// A field is required if its default could be mistaken for a measurement.
 enum Presence : bool { kOptional, kRequired };
 
 template <typename Record, typename Value>

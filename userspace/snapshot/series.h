@@ -12,7 +12,7 @@ struct Reading {
     bool operator==(const Reading&) const = default;
 };
 
-/// In order of time. A reading that could not be taken is left out, and is never 0.
+/// In order of time. A failed reading is left out, never stored as 0.
 using Series = std::vector<Reading>;
 
 }  // namespace heaptap

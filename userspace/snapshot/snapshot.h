@@ -16,7 +16,7 @@
 
 namespace heaptap {
 
-/// Names come from traced processes: any bytes at all, to be escaped by whoever shows them.
+/// Names come from traced processes and may hold any bytes, so escape them for display.
 struct Frame {
     std::optional<std::string> function;
     std::optional<std::string> file;
@@ -48,7 +48,7 @@ struct Site {
     std::optional<Bytes> allocated_bytes_error;
     std::optional<Bytes> live_bytes_error;
     std::optional<Bytes> unknown_fate_bytes;  // when windowed: neither shown to be alive nor to be freed
-    std::optional<std::string> thread;        // the name of the first that had this stack
+    std::optional<std::string> thread;        // the name of the first thread with this stack
 
     bool operator==(const Site&) const = default;
 };
@@ -65,7 +65,7 @@ struct Caveats {
 /// Memory that the heap figures may miss. Each one makes them `incomplete`.
 struct BlindSpot {
     std::string cause;           // one of the names in docs/snapshot-format.md
-    std::optional<Bytes> bytes;  // by which the figures and the kernel's account differ
+    std::optional<Bytes> bytes;  // the gap between the figures and the kernel's count
     std::string explanation;     // a sentence on what was seen and its likely cause
     std::string next_step;       // a sentence
 
@@ -109,10 +109,10 @@ struct PageSite {
     Stack stack;
     std::string stack_end;
     Bytes faulted_bytes = 0;              // always an estimate
-    std::optional<Bytes> resident_bytes;  // the same; for all sites of a process or for none
+    std::optional<Bytes> resident_bytes;  // an estimate; set for all of a process's sites or for none
     std::optional<std::string> thread;
-    std::optional<std::string> use;   // of the kernel's pages
-    std::optional<std::string> file;  // that the first of them was read or written for
+    std::optional<std::string> use;   // only for kernel pages
+    std::optional<std::string> file;  // the file that the first page was read or written for
 
     bool operator==(const PageSite&) const = default;
 };
@@ -120,7 +120,7 @@ struct PageSite {
 struct Pages {
     std::uint64_t lost_events = 0;
     std::vector<PageSite> sites;
-    std::optional<bool> of_kernel;  // set if the kernel took them for the process
+    std::optional<bool> of_kernel;  // set if the kernel allocated these pages for the process
 
     bool operator==(const Pages&) const = default;
 };
@@ -165,7 +165,7 @@ struct Timeline {
     bool operator==(const Timeline&) const = default;
 };
 
-/// A running process below a selected one that is not selected itself, because it was there before heaptap.
+/// A running descendant of a selected process that is not selected itself, because it started before heaptap.
 struct Descendant {
     Pid pid{};
     std::string comm;
@@ -215,15 +215,15 @@ struct Process {
 
     std::optional<GrowthVerdict> verdict;       // empty when nothing was watched over time
     std::optional<std::string> verdict_reason;  // what it rests on, or what would decide it
-    std::optional<Grounds> grounds;             // that this is made from
+    std::optional<Grounds> grounds;             // the data behind `verdict_reason`
     std::optional<double> watched_seconds;      // from the first look to the last
-    std::optional<WallTime> examined;           // the time of the last
+    std::optional<WallTime> examined;           // the time of the last look
     std::vector<Finding> findings;              // growing ones first, by growth; the rest by bytes
     std::optional<Census> census;
     std::vector<MemoryPart> resident_by_kind;   // adds up to RSS as the census saw it
     std::optional<MemoryLimit> memory_limit;    // of a running process that has a verdict, if one was found
     std::optional<MemoryLimit> machine_memory;  // likewise; it has no cgroup
-    std::optional<double> growth_low;           // the 95% interval of the growth of all its findings together
+    std::optional<double> growth_low;           // 95% confidence interval of all findings' summed growth
     std::optional<double> growth_high;
     std::optional<double> hidden_growth_bytes_per_second;  // if steady: the fastest leak that could have gone unseen
     std::optional<bool> slowing;                           // whether its rate was higher earlier in the watch
@@ -247,7 +247,7 @@ struct Snapshot {
     std::vector<Frame> frames;
     std::vector<Process> processes;
     std::vector<LostEvents> lost_events;   // since heaptap started, over all processes; never falls
-    std::uint64_t dropped_processes = 0;   // ended images that the bound on their record has pushed out
+    std::uint64_t dropped_processes = 0;   // ended images dropped to bound the history
     std::optional<GrowthVerdict> verdict;  // only from `explain`: of all the processes together
     std::vector<Account> accounts;         // of the selected cgroups; or of the host, and then of its services
 
@@ -255,10 +255,10 @@ struct Snapshot {
     bool operator==(const Snapshot&) const = default;
 };
 
-/// All that holds ids of frames.
+/// Visits every stack in `process`, and so every frame id.
 void for_each_stack(Process& process, const std::function<void(Stack&)>& visit);
 
-/// For the views that show one set of pages: puts the kernel's in the place of each process's own.
+/// Replaces each process's `pages` with its `kernel` pages, for views that show only one set.
 void show_kernel_as_pages(Snapshot& snapshot);
 
 /// Sets the totals of `heap` to the sums over its sites. An optional total is empty if any site's figure is.

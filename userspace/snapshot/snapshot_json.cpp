@@ -156,7 +156,7 @@ class Checker {
         }
     }
 
-    /// Someone who has cut sites out of a file with jq still gets views that agree with each other.
+    /// Recomputes the totals if they are not the sums over the sites, as after someone has removed sites with jq.
     static bool repair_totals(Heap& heap) {
         Heap summed;
         summed.sites = std::move(heap.sites);

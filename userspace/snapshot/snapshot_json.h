@@ -15,7 +15,7 @@ constexpr std::size_t kMaxSnapshotNesting = 64;
 constexpr std::size_t kMaxSnapshotRecords = 5'000'000;  // frames, sites, processes and so on, together
 
 std::string to_json(const Snapshot& snapshot);
-/// Takes plain or gzipped JSON. Throws an Error that names the place of any damage.
+/// Takes plain or gzipped JSON. Throws an Error that gives the location of invalid input.
 Snapshot parse_snapshot(std::string_view data);
 
 /// As in the JSON: `held`, `thread_stacks` and so on.

@@ -103,7 +103,7 @@ class Reader {
         schema::FieldSet seen = 0;
     };
 
-    /// After a fault the rest is only searched for the format and version, which would be the better explanation.
+    /// After an error, read on only for the format and version: a mismatch there is the better message.
     [[nodiscard]] bool is_ignored(const Level& level) const { return fault_ || level.slot.shape == nullptr; }
 
     Slot take_slot() {
@@ -153,7 +153,7 @@ class Reader {
         fault_ = fmt::format("{} is {}, but must be {}", place(), found, slot.shape->expected);
     }
 
-    /// As jq would address it.
+    /// The current position, as a jq path.
     [[nodiscard]] std::string place() const {
         std::string path;
         for (const Level& level : levels_) {

@@ -121,7 +121,7 @@ Slot slot(Caveats& caveats) {
     return {&caveats, &kShape};
 }
 
-/// A number that the pair lacks stays NaN.
+/// A missing element stays NaN.
 Slot slot(Reading& reading) {
     static constexpr Shape kNoThird{.expected = "left out of a pair"};
     static constexpr Shape kShape{
@@ -164,7 +164,7 @@ Slot member_slot(void* target, std::string_view name, FieldSet& seen) {
     for_each_field<T>([&](const auto& field) {
         if (field.name == name) {
             auto& value = static_cast<T*>(target)->*field.member;
-            if ((seen & bit) != 0) value = {};  // of a repeated key the last one counts, as in jq
+            if ((seen & bit) != 0) value = {};  // the last duplicate key wins, as in jq
             found = slot(value);
             found.nullable = field.presence == kOptional;
             found.name = field.name;

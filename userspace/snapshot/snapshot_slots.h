@@ -1,5 +1,5 @@
-// Where each JSON value of a snapshot goes, and what it must be. The reader streams values into these slots, since a
-// JSON document in memory would take ten times the room of the Snapshot and most of the time.
+// Where each JSON value of a snapshot goes, and its expected type. The reader streams values into these slots, since a
+// JSON tree would take ten times the memory of the Snapshot and most of the load time.
 #pragma once
 
 #include <cstdint>
@@ -33,7 +33,7 @@ struct Shape {
     Slot (*element)(void* target) = nullptr;
     Slot (*member)(void* target, std::string_view name, FieldSet& seen) = nullptr;
     std::optional<std::string_view> (*first_missing)(FieldSet seen) = nullptr;
-    Slot (*engage)(void* target) = nullptr;  // of an optional
+    Slot (*engage)(void* target) = nullptr;  // makes an optional hold a value
 };
 
 Slot slot_of(Snapshot& snapshot);

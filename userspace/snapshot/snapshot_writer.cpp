@@ -49,7 +49,7 @@ class SnapshotWriter {
     void write(const std::vector<T>& values) {
         json_.begin_array();
         for (const T& value : values) {
-            if (schema::Record<T>) json_.break_line();  // a record a line suits grep and diff
+            if (schema::Record<T>) json_.break_line();  // one record per line suits grep and diff
             write(value);
         }
         json_.end_array();

@@ -6,9 +6,9 @@
 enum {
     HAS_LINK_REGISTER = 1,
     USER_ADDRESS_BITS = 48,  // unless a process asks for more
-    EMULATES_RETURNS = 1,    // whether the kernel does, at a uprobe
+    EMULATES_RETURNS = 1,    // whether the kernel emulates `ret` at a uprobe
     UCONTEXT_SP = 432,
-    // From the stack pointer of a signal trampoline, which points at a siginfo of 128 bytes and then the ucontext.
+    // Offsets from a signal trampoline's stack pointer, which points at a 128-byte siginfo followed by the ucontext.
     SIGNAL_FRAME_SP = 128 + UCONTEXT_SP,
     SIGNAL_FRAME_BP = SIGNAL_FRAME_SP - 16,
     SIGNAL_FRAME_LINK = SIGNAL_FRAME_SP - 8,
@@ -16,7 +16,7 @@ enum {
     MIN_SIGNAL_RECORD_OFFSET = 4688,  // above the ucontext, the kernel pushes a frame record
 };
 
-// From the frame pointer. HotSpot's are in frame_aarch64.hpp, and V8's in frame-constants.h.
+// Offsets from the frame pointer. HotSpot defines its own in frame_aarch64.hpp, and V8 in frame-constants.h.
 enum {
     HOTSPOT_SENDER_SP = -8,
     HOTSPOT_METHOD = -24,
@@ -32,9 +32,9 @@ static inline __u64 plt_frame_bytes(__u64 pc __attribute__((unused)), __s64 thre
 
 enum { NO_REGISTER = 31 };  // the number of sp, which never holds an argument
 
-// clang saves the return address near the top of a frame, and GCC near the bottom, so a rule counts words from either
-// end. A saved bp always lies just below it. Above the kind come 2 bits for bp, one for the end, 6 for those words, and
-// 19 for the CFA offset, which is signed and counts words too.
+// clang saves the return address near the top of a frame, and GCC near the bottom, so a rule gives its distance in
+// words from either end. A saved bp always lies just below the return address. The bits above the kind are: 2 for bp, 1
+// for which end, 6 for the distance, and 19 for the signed CFA offset in words.
 enum {
     RULE_MAX_CFA_OFFSET = ((1 << 18) - 1) * 8,  // in either direction
     PACKED_BP_SAVED = 1 << 4,

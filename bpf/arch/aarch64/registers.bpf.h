@@ -3,7 +3,7 @@
 
 enum { FRAME_POINTER = 29, LINK_REGISTER = 30 };
 
-// The start of the kernel's own, which its headers for user space cut short.
+// The first fields of the kernel's pt_regs. The user-space headers have a shorter version.
 struct pt_regs {
     __u64 regs[31];
     __u64 sp;
@@ -31,7 +31,7 @@ static __always_inline __u64 read_register(const struct pt_regs* regs, __u64 num
 static __always_inline __u64 instruction_pointer(const struct pt_regs* regs) { return regs->pc; }
 static __always_inline __u64 call_result(const struct pt_regs* regs) { return regs->regs[0]; }
 
-// A call is known by the stack pointer, which is the same at its entry, at a `ret` and after it.
+// A call is identified by the stack pointer, which is the same at its entry, at its `ret` and after it returns.
 static __always_inline __u64 call_position(const struct pt_regs* regs) { return regs->sp; }
 static __always_inline __u64 returned_call_position(const struct pt_regs* regs) { return regs->sp; }
 
@@ -39,8 +39,8 @@ static __always_inline __u64 return_address_of(const struct pt_regs* regs, __u64
     return without_signature(regs->regs[LINK_REGISTER]);
 }
 
-// Where the walk of a stack begins, once the call at `position` is over. A probe near the entry may find that the
-// function has made its own frame record.
+// The cursor for the caller of the call at `position`. At a probe just past the entry, the function may already have
+// pushed its own frame record.
 static __always_inline struct unwind_cursor caller_cursor(const struct pt_regs* regs, __u64 position,
                                                           __u64 return_address) {
     const __u64 bp = regs->regs[FRAME_POINTER];
@@ -57,14 +57,14 @@ static __always_inline struct unwind_cursor interrupted_cursor(const struct pt_r
                                   .interrupted = 1};
 }
 
-// At the `svc` itself.
+// The cursor at the `svc` instruction itself.
 static __always_inline struct unwind_cursor system_call_cursor(const struct pt_regs* regs) {
     struct unwind_cursor cursor = interrupted_cursor(regs);
     cursor.pc -= 4;
     return cursor;
 }
 
-// As of the thread's start or its last switch. Only the start-up code of a main thread changes it in between.
+// The value saved at thread start or at the last context switch. Only a main thread's start-up code changes it later.
 static __always_inline __u64 thread_pointer(const struct task_struct* task) { return FIELD(task, thread.uw.tp_value); }
 
 enum {

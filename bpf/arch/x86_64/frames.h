@@ -6,8 +6,8 @@
 enum {
     HAS_LINK_REGISTER = 0,
     USER_ADDRESS_BITS = 47,  // unless a process asks for more
-    EMULATES_RETURNS = 0,    // whether the kernel does, at a uprobe
-    // From the stack pointer of a signal trampoline, which points at the kernel's ucontext.
+    EMULATES_RETURNS = 0,    // whether the kernel emulates `ret` at a uprobe
+    // Offsets from a signal trampoline's stack pointer, which points at the kernel's ucontext.
     SIGNAL_FRAME_BP = 120,
     SIGNAL_FRAME_SP = 160,
     SIGNAL_FRAME_PC = 168,
@@ -16,7 +16,7 @@ enum {
     UCONTEXT_SP = 160,
 };
 
-// From the frame pointer. HotSpot's are in frame_x86.hpp, and V8's in frame-constants.h.
+// Offsets from the frame pointer. HotSpot defines its own in frame_x86.hpp, and V8 in frame-constants.h.
 enum {
     HOTSPOT_SENDER_SP = -8,
     HOTSPOT_METHOD = -24,
@@ -25,7 +25,7 @@ enum {
     V8_FUNCTION = -16,
 };
 
-// The distance from rsp to the CFA in a PLT entry of 16 bytes, which has pushed a word by its byte `threshold`.
+// The distance from rsp to the CFA in a 16-byte PLT entry. From byte `threshold` on, the entry has pushed a word.
 static inline __u64 plt_frame_bytes(__u64 pc, __s64 threshold) { return (__s64)(pc & 15) >= threshold ? 16 : 8; }
 
 enum {

@@ -1,7 +1,7 @@
 // Include bpf/arch/registers.bpf.h instead.
 #pragma once
 
-// The verifier allows only constant offsets into the context, and the barrier keeps the compiler from merging them.
+// The verifier allows only constant offsets into the context. The barrier keeps the compiler from merging the loads.
 #define REGISTER_CASE(number, name) \
     case number:                    \
         value = regs->name;         \
@@ -41,7 +41,7 @@ static __always_inline __u64 read_register(const struct pt_regs* regs, __u64 num
 static __always_inline __u64 instruction_pointer(const struct pt_regs* regs) { return regs->rip; }
 static __always_inline __u64 call_result(const struct pt_regs* regs) { return regs->rax; }
 
-// A call is known by the place of its return address, which is the top of the stack at its entry and at a `ret`.
+// A call is identified by the stack slot of its return address, which is the top of the stack at entry and at `ret`.
 static __always_inline __u64 call_position(const struct pt_regs* regs) { return regs->rsp; }
 static __always_inline __u64 returned_call_position(const struct pt_regs* regs) { return regs->rsp - 8; }
 
@@ -49,7 +49,7 @@ static __always_inline __u64 return_address_of(const struct pt_regs* regs, __u64
     return read_user_word(position);
 }
 
-// Where the walk of a stack begins, once the call at `position` is over.
+// The cursor for the caller of the call at `position`.
 static __always_inline struct unwind_cursor caller_cursor(const struct pt_regs* regs, __u64 position,
                                                           __u64 return_address) {
     return (struct unwind_cursor){.pc = return_address, .sp = position + 8, .bp = regs->rbp};
@@ -60,7 +60,7 @@ static __always_inline struct unwind_cursor interrupted_cursor(const struct pt_r
         .pc = FIELD(regs, rip), .sp = FIELD(regs, rsp), .bp = FIELD(regs, rbp), .interrupted = 1};
 }
 
-// At the instruction before the `syscall`, since glibc's clone has no unwind data from there on.
+// The cursor at the instruction before the `syscall`, since glibc's clone has no unwind data from the `syscall` on.
 static __always_inline struct unwind_cursor system_call_cursor(const struct pt_regs* regs) {
     return (struct unwind_cursor){.pc = FIELD(regs, rip) - 2, .sp = FIELD(regs, rsp), .bp = FIELD(regs, rbp)};
 }

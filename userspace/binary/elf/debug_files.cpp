@@ -146,7 +146,7 @@ File find_package(const ElfFile& file, const File& debug_file, const DebugSearch
 
 }  // namespace
 
-// libdw reads this section only once it has decompressed all the others.
+// Parsed here, because libdw reads this section only after it has decompressed all the others.
 SharedDebugLink shared_debug_link(const ElfFile& file) {
     const Elf64_Shdr* link = file.section(".gnu_debugaltlink");
     if (link == nullptr) return {};

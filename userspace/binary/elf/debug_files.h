@@ -13,7 +13,7 @@
 namespace heaptap {
 
 struct DebugSearch {
-    /// Opens a path for reading, or gives no descriptor.
+    /// Opens a path for reading, or returns an empty Fd.
     std::function<Fd(SearchRoot, const std::string& path)> open;
     /// Further folders, laid out like /usr/lib/debug or holding the files directly.
     std::vector<std::string> directories;
@@ -22,7 +22,7 @@ struct DebugSearch {
 struct DebugFiles {
     std::shared_ptr<const ElfFile> file;
     std::shared_ptr<const ElfFile> debug_file;         // of a stripped file, by build id or `.gnu_debuglink`; or null
-    std::shared_ptr<const ElfFile> shared_debug_file;  // into which dwz moved the DWARF that files share; or null
+    std::shared_ptr<const ElfFile> shared_debug_file;  // dwz's file of the DWARF that several files share; or null
     std::shared_ptr<const ElfFile> package;            // the `.dwp` that holds its split units; or null
 };
 
@@ -32,14 +32,14 @@ struct SharedDebugLink {
 };
 SharedDebugLink shared_debug_link(const ElfFile& file);
 
-/// The files that may be the `.dwo` which the compiler wrote to `path`, for the program at `program_path`.
+/// The candidates for the `.dwo` file that the compiler wrote to `path`, for the program at `program_path`.
 std::vector<std::shared_ptr<const ElfFile>> find_split_files(const std::string& path, const std::string& program_path,
                                                              const DebugSearch& search);
 
 DebugFiles find_debug_files(const std::shared_ptr<const ElfFile>& file, const DebugSearch& search);
 
-/// Looks in each directory for `.build-id/xx/rest.debug`, then at the files lying in it, and prefers a file with DWARF
-/// to one with symbols to a stripped one. Null if none has this id, which is in hex.
+/// Looks in each directory for `.build-id/xx/rest.debug`, then at the files directly in it. Prefers a file with DWARF,
+/// then one with symbols, then a stripped one. `build_id` is in hex. Null if no file has it.
 std::shared_ptr<const ElfFile> find_by_build_id(const std::string& build_id, const DebugSearch& search);
 
 }  // namespace heaptap

@@ -31,7 +31,7 @@ ElfFile::ElfFile(ByteBuffer contents, std::string path) : path_(std::move(path))
 void ElfFile::adopt(Elf* elf) {
     elf_.reset(elf, [buffers = buffers_](Elf* ended) { elf_end(ended); });
     if (!elf_) throw Error("{} has a damaged ELF header", path_);
-    // Without the descriptor, libelf cannot read a file that it failed to map into the heap instead.
+    // Without the descriptor, libelf cannot fall back to reading the whole file into memory if mmap failed.
     elf_cntl(elf_.get(), ELF_C_FDDONE);
     std::size_t size = 0;
     const auto* start = reinterpret_cast<const std::uint8_t*>(elf_rawfile(elf_.get(), &size));
@@ -146,7 +146,7 @@ ByteSpan ElfFile::loaded_bytes(std::uint64_t address, std::uint64_t size) const 
     return bytes(load->p_offset + skipped, std::min(size, load->p_filesz - skipped));
 }
 
-// libelf can do this only from 0.189.
+// libelf supports zstd only from 0.189.
 ByteSpan ElfFile::decompress_zstd(const Elf64_Shdr& section) const {
     constexpr Elf64_Word kZstd = 2;
     constexpr std::uint64_t kMaxBytes = 1024 * kMebibyte;
@@ -166,7 +166,7 @@ ByteSpan ElfFile::debug_bytes(std::string_view suffix) const {
     if (header == nullptr) return {};
     if (const ByteSpan plain = decompress_zstd(*header); !plain.empty()) return plain;
     Elf_Scn* contents = elf_getscn(elf_.get(), header - sections_.data());
-    // Both fail, to no harm, on a section that is not compressed or no longer is.
+    // Both calls fail harmlessly on a section that is uncompressed, or already decompressed.
     errno = 0;
     if (section(std::string(".zdebug_").append(suffix)) == header) elf_compress_gnu(contents, 0, 0);
     elf_compress(contents, 0, 0);

@@ -16,17 +16,17 @@
 
 namespace heaptap {
 
-/// A 64-bit ELF file, mapped by libelf. A user's file belongs in the inspector's parser: truncating it raises SIGBUS,
-/// and its sections may take any memory. Not thread-safe.
+/// A 64-bit ELF file, mapped by libelf. Use it on a user's file only in a helper process: truncating the file raises
+/// SIGBUS, and its sections may take any amount of memory. Not thread-safe.
 class ElfFile {
   public:
     /// Throws Error, naming the cause, unless `file` is a regular file in 64-bit ELF. `path` is for messages.
     ElfFile(Fd file, std::string path);
-    /// One that has no descriptor.
+    /// An ELF image in memory, without a descriptor.
     ElfFile(ByteBuffer contents, std::string path);
 
     [[nodiscard]] int fd() const { return file_.get(); }
-    /// Keeps every ByteSpan of this file valid.
+    /// Holding this pointer keeps every ByteSpan of this file valid.
     [[nodiscard]] const std::shared_ptr<Elf>& elf() const { return elf_; }
     [[nodiscard]] const std::string& path() const { return path_; }
     [[nodiscard]] std::uint64_t size() const { return image_.size(); }
@@ -47,13 +47,13 @@ class ElfFile {
     /// The value of an entry of the dynamic segment.
     [[nodiscard]] std::optional<std::uint64_t> dynamic(std::int64_t tag) const;
 
-    /// Empty unless all of them lie in the file.
+    /// Empty unless the whole range lies in the file.
     [[nodiscard]] ByteSpan bytes(std::uint64_t offset, std::uint64_t size) const;
     /// Up to `size` bytes at a virtual address: fewer where its segment ends.
     [[nodiscard]] ByteSpan loaded_bytes(std::uint64_t address, std::uint64_t size) const;
     /// What a debug section holds, decompressed. Empty if it is absent or damaged. Throws std::bad_alloc.
     [[nodiscard]] ByteSpan debug_bytes(std::string_view suffix) const;
-    /// Copies of `bytes` and `loaded_bytes`.
+    /// Copying versions of `bytes` and `loaded_bytes`.
     [[nodiscard]] bool read_into(std::uint64_t offset, std::span<std::uint8_t> buffer) const;
     [[nodiscard]] ByteBuffer read_loaded(std::uint64_t address, std::uint64_t size) const;
 
@@ -61,7 +61,7 @@ class ElfFile {
     void release_pages() const;
 
   private:
-    /// Bytes that are not in the file, by the index of their section. They last as long as `elf_`.
+    /// Decompressed or in-memory contents, by section index. They live as long as `elf_`.
     using Buffers = std::map<std::size_t, ByteBuffer>;
 
     void adopt(Elf* elf);
@@ -77,7 +77,7 @@ class ElfFile {
     ByteSpan image_;
     std::vector<Elf64_Phdr> segments_;
     std::vector<Elf64_Shdr> sections_;
-    std::size_t section_names_ = 0;  // the index of that section
+    std::size_t section_names_ = 0;  // the index of the section name table
     std::optional<std::string> build_id_;
     bool is_go_ = false;
 };

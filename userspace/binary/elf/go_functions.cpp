@@ -24,7 +24,7 @@ struct GoHeader {
     }
 };
 
-// 32-bit words of a function's record.
+// Indices of 32-bit words in a function's record.
 enum GoRecordWord : std::uint8_t {
     kGoName = 1,
     kGoFileTable = 5,
@@ -33,7 +33,7 @@ enum GoRecordWord : std::uint8_t {
     kGoUnit = 8,
     kGoFirstTable = 11
 };
-// 64-bit words of the module's.
+// Indices of 64-bit words in moduledata.
 constexpr std::uint64_t kGoTextWord = 22;
 constexpr std::uint64_t kGoDataWord = 40;
 constexpr std::size_t kMaxGoText = 4096;
@@ -57,7 +57,7 @@ std::optional<std::uint64_t> find_go_header(const ElfFile& file) {
     return std::nullopt;
 }
 
-/// The runtime's record of the program begins with the addresses of the table and of its names.
+/// moduledata begins with the addresses of the table's header and of its names.
 ByteSpan find_go_module(const ElfFile& file, std::uint64_t header, std::uint64_t names) {
     for (const char* name : {".go.module", ".noptrdata"}) {
         const Elf64_Shdr* section = file.section(name);
@@ -90,7 +90,7 @@ GoFunctions::GoFunctions(const ElfFile& file) {
     if (text_ != 0) count_ = std::min(header.functions, functions_.size() / 8);
 }
 
-// Pairs of a function's start and the place of its record. A last start ends the last function.
+// Entries are pairs of a function's start and the offset of its record. A final start marks the last function's end.
 GoFunctions::Function GoFunctions::operator[](std::size_t index) const {
     const auto word = [&](std::size_t place) { return item_of<std::uint32_t>(functions_, 2 * index + place); };
     const ByteSpan record = from_offset(functions_, word(1));
@@ -113,7 +113,7 @@ std::optional<GoFunctions::Function> GoFunctions::find(std::uint64_t address) co
     return std::nullopt;
 }
 
-// Pairs of a change in the value, which starts at -1, and the length of the code that then has it.
+// A pc-value table: pairs of a delta to the value, which starts at -1, and the length of the code with that value.
 std::optional<std::uint32_t> GoFunctions::value_at(std::uint32_t table, std::uint64_t offset) const {
     ByteReader reader(from_offset(values_, table));
     std::uint32_t value = UINT32_MAX;
@@ -136,8 +136,8 @@ GoFunctions::Call GoFunctions::call_at(const Function& function, std::uint64_t o
     return {name, text_at(file_names_, path, kMaxGoText), *line};
 }
 
-// The record ends with the places of its tables, then of its data. The third table gives an entry of the fourth datum:
-// an inlined function's name, and an instruction that has the line of its call.
+// The record ends with the offsets of its pcdata tables, then of its funcdata. The third table gives an index into the
+// fourth funcdata, the inline tree. An entry there has the inlined function's name, and a pc at its call site.
 std::vector<GoFunctions::Call> GoFunctions::calls_at(const Function& function, std::uint64_t address) const {
     constexpr std::size_t kMaxInlined = 63;
     const auto word = [&](std::uint64_t place) { return item_of<std::uint32_t>(function.record, place); };

@@ -7,7 +7,7 @@
 
 namespace heaptap {
 
-/// The table of functions and lines that Go's runtime needs for itself, so that `strip` leaves it. From Go 1.18.
+/// Go's table of functions and lines (pclntab). The runtime needs it, so it survives `strip`. From Go 1.18.
 class GoFunctions {
   public:
     /// Empty for any other file. `file` must outlive it.
@@ -26,7 +26,7 @@ class GoFunctions {
     [[nodiscard]] std::size_t size() const { return count_; }
     Function operator[](std::size_t index) const;
     [[nodiscard]] std::optional<Function> find(std::uint64_t address) const;
-    /// Innermost first, after those that were inlined there.
+    /// Innermost first: the calls inlined at `address`, then the function itself.
     [[nodiscard]] std::vector<Call> calls_at(const Function& function, std::uint64_t address) const;
 
   private:

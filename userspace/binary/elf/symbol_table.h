@@ -19,7 +19,7 @@ class SymbolTable {
 
     [[nodiscard]] std::size_t size() const { return symbols_.size() / sizeof(Elf64_Sym); }
     [[nodiscard]] Elf64_Sym operator[](std::size_t index) const;
-    /// Without its version, as in `@GLIBC_2.2.5`. Empty if longer than `limit`.
+    /// Without a version suffix such as `@GLIBC_2.2.5`. Empty if longer than `limit`.
     [[nodiscard]] std::string_view name(const Elf64_Sym& symbol, std::size_t limit) const;
 
   private:
@@ -30,12 +30,12 @@ class SymbolTable {
     ByteSpan strings_;
 };
 
-/// Looks up a few names, each by a pass over the symbols that a file exports; in a static program, over all.
+/// For looking up a few names. Each look-up scans the file's exported symbols or, in a static program, all symbols.
 class DefinedSymbols {
   public:
     explicit DefinedSymbols(const ElfFile& file);
 
-    /// A `name` that ends in `*` stands for any that starts with the rest.
+    /// A `name` that ends in `*` matches by prefix.
     [[nodiscard]] std::optional<Elf64_Sym> find(std::string_view name) const;
 
     /// What the file holds at a symbol, before any relocation.

@@ -88,11 +88,11 @@ AddressNames name_from_perf_map(int file, std::span<const std::uint64_t> address
             ++renamings;
         }
     });
-    // Code may have been replaced by an entry that was not read.
+    // After a partial read, return no names: an unread entry may have replaced the code.
     return whole && renamings < kMaxRenamings ? names_in_order(candidates, addresses) : AddressNames(addresses.size());
 }
 
-// The symbols have no sizes and are not all sorted. Each is offered to the first address at or after it.
+// The symbols have no sizes and are not fully sorted. Each is a candidate for the first queried address at or after it.
 AddressNames name_from_kallsyms(int file, std::span<const std::uint64_t> addresses) {
     Candidates candidates = no_candidates(addresses);
     for_each_line(file, [&](std::string_view line) {

@@ -11,8 +11,8 @@ namespace {
 // A longer name stays mangled.
 constexpr std::size_t kMaxDemangledLength = std::size_t{16} * 1024;
 
-// Names refer back to their own parts, so a hundred bytes can stand for terabytes. The parser's limit on CPU time ends
-// such a one.
+// Mangled names have back-references, so a hundred bytes can expand to terabytes. This bounds only the output; the
+// parser helper's CPU limit bounds the time.
 void append_output(const char* text, std::size_t length, void* opaque) {
     auto& output = *static_cast<std::string*>(opaque);
     if (output.size() <= kMaxDemangledLength) output.append(text, length);

@@ -29,12 +29,12 @@ class DwarfFile {
     /// Empty if the entry has no such attribute, or one longer than kMaxSymbolLength.
     [[nodiscard]] std::string_view text_of(Dwarf_Die& entry, unsigned attribute_name) const;
 
-    /// Says that about so many bytes of the files were read, so that their pages can be released now and then.
+    /// Records that about `bytes` of the files were read, so that their pages can be released periodically.
     void count_read(std::uint64_t bytes);
 
   private:
-    /// libdw gets an ELF object that is made up of just the sections to read, already decompressed. From a file it
-    /// would decompress all that it knows, pass over those in zstd, and open further files by their paths.
+    /// libdw is given a synthetic ELF object with only the needed sections, already decompressed. Given the real file,
+    /// it would decompress every section it knows, skip those in zstd, and open further files by their paths.
     struct View {
         View(const ElfFile* file, const DwarfSections& sections);
 

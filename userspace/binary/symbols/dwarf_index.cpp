@@ -5,7 +5,7 @@ namespace {
 
 // Addresses come in order, so a unit is seldom needed again after many others.
 constexpr std::size_t kMaxCachedRecords = 2'000'000;
-// What a read at a new place makes resident, at a guess: a few pages, with those that the kernel maps around them.
+// An estimate of the memory that one look-up makes resident: a few pages, plus the kernel's fault-around.
 constexpr std::uint64_t kBytesPerVisit = std::uint64_t{512} * 1024;
 
 // From the section headers, which a separate debug file keeps although it has no code.

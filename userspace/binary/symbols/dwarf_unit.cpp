@@ -10,7 +10,7 @@ namespace heaptap {
 namespace {
 
 constexpr int kMaxNesting = 256;
-// At one address. The innermost are kept.
+// The limit for one address. The innermost frames are kept.
 constexpr std::size_t kMaxFrames = 64;
 constexpr int kMaxReferences = 8;
 
@@ -72,7 +72,7 @@ class DwarfUnit::Walk {
     void visit(Dwarf_Die& entry, std::uint32_t scope, int depth) {
         switch (dwarf_tag(&entry)) {
             case DW_TAG_subprogram:
-                // Even one without code may hold a lambda that has some.
+                // Even a function without code may contain a lambda that has code.
                 return visit_children(entry, add_scope(entry, kNoScope), depth);
             case DW_TAG_inlined_subroutine: {
                 if (scope == kNoScope) return;
@@ -161,14 +161,14 @@ std::string DwarfUnit::name_of(Dwarf_Die function) const {
     std::string name;
     for (int followed = 0; followed < kMaxReferences; ++followed) {
         for (const unsigned attribute : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name}) {
-            // In C it is an assembler label, such as glibc's `__GI___strdup`.
+            // Accept only mangled names. In C the linkage name is an assembler label, such as glibc's `__GI___strdup`.
             const std::string_view linkage = file_->text_of(function, attribute);
             if (linkage.starts_with("_Z") || linkage.starts_with("_R")) return std::string(linkage);
         }
         if (name.empty()) name = file_->text_of(function, DW_AT_name);
         if (!follow_origin(function)) break;
     }
-    // GCC gives no linkage name to what is local to a file, such as a template instantiated with a lambda.
+    // GCC gives no linkage name to a function with internal linkage, such as a template instantiated with a lambda.
     if (name.empty() || dwarf_cu_getdwarf(function.cu) != file_->dwarf()) return name;
     const NameRange* range = names_.innermost(dwarf_dieoffset(&function));
     for (; range != nullptr && name.size() < kMaxSymbolLength; range = names_.around(*range)) {

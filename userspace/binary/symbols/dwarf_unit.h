@@ -59,7 +59,7 @@ class DwarfUnit {
     [[nodiscard]] std::string name_of(Dwarf_Die function) const;
 
     std::unique_ptr<DwarfFile> split_file_;
-    DwarfFile* file_;  // that has the functions
+    DwarfFile* file_;  // the file with the unit's functions: the split file, if any
     LineTable lines_;
     std::vector<Scope> scopes_;
     NestedRanges<ScopeRange> code_;

@@ -12,7 +12,7 @@ bool covers_code(const Elf64_Sym& symbol) {
            symbol.st_size != 0;
 }
 
-// Least for the name that a programmer would have written: `strdup`, then `__strdup`, then `__GI___strdup`.
+// Lowest for the name that a programmer would have written: `strdup`, then `__strdup`, then `__GI___strdup`.
 auto obscurity(const SymbolTable& table, std::size_t index) {
     const Elf64_Sym symbol = table[index];
     const std::string_view name = table.name(symbol, kMaxSymbolLength);

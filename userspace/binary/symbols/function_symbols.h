@@ -10,7 +10,6 @@
 namespace heaptap {
 
 /// Longer names, of symbols or in DWARF, count as absent.
-// A longer symbol gives no name.
 constexpr std::size_t kMaxSymbolLength = 4096;
 
 /// Finds the function symbol that covers an address.

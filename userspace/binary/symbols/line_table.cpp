@@ -8,7 +8,7 @@
 namespace heaptap {
 namespace {
 
-// Of one unit. The rest is not used.
+// Limits for one unit. Rows beyond the limit are dropped.
 constexpr std::size_t kMaxRows = 4'000'000;
 constexpr std::size_t kMaxPaths = 100'000;
 constexpr std::size_t kMaxPathLength = 1024;
@@ -89,7 +89,7 @@ LineTable::LineTable(const LineSections& sections, std::string_view build_folder
         return;
     }
     run(unit, encoding, code);
-    // Where one piece of code ends and the next begins, the beginning must come last.
+    // Where one sequence ends and the next begins at the same address, the beginning must sort last.
     std::stable_sort(rows_.begin(), rows_.end(), [](const Row& a, const Row& b) {
         return std::tuple(a.address, a.file != kNoFile) < std::tuple(b.address, b.file != kNoFile);
     });
@@ -102,7 +102,7 @@ void LineTable::read_paths_before_version_5(ByteReader& header, std::string_view
         folders_.push_back({name});
         if (folders_.size() > kMaxPaths) header.fail();
     }
-    files_.emplace_back();  // they count from 1
+    files_.emplace_back();  // file numbers start at 1
     for (std::string_view name = header.text(); !name.empty(); name = header.text()) {
         files_.push_back({name, header.unsigned_leb()});
         header.unsigned_leb();  // its time
@@ -134,7 +134,7 @@ std::vector<LineTable::Path> LineTable::read_paths(ByteReader& header, const Lin
 void LineTable::run(ByteReader program, const Encoding& encoding, AddressRange code) {
     constexpr Row kInitial{0, 1, 1};
     Row state = kInitial;
-    std::size_t finished = 0;  // the rows of pieces that have ended
+    std::size_t finished = 0;  // the number of rows in completed sequences
     const auto emit = [&] {
         // Of several rows for one address, the last describes the instruction.
         if (rows_.size() > finished && rows_.back().address == state.address) rows_.pop_back();

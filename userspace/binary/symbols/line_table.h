@@ -28,7 +28,7 @@ class LineTable {
 
     struct Row {
         std::uint64_t address;
-        std::uint32_t file;  // kNoFile after the end of a piece of code
+        std::uint32_t file;  // kNoFile at the end of a sequence
         std::uint32_t line;  // 0 if the code belongs to no line
     };
     static constexpr std::uint32_t kNoFile = UINT32_MAX;

@@ -12,7 +12,7 @@ ByteSpan part_of(ByteSpan bytes, std::uint64_t offset, std::uint64_t size = UINT
     return bytes.subspan(offset, std::min(size, bytes.size() - offset));
 }
 
-/// Narrows each section of a package to what the unit `id` has in it. Returns whether it has that unit.
+/// Narrows each section of a package to the part that belongs to unit `id`. Returns whether the package has that unit.
 bool narrow_to_unit(DwarfSections& sections, ByteSpan index, std::uint64_t id) {
     ByteReader reader(index);
     const bool is_standard = (reader.read<std::uint32_t>() & 0xffffU) >= 5;

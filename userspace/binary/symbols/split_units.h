@@ -18,7 +18,7 @@ struct SplitSources {
     DebugSearch search;
 };
 
-/// Without a file if `skeleton` is a whole unit, or its other half is not to be found.
+/// The result has no file if `skeleton` is a complete unit, or if its split unit is not found.
 SplitUnit find_split_unit(const DwarfFile& program, Dwarf_Die& skeleton, const SplitSources& sources);
 
 }  // namespace heaptap

@@ -49,7 +49,7 @@ std::optional<std::uint64_t> Symbolizer::described_function(std::uint64_t addres
     return range == nullptr ? std::nullopt : std::optional(range->start);
 }
 
-// It is better than Go's DWARF, which before 1.21 has wrong lines for the calls in a file that uses cgo.
+// Go's own table is better than its DWARF, which before 1.21 has wrong lines for the calls in a file that uses cgo.
 std::optional<SourceLocation> Symbolizer::locate_in_go(std::uint64_t address) const {
     const auto function = go_functions_.find(address);
     if (!function) return std::nullopt;

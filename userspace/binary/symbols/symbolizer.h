@@ -38,7 +38,7 @@ class Symbolizer {
     [[nodiscard]] bool has_dwarf() const;
     /// `address` is an ELF virtual address.
     SourceLocation locate(std::uint64_t address);
-    /// But for Go, one frame without a line, which takes far less work.
+    /// Far cheaper than `locate`, but gives only one frame without a line, except in Go.
     SourceLocation locate_by_symbols(std::uint64_t address);
 
   private:

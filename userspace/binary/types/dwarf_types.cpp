@@ -97,7 +97,7 @@ std::optional<Dwarf_Die> DwarfTypes::pointer_at(Dwarf_Die type, std::uint64_t of
         const std::uint64_t bytes = element ? size_of_type(*element) : 0;
         return bytes == 0 ? std::nullopt : pointer_at(*element, offset % bytes, depth + 1);
     }
-    // A union does not say which of its members is meant. Empty bases share their place with a member.
+    // Skip unions, whose active member is unknown. Empty bases share their offset with a member.
     std::optional<Dwarf_Die> found;
     if (!is_struct(*plain)) return found;
     for_each_child(*plain, [&](Dwarf_Die& member) {
@@ -141,7 +141,7 @@ std::optional<DwarfTypes::Contents> DwarfTypes::variable(std::uint64_t address) 
 
 std::optional<DwarfTypes::Contents> DwarfTypes::pointee(Contents holder, std::uint64_t offset, std::uint64_t blocks,
                                                         std::uint64_t block_bytes) {
-    constexpr std::uint64_t kMaxArrays = 32;  // more large blocks than this are rather structs with a tail
+    constexpr std::uint64_t kMaxArrays = 32;  // more oversized blocks than this are likely structs with a tail
     if (holder.is_array) offset %= size_of_type(holder.type);
     std::optional<Dwarf_Die> pointer = pointer_at(holder.type, offset, 0);
     const std::optional<Dwarf_Die> declared = pointer ? type_of(*pointer) : std::nullopt;
@@ -151,7 +151,7 @@ std::optional<DwarfTypes::Contents> DwarfTypes::pointee(Contents holder, std::ui
     // The nodes of C++'s containers are linked through a base class, which says nothing of what they hold.
     const std::string name = name_of(*declared, 0);
     if (name.empty() || name.ends_with("_base")) return std::nullopt;
-    const bool is_one = block_bytes <= bytes + bytes / 4 + 24;  // a size class and a header
+    const bool is_one = block_bytes <= bytes + bytes / 4 + 24;  // allows for size class rounding and a header
     if (is_struct(*type) && is_one) return Contents{*type, false, name};
     if (is_pointer(*type) || (blocks <= kMaxArrays && block_bytes >= 4 * bytes))
         return Contents{*type, true, name + "[]"};

@@ -11,9 +11,9 @@ namespace heaptap::looks {
 /// The declared types of a program's variables, and of what they point to.
 class DwarfTypes {
   public:
-    static constexpr std::uint64_t kMaxEntries = 20'000'000;  // past so many, the rest of the file is not indexed
+    static constexpr std::uint64_t kMaxEntries = 20'000'000;  // DWARF entries beyond this many are not indexed
 
-    /// What a block is taken for: one `type`, or an array of them.
+    /// A block's assumed contents: one `type`, or an array of them.
     struct Contents {
         Dwarf_Die type;
         bool is_array = false;

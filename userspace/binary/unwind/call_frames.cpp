@@ -8,7 +8,7 @@
 namespace heaptap {
 namespace {
 
-// A larger file keeps the rules of its first functions, where running out of memory would cost it all of them.
+// A larger file keeps the rules of its first functions, rather than losing all of them by running out of memory.
 constexpr std::size_t kMaxDescriptions = 1'000'000;
 constexpr std::uint8_t kValueFormat = 0x0f;  // the rest of an encoding says what the value is relative to
 
@@ -55,7 +55,7 @@ bool read_augmentation(std::string_view letters, ByteReader data, CommonFrameInf
             data.take(1);
         } else if (letter == 'S') {
             common.signal_frame = true;
-        } else if (letter != 'B' && letter != 'G') {  // on arm64: the key that signs, and a tagged stack
+        } else if (letter != 'B' && letter != 'G') {  // arm64: the B key for signing, and a tagged stack
             return false;
         }
     }

@@ -33,7 +33,7 @@ class Inference {
         for_each_function(dynamic_symbols, full_symbols, add);
     }
 
-    // The first walk finds the functions that have no symbol, so that the second does not run on into them.
+    // The first walk finds the functions that have no symbol, so that the second does not fall through into them.
     std::vector<InferredRule> run() {
         walk();
         walk();
@@ -87,7 +87,7 @@ class Inference {
         }
         if (functions_.contains(instruction->next())) return;
         if (flow == Flow::Next || flow == Flow::Branch) paths_.push_front({instruction->next(), path.frame});
-        // A call might never return, so what follows it is taken last, when no jump has claimed it.
+        // A call might never return, so the code after it is visited last, and only if no jump has reached it.
         if (flow == Flow::Call && !dead_ends_.contains(code_.destination(*instruction).value_or(0))) {
             paths_.push_back({instruction->next(), path.frame});
         }
@@ -95,7 +95,7 @@ class Inference {
 
     MachineCode code_;
     const std::vector<AddressRange>* skipped_;
-    AddressRange text_{0, UINT64_MAX};  // constants may share a segment with it
+    AddressRange text_{0, UINT64_MAX};  // read-only data may share a segment with .text
     std::set<std::uint64_t> functions_;
     std::set<std::uint64_t> dead_ends_;
     std::deque<Path> paths_;

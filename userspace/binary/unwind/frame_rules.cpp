@@ -89,7 +89,7 @@ std::uint64_t FrameInterpreter::execute(std::uint8_t opcode) {
         case DW_CFA_GNU_args_size:
             reader_.unsigned_leb();
             break;
-        case DW_CFA_AARCH64_negate_ra_state:  // every return address is stripped, be it signed or not
+        case DW_CFA_AARCH64_negate_ra_state:  // return addresses are always stripped, signed or not
         case DW_CFA_nop:
             break;
         default:
@@ -163,7 +163,7 @@ void FrameInterpreter::restore(std::uint64_t number) {
     if (number == common_->return_register) state_.return_address = initial_.return_address;
 }
 
-// Multiplies without sign, so that absurd operands wrap instead of overflowing.
+// Multiplies as unsigned, so that absurd operands wrap instead of overflowing.
 std::int64_t FrameInterpreter::scaled(std::uint64_t factor) const {
     return static_cast<std::int64_t>(factor * static_cast<std::uint64_t>(common_->data_alignment));
 }
@@ -182,7 +182,7 @@ unwind_rule FrameInterpreter::rule() const {
     const std::int64_t offset = by_register ? state_.cfa_offset : state_.expression_offset;
     const bool is_in_link = HAS_LINK_REGISTER != 0 && return_address.kind == Saved::Kind::Unchanged;
     if (kind == RULE_UNSUPPORTED || (!is_in_link && return_address.kind != Saved::Kind::AtCfa)) return RULE_UNSUPPORTED;
-    // For its trampolines on arm64, glibc leaves out of the frame the two words that the PLT has pushed.
+    // The CFI of glibc's arm64 trampolines omits the two words that the PLT has pushed.
     if (HAS_LINK_REGISTER != 0 && return_address.offset == 8 && fits(offset, 0, RULE_MAX_CFA_OFFSET))
         return make_rule(kind, offset + FRAME_RECORD_BYTES, RULE_BP_UNCHANGED);
     return pack_rule(kind, offset, bp_offset(kind),

@@ -24,7 +24,7 @@ class FrameInterpreter {
         std::uint64_t length;  // bytes of code for which the rule holds; UINT64_MAX for the rest of the function
         // Only for rules_at_calls().
         std::optional<std::int32_t> second_frame_offset;  // if the CFA is the second frame pointer plus this
-        std::optional<std::int32_t> saved_second_bp;      // from the CFA, where the caller's value of it is
+        std::optional<std::int32_t> saved_second_bp;      // where the caller's second frame pointer is, from the CFA
     };
     Step next();
 

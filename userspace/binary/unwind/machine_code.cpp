@@ -58,7 +58,7 @@ const AddressRange* MachineCode::function_at(std::uint64_t address) const {
     return range != nullptr ? range : find_containing(named_, address);
 }
 
-// A PLT entry is a jump through a slot, perhaps after a landing mark.
+// A PLT entry is a jump through a GOT slot, perhaps after a landing pad (endbr64 or bti).
 std::optional<std::uint64_t> MachineCode::slot_used_by(const Instruction& instruction) {
     if (!instruction.target) return instruction.slot;
     const Instruction* stub = at(*instruction.target);

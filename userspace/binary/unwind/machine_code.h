@@ -19,13 +19,13 @@ class MachineCode {
   public:
     MachineCode(const ElfFile& file, const SymbolTable& dynamic_symbols, const SymbolTable& full_symbols);
 
-    /// Null outside the executable segments, for invalid bytes, and once a bound on the work for one file is reached.
+    /// Null outside the executable segments, for invalid bytes, and once the file's limit on instructions is reached.
     const Instruction* at(std::uint64_t address);
-    /// The function, or the hot or cold part of one, that holds `address`. Null if unwind data and symbols are silent.
+    /// The function, or its hot or cold part, that contains `address`. Null if no unwind data or symbol covers it.
     [[nodiscard]] const AddressRange* function_at(std::uint64_t address) const;
     /// Where a branch, jump or call leads, seen through the PLT and the GOT. Nothing if that is not in this file.
     std::optional<std::uint64_t> destination(const Instruction& instruction);
-    /// Whether a jump leaves for a function that the loader chooses and this file does not define.
+    /// Whether a jump goes through the GOT to a function that this file does not define.
     bool leaves_file(const Instruction& jump);
     /// The name of the function in another file to which a jump or call leads. Empty if there is none.
     std::string_view imported_name(const Instruction& instruction);

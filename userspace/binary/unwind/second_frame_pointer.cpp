@@ -18,7 +18,8 @@ std::vector<Instruction> SecondFramePointer::decode(AddressRange code) {
     return instructions;
 }
 
-// From the function's CFA, which is its caller's stack pointer. Nothing unless it is saved before any jump or call.
+// Where `function` saves the register, relative to its CFA (its caller's stack pointer). Returns nothing unless the
+// register is saved before any jump or call.
 std::optional<std::int32_t> SecondFramePointer::where_saved_by(std::uint64_t function) {
     constexpr std::uint64_t kMaxPrologueBytes = 128;
     const FrameDescription* description = find_containing(frames_->descriptions(), function);

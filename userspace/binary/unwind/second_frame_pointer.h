@@ -1,5 +1,6 @@
-// glibc's trampolines for lazy binding keep their frame in another register than the frame pointer. Following a third
-// register would slow every walk. But the function that they call pushes it first thing, so it can be read from there.
+// glibc's lazy binding trampolines base their frame on a register other than the frame pointer. Tracking a third
+// register would slow every walk. But the function that they call pushes that register first, so it can be read from
+// the callee's frame.
 #pragma once
 
 #include <vector>

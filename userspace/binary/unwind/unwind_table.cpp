@@ -9,7 +9,7 @@
 namespace heaptap {
 namespace {
 
-// The rest of a file has no rules.
+// Code beyond this many rows gets no rules.
 constexpr std::size_t kMaxRows = 4'000'000;
 constexpr std::uint64_t kMaxLoaderEntryBytes = 128;
 constexpr unwind_rule kNoRule = RULE_NONE;
@@ -61,8 +61,8 @@ class TableBuilder {
     UnwindTable rows_{{0, kNoRule}};
 };
 
-// The loader calls constructors from its entry code, which has no unwind data. The entry point of any other library
-// means nothing, so this looks for one that has a name and needs no other.
+// The dynamic loader calls constructors from its entry code, which has no unwind data. The entry point of any other
+// library is meaningless, so the loader is recognised as a library with a soname and no dependencies.
 std::optional<AddressRange> undescribed_loader_entry(const ElfFile& file, const CallFrames& frames) {
     const std::uint64_t entry = file.header().e_entry;
     if (entry == 0 || file.segment(PT_INTERP) != nullptr || find_containing(frames.descriptions(), entry) != nullptr ||
@@ -72,8 +72,8 @@ std::optional<AddressRange> undescribed_loader_entry(const ElfFile& file, const 
     return AddressRange{entry, entry + kMaxLoaderEntryBytes};
 }
 
-// C code and Go's own system code run on another stack than their goroutine's. The frame pointer leads back there.
-// On arm64 a frame record does not give the stack pointer, so the rest of the way is by frame pointer too.
+// C code and Go's system code run on a different stack from their goroutine's. The frame pointer leads back to it. On
+// arm64 a frame record does not give the stack pointer, so the rest of the walk uses frame pointers too.
 std::vector<InferredRule> go_rules(const ElfFile& file) {
     const GoFunctions functions(file);
     std::vector<InferredRule> rules;
@@ -90,12 +90,12 @@ std::vector<InferredRule> go_rules(const ElfFile& file) {
     return rules;
 }
 
-// Sorted rules for code that has no unwind data, or data that they replace.
+// Sorted rules for code that has no unwind data, or whose unwind data they override.
 std::vector<InferredRule> undescribed_rules(const ElfFile& file, const CallFrames& frames) {
     if (file.is_go()) return go_rules(file);
     std::vector<InferredRule> rules = infer_c_library_rules(file, frames);
     if (std::optional<AddressRange> root = undescribed_loader_entry(file, frames)) {
-        // It ends where other code is known to begin.
+        // The entry code ends where other code is known to begin.
         for (const InferredRule& rule : rules) {
             if (rule.start > root->start) root->end = std::min(root->end, rule.start);
         }

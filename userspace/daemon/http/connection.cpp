@@ -100,7 +100,7 @@ void HttpConnection::give_up() {
     }
 }
 
-// A trickle of input does not count as progress, so a slow sender is the first to make way.
+// Partial input does not count as progress, so a slow sender is the first to be dropped.
 void HttpConnection::receive() {
     socket_.async_read_some(asio::buffer(input_),
                             [this, self = shared_from_this(), stage = stage_](const IoError& error, std::size_t count) {
@@ -111,7 +111,7 @@ void HttpConnection::receive() {
                             });
 }
 
-// Beast sees only a whole head, since its table of headers can take many times their size.
+// Buffer the whole head before Beast parses it: its header table can take many times the size of the input.
 void HttpConnection::take_input(std::string_view input) {
     for (const char letter : input) {
         if (++received_ > limits_->head_bytes)

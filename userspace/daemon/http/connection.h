@@ -18,7 +18,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
         Reading,
         Waiting,  // for `answer` to be called
         Writing,
-        Draining,  // closing with input unread would reset the connection, and could cut the answer short
+        Draining,  // closing with unread input would reset the connection, and could truncate the answer
         Closed,
     };
     using Dispatch = std::function<void(const std::shared_ptr<HttpConnection>&, HttpSender)>;
@@ -26,7 +26,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     HttpConnection(StreamSocket socket, const HttpLimits& limits)
         : socket_(std::move(socket)), deadline_(socket_.get_executor()), limits_(&limits) {}
 
-    /// Calls `dispatch` once a proper request has come.
+    /// Calls `dispatch` once a valid request has arrived.
     void read_request(Dispatch dispatch);
     void answer(SharedResponse response);
     void refuse(HttpStatus status, std::string_view why);
@@ -35,7 +35,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     [[nodiscard]] Stage stage() const { return stage_; }
     [[nodiscard]] Instant last_progress() const { return last_progress_; }
     [[nodiscard]] const HttpRequest& request() const { return request_; }
-    /// Null unless it is being written.
+    /// Null unless a response is being written.
     [[nodiscard]] const HttpResponse* response() const { return response_.get(); }
 
   private:

@@ -35,7 +35,7 @@ std::vector<Endpoint> endpoints_of(const HttpServerAddress& server) {
     return endpoints;
 }
 
-/// A socket whose operations give up after a time. Asio's blocking ones cannot.
+/// A socket whose operations have a timeout, which Asio's blocking calls lack.
 class PatientSocket {
   public:
     StreamSocket& socket() { return socket_; }
@@ -82,7 +82,7 @@ HttpResponse fetch(const HttpServerAddress& server, const HttpRequest& request, 
     input.reserve(std::size_t{64} << 10U);  // Beast reads no more at a time than there is room for
     http::response_parser<http::string_body> answer;
     answer.body_limit(max_body_bytes);
-    // A server that refuses this peer may hang up before the request is written, and has answered all the same.
+    // Read despite a write error: a server that refuses this peer may answer and hang up before the request is written.
     const Instant deadline = now() + kMaxAnswerTime;
     do {
         http::async_read_some(patient.socket(), input, answer, patient.on_done());

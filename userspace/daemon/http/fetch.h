@@ -12,7 +12,7 @@ namespace heaptap {
 /// A port, or the path of a Unix socket.
 using HttpServerAddress = std::variant<TcpAddress, std::string>;
 
-/// No connection was made. The message is the cause alone.
+/// No connection was made. The message holds only the cause.
 class ConnectError : public Error {
   public:
     ConnectError(int error_number, const std::string& cause) : Error("{}", cause), number(error_number) {}

@@ -10,7 +10,7 @@
 namespace heaptap {
 namespace {
 
-/// Without the port and the root's dot, in lower case.
+/// Without the port and any trailing dot, in lower case.
 std::string bare_host_name(std::string_view host) {
     host = host.substr(0, host.find(':'));
     if (host.ends_with('.')) host.remove_suffix(1);
@@ -45,7 +45,7 @@ bool HostCheck::trusts(const std::string& host) const {
 bool HostCheck::admits(const HttpSender& sender, bool route_is_for_scrapers) const {
     if (trusts(sender.host)) return true;
     if (sender.browser) return false;
-    // A public name seldom leads to the loopback address, so there even a browser in disguise is turned away.
+    // A public name seldom resolves to loopback, so there also refuse a client that may be a disguised browser.
     return !sender.on_loopback || (!sender.keep_alive && (route_is_for_scrapers || sender.proxied));
 }
 

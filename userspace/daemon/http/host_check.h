@@ -8,14 +8,14 @@ namespace heaptap {
 /// What a request's headers and its connection say about who sent it.
 struct HttpSender {
     std::string host;          // the Host header
-    bool on_loopback = false;  // the address that it reached
+    bool on_loopback = false;  // it connected to a loopback address
     bool browser = false;      // has a header that only browsers send
-    bool keep_alive = false;   // every browser says so, and no script can stop it; Go's client and curl do not
+    bool keep_alive = false;   // browsers always send it, and scripts cannot remove it; Go's client and curl do not
     bool proxied = false;
 };
 
-/// Guards against DNS rebinding, by which a web page has its own name resolve to this host, and then reads the port
-/// through its visitor's browser. The Host header gives that name away.
+/// Guards against DNS rebinding, in which a web page makes its own name resolve to this host, and then reads the port
+/// through its visitor's browser. The Host header still carries that name.
 class HostCheck {
   public:
     /// `names` are trusted, besides this machine's own. `*` trusts all.

@@ -10,7 +10,7 @@ namespace heaptap {
 struct HttpLimits {
     std::size_t head_bytes = 8 << 10;
     std::size_t connections = 256;
-    std::size_t waiting = 224;            // for an answer, over all routes; the rest is room for newcomers
+    std::size_t waiting = 224;  // connections waiting for an answer, over all routes; the rest are for new clients
     std::size_t unsent_bytes = 64 << 20;  // besides those of the largest answer
     Duration head_time = std::chrono::seconds(3);
     Duration answer_time = std::chrono::seconds(60);  // to make an answer, and again to send it

@@ -15,7 +15,7 @@ namespace heaptap {
 namespace {
 
 constexpr int kMaxBacklog = 1024;
-/// These bound what the kernel holds for a client. It doubles both.
+/// These bound the kernel's buffers for each client. The kernel doubles both.
 constexpr int kSendBufferBytes = 64 << 10;
 constexpr int kReceiveBufferBytes = 8 << 10;
 

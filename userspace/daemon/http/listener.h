@@ -24,16 +24,16 @@ class Listener {
     /// `HOST:PORT` as bound, or the path.
     [[nodiscard]] const std::string& address() const { return address_; }
     [[nodiscard]] bool is_unix() const { return is_unix_; }
-    /// A Unix socket admits root and the daemon's own user, whatever has become of its mode.
+    /// A Unix socket admits only root and the daemon's own user, whatever its file mode.
     [[nodiscard]] bool admits(int connection) const;
-    /// Removes the file of a Unix socket ahead of the end.
+    /// Removes the file of a Unix socket before the destructor would.
     void remove_file() const;
 
   private:
     Fd socket_;
     std::string address_;
     bool is_unix_ = false;
-    Fd file_;  // of a Unix socket, to tell it from a successor at the same path
+    Fd file_;  // the Unix socket's file, to tell it from a later one at the same path
 };
 
 /// Whether a connection was made to a loopback address.

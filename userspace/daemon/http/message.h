@@ -44,7 +44,7 @@ struct HttpRoute {
     std::string path;  // a final `*` matches anything
     std::vector<std::string> methods;
     std::function<HttpResponse(const HttpRequest&)> handler;  // may take long, and may throw
-    bool for_scrapers = true;                                 // who call a host by any name; see HostCheck
+    bool for_scrapers = true;                                 // scrapers may use any host name; see HostCheck
 
     [[nodiscard]] bool matches(std::string_view requested) const {
         return path.ends_with('*') ? requested.starts_with(path.substr(0, path.size() - 1)) : requested == path;

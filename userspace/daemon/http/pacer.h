@@ -6,7 +6,7 @@
 
 namespace heaptap {
 
-/// Keeps work to a share of the time, after a burst of a second.
+/// Limits work to a share of the time, after an initial burst of one second.
 class Pacer {
   public:
     explicit Pacer(double share) : share_(share) {}
@@ -22,7 +22,7 @@ class Pacer {
     /// One costly answer must not make the next scrapes time out.
     static constexpr Duration kMaxRest = std::chrono::seconds(2);
 
-    /// The time that it takes to earn `work`.
+    /// The wall time in which the share adds up to `work`.
     [[nodiscard]] Duration price(Duration work) const { return from_seconds(seconds(work) / share_); }
 
     double share_;

@@ -8,8 +8,8 @@
 
 namespace heaptap {
 
-/// Makes the answers of one route, one at a time on a thread of its own, and with a bounded share of a CPU. Equal
-/// requests that wait together share an answer, so a flood costs no more than one eager client.
+/// Computes the answers of one route, one at a time, on a separate thread and within a share of a CPU. Identical
+/// waiting requests share an answer, so a flood costs no more than one busy client.
 class RouteQueue {
   public:
     /// Calls `delivered` after it has handed out an answer.
@@ -22,7 +22,7 @@ class RouteQueue {
     [[nodiscard]] const HttpRoute& route() const { return route_; }
     void add(const std::shared_ptr<HttpConnection>& connection);
     [[nodiscard]] std::size_t waiting() const;
-    /// Gives the last to come the latest answer if that is still held, or else a refusal.
+    /// Sheds the newest waiter: it gets the cached answer if there is one, or else a refusal.
     void shed_one();
 
   private:
@@ -34,10 +34,10 @@ class RouteQueue {
 
     HttpRoute route_;
     Pacer pacer_;
-    IoTimer timer_;  // ends a rest, or the time for which `latest_` is held
+    IoTimer timer_;  // ends the pacer's delay, or expires `latest_`
     std::function<void()> delivered_;
     Waiters queued_;
-    Waiters served_;  // by the job under way
+    Waiters served_;  // waiting for the running job
     HttpRequest latest_request_;
     SharedResponse latest_;
     std::future<void> job_;  // last, since its destructor waits for the handler

@@ -15,11 +15,11 @@ namespace {
 
 using Stage = HttpConnection::Stage;
 
-/// Few enough that a newcomer gets many turns to speak before later ones push it out.
+/// Small, so that a new client gets many chances to send its request before later ones evict it.
 constexpr int kMaxAcceptsPerRound = 8;
 constexpr Duration kPauseWithoutDescriptors = std::chrono::milliseconds(100);
 
-/// Asio asks for a protocol, and has no use for it once a socket is open.
+/// Asio requires a protocol, but ignores it for a socket that is already open.
 asio::generic::stream_protocol any_protocol() { return {AF_UNSPEC, 0}; }
 
 }  // namespace
@@ -115,7 +115,7 @@ void HttpServer::Loop::dispatch(const std::shared_ptr<HttpConnection>& connectio
     }
 }
 
-/// The longest queue makes way, so a flood on one route leaves the others their share.
+/// Sheds from the longest queue, so that a flood on one route cannot starve the others.
 void HttpServer::Loop::limit_waiting() {
     std::size_t waiting = 0;
     for (const RouteQueue& queue : queues_) waiting += queue.waiting();
@@ -137,7 +137,7 @@ void HttpServer::Loop::limit_unsent_bytes() {
     }
 }
 
-/// Those who wait for a handler have done their part, and are never dropped.
+/// Connections that are waiting for a handler are never dropped.
 bool HttpServer::Loop::drop_stalest(bool only_writers) {
     HttpConnection* stalest = nullptr;
     for (const auto& connection : connections_) {

@@ -9,7 +9,7 @@
 
 namespace heaptap {
 
-/// Stands for whatever a cap leaves out.
+/// The label value for everything beyond a cap.
 constexpr std::string_view kOther = "[other]";
 
 /// Valid UTF-8 of a bounded length. Different names can give the same value, so tables are keyed by the result.

@@ -92,7 +92,7 @@ void FindingMetrics::expose(const Snapshot& running, Exposition& out) const {
         return &sum;
     };
     for (const Process& process : running.processes) {
-        // A victim is among these until it has been handed over.
+        // An OOM victim stays in `running` until the tracer hands it over to `record_ended`.
         if (!process.examined || (process.state != ProcessState::Running && !process.oom_killed)) continue;
         const Tally tally = tally_of(running, process);
         Tally* sum = sum_for(tally);
@@ -104,7 +104,7 @@ void FindingMetrics::expose(const Snapshot& running, Exposition& out) const {
             total = is_common(kind) ? std::max(total, bytes) : total + bytes;
         }
     }
-    // Once a restarted service has the same finding, that one counts.
+    // If the restarted service has the same finding, it takes precedence over the victim's.
     for (const Tally& victim : victims_) {
         if (Tally* sum = sum_for(victim)) sum->findings.insert(victim.findings.begin(), victim.findings.end());
     }

@@ -8,7 +8,7 @@
 
 namespace heaptap {
 
-/// The findings of the explained processes, and the last ones of those that the OOM killer has ended.
+/// The findings of the explained processes, and the last findings of OOM victims.
 class FindingMetrics {
   public:
     explicit FindingMetrics(const MetricLimits& limits) : limits_(limits) {}
@@ -32,7 +32,7 @@ class FindingMetrics {
         std::optional<double> growth;
         Bytes bytes = 0;
         std::string place;             // `file:line` of the caller
-        std::optional<Bytes> ceiling;  // if all of it that grows has one
+        std::optional<Bytes> ceiling;  // set if every growing part has one
 
         void add(const Figures& more, bool is_same_memory);
     };

@@ -108,7 +108,7 @@ void HeapGroup::promote(const std::string& function, bool may_add_counters, Inst
 }
 
 void HeapGroup::end_round(Instant time, Duration expiry) {
-    // A counter stands still for a while before it goes, so that every scraper has seen its last increase.
+    // Freeze a counter for a while before removing it, so that every scraper sees its last increase.
     std::erase_if(counters_, [&](const auto& entry) { return time - entry.second.promoted > 2 * expiry; });
     for (const auto& [function, increase] : std::exchange(pending_, {})) {
         const auto counter = counters_.find(function);
@@ -156,7 +156,7 @@ void HeapGroup::expose(const Group& group, Instant time, Exposition& out) const 
     if (gauges_.processes > 0) expose_gauges(group, out);
 }
 
-/// Behind a blind spot, a 0 would say that there is nothing where it means that nothing could be seen.
+/// Omits a 0 if there is a blind spot, since it would read as "none" when it means "not seen".
 void HeapGroup::add_seen(const MetricName& metric, double value, const Group& group, Exposition& out,
                          std::initializer_list<Label> labels) const {
     if (value != 0 || marks_.blind_spots.empty()) out.add(metric, value, group, labels);

@@ -20,7 +20,7 @@ struct SourceLine {
 struct LiveShare {
     Bytes bytes = 0;
     std::optional<double> growth;
-    std::optional<SourceLine> place;  // of the larger part of a sum
+    std::optional<SourceLine> place;  // in a sum, from the larger term
 
     LiveShare& operator+=(const LiveShare& more);
 };
@@ -39,8 +39,8 @@ class HeapGroup {
 
     static void keep_largest(std::vector<Candidate>& candidates, std::size_t count);
 
-    /// At any time. The increases reach the counters at the end of the round. Each function that is new until then
-    /// takes one of `room`, or else goes to `[other]`.
+    /// May be called at any time. The increases reach the counters at the end of the round. Each new function
+    /// decrements `room`, or goes to `[other]` once that is 0.
     void add_increases(const Heap& heap, const AllocatedByFunction& increases, std::size_t& room, Instant time);
     void add_ended(const Heap& heap, Instant time);
 

@@ -8,7 +8,7 @@
 namespace heaptap {
 namespace {
 
-/// Room for the leaders of the three rankings, and for those that led a while ago.
+/// Room for the leaders of the three rankings, and for recent former leaders.
 constexpr std::size_t kCountersPerRank = 4;
 
 bool is_being_traced(const Process& process) { return process.state == ProcessState::Running && process.tracing; }
@@ -61,7 +61,7 @@ void HeapMetrics::record(const Snapshot& snapshot, const Process& process, Calle
         const std::string function = label_value(caller.name);
         const Frame* frame = leading_frame(snapshot, index, caller);
         LiveShare share{caller.sum.live_bytes, caller.sum.growth_bytes_per_second};
-        // A counter cannot hand its past to another, so these bytes are counted once their name is there.
+        // A counter's total cannot move to another series, so count these bytes only once the function is named.
         if (waits && frame != nullptr && !frame->function && !cursors_.has_counted(process, function)) {
             live[std::string(kOther)] += share;
             continue;
@@ -81,7 +81,7 @@ void HeapMetrics::record(const Snapshot& snapshot, const Process& process, Calle
 
 HeapGroup& HeapMetrics::group_for(const Process& process) {
     const Group group = Group::of(process);
-    // A stream of short commands must leave room for a service that starts later.
+    // Ended traces get only half the groups, so that short commands cannot crowd out a service that starts later.
     const std::size_t room = is_being_traced(process) ? limits_.groups : limits_.groups / 2;
     return groups_[groups_.size() < room || groups_.contains(group) ? group : Group::other()];
 }

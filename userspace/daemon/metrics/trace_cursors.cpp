@@ -52,7 +52,7 @@ AllocatedByFunction TraceCursors::advance(const Process& process, const Allocate
     const auto earlier = std::exchange(cursor.functions, {});
     functions_ -= earlier.size();
     AllocatedByFunction increases;
-    // Known functions draw first: a new one may only be a new name for bytes that are counted already.
+    // Serve known functions first: a new one may only be a new name for bytes that are counted already.
     for (const bool known : {true, false}) {
         for (const auto& [function, total] : totals) {
             const auto found = earlier.find(function_key(function));

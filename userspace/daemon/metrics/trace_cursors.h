@@ -31,7 +31,7 @@ class TraceCursors {
     /// What the process's heap has allocated since the last call for its trace. The result sums to the rise in the
     /// sum of `totals`, even if bytes have moved between functions, as when a stack gets better names.
     AllocatedByFunction advance(const Process& process, const AllocatedByFunction& totals);
-    /// Whether names are `pending`, and have not been so for too long.
+    /// Whether to keep waiting: names are `pending`, and have been for under a minute.
     bool may_wait_for_names(const Process& process, bool pending, Instant time);
     bool has_counted(const Process& process, const std::string& function);
     /// Whether the process's trace was stopped, and `advance` has seen its final figures.

@@ -1,4 +1,4 @@
-// What each folder here says about its allocator.
+// The description of one allocator, which its subfolder provides.
 #pragma once
 
 #include <cstdint>
@@ -30,47 +30,48 @@ struct AllocatorBuild {
 /// Any of the functions may be null, which means "unknown" or "no".
 struct Allocator {
     std::string_view name;
-    /// What sentences call it, if not by its name.
+    /// The name to use in sentences, if it differs from `name`.
     std::string_view title;
-    /// A C library gives way to any other allocator, and an `operator new` in its file is not its own.
+    /// A C library's allocator ranks below any other, and does not own an `operator new` in its file.
     bool is_c_library = false;
 
-    /// Put before the standard names, and before those of `markers`, `leaves` and `entry_points`.
+    /// Symbol prefixes for the standard names, and for those in `markers`, `leaves` and `entry_points`.
     std::vector<std::string_view> prefixes = {""};
-    /// Whether its builds may choose any other prefix. That takes two markers to recognise.
+    /// Whether a build may choose any other prefix. Such a prefix is recognised only if two markers have it.
     bool has_any_prefix = false;
     /// Functions, any one of which shows that a file holds this allocator.
     std::vector<std::string_view> markers;
-    /// A function that shows a file's `malloc` and `operator new` to do nothing but call this allocator's entries.
+    /// A function that marks a proxy: a file whose `malloc` and `operator new` only call this allocator's entry points.
     std::string_view proxy_marker;
-    /// C strings that every build holds, to recognise one without symbols. Each ends in `|` here, or else heaptap's own
-    /// file would match.
+    /// C strings that every build contains, to recognise one without symbols. Each ends in `|` here instead of NUL, or
+    /// else heaptap's own binary would match.
     std::string_view strings;
 
-    /// Beyond the standard ones.
+    /// In addition to the standard entry points.
     std::vector<EntryPoints> entry_points;
-    /// The same, without a prefix. They count only in a file whose `malloc` is this allocator's.
+    /// More entry points, without a prefix. They count only in a file whose `malloc` is this allocator's.
     std::vector<EntryPoints> replacements;
-    /// Entry points that reach no other allocating one, however deep the calls go.
+    /// Entry points that never call another allocating entry point, directly or indirectly.
     std::vector<std::string_view> leaves;
-    /// Its fast path begins by comparing the size with this. That finds the size in a function that computes it.
+    /// The fast path first compares the size with this. The comparison locates the size in a function that computes it.
     std::int64_t max_small_bytes = 0;
-    /// Whether its small entries jump to functions that nothing else in it uses, by which inlined copies are found.
+    /// Whether the fast paths may be inlined. Inlined copies are found by their calls to slow paths that nothing else
+    /// in the allocator uses.
     bool may_be_inlined = false;
     /// Functions of programs that count as entries if malloc has been inlined into them.
     std::vector<EntryPoints> wrappers;
 
-    /// Only those that are certain.
+    /// Returns only the functions that it identifies with certainty.
     std::vector<SlowPathFunction> (*find_slow_paths)(CallGraph& code) = nullptr;
     /// Fills in all but the prefix.
     AllocatorBuild (*read_build)(const FileContents& file) = nullptr;
-    /// A setting that `file` compiles in, for ProcessSettings. It is asked of every file.
+    /// Returns a setting that is compiled into `file`, for ProcessSettings. Called for every file.
     std::optional<std::string> (*read_setting)(const FileContents& file, bool holds_allocator) = nullptr;
-    /// The path of a symbolic link whose target holds its options.
+    /// The path of a symbolic link whose target string is the allocator's options.
     std::string (*options_link)(const AllocatorBuild& build) = nullptr;
     bool (*walks_stacks)(const AllocatorBuild& build, const ProcessSettings& settings) = nullptr;
     bool (*is_idle)(const ProcessSettings& settings) = nullptr;
-    /// Asked only if the build has a quantum.
+    /// Called only if the build has a quantum.
     std::optional<std::uint64_t> (*rounded_size)(const AllocatorBuild& build, std::uint64_t size) = nullptr;
     /// Every heap of this allocator in a process, found without symbols.
     std::vector<std::unique_ptr<HeapLayout>> (*find_heaps)(MemoryReader& memory) = nullptr;

@@ -48,7 +48,7 @@ void add_entry_names(Names& names, Match match) {
 
 std::vector<Match> listed_prefixes() {
     std::vector<Match> candidates;
-    // Backwards, so that a C library has the last claim to the plain names.
+    // In reverse order, so that the C libraries have the last claim to the unprefixed names.
     for (std::size_t index = known_allocators().size(); index-- > 0;) {
         const Allocator& allocator = known_allocators()[index];
         for (const std::string_view prefix : allocator.prefixes) candidates.push_back({&allocator, prefix});
@@ -61,7 +61,7 @@ bool is_c_identifier(std::string_view text) {
     return !text.starts_with("_Z") && std::all_of(text.begin(), text.end(), is_allowed);
 }
 
-// Prefixes that are not in the list, but come before two of an allocator's markers.
+// Adds unlisted prefixes that occur before at least two of the allocator's markers.
 void add_other_prefixes(const Allocator& allocator, const SymbolTable& dynamic_symbols, const SymbolTable& full_symbols,
                         std::vector<Match>& candidates) {
     std::map<std::string_view, std::set<std::string_view>> markers_by_prefix;

@@ -19,22 +19,22 @@ struct AllocatorEntry {
     bool leaf = false;
     bool is_operator = false;  // it may be the C++ library's, linked into the same file
     // Only for inlined copies.
-    std::optional<Register> inlined_pointer;  // `address` is inside a function, where this holds a block being freed
+    std::optional<Register> inlined_pointer;  // `address` is mid-function; this register has the block being freed
     bool cannot_be_probed = false;
 };
 
 struct FoundAllocators {
     /// One for each address, the busiest first.
     std::vector<AllocatorEntry> entries;
-    /// Recognised by their symbols or their strings. With the unknown one, if the file's `malloc` is of no other.
+    /// Recognised by symbols or strings. Includes the unknown allocator if no other owns the file's `malloc`.
     std::vector<const Allocator*> all;
-    /// Whose the file's function `malloc` is, or whose entries a proxy's calls. Null if it has none.
+    /// The allocator that the file's `malloc` belongs to, or that a proxy forwards to. Null if there is none.
     const Allocator* owner_of_malloc = nullptr;
     /// Recognised only by their strings, whether or not the file's `malloc` is theirs.
     std::vector<const Allocator*> without_symbols;
-    /// The file has `operator new` but no allocator to own it, so it is an allocator only if it does not call one.
+    /// No allocator owns the file's `operator new`, so it counts as an allocator itself unless it calls one.
     bool has_lone_operators = false;
-    /// Where functions such as `abort` are.
+    /// The addresses of functions such as `abort`.
     std::vector<std::uint64_t> never_returning;
 };
 
@@ -43,7 +43,7 @@ FoundAllocators find_allocators(const SymbolTable& dynamic_symbols, const Symbol
 
 /// Whether a function of this name, in whichever file, is an entry of some allocator.
 bool is_entry_name(std::string_view name);
-/// Whether it is one by which C and C++ end a program or throw.
+/// Whether the function is one that C or C++ uses to abort or throw.
 bool never_returns(std::string_view name);
 
 }  // namespace heaptap

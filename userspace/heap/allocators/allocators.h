@@ -10,7 +10,7 @@
 
 namespace heaptap {
 
-/// An index into known_allocators(). Of two in one process, the greater is the likelier to be the one in use.
+/// An index into known_allocators(). Of two allocators in one process, the higher index is more likely in use.
 enum class AllocatorKind : std::uint8_t {};
 
 /// The C libraries first, and `other` last.
@@ -24,10 +24,10 @@ AllocatorKind kind_of(const Allocator& allocator);
 /// The bytes that the allocator sets aside for a request of `size` with no special alignment. Nothing if not known.
 std::optional<std::uint64_t> rounded_size(AllocatorKind kind, const AllocatorBuild& build, std::uint64_t size);
 
-/// The symbolic link, such as /etc/malloc.conf, whose target belongs in ProcessSettings. Empty if it reads none.
+/// The symbolic link, such as /etc/malloc.conf, whose target belongs in ProcessSettings. Empty if there is none.
 std::string options_link(AllocatorKind kind, const AllocatorBuild& build);
 
-/// Whether a file holds the allocator of this name without using it. `settings.compiled_in` are that file's alone.
+/// Whether a file contains the named allocator without using it. `settings.compiled_in` must be from that file only.
 bool is_idle(std::string_view name, const ProcessSettings& settings);
 
 /// Whether the allocator walks the stack from inside malloc, for a profiler of its own. A return probe replaces a

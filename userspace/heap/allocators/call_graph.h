@@ -1,4 +1,4 @@
-// What an allocator's folder may ask about a file's code, to find functions that have no symbols.
+// Queries on a file's machine code, with which an allocator's description finds functions that have no symbols.
 #pragma once
 
 #include <cstdint>
@@ -21,12 +21,12 @@ struct SlowPathFunction {
 struct CallSite {
     std::uint64_t callee = 0;
     bool is_tail_call = false;
-    std::optional<Argument> size;                    // as which the callee receives the caller's size, unchanged
-    std::optional<std::int64_t> size_compared_with;  // by the last branch on the way
+    std::optional<Argument> size;                    // the argument that passes on the caller's size, unchanged
+    std::optional<std::int64_t> size_compared_with;  // by the last branch before the call
     std::optional<std::int64_t> fourth_argument;     // if it is a constant
 };
 
-/// Functions are known by their addresses. Every answer is bounded, and so may be incomplete.
+/// Functions are identified by address. Every search is bounded, so an answer may be incomplete.
 class CallGraph {
   public:
     CallGraph() = default;
@@ -36,11 +36,11 @@ class CallGraph {
     CallGraph& operator=(CallGraph&&) = delete;
     virtual ~CallGraph() = default;
 
-    /// One of the allocator's entries, by its name without a prefix. If that only jumps to another, the other.
+    /// An entry point of the allocator, by its unprefixed name. If it only jumps to another function, returns that one.
     virtual std::optional<std::uint64_t> entry(std::string_view name) = 0;
-    /// `function`, and those to which it leads in at most `depth` calls or jumps.
+    /// `function`, and all functions that it reaches in at most `depth` calls or jumps.
     virtual std::vector<std::uint64_t> reachable_from(std::uint64_t function, int depth) = 0;
-    /// `size` says where `function` gets the size that is followed to each call.
+    /// `size` is the argument of `function` that holds the size. Its value is traced to each call.
     virtual std::vector<CallSite> calls_in(std::uint64_t function, Argument size) = 0;
     /// Whether it has a return instruction of its own.
     virtual bool returns(std::uint64_t function) = 0;
@@ -49,7 +49,7 @@ class CallGraph {
     virtual std::vector<std::uint64_t> users_of(std::string_view text, std::vector<std::uint64_t> functions) = 0;
 };
 
-/// Of the calls that pass `test`, the first, provided that all have the same callee and pass it the size alike.
+/// The first call that passes `test`, provided that all such calls have the same callee and the same size argument.
 template <typename Test>
 std::optional<CallSite> only_callee(const std::vector<CallSite>& calls, Test test) {
     std::optional<CallSite> found;

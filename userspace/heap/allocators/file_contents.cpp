@@ -8,7 +8,7 @@ namespace {
 constexpr std::uint64_t kMaxSearchedBytes = 256 * kMebibyte;
 constexpr std::size_t kMaxMatches = 64;
 constexpr std::size_t kMaxSymbolLength = 64;
-constexpr std::uint64_t kPieceBytes = sizeof(Elf64_Rela) << 14;  // whole relocations, and whole pointers
+constexpr std::uint64_t kPieceBytes = sizeof(Elf64_Rela) << 14;  // a multiple of the relocation and pointer sizes
 
 AddressRange range_in_file(const Elf64_Phdr& segment) { return {segment.p_vaddr, segment.p_vaddr + segment.p_filesz}; }
 
@@ -129,7 +129,7 @@ std::vector<std::uint64_t> FileContents::find_pointers_to(const std::vector<std:
     };
     for_each_relocated_pointer(*file_, consider);
     if (!places.empty()) return places;
-    // At a fixed address, or with packed relocations, the pointers are in the data itself.
+    // In a fixed-address file, or with packed relocations, the pointers are stored in the data itself.
     std::vector<AddressRange> ranges = loaded_ranges(*file_, PF_W, true);
     std::ranges::copy(read_only_data(*file_), std::back_inserter(ranges));
     for_each_piece(*file_, ranges, 0, [&](std::uint64_t address, ByteSpan piece) {

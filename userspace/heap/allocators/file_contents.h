@@ -11,29 +11,29 @@
 
 namespace heaptap {
 
-/// Searches an ELF file for what its symbols do not tell. Each search is bounded, and reads the file anew.
+/// Searches an ELF file's data and code. Each search is bounded, and reads the file anew.
 class FileContents {
   public:
     /// The arguments must outlive this.
     FileContents(const ElfFile& file, const SymbolTable& dynamic_symbols, const SymbolTable& full_symbols)
         : file_(&file), dynamic_symbols_(&dynamic_symbols), full_symbols_(&full_symbols) {}
 
-    /// Whether it defines or imports a symbol whose name ends so.
+    /// Whether the file defines or imports a symbol with this suffix.
     [[nodiscard]] bool has_symbol_ending(std::string_view ending) const;
     [[nodiscard]] bool imports(std::string_view name) const;
     /// Empty if no symbol starts there.
     [[nodiscard]] std::string_view function_name(std::uint64_t address) const;
     [[nodiscard]] std::optional<std::uint64_t> function_address(std::string_view name) const;
-    /// False if it needs the C library and imports no way to ask the kernel for memory, and so holds no allocator.
+    /// False if the file is dynamically linked and imports no way to map memory, and so cannot contain an allocator.
     [[nodiscard]] bool can_map_memory() const;
 
     /// Whether its read-only data holds these bytes.
     [[nodiscard]] bool holds_bytes(std::string_view bytes) const { return !find_bytes(bytes, 1).empty(); }
-    /// The addresses of C strings with this text. A linker stores a string as the end of a longer one if it can.
+    /// The addresses of C strings with this text. A linker may store a string as the tail of a longer one.
     [[nodiscard]] std::vector<std::uint64_t> find_string(std::string_view text) const;
     [[nodiscard]] bool holds_string(std::string_view text) const;
 
-    /// The places in its data that point at one of `targets` once it is loaded.
+    /// The addresses in the file's data that point at one of `targets` after relocation.
     [[nodiscard]] std::vector<std::uint64_t> find_pointers_to(const std::vector<std::uint64_t>& targets) const;
     [[nodiscard]] std::optional<std::uint64_t> pointer_at(std::uint64_t address) const;
     /// The constants that the first instructions of a function store.

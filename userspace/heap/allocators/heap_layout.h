@@ -18,7 +18,7 @@ enum class ArenaId : std::uint32_t {};
 
 /// `count` blocks in use, `stride` bytes apart. The stride is what the allocator set aside for each.
 struct BlockRun {
-    std::uint64_t address = 0;       // of the first, as the program was given it
+    std::uint64_t address = 0;       // of the first block, as returned to the program
     std::uint64_t usable_bytes = 0;  // of each, from its address on
     std::uint64_t stride = 0;
     std::uint32_t count = 1;
@@ -30,7 +30,7 @@ enum class FreeKind : std::uint8_t {
     Releasable,  // the allocator's own trim or purge would return it
 };
 
-/// Takes what a walk finds, in any order. It works out by itself how much of each range is resident.
+/// Receives what a walk finds, in any order. The visitor works out how much of each range is resident.
 class HeapVisitor {
   public:
     HeapVisitor() = default;
@@ -38,7 +38,7 @@ class HeapVisitor {
     HeapVisitor& operator=(const HeapVisitor&) = delete;
     virtual ~HeapVisitor() = default;
 
-    /// Memory that the allocator hands out. The blocks and free ranges reported next lie in it. It is no root.
+    /// Memory that the allocator hands out. The blocks and free ranges reported next lie in it. It is not a root.
     virtual void region(AddressRange range, ArenaId arena) = 0;
     virtual void used(const BlockRun& run) = 0;
     /// `size_class` is the size of the blocks that the range is set aside for, or 0.
@@ -49,7 +49,7 @@ class HeapVisitor {
     virtual void unreadable(AddressRange range, std::string_view reason) = 0;
 };
 
-/// What a census found of one heap. All but `used_bytes` is resident.
+/// A census's totals for one heap. All but `used_bytes` count only resident bytes.
 struct HeapTotals {
     std::uint64_t used_bytes = 0;
     std::uint64_t cached_bytes = 0;
@@ -66,17 +66,17 @@ class HeapLayout {
     HeapLayout& operator=(const HeapLayout&) = delete;
     virtual ~HeapLayout() = default;
 
-    /// As the snapshot gives it, such as "jemalloc".
+    /// The name in snapshots, such as "jemalloc".
     [[nodiscard]] virtual std::string_view name() const = 0;
-    /// Tells it from other heaps of that name. A later search gives the same heap the same one.
+    /// Distinguishes heaps of the same name. It is stable between searches.
     [[nodiscard]] virtual std::uint64_t identity() const = 0;
     /// Whether a language runtime manages it, and frees its blocks by rules of its own.
     [[nodiscard]] virtual bool belongs_to_runtime() const { return false; }
-    /// Null if it knows only where its blocks are.
+    /// Null if the layout knows only where the blocks are, and not their types.
     [[nodiscard]] virtual const ObjectModel* objects() const { return nullptr; }
     /// May be called again, with a fresh reader, for a later look at the same process.
     virtual void walk(MemoryReader& memory, HeapVisitor& visitor) = 0;
-    /// A sentence for each call or setting that these figures show would return memory.
+    /// One sentence for each call or setting that would return memory, given these totals.
     [[nodiscard]] virtual std::vector<std::string> advice(const HeapTotals& totals) const = 0;
 };
 

@@ -10,12 +10,12 @@
 
 namespace heaptap {
 
-/// The process as one pass of a census has it. Thread-safe.
+/// The process as one pass of a census sees it. Thread-safe.
 class HeapView {
   public:
     virtual ~HeapView() = default;
 
-    // These two read nothing.
+    // These two do not read the process's memory.
     [[nodiscard]] virtual bool is_in_file(std::uint64_t address) const = 0;
     [[nodiscard]] virtual std::optional<AddressRange> block_at(std::uint64_t address) const = 0;
 
@@ -26,13 +26,13 @@ class HeapView {
 };
 
 struct ObjectHeader {
-    std::size_t word = 0;    // where in its block it begins
+    std::size_t word = 0;    // the header's word index in its block
     std::uint64_t type = 0;  // the address of the runtime's record of its type
 };
 
 struct ObjectType {
     std::string name;
-    std::uint32_t traits = 0;  // the model's own
+    std::uint32_t traits = 0;  // opaque; passed back to `references`
 };
 
 struct ObjectReferences {
@@ -40,8 +40,8 @@ struct ObjectReferences {
     bool is_collectable = false;  // the collector holds it if nothing else does, and will free it
 };
 
-/// It is asked about the blocks of every heap of the process, since a runtime takes its large objects from malloc.
-/// Several threads call it at once.
+/// Applies to the blocks of every heap of the process, since a runtime takes its large objects from malloc. Several
+/// threads call it at once.
 class ObjectModel {
   public:
     using Words = std::span<const std::uint64_t>;
@@ -50,7 +50,7 @@ class ObjectModel {
 
     /// The first place from word `from` on that looks like a header. It is called for every block.
     [[nodiscard]] virtual std::optional<ObjectHeader> find_header(Words block, std::size_t from) const = 0;
-    /// A quick check that reads nothing. `read_type` is called once for each address that passes.
+    /// A quick check that reads no memory. `read_type` is called once for each address that passes.
     [[nodiscard]] virtual bool may_be_type(const HeapView& heap, std::uint64_t address) const = 0;
     virtual std::optional<ObjectType> read_type(HeapView& heap, std::uint64_t address) const = 0;
 

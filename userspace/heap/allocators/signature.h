@@ -19,15 +19,15 @@ enum class Operation : std::uint8_t {
     Exit,          // a return instruction that may end a call begun at a probe without `return_probe`
 };
 
-/// What a function does, and which of its arguments say what.
+/// What a function does, and which arguments are the pointer, size and count.
 struct Signature {
     Operation operation;
     std::optional<Argument> pointer;
     std::optional<Argument> size;
     std::optional<Argument> count;
-    bool may_throw = false;  // or runs a new-handler, which may switch stacks: no place for a return probe
+    bool may_throw = false;  // or runs a new-handler, which may switch stacks; rules out a return probe
 
-    /// As `strdup` does. The size must then be found inside the function.
+    /// True for functions such as `strdup`, whose size must be found inside the function.
     [[nodiscard]] bool computes_size() const { return operation == Operation::Allocate && !size; }
 };
 

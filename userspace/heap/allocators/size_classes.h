@@ -10,7 +10,7 @@
 
 namespace heaptap {
 
-/// Nothing if the size of a page is not known, and so 0.
+/// Returns nothing if `page_bytes` is 0, which means unknown.
 constexpr std::optional<std::uint64_t> round_to_pages(std::uint64_t size, std::uint64_t page_bytes) {
     return page_bytes != 0 ? std::optional(round_up(size, page_bytes)) : std::nullopt;
 }

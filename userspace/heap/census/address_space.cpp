@@ -51,7 +51,7 @@ class SpaceMapper {
         return region.kind == MemoryKind::Shared ? parts.shared : parts.mappings;
     }
 
-    /// Returns the resident bytes of it that belong to heaps.
+    /// Returns the mapping's resident bytes that belong to heaps.
     std::uint64_t add_mapping(const Mapping& mapping) {
         const std::size_t first = space_.regions.size();
         const std::vector<AddressRange>& claimed = inventory_.claimed;
@@ -62,7 +62,7 @@ class SpaceMapper {
             if (start < end) add_unclaimed(mapping, {start, end});
             if (claim == claimed.end() || end == mapping.end) break;
         }
-        // smaps has the true total. pagemap, which can tell the parts, also counts the page of zeros.
+        // smaps has the true total. pagemap can split it by region, but also counts the shared zero page.
         const MappingSizes sizes = memory_.sizes(mapping);
         std::uint64_t left = sizes.resident_bytes;
         for (Region& region : std::span(space_.regions).subspan(first)) {
@@ -117,7 +117,7 @@ class SpaceMapper {
                        root);
         }
         if (mapping.inode != 0 && !is_memory) {
-            // Reading a device's memory can have effects.
+            // Reading a device's memory can have side effects.
             return add(range, MemoryKind::Files, path,
                        mapping.shared || path.starts_with("/dev/") ? std::nullopt : root);
         }

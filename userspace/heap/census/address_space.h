@@ -1,4 +1,4 @@
-// Says what each part of the address space outside the heaps is, and how much of it is resident.
+// Classifies the address space outside the heaps, and measures how much of each region is resident.
 #pragma once
 
 #include <set>
@@ -14,13 +14,13 @@ struct Region : AddressRange {
     MemoryKind kind = MemoryKind::Mapping;
     std::string name;
     std::uint64_t resident_bytes = 0;
-    /// How it holds blocks, if it can. `address` and `module_offset` are those of its start.
+    /// Set if the region may hold pointers to blocks. `address` and `module_offset` refer to the region's start.
     std::optional<Root> root;
     std::uint64_t swapped_bytes = 0;
     std::uint64_t live_start = 0;  // a stack is dead below this
-    bool has_ended = false;        // a stack's thread
+    bool has_ended = false;        // the stack's thread has exited
     bool follows_collector = false;
-    bool is_runtimes_by_default = false;  // nothing else was known of it
+    bool is_runtimes_by_default = false;  // unidentified, so attributed to the runtime
 
     [[nodiscard]] Key finding() const { return key_of(kind, kind == MemoryKind::Shared ? series_name(name) : name); }
 };

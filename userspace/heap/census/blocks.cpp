@@ -28,7 +28,7 @@ void BlockIndex::release_blocks() {
     late_areas_.clear();
 }
 
-// Walkers give long ascending stretches. Merging those a run at a time is many times quicker than sorting blocks.
+// Heap walkers report long ascending runs. Merging the runs is many times faster than sorting the blocks.
 void BlockIndex::sort_blocks() {
     if (stretches_.size() <= 1) return;
     if (stretches_.size() == kMaxStretches) return std::sort(blocks_.begin(), blocks_.end(), starts_before);

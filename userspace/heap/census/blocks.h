@@ -1,4 +1,4 @@
-// Every block in use, in order of address, and the way from a pointer to its block.
+// Every block in use, sorted by address, with an index from a pointer to its block.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +28,7 @@ struct [[gnu::packed, gnu::aligned(4)]] Block {
 
 class BlockIndex {
   public:
-    /// A look-up comes in two halves, so that the cache misses of many can overlap.
+    /// A look-up has two steps, `slot_of` and `find`, so that the cache misses of many look-ups can overlap.
     using Slot = const BlockId*;
 
     explicit BlockIndex(MemoryBudget& budget) : budget_(budget), blocks_(budget), directory_(budget) {}
@@ -39,9 +39,9 @@ class BlockIndex {
         if (blocks_.size() == kMaxBlocks) throw OverLimit();
         blocks_.push_back({start, size_index});
     }
-    /// After the last `add`, and before the first look-up. Of blocks that overlap, the first stays.
+    /// Call after the last `add`, and before the first look-up. Of overlapping blocks, the first is kept.
     void finish();
-    /// Appends blocks that were allocated since. Where they overlap earlier ones, look-ups find these.
+    /// Appends blocks allocated since the previous walk. Where they overlap older blocks, look-ups find the new ones.
     void add_late(FlatArray<Block>& late);
     void resize(BlockId id, std::uint32_t size_index) { blocks_[id].size_index = size_index; }
     void release_blocks();
@@ -55,8 +55,8 @@ class BlockIndex {
     /// From the first block to the end of the last.
     [[nodiscard]] AddressRange extent() const { return extent_; }
 
-    /// A test of a few cycles, which passes nearly no word that points neither into a heap nor to where one may soon
-    /// grow. It ignores tag bits.
+    /// A filter that takes a few cycles. It rejects nearly all words that point neither into a heap nor to where a heap
+    /// may soon grow. It ignores tag bits.
     [[nodiscard]] bool may_point_in(std::uint64_t word) const { return zones_[zone_of(word)] != 0; }
     [[nodiscard]] std::uint64_t without_tag(std::uint64_t word) const { return word & address_mask_; }
 
@@ -75,7 +75,8 @@ class BlockIndex {
     [[nodiscard]] BlockId find(std::uint64_t address) const { return find(slot_of(address), address); }
 
   private:
-    /// Blocks with no wide gap between them. For each 2^shift bytes, the directory has the last block to start by then.
+    /// A run of blocks with no wide gap. For every 2^shift bytes, the directory holds the last block that starts at or
+    /// before that address.
     struct Area : AddressRange {
         std::size_t first_slot = 0;
         unsigned shift = 0;

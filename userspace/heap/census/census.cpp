@@ -23,7 +23,7 @@ void require_alive(MemoryReader& memory) {
     }
 }
 
-/// The time of a thread that runs is brought up to date only at a tick, so all must be waiting too.
+/// A running thread's CPU time is updated only at a timer tick, so all threads must also be blocked.
 bool has_stood_still(MemoryReader& memory, const AddressSpace& space, std::optional<std::uint64_t> cpu_time) {
     const auto waits = [](const ThreadState& thread) { return thread.stack_pointer.has_value(); };
     return cpu_time && std::ranges::all_of(space.threads, waits) && std::ranges::all_of(memory.threads(), waits) &&
@@ -39,7 +39,7 @@ struct CensusTaker::Knowledge {
     HeapSearch search;
     HolderHistory history;
 
-    /// Nothing if it has found a new heap, and another pass is needed.
+    /// Returns nothing if the pass found a new heap, and must be repeated.
     std::optional<Result> take_pass(const Pass& pass);
 };
 
@@ -59,7 +59,7 @@ std::optional<Result> CensusTaker::Knowledge::take_pass(const Pass& pass) {
     }
     if (!graph.has_edges || layouts.empty()) return summarise(pass, inventory, space, graph);
 
-    // It reads nothing that marking writes.
+    // Safe in parallel: `summarise` reads nothing that marking writes.
     auto summary = std::async(std::launch::async, [&] { return summarise(pass, inventory, space, graph); });
     HolderSearch holders(pass, inventory, graph, history);
     try {

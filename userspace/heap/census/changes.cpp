@@ -55,7 +55,7 @@ class GraphUpdate {
         return entry->second;
     }
 
-    /// Its pointers may live on in a copy, which can move again before it is read.
+    /// Marks the block's targets as orphans: its pointers may survive in a copy that moves again before it is read.
     void note_gone(BlockId id) {
         is_gone_[id] = true;
         graph_.for_each_edge(vertices_[id], [&](Edge edge) { vertices_[edge.target()].is_orphan = true; });
@@ -93,7 +93,7 @@ class GraphUpdate {
         }
     }
 
-    /// A pointer to a late block may have been taken for one to what was there before, so its source is read again.
+    /// A pointer to a new block may have been resolved to the old block at that address, so its source is read again.
     void doubt_pointers_to_gone() {
         if (std::ranges::find(is_gone_, true) == is_gone_.end()) return;
         for (Vertex& vertex : vertices_) {
@@ -122,7 +122,8 @@ class GraphUpdate {
         graph_.for_each_edge(source, [&](Edge edge) { vertices_[edge.target()].is_seen = is_seen; });
     }
 
-    /// If the block was freed after the walk, smaller ones may have been made of it, and these are their pointers.
+    /// Weakens a block's new edges to much smaller blocks. It may have been freed and split since the walk, in which
+    /// case the pointers belong to the pieces.
     void demote_new_edges(FormerEdges former) {
         const std::uint64_t bytes = blocks_.size(former.block).stride;
         set_seen({.edges = former.edges}, true);
@@ -134,7 +135,7 @@ class GraphUpdate {
         set_seen({.edges = former.edges}, false);
     }
 
-    /// Returns how many there were that the blocks no longer have.
+    /// Keeps the edges that have disappeared from their blocks, and returns their number.
     std::uint64_t keep_former_edges(const FlatArray<FormerEdges>& former) {
         const std::size_t before = extra_.size();
         for (const FormerEdges each : former) {
@@ -170,7 +171,7 @@ class GraphUpdate {
     const FlatArray<Vertex>& vertices_;
     BlockId first_late_;
     BlockId next_ = 0;           // the block that the walk is likely to meet next
-    std::vector<bool> is_gone_;  // freed or resized since the walk before
+    std::vector<bool> is_gone_;  // freed or resized since the previous walk
     FlatArray<Block> late_;
     FlatArray<ExtraEdge> extra_;
     std::map<std::tuple<std::uint32_t, std::uint64_t, std::uint64_t>, std::uint32_t> sizes_;

@@ -29,7 +29,7 @@ void add_region(const Region& region, const Mapping& mapping, const MappingSizes
     const std::uint64_t touched = region.resident_bytes + region.swapped_bytes;
     charge.mapped_bytes += size_of(region);
     charge.touched_bytes += touched;
-    // An allocator that cannot be read maps more when it needs more.
+    // An unreadable allocator maps more as needed, so the sizes of its mappings are no limit.
     const bool is_heap = region.root && region.root->place == Root::Place::UnreadableHeap;
     if (size_of(region) >= kMinBytesOfRegion && !is_heap)
         charge.regions.push_back({region.start, size_of(region), touched});
@@ -58,7 +58,7 @@ void add_charges(MemoryReader& memory, const Inventory& inventory, const Address
     for (const Region& region : space.regions) {
         auto found = findings.find(region.finding());
         if (found == findings.end())
-            found = findings.find(key_of(MemoryKind::Shared, series_name(region.name)));  // on a tmpfs
+            found = findings.find(key_of(MemoryKind::Shared, series_name(region.name)));  // a file on a tmpfs
         const Mapping* mapping = memory.mapping_at(region.start);
         if (found == findings.end() || mapping == nullptr) continue;
         const MappingSizes sizes = memory.sizes(*mapping);
@@ -73,7 +73,7 @@ void add_charges(MemoryReader& memory, const Inventory& inventory, const Address
         found->second->charge = {.bytes = found->second->bytes - lazy, .lazy_bytes = lazy, .is_free_memory = true};
     }
     for (Finding& finding : result.findings) {
-        // These are not measured by their regions.
+        // The size of these findings does not come from their regions.
         if (finding.kind == MemoryKind::Shared || finding.kind == MemoryKind::Kernel || finding.key == kUnreadableKey)
             finding.charge.bytes = finding.bytes;
         std::vector<LargeMapping>& regions = finding.charge.regions;

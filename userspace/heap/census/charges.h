@@ -1,4 +1,4 @@
-// What the process is charged for each finding outside its blocks, which is not what it has resident.
+// Computes what the process is charged for each finding other than blocks. That differs from resident size.
 #pragma once
 
 #include "heap/census/address_space.h"

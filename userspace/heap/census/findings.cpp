@@ -10,7 +10,7 @@
 namespace heaptap::census {
 namespace {
 
-constexpr std::uint64_t kFanOut = 32;  // so many blocks for each pointer to them make a container
+constexpr std::uint64_t kFanOut = 32;  // this many blocks per incoming pointer make a container
 constexpr std::uint64_t kLargeFinding = 256 << 10;
 
 class FindingCutter {
@@ -43,14 +43,14 @@ class FindingCutter {
 
   private:
     struct Facts {
-        NodeId head = kUnreached;      // of its finding
-        NodeId heaviest = kUnreached;  // of its children in the same finding
-        Amount kept;                   // of its total, in the same finding
-        Key key{};                     // of a head: that of its finding
+        NodeId head = kUnreached;      // the head of the node's finding
+        NodeId heaviest = kUnreached;  // the largest child in the same finding
+        Amount kept;                   // the part of the node's total that is in the same finding
+        Key key{};                     // for a head: the key of its finding
         std::uint64_t shared_bytes = 0;
         std::uint64_t runtime_bytes = 0;
         std::uint64_t untouched_bytes = 0;
-        std::optional<std::uint32_t> holder;  // its own entry in the result, or the nearest above
+        std::optional<std::uint32_t> holder;  // the node's entry in Result::holders, or its nearest ancestor's
     };
 
     /// Large blocks of all sizes share a node, so that an array keeps its place as it grows.
@@ -59,10 +59,10 @@ class FindingCutter {
         return node.has_other_groups && !group.name.is_type() ? BlockName{BlockName::By::SeveralSizes} : group.name;
     }
 
-    /// A root is cut where a few blocks lead to two or more large containers. A cut stays, so that keys do.
+    /// Cuts a root where a few blocks lead to two or more large containers. Cuts are permanent, to keep keys stable.
     void add_cuts(std::set<Key>& cuts) const {
         const std::uint64_t large = std::max(kLargeFinding, tree_[kUnreached].total.bytes / 50);
-        // A container has many like blocks for each owner. A part of a record may have as many, but all different.
+        // A container has many similar blocks per owner. A field of a record may have as many, but of different groups.
         std::vector<std::uint64_t> most_alike(tree_.size());
         for (NodeId id = tree_.size() - 1; id >= kFirstNode; id--) {
             most_alike[id] = std::max(most_alike[id], tree_[id].own.blocks);
@@ -87,7 +87,7 @@ class FindingCutter {
         }
     }
 
-    /// Where a container is now: the highest node that has most of its samples, and not much besides. Or kUnreached.
+    /// Finds a moved container: the highest node that has most of its samples and little else, or kUnreached.
     [[nodiscard]] NodeId heir_of(const FindingKeys::Container& container) const {
         std::map<NodeId, std::size_t> votes;
         for (const std::uint64_t address : container.samples) {
@@ -109,7 +109,7 @@ class FindingCutter {
         return facts_[heir].kept.bytes <= 4 * container.bytes ? heir : kUnreached;
     }
 
-    /// A container that has passed to another path stays a finding, under its key. Returns whether any has.
+    /// Keeps a container that has moved to another path as a finding, under its old key. Returns whether any moved.
     bool follow_containers(FindingKeys& keys) const {
         std::set<NodeId> heirs;
         for (const FindingKeys::Container& container : keys.containers) {
@@ -118,7 +118,7 @@ class FindingCutter {
             if (heir == kUnreached || keys.cuts.size() >= FindingKeys::kMaxRemembered) continue;
             const auto before = std::ranges::find(keys.containers, tree_[heir].key, &FindingKeys::Container::head);
             if (before != keys.containers.end() && before->bytes >= half) continue;
-            if (!heirs.insert(heir).second) continue;  // a larger one has become part of it too
+            if (!heirs.insert(heir).second) continue;  // a larger container has already claimed this node
             keys.cuts.insert(tree_[heir].key);
             keys.swap(container.head, tree_[heir].key);
         }
@@ -129,7 +129,7 @@ class FindingCutter {
         keys.containers.clear();
         for (const NodeId head : heads) {
             if (facts_[head].kept.bytes < kLargeFinding || keys.containers.size() == kMaxFindings) break;
-            // The collector's objects are divided by class, and not as any container is.
+            // The collector's objects are divided by class, not by container.
             if (tree_[head].is_lost || root_of(head).value().place == Root::Place::Collector) continue;
             keys.containers.push_back({tree_[head].key, facts_[head].kept.bytes});
             for (const BlockId block : samples_of(fullest_below(head))) {
@@ -142,7 +142,7 @@ class FindingCutter {
         return std::span(tree_[id].samples).first(std::min(kMaxPeeks, tree_[id].own.blocks));
     }
 
-    /// The node with the most bytes of its own, on the path that most bytes take.
+    /// The node with the most bytes of its own, on the heaviest path down from `first`.
     [[nodiscard]] NodeId fullest_below(NodeId first) const {
         NodeId most = first;
         for (NodeId id = first; id != kUnreached; id = facts_[id].heaviest) {
@@ -230,7 +230,7 @@ class FindingCutter {
         }
     }
 
-    /// Along the path that most bytes take, the elements of a container are the first blocks that are many.
+    /// The node of a container's elements: the first on the heaviest path that has many blocks, preferably typed.
     [[nodiscard]] NodeId main_node(NodeId head) const {
         if (tree_[head].is_lost) return head;
         std::vector<NodeId> path;
@@ -247,7 +247,7 @@ class FindingCutter {
         return typed != path.end() ? *typed : path.front();
     }
 
-    /// An object's own bytes are mostly pointers, so all peeks but one go to what hangs from it, if that is more.
+    /// An object is mostly pointers, so all peeks but one go to the fullest node below `main`, if there is one.
     void peek_below(NodeId main, Finding& finding) const {
         const NodeId most = fullest_below(main);
         if (most == main) return;
@@ -300,7 +300,7 @@ class FindingCutter {
         return finding;
     }
 
-    /// Those that enter the path about as often as its own root does: at its container, or by an index of their own.
+    /// Other roots with about as many pointers into the path as its own root: they share the container, or index it.
     [[nodiscard]] std::vector<Root> other_roots(NodeId main) const {
         std::vector<Root> roots;
         std::set<NodeId> tops;

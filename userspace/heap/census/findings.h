@@ -1,8 +1,9 @@
 // Cuts the marked tree of holders into findings.
 //
-// A root is one finding, unless a few blocks below it lead to several large containers. Then each is a finding, from
-// that look on. A few blocks of each large finding are remembered. If it loses half its bytes and those blocks turn up
-// on another path, they are a finding there, under the old key. So a container keeps its series when its root changes.
+// Each root is one finding, unless a few blocks below it lead to several large containers. In that case each container
+// is a finding, in this look and all later ones. A few sample blocks of each large finding are remembered. If the
+// finding loses half its bytes and the samples turn up on another path, that path becomes a finding under the old key.
+// So a container keeps its series when its root changes.
 #pragma once
 
 #include <set>
@@ -12,9 +13,9 @@
 
 namespace heaptap::census {
 
-/// What keeps the keys of findings the same from look to look. The head of a finding is its topmost node.
+/// State that keeps the keys of findings stable between looks. The head of a finding is its topmost node.
 struct FindingKeys {
-    static constexpr std::size_t kMaxRemembered = 1 << 14;  // of cuts, and of swapped keys
+    static constexpr std::size_t kMaxRemembered = 1 << 14;  // limits `cuts` and `swapped`
 
     struct Container {
         Key head{};
@@ -23,7 +24,7 @@ struct FindingKeys {
     };
 
     [[nodiscard]] Key key_of_head(Key head) const;
-    /// Two heads exchange their findings' keys, so that no two ever have the same.
+    /// Exchanges the finding keys of two heads. Swapping keeps the keys unique.
     void swap(Key head, Key other);
 
     std::set<Key> cuts;                 // the nodes below roots that are heads
@@ -35,7 +36,7 @@ struct MarkedHeap {
     const Inventory& inventory;
     const Graph& graph;
     const Roots& roots;
-    const HolderTree& tree;  // added up
+    const HolderTree& tree;  // after `add_up`
     Hidden hidden;
 };
 

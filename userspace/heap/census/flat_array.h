@@ -1,4 +1,4 @@
-// The arrays that have an entry for each block or pointer. They are all that the memory limit has to count.
+// Arrays with an entry for each block or pointer. Only these count against the memory limit.
 #pragma once
 
 #include <sys/mman.h>
@@ -63,7 +63,7 @@ class FlatArray {
         items_[size_++] = item;
     }
     Item pop_back() { return items_[--size_]; }
-    /// The new items are all zero, unless it was once longer.
+    /// The new items are zero, unless the array has been truncated.
     void extend(std::size_t size) {
         reserve(size);
         size_ = size;

@@ -71,7 +71,7 @@ class BlockScanner {
         scan_.pass.report(scan_.former != nullptr ? "reading what has changed" : "reading blocks", id, blocks_.count());
     }
 
-    /// Reads as many close neighbours at once as fit. Returns the first block that is left.
+    /// Scans as many adjacent blocks as fit in one read. Returns the first block not scanned.
     BlockId scan_window(BlockId first, BlockId limit) {
         if (vertices_[first].is_freed) return first + 1;
         report(first);
@@ -118,7 +118,7 @@ class BlockScanner {
         return id + 1;
     }
 
-    /// If so, it sets the block's edges aside.
+    /// If the block needs a rescan, also moves its edges to `former`.
     bool needs_rescan(BlockId id, std::uint64_t sum, bool is_unread) {
         Vertex& vertex = vertices_[id];
         const bool is_same = checksum_of(sum) == graph_.checksums[id] || (is_unread && !vertex.is_unread);
@@ -189,7 +189,7 @@ class BlockScanner {
         }
     }
 
-    /// A large block may have been freed since the walk, and a pointer into it be one to a new block.
+    /// A large block may have been freed and split since the walk, so a pointer into it may lead to a new block.
     bool may_be_cut_up(BlockId id) {
         constexpr std::uint64_t kLargeBytes = 1024;
         constexpr std::size_t kMaxPointers = 1 << 18;
@@ -233,7 +233,7 @@ class BlockScanner {
     Vacancies vacancies_;
     unsigned reads_ = 0;
     std::size_t pointers_into_large_ = 0;
-    std::uint64_t last_word_ = 0;  // that was scanned of the block at hand
+    std::uint64_t last_word_ = 0;  // the last word scanned of the current block
     std::array<Candidate, 64> candidates_{};
     std::size_t candidate_count_ = 0;
     BlockId open_block_ = kNoBlock;

@@ -8,18 +8,18 @@
 
 namespace heaptap::census {
 
-/// How much a pointer says of who owns its block. The strongest comes first.
+/// How strongly a pointer suggests ownership of its target. The strongest comes first.
 enum class Strength : std::uint8_t {
     Start,
-    Interior,  // as in an intrusive container, but also as a cursor or a number that happens to fit
-    Recent,    // new in the last reading, and from a block that may have been freed and cut up since the walk
+    Interior,  // as in an intrusive container; but may also be a cursor, or a number that looks like a pointer
+    Recent,    // new in the last reading, and from a block that may have been freed and split since the walk
     Weak,      // often stale: it has tag bits, or points at the next chunk's header
 };
 
 /// A pointer to a block.
 struct Edge {
     static constexpr unsigned kStrengthShift = 28;
-    static constexpr std::uint32_t kLast = 1U << 30U;  // of its block's
+    static constexpr std::uint32_t kLast = 1U << 30U;  // set on a block's last edge
 
     std::uint32_t bits = 0;
 
@@ -39,28 +39,28 @@ struct Pointer {
     Form form = Form::Plain;
 };
 
-/// All that marking needs of a block, together for the cache's sake.
+/// The per-block state for marking, kept together for cache locality.
 struct Vertex {
     static constexpr std::uint32_t kInList = 1U << 31U;
     static constexpr std::uint32_t kSecondList = 1U << 30U;
 
-    /// 0 for none; the only edge, with Edge::kLast; or kInList and where its edges begin in one of the lists.
+    /// 0: no edges. One edge: its bits, with Edge::kLast. More: kInList, and their position in one of the edge lists.
     std::uint32_t edges;
     std::uint32_t node;  // in the tree of holders; 0 until it is reached
     GroupId group;
-    bool is_table : 1;        // the allocator's own, so its pointers hold nothing
+    bool is_table : 1;        // the allocator's own, so its pointers keep nothing alive
     bool is_collectable : 1;  // a runtime's collector will free it if it is garbage
-    bool is_unread : 1;       // in part: swapped out, or missing from a core
+    bool is_unread : 1;       // partly unreadable: swapped out, or missing from a core
     bool is_changed : 1;      // allocated, written to or freed during the look
     bool is_orphan : 1;       // a block that was freed or resized during the look pointed to it
     bool is_stale : 1;        // its edges must be read again, whatever its checksum
-    bool is_freed : 1;        // it counts for nothing, and holds nothing
-    bool is_kept : 1;         // it has its node from the look before, and is yet to be reached
+    bool is_freed : 1;        // not counted, and its edges are not followed
+    bool is_kept : 1;         // assigned to a path of the previous look, and not yet reached
     bool is_shared : 1;       // another root reaches it too
-    bool is_seen : 1;         // by the search at hand
+    bool is_seen : 1;         // scratch flag for the current traversal
 };
 
-/// A pointer to where the walk saw no block's start. The next walk may find one there.
+/// A pointer to an address at which the walk saw no block start. The next walk may find a block there.
 struct [[gnu::packed, gnu::aligned(4)]] LoosePointer {
     std::uint64_t address;
     BlockId source;
@@ -77,7 +77,7 @@ struct Graph {
     explicit Graph(MemoryBudget& budget)
         : vertices(budget), checksums(budget), lists{EdgeList(budget), EdgeList(budget)}, loose(budget) {}
 
-    /// `pointer` must point into `target` once its tag is off.
+    /// `pointer`, without its tag bits, must point into `target`.
     [[nodiscard]] std::optional<Edge> edge_to(const BlockIndex& blocks, BlockId target, Pointer pointer) const {
         const std::uint64_t address = blocks.without_tag(pointer.value);
         const std::uint64_t offset = address - blocks.start(target);
@@ -87,14 +87,14 @@ struct Graph {
         }
         if (pointer.form == Pointer::Form::Weak || address != pointer.value) return Edge::to(target, Strength::Weak);
         if (offset == 0) return Edge::to(target, Strength::Start);
-        // glibc's links point at a chunk's header, whose first word is the last of the block before. They stay behind
-        // in blocks that are handed out again.
+        // glibc's free-list links point at a chunk's header, whose first word is the last word of the previous block.
+        // Such links remain, stale, in blocks that are allocated again.
         const BlockSize& size = blocks.size(target);
         if (size.stride == size.usable + 8 && offset + 8 == size.usable) return Edge::to(target, Strength::Weak);
         return Edge::to(target, offset <= header_bytes ? Strength::Start : Strength::Interior);
     }
 
-    /// Makes the edges from `first` to the end of a list those of `vertex`. There must be one.
+    /// Gives `vertex` the edges from `first` to the end of a list. There must be at least one.
     void close_list(Vertex& vertex, std::size_t list, std::uint32_t first) {
         EdgeList& edges = lists[list];
         if (edges.size() > Vertex::kSecondList) throw OverLimit();
@@ -111,7 +111,7 @@ struct Graph {
     void for_each_edge(const Vertex& vertex, const Visit& visit) const {
         if (vertex.edges == 0) return;
         if ((vertex.edges & Vertex::kInList) == 0) return visit(Edge{vertex.edges});
-        constexpr std::ptrdiff_t kAhead = 24;  // in a table, whose blocks lie anywhere
+        constexpr std::ptrdiff_t kAhead = 24;  // prefetch distance: a large table's targets are scattered
         const Edge* first = list_of(vertex);
         const Edge* end = lists[(vertex.edges & Vertex::kSecondList) != 0 ? 1 : 0].end();
         for (const Edge* edge = first;; edge++) {
@@ -121,7 +121,7 @@ struct Graph {
         }
     }
 
-    /// Replaces each of a block's edges with what `change` makes of it.
+    /// Replaces each edge of a block with `change(edge)`.
     template <typename Change>
     void change_edges(Vertex& vertex, const Change& change) const {
         if (vertex.edges == 0) return;
@@ -138,8 +138,8 @@ struct Graph {
     FlatArray<Vertex> vertices;            // one for each block
     FlatArray<std::uint32_t> checksums;    // of each block's contents, if the process is live
     std::array<EdgeList, kThreads> lists;  // one for each thread that scanned
-    FlatArray<LoosePointer> loose;         // of the last reading: up to one for each block, and a million
-    std::uint64_t header_bytes = 0;        // a pointer this far into a block is still one to its start
+    FlatArray<LoosePointer> loose;         // from the last reading; at most one per block, plus a million
+    std::uint64_t header_bytes = 0;        // a pointer up to this offset counts as one to the block's start
     std::string collector;                 // the name of the root that holds collectable blocks
     bool has_edges = false;
 };
@@ -157,7 +157,7 @@ struct FormerEdges {
 /// Throws OverLimit.
 FlatArray<FormerEdges> rescan_blocks(const Pass& pass, Inventory& inventory, const AddressSpace& space, Graph& graph);
 
-/// Tells where a block may be that is newer than the walk: not in a stack, a file or a program's variables.
+/// Tells whether a block newer than the walk could be at an address: anywhere but in stacks, files and globals.
 class Vacancies {
   public:
     Vacancies(const AddressSpace& space, const BlockIndex& blocks)
@@ -175,7 +175,7 @@ class Vacancies {
 
   private:
     const std::vector<Region>& regions_;
-    std::uint64_t lowest_;  // below it are numbers
+    std::uint64_t lowest_;  // smaller values are taken for integers
     AddressRange taken_;
 };
 

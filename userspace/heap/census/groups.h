@@ -1,4 +1,4 @@
-// Sorts blocks by heap and type, or by heap and size class.
+// Groups blocks by heap and type, or by heap and size class.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@ enum class GroupId : std::uint16_t {};
 
 struct GroupFacts {
     Key key{};
-    /// The same as `key`, but one for all large blocks without a type, so that a table which doubles keeps its path.
+    /// Equals `key`, except that all large untyped blocks share one, so that a table keeps its path when it doubles.
     Key path_key{};
     std::uint32_t heap = 0;
     BlockName name;
@@ -23,9 +23,9 @@ struct GroupFacts {
 
 class GroupTable {
   public:
-    static constexpr std::size_t kMaxTypes = 32'768;  // further ones go by their size
+    static constexpr std::size_t kMaxTypes = 32'768;  // further types are grouped by size
 
-    /// In the order of the heaps.
+    /// Call once for each heap, in order.
     void add_heap(std::string_view name);
     GroupId of_size(std::uint32_t heap, std::uint64_t stride);
     std::optional<GroupId> of_type(std::uint32_t heap, const std::string& type);

@@ -1,4 +1,4 @@
-// Finds a process's heaps, and searches again when one may have come since.
+// Finds a process's heaps, and searches again when a new one may have appeared.
 //
 // The search is repeated when memory outside the known heaps has grown: at once after a file was loaded, otherwise
 // after a wait that doubles.
@@ -9,13 +9,13 @@
 
 namespace heaptap::census {
 
-/// New heaps go to the end of `layouts`, so the others keep their places. Returns whether there are any.
+/// Appends new heaps to `layouts`, so that known heaps keep their indices. Returns whether it added any.
 bool add_new_heaps(MemoryReader& memory, Layouts& layouts);
 
 class HeapSearch {
   public:
-    /// Whether memory of no known heap has grown since the last search. A search reads the variables of every file, so
-    /// each is followed by a longer wait, until another file is loaded.
+    /// Whether memory outside the known heaps has grown since the last search. A search reads the globals of every
+    /// module, so the wait doubles after each one. Loading a module resets the wait.
     bool is_due(const AddressSpace& space, std::size_t modules);
 
   private:

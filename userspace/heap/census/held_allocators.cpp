@@ -5,7 +5,7 @@
 namespace heaptap::census {
 namespace {
 
-/// Whether a variable of the module points into a piece of memory that is larger than an idle allocator's.
+/// Whether a global of the module points into more resident memory than an idle allocator would have.
 bool points_at_much(MemoryReader& memory, AddressRange module, const std::vector<AddressRange>& pieces) {
     constexpr std::uint64_t kMinBytes = 4 << 20;
     std::vector<AddressRange> large;
@@ -26,7 +26,7 @@ std::vector<HeldAllocator> HeldAllocator::find(const ModuleFile& loaded, const S
     std::vector<HeldAllocator> all;
     for (const Allocator* allocator : found.all) {
         if (allocator->is_c_library) continue;
-        // The environment may put it to use, but then its heap is found.
+        // The environment may enable an idle allocator, but in that case the heap search finds its heap.
         const auto setting =
             allocator->is_idle != nullptr ? allocator->read_setting(loaded.contents, true) : std::nullopt;
         if (setting && allocator->is_idle({.compiled_in = {*setting}})) continue;
@@ -44,11 +44,11 @@ std::vector<HeldAllocator> HeldAllocator::find(const ModuleFile& loaded, const S
 bool HeldAllocator::has_unread_heap(MemoryReader& memory, const std::vector<Heap>& heaps,
                                     const std::vector<AddressRange>& unclaimed) {
     if (std::ranges::count(heaps, allocator_->name, &Heap::allocator) != 0) return false;
-    // Otherwise another allocator gets the calls of malloc, perhaps through this one.
+    // If there is another malloc heap, that allocator gets the malloc calls, perhaps forwarded by this one.
     if (is_malloc_ && std::ranges::all_of(heaps, &Heap::belongs_to_runtime)) return true;
     if (allocator_ == &unknown_allocator()) return false;
     if (allocator_->find_heaps == nullptr && (is_malloc_ || is_in_program_)) return true;
-    // It may be idle, or of a version whose tables are not known.
+    // The allocator may be idle, or of a version whose tables are unknown.
     has_pointed_at_much_ = has_pointed_at_much_ || points_at_much(memory, module_, unclaimed);
     return has_pointed_at_much_;
 }

@@ -9,8 +9,8 @@
 namespace heaptap::census {
 namespace {
 
-// A third and a fourth reading follow if much of the heap is cut off behind changing blocks, or if many pointers moved
-// and the lost blocks are not those of the reading or look before.
+// A third and a fourth reading follow if much of the heap is reachable only from unsettled blocks, or if many pointers
+// moved and the lost blocks differ from those of the previous reading or look.
 constexpr int kMaxReadings = 4;
 constexpr std::uint64_t kNotableBytes = 256 << 10;
 
@@ -34,8 +34,8 @@ void HolderSearch::mark() {
     tree_->add_up(pass_.memory, inventory_, graph_);
 }
 
-// A block seems lost only if its pointer has moved past the scan in every reading. That is likely enough to read again
-// while many pointers move for each such block, unless the same blocks were lost before.
+// A held block seems lost only if its pointer evaded the scan in every reading. That is plausible, and worth another
+// reading, if many pointers moved relative to the number of lost blocks, unless the same blocks were lost before.
 void HolderSearch::mark_while_changing(const OpenMemory& open_memory, const Layouts& layouts) {
     for (int readings = 2;; readings++) {
         const std::shared_ptr<MemoryReader> memory = open_memory();
@@ -69,7 +69,7 @@ std::uint64_t HolderSearch::lost_checksum() const {
     return sum;
 }
 
-// What could not be read of a lost block hides nothing: all that only it points to is lost too.
+// Unread parts of a lost block do not matter: any block that only they point to is lost too.
 Hidden HolderSearch::hidden() const {
     if (readings_.hidden() != Hidden::Nothing) return readings_.hidden();
     for (NodeId id = kUnsettled; id < tree_->size(); id++) {
@@ -81,7 +81,7 @@ Hidden HolderSearch::hidden() const {
     return is_left_out ? Hidden::LeftOutOfCore : Hidden::Nothing;
 }
 
-// A path that starts from a word in doubt is not worth keeping, unless it was kept before.
+// Remembers a path from a doubtful root only if the previous look remembered it too.
 void HolderSearch::remember_paths() {
     Paths paths;
     for (NodeId id = kFirstNode; id < tree_->size(); id++) {

@@ -6,7 +6,7 @@
 
 namespace heaptap::census {
 
-/// What keeps holders and keys the same from look to look.
+/// State that keeps holders and keys stable between looks.
 struct HolderHistory {
     GuessedVariables guessed_variables;
     FindingKeys keys;
@@ -22,7 +22,7 @@ class HolderSearch {
     void read_roots(const AddressSpace& space);
     /// For memory that has not changed since the walk.
     void mark();
-    /// Reads the process again, up to three times, until what no pointer leads to stays the same.
+    /// Reads the process again, up to three times, until the set of unreachable blocks is stable.
     void mark_while_changing(const OpenMemory& open_memory, const Layouts& layouts);
     void add_findings(Result& result);
 

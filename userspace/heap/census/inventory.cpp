@@ -35,7 +35,7 @@ std::vector<FreeShare> largest_shares(std::vector<FreeShare> shares) {
 
 bool is_sane(AddressRange range) { return range.start < range.end && range.end <= kMaxAddress; }
 
-/// The witnesses in order of address, each with its place in the request.
+/// The witnesses in order of address, each with its index in the request.
 using SortedWitnesses = std::vector<std::pair<std::uint64_t, std::size_t>>;
 
 class HeapRecorder final : public HeapVisitor {

@@ -1,4 +1,4 @@
-// Walks the heaps, and keeps what they report.
+// Walks the heaps, and records their blocks, free memory and tables.
 #pragma once
 
 #include <memory>
@@ -33,25 +33,25 @@ struct Inventory {
     std::vector<std::uint64_t> counts_by_size;     // for each of blocks.sizes()
     std::vector<std::uint64_t> untouched_by_size;  // likewise, in bytes
     BlockIndex blocks;
-    bool has_blocks = false;  // or only their sizes
+    bool has_blocks = false;  // if false, only the counts by size are known
 
     // Each is sorted, and without overlaps.
     std::vector<AddressRange> claimed;  // regions and tables
     std::vector<AddressRange> unreadable;
     std::vector<std::uint64_t> table_starts;  // some allocators keep a table in a block
     std::uint64_t runtime_resident_bytes = 0;
-    std::set<std::string> reasons;  // why some is unreadable
+    std::set<std::string> reasons;  // why parts of a heap are unreadable
 
-    /// Those that lie in no heap are still Unmapped.
+    /// Witnesses outside all heaps are still Unmapped at this stage.
     std::vector<Location> witnesses;
 };
 
-/// The pages of a block that the program has never touched cost it nothing. Small blocks have none worth counting.
+/// The bytes of the blocks' pages that were never touched, and so cost nothing. 0 for small blocks.
 std::uint64_t untouched_bytes(MemoryReader& memory, const BlockRun& run);
 
 constexpr Key kUnreadableKey = key_of(MemoryKind::Mapping, "unreadable parts of the heap");
 
-/// The key of the finding that a heap's free memory makes.
+/// The key of the finding for a heap's free memory.
 Key free_memory_key(const Inventory& inventory, std::uint32_t heap);
 
 using RunObserver = std::function<void(const BlockRun&)>;

@@ -4,11 +4,11 @@
 
 namespace heaptap::census {
 
-// Where the core does not list the mapping, only a pointer to its start gives it away. Stacks and the C library are
-// not searched for one, since they keep the addresses of guard pages and of files that the loader has unmapped.
+// If the core does not list the mapping, the only evidence is a pointer to its start. Stacks and the C library are not
+// searched for such pointers, since they keep the addresses of guard pages and of files that the loader has unmapped.
 bool lacks_used_mapping(const Pass& pass, const Inventory& inventory, const AddressSpace& space, const Graph& graph,
                         const HolderTree& tree) {
-    constexpr std::uint32_t kSmallNumber = 1 << 20;  // written over the lower half of a stale pointer
+    constexpr std::uint32_t kSmallNumber = 1 << 20;  // below this, assume an integer written over half a stale pointer
     MemoryReader& memory = pass.memory;
     const std::uint64_t page_mask = system_page_bytes() - 1;
     WordReader reader(memory);

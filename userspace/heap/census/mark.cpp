@@ -33,10 +33,10 @@ Marker::Marker(const Pass& pass, const BlockIndex& blocks, Graph& graph, const R
         vertex.node = kUnreached;
         vertex.is_shared = vertex.is_seen = false;
     }
-    // Of two roots that are equally near, a container has more pointers than a cursor does.
+    // Ties go to the root with more pointers, since a container has more than a cursor.
     std::iota(sets_.begin(), sets_.end(), 0);
     std::ranges::stable_sort(sets_, {}, [&](std::uint32_t index) {
-        constexpr std::size_t kManyWords = 4;  // counting on would let keys change with the contents
+        constexpr std::size_t kManyWords = 4;  // capped, or keys would change with the contents
         const RootSet& set = roots.sets[index];
         return std::pair(set.rank, kManyWords - std::min(kManyWords, set.end_word - set.first_word));
     });
@@ -64,7 +64,7 @@ void Marker::meet(NodeId from, BlockId target) {
     }
 }
 
-// A little more than it had, for a list that has grown. Any more would let a cursor's path take a whole container.
+// A kept path may grow by a quarter, as a list does. More would let a cursor's path take a whole container.
 bool Marker::take_room(NodeId id) {
     while (room_.size() <= id) {
         const std::uint32_t before = blocks_on(*only_paths_, tree_[room_.size()].key);
@@ -114,8 +114,8 @@ inline void Marker::expand(BlockId block) {
     if (has_weak_edge) with_weak_edges_.push_back(block);
 }
 
-// In three stages, each of which needs what the one before has fetched. GCC takes a function that only prefetches
-// for one without effect, and drops the calls that it has not inlined.
+// A pipeline of three stages, each of which reads what the previous one prefetched. Must be inlined: GCC treats a
+// function that only prefetches as having no effect, and drops calls to it.
 [[gnu::always_inline]] inline void Marker::prefetch_ahead(const FlatArray<BlockId>& queue, std::size_t position) const {
     constexpr std::size_t kStage = 8;
     constexpr std::size_t kMaxEdges = 4;
@@ -133,7 +133,7 @@ inline void Marker::expand(BlockId block) {
     }
 }
 
-// Blocks that hang from one node are taken together, so that the cache misses of their chains overlap.
+// Expands blocks with the same parent node together, so that the cache misses of their chains overlap.
 [[gnu::flatten]] void Marker::drain(std::uint8_t depth) {
     constexpr std::size_t kMaxTogether = 1 << 12;
     const auto next_node = [&]() -> const Node& { return tree_[vertices_[queue_[position_]].node]; };
@@ -160,7 +160,7 @@ void Marker::start_from(std::uint32_t set_index) {
     for (const RootWord word : std::span(roots_.words).subspan(set.first_word, set.end_word - set.first_word)) {
         if (word.edge.strength() != weakest_) continue;
         const Vertex& target = vertices_[word.edge.target()];
-        // The node names the word, also where the block goes to another root.
+        // Record the word in the node even if the block goes to another root.
         const NodeId id = tree_.step(top, target.group, weakest_ == Strength::Weak);
         if (Node& node = tree_[id]; node.entries == 0) {
             node.root = set_index;
@@ -174,7 +174,7 @@ void Marker::start_from(std::uint32_t set_index) {
     }
 }
 
-// The blocks have waited in order of their depth, and join the search where it has come as deep.
+// `waiting` is in order of depth. Each block joins the breadth-first search when that reaches the block's depth.
 void Marker::follow(FlatArray<BlockId>& waiting) {
     for (std::size_t next = 0; next < waiting.size(); next++) {  // NOLINT(modernize-loop-convert): it may grow
         const BlockId block = waiting[next];
@@ -219,7 +219,7 @@ void Marker::keep(const Paths& kept) {
 }
 
 void Marker::mark_garbage() {
-    // The collector rewrites the links of all its objects, so only other changes cast doubt.
+    // The collector rewrites the links of all its objects, so a change to a collectable block casts no doubt.
     unsettle([](const Vertex& vertex) { return vertex.is_orphan || (vertex.is_changed && !vertex.is_collectable); });
     const NodeId top = tree_.add_root(roots_.sets.back().key, roots_.sets.size() - 1);
     for (BlockId id = 0; id < blocks_.count() && reached_ < blocks_.count(); id++) {
@@ -247,7 +247,7 @@ void Marker::mark_held(const Paths& kept) {
     spread_sharing();
 }
 
-// A root dominates, and so retains, just those of its blocks that no pointer from another root's blocks leads to.
+// A root dominates, and so retains, only those of its blocks that no other root's blocks lead to.
 void Marker::spread_sharing() {
     for (std::size_t position = 0; position < shared_.size(); position++) {
         if (position % kBlocksPerReport == 0) pass_.report("finding what is shared", position, reached_);
@@ -286,8 +286,8 @@ void Marker::unsettle(bool (*is_in_doubt)(const Vertex&)) {
     queue_.release();
 }
 
-// Each search starts where no earlier one came. So, taken from the last to the first, a start that is still unreached
-// has no pointer to it but from its own cycle.
+// Each search starts at a block that no earlier search reached. So if the starts are marked in reverse order, one that
+// is still unreached has no pointers to it except from its own cycle.
 FlatArray<BlockId> Marker::heads_of_lost() {
     FlatArray<BlockId> heads(pass_.budget);
     for (BlockId id = 0; id < blocks_.count(); id++) {
@@ -307,8 +307,8 @@ FlatArray<BlockId> Marker::heads_of_lost() {
     return heads;
 }
 
-// A stale word that points into the middle of a lost list would hold all the rest of it. What gives it away is that
-// the list's first part is lost, and that the rest has no other pointer to it.
+// A stale word that points into the middle of a lost list would make the tail seem held. Count the tail as lost too if
+// the front of the list is lost, and one doubtful word is the only other pointer to the tail.
 void Marker::take_strays() {
     std::vector<NodeId> moved_to(tree_.size(), kUnreached);
     for (const auto& [lost, held] : lost_into_held_) {

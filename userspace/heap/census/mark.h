@@ -1,6 +1,6 @@
-// Gives each block its place in the tree of holders: the strongest path from a root. Paths are compared by the rank of
-// their root, then by their weakest pointer, then by their length, where a step between like blocks costs nothing. So
-// a list or a tree goes to one holder whole.
+// Assigns each block to a node in the tree of holders, by its strongest path from a root. Paths are compared by the
+// rank of their root, then by their weakest pointer, then by their length. A step between blocks of one group adds no
+// length, so a whole list or tree goes to one holder.
 #pragma once
 
 #include "heap/census/roots.h"
@@ -8,7 +8,7 @@
 
 namespace heaptap::census {
 
-/// Sorted: the keys of the nodes of a look, each with the number of its blocks.
+/// The key and block count of each node of a look, sorted by key.
 using Paths = std::vector<std::pair<Key, std::uint32_t>>;
 
 std::uint32_t blocks_on(const Paths& paths, Key node);
@@ -18,12 +18,12 @@ class Marker {
     /// Forgets any earlier marking of `graph`.
     Marker(const Pass& pass, const BlockIndex& blocks, Graph& graph, const Roots& roots, HolderTree& tree);
 
-    /// The paths of `kept` go first, so that their blocks stay even if a stronger path leads to them now.
+    /// Follows the paths in `kept` first, so that their blocks stay on them even if a stronger path has appeared.
     void mark_held(const Paths& kept);
-    /// What hangs from an unreached block that has changed may be held by a pointer that moved past the scan.
-    /// Returns how many of those bytes have not changed themselves.
+    /// Marks unreached blocks that have changed, and all that they reach, as unsettled: the scan may have missed a
+    /// moving pointer to them. Returns the bytes of the unsettled blocks that have not changed themselves.
     std::uint64_t mark_unsettled();
-    /// All that is left has no pointer to it.
+    /// Marks all remaining blocks as lost.
     void mark_lost();
 
   private:
@@ -32,11 +32,11 @@ class Marker {
     void mark_by_rank();
     void mark_from(std::span<const std::uint32_t> sets, Strength strength);
     void mark_garbage();
-    /// Takes the unreached blocks that are in doubt, and all that hangs from them.
+    /// Marks the unreached blocks that are in doubt, and all that they reach, as unsettled.
     void unsettle(bool (*is_in_doubt)(const Vertex&));
     void follow(FlatArray<BlockId>& waiting);
     void start_from(std::uint32_t set);
-    /// Returns whether the block was new.
+    /// Returns whether the block was reached for the first time.
     bool reach(NodeId from, BlockId source, Edge edge);
     void meet(NodeId from, BlockId target);
     void expand(BlockId block);
@@ -55,15 +55,15 @@ class Marker {
     std::vector<std::uint32_t> sets_;  // in the order in which they are followed
     const Paths* only_paths_ = nullptr;
     std::vector<std::uint32_t> room_;     // by node: how many more blocks it may keep
-    Strength weakest_ = Strength::Start;  // of the edges that are followed for now
+    Strength weakest_ = Strength::Start;  // the weakest edges that the current phase follows
     FlatArray<BlockId> queue_;
     std::size_t position_ = 0;
     FlatArray<BlockId> alike_;
-    // Reached blocks with edges that are too weak for now.
+    // Reached blocks with edges that are too weak for the current phase.
     FlatArray<BlockId> with_interior_edges_;
     FlatArray<BlockId> with_weak_edges_;
     FlatArray<BlockId> shared_;
-    std::vector<std::pair<NodeId, NodeId>> lost_into_held_;  // where lost blocks continue as like ones that are held
+    std::vector<std::pair<NodeId, NodeId>> lost_into_held_;  // (lost, held) nodes of one group, with an edge between
     BlockId reached_ = 0;
     std::uint64_t cut_off_bytes_ = 0;
 };

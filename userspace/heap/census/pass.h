@@ -1,4 +1,4 @@
-// What all stages of one pass over the process share.
+// The context shared by all stages of one pass over the process.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ struct Pass {
     MemoryReader& memory;
     const Request& request;
     MemoryBudget& budget;
-    const Software* software = nullptr;  // without it, no runtime or unread allocator is named
+    const Software* software = nullptr;  // if null, runtimes and unread allocators are not identified
 
     void report(std::string_view stage, std::uint64_t done, std::uint64_t total) const {
         if (!request.progress) return;
@@ -23,7 +23,7 @@ struct Pass {
     }
 };
 
-/// Keys are hashes of what a thing is, so that they need no table to stay the same.
+/// A key is a hash of a thing's identity, so it is stable between looks without a table.
 constexpr Key key_of(Key parent, std::uint64_t part) {
     const std::uint64_t mixed = (raw(parent) + part + 1) * 0x9e3779b97f4a7c15;
     return Key{(mixed ^ mixed >> 29U) * 0xbf58476d1ce4e5b9};

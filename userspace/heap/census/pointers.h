@@ -6,8 +6,8 @@
 
 namespace heaptap::census {
 
-/// Gives `visit` each, with the index of the word in which it ends, and returns the sum of the words. `before` is the
-/// word that precedes them, since a packed pointer straddles two.
+/// Calls `visit` with each candidate and the index of the word in which it ends. Returns the sum of the words. `before`
+/// is the word that precedes `words`, since a packed pointer straddles two words.
 template <typename Visit>
 std::uint64_t for_each_pointer(const BlockIndex& blocks, std::uint64_t before, Words words, const Visit& visit) {
     constexpr std::uint64_t kOnes = 0x0101010101010101;

@@ -13,7 +13,7 @@ bool RecyclingCheck::is_in(BlockId block, std::uint64_t word) const {
     return blocks_.without_tag(word) - blocks_.start(block) < blocks_.size(block).usable;
 }
 
-// A chain that is long enough is taken on trust. A short ring comes back to its start.
+// A long chain is assumed to lead to the block. A short ring is detected when it returns to its start.
 bool RecyclingCheck::follows_links_to(std::uint64_t word, std::uint64_t link_offset, BlockId block) {
     constexpr int kLongChain = 256;
     std::set<std::uint64_t> passed;
@@ -24,7 +24,7 @@ bool RecyclingCheck::follows_links_to(std::uint64_t word, std::uint64_t link_off
     return true;
 }
 
-// The word's block may be recycled during this check too, but hardly every time.
+// Checks several times, since the word's target may be recycled during a check too, but hardly during all.
 bool RecyclingCheck::still_leads(std::uint64_t address, BlockId block) {
     constexpr int kTimes = 4;
     for (int times = 0; times < kTimes; times++) {
@@ -75,12 +75,12 @@ void RecyclingCheck::drop_stale_edges(const Pass& pass, const Graph& graph) {
                              [&](Pointer pointer, std::size_t at) { note(pointer, start + 8 * at); });
         });
         std::ranges::sort(present);
-        if (heads.size() > kMaxHeads) heads.clear();  // it is a table, not the header of a list
+        if (heads.size() > kMaxHeads) heads.clear();  // the block is a table, not the head of a list
         graph.change_edges(vertex, [&](Edge edge) {
             const auto leads = [&](std::uint64_t address) { return still_leads(address, edge.target()); };
             const bool counts = !needs_check(edge) || std::ranges::binary_search(present, edge.target()) ||
                                 std::ranges::any_of(heads, leads);
-            return counts ? edge : Edge::to(id, Strength::Weak);  // a loop holds nothing
+            return counts ? edge : Edge::to(id, Strength::Weak);  // a self-edge holds nothing
         });
     }
 }

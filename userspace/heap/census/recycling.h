@@ -1,6 +1,6 @@
-// A block that has changed may have been freed and handed out again after a pointer to it was read. A table of
-// short-lived blocks would then seem to hold whatever they became. So such a pointer is read once more, and counts only
-// if it is still there, or if its word now heads a chain that leads to the block.
+// A changed block may have been freed and reallocated after a pointer to it was read. A table of short-lived blocks
+// would then seem to hold whatever reused their addresses. So such a pointer is read once more, and counts only if it
+// is unchanged, or if its word heads a chain that leads to the block.
 #pragma once
 
 #include "heap/census/graph.h"
@@ -12,7 +12,7 @@ class RecyclingCheck {
     RecyclingCheck(MemoryReader& memory, const BlockIndex& blocks, const Graph& graph)
         : memory_(memory), blocks_(blocks), vertices_(graph.vertices) {}
 
-    /// Whether a pointer to this block needs a check. None does after kMaxReads.
+    /// Whether a pointer to this block needs a check. Always false after kMaxReads reads.
     [[nodiscard]] bool is_in_doubt(BlockId block) const {
         const Vertex& vertex = vertices_[block];
         return vertex.is_changed && !vertex.is_freed && vertex.edges != 0 && reads_ < kMaxReads;
@@ -23,7 +23,7 @@ class RecyclingCheck {
     void drop_stale_edges(const Pass& pass, const Graph& graph);
 
   private:
-    // Further pointers are trusted.
+    // After this many reads, pointers are trusted without a check.
     static constexpr std::uint64_t kMaxReads = 1 << 16;
 
     std::uint64_t word_at(std::uint64_t address);

@@ -1,4 +1,4 @@
-// Turns the words that were read of the roots into edges, with a set for each variable, stack or mapping.
+// Turns the words read from roots into edges, with one set for each variable, stack or mapping.
 #include "heap/census/recycling.h"
 #include "heap/census/roots.h"
 
@@ -23,7 +23,7 @@ class RootSorter {
         variable_ = {};
         for (const RootReadings::Word word : words) {
             const BlockId block = blocks_.find(blocks_.without_tag(word.value));
-            // It was read as part of a mapping, and has turned out to be in a block.
+            // Skip a word that was read as part of a mapping, but has turned out to lie inside a block.
             if (block == kNoBlock || blocks_.find(word.address) != kNoBlock) continue;
             const bool can_check = !is_of_last_reading && word.address != 0 && word.form == Pointer::Form::Plain;
             if (can_check && recycling_.is_in_doubt(block) && !recycling_.still_leads(word.address, block)) continue;
@@ -54,7 +54,7 @@ class RootSorter {
         set.end_word++;
     }
 
-    /// A word on a stack that points straight into a chain of like blocks is more often a cursor than its head.
+    /// A stack word that points straight into a chain of similar blocks is more often a cursor than the chain's head.
     [[nodiscard]] Rank rank_of(Rank rank, Edge edge) const {
         if (rank != Rank::Stack) return rank;
         const Vertex& vertex = graph_.vertices[edge.target()];
@@ -65,8 +65,8 @@ class RootSorter {
         return is_in_chain ? Rank::Borrowed : rank;
     }
 
-    /// Without a symbol, words make one variable if they are as close as the fields of a container, or could be of an
-    /// array. A guess is kept, since which words are null changes between looks.
+    /// Without a symbol, words count as one variable if they are as close as a container's fields, or could be elements
+    /// of an array. Guesses are remembered, since different words are null in each look.
     AddressRange guess_variable(std::uint64_t address, Edge edge) {
         constexpr std::uint64_t kFieldGap = 16;
         constexpr std::uint64_t kElementGap = 1024;
@@ -94,7 +94,7 @@ class RootSorter {
     GuessedVariables& guessed_;
     Roots& roots_;
     RecyclingCheck recycling_;
-    bool is_open_ = false;  // the last set is of the area at hand
+    bool is_open_ = false;  // the last set belongs to the current area
     AddressRange variable_;
     struct {
         std::uint64_t address = 0;

@@ -69,14 +69,14 @@ class RootReadings::Reader {
         add_values(kernel.words, {key_of(MemoryKind::Held, "kernel"), {.place = Root::Place::Kernel}, Rank::Kernel});
 
         if (reader_.unread_bytes() != 0) return pass_.memory.is_live() ? Hidden::InSwap : Hidden::LeftOutOfCore;
-        // A ring may outlive its descriptor, and a core has none.
+        // An io_uring may outlive its descriptor, and a core has no descriptors.
         const bool has_unseen_ring =
             kernel.rings == 0 && std::ranges::count(pass_.memory.mappings(), kRingFile, &Mapping::path) != 0;
         return kernel.busy_rings != 0 || has_unseen_ring ? Hidden::InIoUring : Hidden::Nothing;
     }
 
   private:
-    // Further words that point at free memory do not lead to new blocks.
+    // Limits the words kept that point at no known block, in case a later walk finds one there.
     static constexpr std::size_t kMaxLooseWords = 1 << 20;
 
     static std::uint64_t hash_of(Word word) { return raw(key_of(key_of(kOtherKey, word.address), word.value)); }
@@ -91,7 +91,7 @@ class RootReadings::Reader {
         add_region(region, {}, rank);
     }
 
-    /// The loader maps a little memory for its records, and for the libraries' variables of the main thread.
+    /// The dynamic loader maps a little memory for its records, and for the main thread's thread-locals of libraries.
     void note_mappings_of_loader(const Region& variables) {
         constexpr std::uint64_t kMaxBytes = 1 << 20;
         side_reader_.for_each_window(variables, [&](std::uint64_t /*address*/, Words words) {
@@ -128,7 +128,7 @@ class RootReadings::Reader {
     [[nodiscard]] Rank rank_of_mapping(const Region& region) const {
         if (region.kind == MemoryKind::Runtime) return Rank::Program;
         if (of_loader_.contains(&region)) return Rank::CLibrary;
-        // What a later reading finds there may be in blocks that are newer than the last walk.
+        // In a later reading, the mapping may contain blocks that are newer than the last walk.
         return region.root->place == Root::Place::UnreadableHeap || !is_first_ ? Rank::Unsure : Rank::Mapping;
     }
 
@@ -178,7 +178,8 @@ class RootReadings::Reader {
         if (!std::ranges::binary_search(earlier_, hash_of(word))) readings_.words_.push_back(word);
     }
 
-    /// `__curbrk` and its like, which need no symbol to be told by their value. The heap soon grows past it.
+    /// Recognises `__curbrk` and similar variables by their value. They are no roots, but the heap soon grows past the
+    /// address that was read.
     [[nodiscard]] bool is_break(std::uint64_t value, BlockId block) const {
         constexpr std::uint64_t kMaxGrowth = 1 << 28;
         if (break_ == 0 || value % system_page_bytes() != 0 || value - break_ >= kMaxGrowth) return false;
@@ -195,7 +196,7 @@ class RootReadings::Reader {
     const AddressSpace& space_;
     RootReadings& readings_;
     WordReader reader_;
-    WordReader side_reader_{pass_.memory};  // what it cannot read hides nothing
+    WordReader side_reader_{pass_.memory};  // its failed reads do not count as hidden roots
     Vacancies vacancies_;
     FlatArray<std::uint64_t> earlier_;  // sorted hashes
     bool is_first_;

@@ -8,17 +8,17 @@
 
 namespace heaptap::census {
 
-/// How much a root says of who owns a block. Each rank gets only the blocks that those before it leave.
+/// How strongly a root suggests ownership. Each rank gets only the blocks that the earlier ranks did not reach.
 enum class Rank : std::uint8_t {
-    Program,  // its variables, its runtime's, and a collected heap
+    Program,  // globals of the program and its runtime, and a garbage-collected heap
     ThreadLocal,
     Mapping,
     Stack,
     Library,
-    Borrowed,  // a stack's word that may be dead or a cursor: its thread runs, or it points into a chain
+    Borrowed,  // a stack word that may be dead or a cursor: its thread is running, or it points into a chain
     Kernel,
     Unsure,    // memory that may be part of a heap, free parts included
-    CLibrary,  // whose buffers are seldom initialised, and so are full of stale words
+    CLibrary,  // its buffers are seldom initialised, and so are full of stale words
     Weak,      // also the allocator's own variables
 };
 
@@ -40,16 +40,16 @@ struct RootSet {
 struct Roots {
     explicit Roots(MemoryBudget& budget) : words(budget) {}
 
-    std::vector<RootSet> sets;  // several may have one key. The last is the collector's, without words
+    std::vector<RootSet> sets;  // several may share a key. The last is the collector's, and has no words
     FlatArray<RootWord> words;
-    /// Sorted: the blocks that words just below a stack pointer point at. A register may have the same value.
+    /// The blocks that dead words just below a stack pointer point at, sorted. A register may still hold the pointer.
     std::vector<BlockId> once_on_stack;
 };
 
 /// The starts and ends of globals without a symbol, as earlier looks guessed them.
 using GuessedVariables = std::map<std::uint64_t, std::uint64_t>;
 
-/// The words of all readings of the roots. They become edges only after the last walk, which knows their blocks.
+/// The words from all readings of the roots. They become edges only after the last walk has found their blocks.
 class RootReadings {
   public:
     struct [[gnu::packed, gnu::aligned(4)]] Word {
@@ -58,7 +58,7 @@ class RootReadings {
         Pointer::Form form;
     };
     struct Area {
-        Key key{};  // unless it has global variables
+        Key key{};  // unused for globals, which get a key per variable
         Root root;
         Rank rank{};
         std::size_t first_word = 0;
@@ -67,12 +67,12 @@ class RootReadings {
 
     explicit RootReadings(MemoryBudget& budget) : words_(budget) {}
 
-    /// Keeps the words that no earlier reading had, and returns how many those are.
+    /// Adds the words that no earlier reading had, and returns their number.
     std::size_t read(const Pass& pass, const BlockIndex& blocks, std::span<const AddressRange> unreadable,
                      const AddressSpace& space);
     [[nodiscard]] Roots resolve(const Pass& pass, const BlockIndex& blocks, const Graph& graph,
                                 GuessedVariables& guessed) const;
-    /// Nothing if one reading saw all roots.
+    /// Hidden::Nothing if any one reading saw all roots.
     [[nodiscard]] Hidden hidden() const { return hidden_.value_or(Hidden::Nothing); }
 
   private:

@@ -20,7 +20,7 @@ std::vector<AddressRange> unclaimed_memory(MemoryReader& memory, const std::vect
     return pieces;
 }
 
-/// Joins neighbours of one name. Of two that overlap, the one that starts first keeps what they share.
+/// Merges adjacent regions of the same part. Where two overlap, the one that starts first gets the overlap.
 std::vector<RuntimeRegion> disjoint(std::vector<RuntimeRegion> regions) {
     sort_by_start(regions);
     std::vector<RuntimeRegion> kept;
@@ -36,7 +36,8 @@ std::vector<RuntimeRegion> disjoint(std::vector<RuntimeRegion> regions) {
 
 }  // namespace
 
-// Only root can open a file that an upgrade has replaced, and a core may come without its programs.
+// Guesses from the file's name. Only root can open a file that an upgrade has replaced, and a core may come without its
+// programs.
 Software::Contents Software::guess_contents(const LoadedModule& module) {
     Contents found;
     for (const Runtime* runtime : known_runtimes()) {
@@ -61,7 +62,7 @@ Software::Contents Software::read_contents(const LoadedModule& module, Fd file) 
         }
         found.allocators = HeldAllocator::find(loaded, dynamic_symbols, full_symbols);
     } catch (const Error&) {
-        return {};  // code that is mapped from no ELF file
+        return {};  // the mapped code is not an ELF file
     }
     return found;
 }

@@ -1,4 +1,4 @@
-// What the files that a process has loaded hold. Each is read once.
+// The runtimes and allocators in the files that a process has loaded. Each file is read once.
 #pragma once
 
 #include <map>
@@ -14,19 +14,19 @@ namespace heaptap::census {
 class Software {
   public:
     Software() = default;
-    /// Knows where the modules are, and nothing of what they hold.
+    /// Finds only the addresses of the modules, and reads no files.
     explicit Software(MemoryReader& memory) : modules_(find_modules(memory)) {}
 
-    /// Call it first in each pass, before the sizes of mappings are read. A runtime can free memory at any moment, and
-    /// its pages must not have been counted by then, since nothing shows any more whose they were.
+    /// Call first in each pass, before the sizes of mappings are read. A runtime can free memory at any moment, and
+    /// pages that were counted before that could not be attributed to it afterwards.
     void update(MemoryReader& memory, const Request& request);
-    /// Call it once the heaps have been walked. The next pass does not search them for runtimes.
+    /// Call after the heaps have been walked. The next pass skips the heaps when it searches for runtimes' memory.
     void note_heaps(MemoryReader& memory, const Inventory& inventory);
 
     [[nodiscard]] const std::vector<LoadedModule>& modules() const { return modules_; }
-    /// Its regions are in order, and do not overlap.
+    /// The regions are sorted, and do not overlap.
     [[nodiscard]] const RuntimeMap& runtimes() const { return runtimes_; }
-    /// Those that are in use, and whose heaps were not found.
+    /// Allocators that are in use, but whose heaps were not found.
     [[nodiscard]] const std::vector<std::string>& unread_allocators() const { return unread_allocators_; }
 
   private:

@@ -11,9 +11,9 @@ StackFinder::StackFinder(MemoryReader& memory, const std::vector<ThreadState>& t
     }
 }
 
-// A thread's descriptor lies near the top of its stack. Both glibc and musl keep there the start and the length of the
-// stack's mapping, one after the other, and before them a word that holds its own address. glibc does not round the
-// length to pages, so the descriptor may lie up to a page lower.
+// A thread's descriptor lies near the top of its stack. In both glibc and musl it has the start and the length of the
+// stack's mapping in adjacent words, and before them a word that points at itself. glibc does not round the length to
+// pages, so the descriptor may lie up to a page lower.
 std::optional<Stack> StackFinder::ending_at(std::uint64_t end, AddressRange range) {
     constexpr std::uint64_t kMinStackBytes = 4096;
     if (end > range.end || end <= range.start + kMinStackBytes) return std::nullopt;
@@ -33,10 +33,10 @@ std::optional<Stack> StackFinder::ending_at(std::uint64_t end, AddressRange rang
 
     Stack stack{{std::max(start[1], range.start), end}};
     stack.live_start = stack.start;
-    // In glibc that word heads an empty list of robust mutexes, after its other end and the thread's id.
+    // In glibc that word is the head of the empty robust mutex list. Before it come `robust_prev` and the thread id.
     if (words.rend() - self > 2 && self[1] == self[0]) {
         const Pid id{static_cast<std::int32_t>(self[2])};
-        stack.has_ended = raw(id) <= 0;  // the kernel clears it
+        stack.has_ended = raw(id) <= 0;  // the kernel clears the id when the thread exits
         if (stack.has_ended) stack.live_start = *self - kGlibcRobustListOffset;
         if (std::ranges::count(threads_, id, &ThreadState::id) != 0) stack.thread = id;
     }

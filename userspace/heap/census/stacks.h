@@ -18,8 +18,9 @@ class StackFinder {
   public:
     StackFinder(MemoryReader& memory, const std::vector<ThreadState>& threads);
 
-    /// In order of address. `range` is a part of `mapping`, in which the kernel may have merged stacks with other
-    /// memory, and with each other if their guards are no mappings, as from glibc 2.42 on Linux 6.13.
+    /// Returns stacks in order of address. `range` is part of `mapping`, in which the kernel may have merged stacks
+    /// with other memory. Stacks also merge with each other if their guards are not separate mappings (from glibc 2.42
+    /// on Linux 6.13).
     std::vector<Stack> find(const Mapping& mapping, AddressRange range);
 
   private:

@@ -9,7 +9,7 @@
 namespace heaptap::census {
 namespace {
 
-/// The free bytes between two blocks that lie on a page of the first, and on a page of the second.
+/// Of the gap between two blocks: the bytes that share a page with the first block, and those with the second.
 std::pair<std::uint64_t, std::uint64_t> pinned_between(AddressRange gap, std::uint64_t page_mask) {
     const std::uint64_t after_first = std::min(size_of(gap), -gap.start & page_mask);
     return {after_first, std::min(size_of(gap) - after_first, gap.end & page_mask)};
@@ -63,7 +63,7 @@ std::vector<Group> list_groups(const Inventory& inventory, const Graph& graph) {
 
 constexpr std::array kHoldingNames{"", "pipes", "sockets", "descriptors", "page tables"};
 
-/// Of shared memory, RSS has only what this process has touched and still maps.
+/// Holdings replace the figures from RSS, which counts only the shared memory that this process has touched and maps.
 void add_holdings(std::vector<Finding>& findings, const std::vector<Holding>& holdings) {
     for (const Holding& holding : holdings) {
         const bool is_shared = holding.what == Holding::What::SharedMemory;

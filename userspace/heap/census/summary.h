@@ -6,7 +6,7 @@
 
 namespace heaptap::census {
 
-/// With the groups, the findings of all but blocks, and the witnesses. `graph` has no vertices at Depth::Sizes.
+/// Returns the groups, the witnesses, and all findings other than blocks. `graph` has no vertices at Depth::Sizes.
 Result summarise(const Pass& pass, const Inventory& inventory, const AddressSpace& space, const Graph& graph);
 
 /// Sorts the findings, and sums the smallest of each kind if there are too many.

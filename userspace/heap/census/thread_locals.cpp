@@ -17,8 +17,8 @@ std::uint64_t thread_local_bytes(MemoryReader& memory, std::uint64_t module) {
     return 0;
 }
 
-// A word in or just after a thread's descriptor points at its vector of modules (sysdeps/generic/dl-dtv.h). The
-// program is module 1, and its variables lie next to the descriptor, in memory that need not be freed.
+// A word in or just after a thread's descriptor points at its dynamic thread vector (sysdeps/generic/dl-dtv.h). The
+// program is module 1. Its variables are static TLS: they lie next to the descriptor, and `to_free` is null.
 std::optional<std::uint64_t> variables_by_vector(MemoryReader& memory, std::uint64_t word, std::uint64_t bytes) {
     constexpr std::uint64_t kMaxModules = 1 << 16;
     constexpr std::uint64_t kMaxPadding = 4096;
@@ -40,7 +40,7 @@ std::vector<ThreadLocals> find_thread_locals(MemoryReader& memory, const Root& p
     const std::uint64_t bytes = thread_local_bytes(memory, program.address - program.module_offset);
     std::vector<ThreadLocals> found;
     if (bytes == 0 || bytes > kMaxBytes) return found;
-    AddressRange offsets{0, kMaxDescriptorBytes};  // of the word, which are the same for all threads
+    AddressRange offsets{0, kMaxDescriptorBytes};  // where to seek the vector pointer; the same in all threads
     for (const ThreadState& thread : threads) {
         if (thread.robust_list == 0) continue;
         const std::uint64_t descriptor = thread.robust_list - kGlibcRobustListOffset;

@@ -4,7 +4,7 @@ namespace heaptap::census {
 namespace {
 
 void add_to_node(Node& node, BlockId id, const Vertex& vertex, std::uint64_t bytes) {
-    // The first three, then ever rarer ones, so that the samples are spread out.
+    // Sample the first three blocks, then ever fewer, so that the samples are spread out.
     if (node.own.blocks < kMaxPeeks) {
         node.samples[node.own.blocks] = id;
     } else if (std::has_single_bit(node.own.blocks)) {
@@ -81,7 +81,7 @@ NodeId HolderTree::add_lost(GroupId group) {
     return add({.key = key_of(groups_[group].key, "lost"), .step = groups_[group].path_key, .is_lost = true});
 }
 
-// A path that would end in the same steps twice, as in A A or A B A B, goes back to the end of the first time.
+// Folds repeats: a path that would end in A A or A B A B goes back to the end of the first repetition.
 std::optional<NodeId> HolderTree::repeated(NodeId from, Key step) const {
     constexpr std::size_t kMaxPeriod = 4;
     std::array<NodeId, 2 * kMaxPeriod> back{};  // back[n] is n steps before the new one

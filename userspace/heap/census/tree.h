@@ -23,26 +23,26 @@ struct Rival {
 };
 
 struct Node {
-    /// Keeps the most frequent, by the count of Misra and Gries.
+    /// Keeps the most frequent rivals, using the Misra-Gries algorithm.
     void note_rival(NodeId rival_top, NodeId source);
 
     Key key{};
-    Key step{};                  // what tells it from its siblings
+    Key step{};                  // distinguishes the node from its siblings
     NodeId parent = kUnreached;  // always an earlier one
-    NodeId top = kUnreached;     // the node of its root, or of the lost blocks that it hangs from
+    NodeId top = kUnreached;     // the topmost ancestor: a root's node, or a node of lost blocks
     std::uint8_t depth = 0;
     Rank rank{};           // of the path to its first block
     bool is_weak = false;  // reached through a weak edge
     bool is_lost = false;
-    std::optional<std::uint32_t> root;  // at the top and right below it: the root's set
+    std::optional<std::uint32_t> root;  // in a top node and its children: the index of the root set
 
     std::uint32_t word_index = 0;  // right below a root: the first word that points here
     BlockId first_block = kNoBlock;
-    BlockId first_source = kNoBlock;  // what points at `first_block`
+    BlockId first_source = kNoBlock;  // the block that points at `first_block`
     std::uint64_t entries = 0;        // pointers from roots and from other nodes
-    std::uint64_t first_entries = 0;  // those that were the first to reach their block
+    std::uint64_t first_entries = 0;  // those entries that were the first to reach their block
     std::array<Rival, kMaxOtherRoots> rivals{};
-    std::uint64_t doubtful_blocks = 0;  // lost ones that hang from a block whose address was lately on a stack
+    std::uint64_t doubtful_blocks = 0;  // lost blocks below one whose address was recently on a stack
 
     // Filled in once all blocks have their node.
     Amount own;
@@ -52,22 +52,22 @@ struct Node {
     std::uint64_t untouched_bytes = 0;
     bool has_unread_blocks = false;
 
-    GroupId group{};  // that has most of its own bytes
+    GroupId group{};  // the group with most of the node's own bytes
     std::uint64_t group_lead = 0;
     bool has_other_groups = false;
-    Amount of_group;  // if it has others
+    Amount of_group;  // the amount in `group`, if there are other groups
     std::array<BlockId, kMaxPeeks> samples{};
 };
 
 class HolderTree {
   public:
-    static constexpr std::size_t kMaxNodes = 1 << 16;  // past it, paths are cut to one step
+    static constexpr std::size_t kMaxNodes = 1 << 16;  // beyond this, paths are cut to one step
 
     explicit HolderTree(const GroupTable& groups) : groups_(groups), nodes_(kFirstNode) {}
 
     NodeId add_root(Key key, std::uint32_t set);
     NodeId add_lost(GroupId group);
-    /// Where a block of `group` belongs that is first reached from a block of `from`.
+    /// The node for a block of `group` that is first reached from a block of `from`.
     NodeId step(NodeId from, GroupId group, bool is_weak) {
         const std::uint64_t way = std::uint64_t{from} << 17U | std::uint64_t{raw(group)} << 1U | (is_weak ? 1 : 0);
         auto& recent = recent_[way * 0x9e3779b97f4a7c15 >> (64 - kRecentBits)];

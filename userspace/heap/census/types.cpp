@@ -12,7 +12,7 @@ constexpr std::size_t kMaxTypeBytes = 512;
 
 bool is_printable(char letter) { return letter >= ' ' && letter <= '~'; }
 
-/// make_shared puts the object into its control block, whose type has the object's as its first argument.
+/// make_shared puts the object inside its control block, whose first template argument is the object's type.
 std::string_view without_control_block(std::string_view type) {
     for (const std::string_view prefix : {"std::_Sp_counted_ptr_inplace<", "std::__1::__shared_ptr_emplace<"}) {
         if (!type.starts_with(prefix)) continue;
@@ -67,7 +67,7 @@ std::string TypeNames::class_name(std::uint64_t vtable) {
     const auto info = memory_.value_at<Pair>(head->back());
     if (!info || !is_in_file(info->front()) || !is_in_file(info->back())) return {};
     std::string mangled = name_at(info->back());
-    if (mangled.starts_with('*')) mangled.erase(0, 1);  // GCC's mark on a type of one file
+    if (mangled.starts_with('*')) mangled.erase(0, 1);  // GCC's marker for a type with internal linkage
     // A single letter would pass for a built-in type.
     if (mangled.size() < 2 || std::string_view("123456789NSZ").find(mangled[0]) == std::string_view::npos) return {};
     constexpr std::string_view kPrefix = "typeinfo name for ";

@@ -38,7 +38,7 @@ class TypeNames final : public HeapView {
     std::string name_at(std::uint64_t address) override;
 
   private:
-    // Further blocks go by their size.
+    // Beyond this many type pointers, blocks with new ones are grouped by size.
     static constexpr std::size_t kMaxPointersTried = 1 << 18;
 
     std::string class_name(std::uint64_t vtable);
@@ -50,7 +50,7 @@ class TypeNames final : public HeapView {
     std::unordered_map<std::uint64_t, ObjectType> types_;
 };
 
-/// One thread's view, which needs no lock for a type that it has met lately.
+/// One thread's cache in front of TypeNames, so that recently seen types need no lock.
 class Typer {
   public:
     struct Answer {

@@ -13,11 +13,11 @@ using Words = std::span<const std::uint64_t>;
 class WordReader {
   public:
     static constexpr std::uint64_t kMaxBytes = 1 << 17;
-    static constexpr std::uint64_t kWorthSkipping = 8192;  // copying this much takes about as long as one more call
+    static constexpr std::uint64_t kWorthSkipping = 8192;  // copying this much costs about one more system call
 
     explicit WordReader(MemoryReader& memory) : memory_(memory) {}
 
-    /// At most kMaxBytes. The words last until the next read.
+    /// `range` is at most kMaxBytes long. The result is valid until the next read.
     Words read(AddressRange range) {
         // /proc/PID/mem copies a page's worth at a time, so a read that starts inside a page looks up each page twice.
         const std::size_t lead = size_of(range) > page_bytes_ ? range.start % page_bytes_ / 8 : 0;
@@ -29,7 +29,7 @@ class WordReader {
         return words.subspan(lead);
     }
 
-    /// Gives `visit` the address and the words of each resident part of a range of any size.
+    /// Calls `visit(address, words)` for each resident part of a range of any size.
     template <typename Visit>
     void for_each_window(AddressRange range, const Visit& visit) {
         std::uint64_t absent_bytes = size_of(range);

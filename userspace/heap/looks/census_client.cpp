@@ -17,7 +17,7 @@ namespace {
 using Cause = LookError::Cause;
 
 constexpr Duration kMaxTimeWithoutProgress = std::chrono::seconds(30);
-// A look is given up with this much to spare, before the whole command has to end.
+// Abandon a look when heaptap's cgroup has less than this to spare, before the whole command runs out of memory.
 constexpr Bytes kLastSpareBytes = Bytes{2} << 20U;
 constexpr std::size_t kMaxMessageBytes = 400;
 
@@ -45,7 +45,7 @@ struct CensusClient::Helper {
         }
     }
 
-    bool is_cramped;  // whether its limit is what heaptap's cgroup had to spare
+    bool is_cramped;  // the helper's memory limit was lowered to fit heaptap's cgroup
     OomKillCounter oom_kills{Pid{getpid()}};
     Opener opener{kHelperName};
     Fd walker;
@@ -199,7 +199,7 @@ Look CensusClient::look(const LookOptions& options) {
             looks_++;
             return look;
         } catch (const HelperTrouble& trouble) {
-            // A new helper would have other keys, so only the first look is tried again.
+            // A new helper would assign different keys, so only the first look is retried.
             if (looks_ > 0 || !std::exchange(reads_programs_, false)) error_ = trouble;
         } catch (const LookError& error) {
             error_ = error;

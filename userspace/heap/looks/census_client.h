@@ -1,5 +1,5 @@
-// Heap bytes are untrusted input, so heaptap leaves them to other processes: `heaptap-census`, which has heaptap's
-// rights, opens files and parses none; and `heaptap-walker`, forked from it, which has no rights. See docs/census.md.
+// Heap bytes are untrusted input, so a census runs in two helper processes. The opener, `heaptap-census`, has heaptap's
+// privileges, and opens files but parses none. The walker, `heaptap-walker`, is forked from it and has no privileges.
 #pragma once
 
 #include <functional>
@@ -17,17 +17,17 @@ namespace heaptap::looks {
 /// The heaptap binary is the helper when it is started under this name.
 constexpr std::string_view kHelperName = "heaptap-census";
 constexpr std::size_t kMaxWitnesses = 250'000;
-/// What the helper may take beyond its `memory_limit`: for names, buffers and stacks.
+/// Memory that the helper may use beyond its `memory_limit`, for names, buffers and stacks.
 constexpr Bytes kHelperOverheadBytes = Bytes{512} << 20U;
 
 /// A running process, or else a core.
 struct Target {
     std::optional<Pid> pid;
     std::string core;
-    std::string program;  // the core's, if it is no longer at its path
+    std::string program;  // the core's executable, if it has moved
     std::vector<std::string> debug_directories;
-    /// For the tables of blocks and pointers. If empty: 2 GiB, or half of what the machine has available. Each look
-    /// also keeps to half of what heaptap's cgroups have to spare.
+    /// Limits the tables of blocks and pointers. The default is 2 GiB or half of the available memory, whichever is
+    /// less. Each look also stays within half of the spare memory of heaptap's cgroups.
     std::optional<Bytes> memory_limit;
 };
 
@@ -52,8 +52,8 @@ class LookError : public Error {
     Cause cause_;
 };
 
-/// Takes looks at one program image, through a helper that starts at the first and lives as long as this. The keys in
-/// its results are therefore the same from look to look. Only `cancel` may be called from another thread.
+/// Takes looks at one image through a helper, which starts at the first look and lives as long as this object. Keys are
+/// therefore stable between looks. Only `cancel` may be called from another thread.
 class CensusClient {
   public:
     explicit CensusClient(Target target);
@@ -61,9 +61,9 @@ class CensusClient {
     CensusClient& operator=(const CensusClient&) = delete;
     ~CensusClient();
 
-    /// Throws LookError. That ends the helper, and every later look throws the same: make a new client to try again.
+    /// Throws LookError. An error ends the helper, and every later look rethrows it: make a new client to try again.
     Look look(const LookOptions& options);
-    /// Makes this and every later look end at once.
+    /// Makes the current look and all later ones end at once.
     void cancel() const { cancelled_.ring(); }
 
   private:

@@ -22,7 +22,7 @@ struct NamedAmount {
     census::Amount amount;
 };
 
-/// The largest, in order.
+/// The finding's largest groups of blocks, largest first.
 std::vector<NamedAmount> groups_of(const census::Result& result, census::Key finding) {
     std::map<std::string, NamedAmount> sums;
     const auto add = [&](const BlockName& name, census::Amount amount) {
@@ -45,7 +45,7 @@ std::vector<NamedAmount> groups_of(const census::Result& result, census::Key fin
     return groups;
 }
 
-/// The blocks that make up most of the bytes, after the container's elements if their type is known.
+/// The blocks that make up most of the bytes, preceded by the container's elements if their type is known.
 std::vector<BlockCount> main_blocks(const census::Finding& found, std::span<const NamedAmount> groups) {
     BlockCount elements = found.elements;
     if (elements.blocks == 0) return {{{}, found.count}};
@@ -134,7 +134,7 @@ Finding describe_finding(const census::Result& result, const census::Finding& fo
     return finding;
 }
 
-/// Without the pointer graph, all that can be said of blocks is what they are.
+/// Without the pointer graph, holders are unknown, so each group of blocks becomes a finding.
 void add_group_findings(std::vector<Finding>& findings, const census::Result& result) {
     for (const census::Group& group :
          std::span(result.groups).first(std::min(result.groups.size(), census::kMaxFindings))) {
@@ -149,7 +149,7 @@ void add_group_findings(std::vector<Finding>& findings, const census::Result& re
     std::ranges::stable_sort(findings, std::greater(), &Finding::bytes);
 }
 
-/// A root is a node of its own, above its first blocks. Lost blocks hang from one that stands for no root.
+/// Each root gets a node of its own, above its first blocks. Lost blocks hang from a pseudo-root.
 std::vector<HolderNode> holder_tree(const Look& look) {
     std::vector<HolderNode> nodes;
     std::vector<std::uint32_t> node_of;

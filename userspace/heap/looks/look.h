@@ -1,4 +1,4 @@
-// One look at a process's memory, with names.
+// The result of one look at a process's memory, with its roots and types named.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@
 
 namespace heaptap::looks {
 
-/// Who was looked at. Names are any bytes at all.
+/// The process that was looked at. Its strings may contain arbitrary bytes.
 struct Identity {
     Pid pid{};
     std::optional<Pid> parent;
@@ -21,27 +21,27 @@ struct Identity {
     std::optional<Bytes> max_rss_bytes;
     std::optional<Bytes> swapped_bytes;
     bool is_core = false;
-    bool is_cut_short = false;  // a core that lacks its end
+    bool is_cut_short = false;  // a truncated core
     std::optional<std::uint64_t> page_faults;
 };
 
 struct Look {
     Identity subject;
-    /// It holds addresses and, if they were asked for, contents. Neither may be saved or served.
+    /// Contains addresses and, if requested, block contents. Neither may be saved or served.
     census::Result result;
     std::int64_t elapsed_ms = 0;
-    std::int64_t cpu_ms = 0;          // that the helper has taken for it
-    std::uint64_t holdings_read = 0;  // so far; a look that has not added to this shows those of an earlier one
+    std::int64_t cpu_ms = 0;          // the helper's CPU time for this look
+    std::uint64_t holdings_read = 0;  // counts refreshes of the holdings; if unchanged, this look reused earlier ones
 };
 
-/// Whether every index, enumerator, figure and name is within its bounds. The helper's word counts for nothing.
+/// Whether every index, enumerator, figure and name is within bounds. The helper's answer is untrusted.
 bool is_sound(const Look& look, std::size_t witnesses);
 
 enum class GroupFindings : std::uint8_t { WithoutGraph, Never };
 
-/// The look as a snapshot has it, with facts but no sentences. At Depth::Graph, `findings` has an entry for each of
-/// `look.result.findings`, in the same order. At a lesser depth the largest groups become findings too, unless that is
-/// turned off.
+/// Converts a look to its form in a snapshot, with facts but no sentences. At Depth::Graph, `findings` has an entry for
+/// each of `look.result.findings`, in the same order. At a lesser depth the largest groups become findings too, unless
+/// `groups` is Never.
 Process describe(const Look& look, GroupFindings groups = GroupFindings::WithoutGraph);
 
 }  // namespace heaptap::looks

@@ -20,7 +20,7 @@ constexpr int kMaxDoublingsOfRetry = 6;
 constexpr int kLooksForFirstVerdict = 8;
 constexpr std::size_t kMaxCountersKept = 256;
 
-/// Uneven, so that looks cannot fall into step with a period of the process.
+/// Randomised, so that looks cannot fall into step with periodic behaviour of the process.
 Duration pause_after(Duration age) {
     constexpr int kLooksInAge = 200;
     thread_local std::minstd_rand random;
@@ -28,7 +28,7 @@ Duration pause_after(Duration age) {
     return from_seconds(seconds(pause) * std::uniform_real_distribution(0.7, 1.3)(random));
 }
 
-/// Unlike a look, this takes no lock of the process's.
+/// The process's anonymous, swapped and hugetlb bytes. Unlike a look, this does not take its mmap lock.
 std::optional<Bytes> read_counter(Pid pid) {
     const std::string status = read_file_start(proc_path(pid, "status")).value_or("");
     const std::optional<Bytes> anonymous = parse_kibibytes(status, "RssAnon:");
@@ -83,7 +83,7 @@ Looker::Choice Looker::next_look(Instant graphs_rested) {
 }
 
 void Looker::work() {
-    // A token bucket: looks take their share of the time, and can save a little.
+    // A token bucket: looks get their share of the time, and can save up to kMaxSavedTime.
     Instant rested = Instant::min();
     Instant graphs_rested = Instant::min();
     for (Instant next = now(); sleep_until(next);) {
@@ -131,7 +131,8 @@ void Looker::note_failure(Case& chosen, Depth depth, const std::string& reason, 
     client_.take_failure(chosen.wish.id, reason, for_good);
 }
 
-// The keys of size classes are the same in a new helper, but those of findings may not be.
+// Ends one helper if there are too many. Prefers one that takes only quick looks: in a new helper the keys of size
+// classes stay the same, but those of findings may not.
 void Looker::make_room() {
     std::vector<Case*> helped;
     for (auto& [id, each] : cases_) {
@@ -174,7 +175,7 @@ void Looker::look(Case& chosen, Depth depth) {
     sampled.time = start + taken / 2;
     sampled.counters = std::exchange(chosen.counters, {});
     chosen.failures = 0;
-    // A look can make the process wait for its mmap lock, so once there are enough for a verdict they rest more.
+    // A look can make the process wait for its mmap lock, so pause longer once there are enough looks for a verdict.
     const int rest = chosen.quick_looks < kLooksForFirstVerdict ? 2 : 10;
     const Duration work = std::chrono::milliseconds(sampled.look.cpu_ms);
     if (depth == Depth::Sizes) {

@@ -11,24 +11,24 @@ namespace heaptap {
 
 /// An image that is to be looked at.
 struct LookWish {
-    std::uint32_t id = 0;  // the client's own, never reused
+    std::uint32_t id = 0;  // chosen by the client, and never reused
     Pid pid{};
     bool wants_graph = false;
 };
 
-/// Whoever wants the looks. It is called on the looker's thread.
+/// Requests looks and receives their results. It is called on the looker's thread.
 class LookClient {
   public:
     virtual ~LookClient() = default;
     virtual std::vector<LookWish> look_wishes() = 0;
     virtual std::vector<Witness> witnesses_for(std::uint32_t id) = 0;
     virtual void take_look(std::uint32_t id, const SampledLook& sampled) = 0;
-    /// Unless it is `for_good`, looks go on after a pause.
+    /// Unless `for_good` is set, looks resume after a pause.
     virtual void take_failure(std::uint32_t id, const std::string& reason, bool for_good) = 0;
 };
 
 struct LookLimits {
-    double time_share = 0.8;  // of the time that goes by, over all images
+    double time_share = 0.8;  // of wall time, for all images together
     std::size_t max_helpers = 64;
     std::optional<Bytes> memory_limit;  // of one look
     std::vector<std::string> debug_directories;
@@ -42,9 +42,9 @@ class Looker {
     Looker& operator=(const Looker&) = delete;
     ~Looker();
 
-    /// Has it take a last look at each image, and end. Returns whether it has, within `patience`.
+    /// Asks the thread to take a last look at each image and exit. Returns whether it did so within `patience`.
     bool finish(Duration patience);
-    /// Gives up the look that is under way, and those that `finish` has asked for. Never waits.
+    /// Cancels the current look, and those that `finish` has asked for. Never blocks.
     void cancel() const { cancelled_.ring(); }
 
   private:
@@ -55,9 +55,9 @@ class Looker {
         Instant graph_due;
         Instant looked;
         int quick_looks = 0;
-        int failures = 0;  // in a row; a quick look that succeeds says nothing of the full ones
+        int failures = 0;  // consecutive. Full looks count apart, so that a good quick look does not reset them
         int graph_failures = 0;
-        std::vector<std::pair<Instant, Bytes>> counters;  // since the last sampled
+        std::vector<std::pair<Instant, Bytes>> counters;  // read since the last look
         std::unique_ptr<looks::CensusClient> helper;
     };
 

@@ -1,4 +1,4 @@
-// What heaptap, the helper's opener and its walker say to each other. Whatever may be long is in a memfd.
+// The messages between heaptap, the opener and the walker. Anything that may be long travels in a memfd.
 //
 //   heaptap --Start--> opener --fork--> walker        heaptap --Question--> walker
 //           <--Ending--       <--Need--                       <--Status--   (many, then a last with the Look)
@@ -10,20 +10,20 @@
 
 namespace heaptap::looks {
 
-/// Comes with the walker's end of its socket to heaptap.
+/// Sent with the walker's end of its socket to heaptap.
 struct Start {
     Target target;
     bool reads_programs = true;  // whether files are opened for names
-    Bytes walker_bytes = 0;      // the most that the walker may take
+    Bytes walker_bytes = 0;      // the walker's memory limit
 };
 
 /// Why the helper ends.
 struct Ending {
-    int error = 0;  // with which the target could not be opened
+    int error = 0;  // errno, if the target could not be opened
     int wait_status = 0;
 };
 
-/// From the walker, which can open nothing.
+/// A request from the walker, which cannot open files itself.
 struct Need {
     enum class What : std::uint8_t {
         Identity,
@@ -42,7 +42,7 @@ struct Need {
     SearchRoot where{};
 };
 
-/// Its bytes begin an exchange, to which the walker adds the Look.
+/// Written at the start of the exchange memfd, to which the walker appends the Look.
 struct Question {
     census::Depth depth{};
     bool peek = false;

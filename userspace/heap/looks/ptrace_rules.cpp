@@ -48,7 +48,7 @@ std::string why_forbidden(const PtraceRules& rules) {
                : "it has groups or capabilities that you lack, or a security module forbids it; run heaptap with sudo";
 }
 
-// The folder of a process belongs to its user. The files in it become root's when it is not dumpable.
+// /proc/PID belongs to the process's user. The files in it belong to root if the process is not dumpable.
 std::string why_forbidden(Pid pid) {
     const auto user = owner_of(proc_path(pid, ""));
     return why_forbidden(

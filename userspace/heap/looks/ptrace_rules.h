@@ -1,4 +1,4 @@
-// What this machine allows a census.
+// Explains why the kernel forbids a census of a process.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace heaptap::looks {
 
-/// What the kernel weighs when heaptap opens a process's memory.
+/// The inputs of the kernel's access check when heaptap opens a process's memory.
 struct PtraceRules {
     bool is_root = false;
     bool has_capability = false;  // CAP_SYS_PTRACE

@@ -11,7 +11,7 @@ using State = census::Location::State;
 
 /// Size classes are at most a quarter apart. A large block may have been resized in place since.
 bool can_hold(const census::Location& found, const Witness& witness) {
-    constexpr std::uint64_t kMaxHeaderBytes = 64;  // that a wrapper or an alignment puts before the block
+    constexpr std::uint64_t kMaxHeaderBytes = 64;  // put before the block by a wrapper, or for alignment
     constexpr std::uint64_t kLargeBytes = 32 << 10;
     const std::uint64_t offset = witness.address - found.block_address;
     if (offset > kMaxHeaderBytes || offset + witness.size > found.block_bytes) return false;
@@ -44,7 +44,7 @@ bool has_lasted(const Witness& witness, Instant start, Instant time) {
     return witness.born > start + (time - start) / 8 && witness.born < time - (time - start) / 4;
 }
 
-// As census::GroupTable divides them.
+// Matches the size classes of census::GroupTable.
 Bytes size_class_of(Bytes block_bytes) {
     constexpr Bytes kMaxExactBytes = 1024;
     if (block_bytes <= kMaxExactBytes) return round_up(block_bytes, 4);

@@ -13,24 +13,24 @@ struct SampledLook {
     Instant time;
     looks::Look look;
     std::vector<Witness> witnesses;               // in the order of `look.result.witnesses`
-    census::Depth wanted = census::Depth::Sizes;  // the look may not have got that far
+    census::Depth wanted = census::Depth::Sizes;  // the look may have reached a lesser depth
     bool is_first_of_helper = false;
-    /// The kernel's count of its anonymous, swapped and hugetlb pages, as read since the last sampled.
+    /// The kernel's count of the process's anonymous, swapped and hugetlb bytes, as read since the previous look.
     std::vector<std::pair<Instant, Bytes>> counters;
 
-    /// Whether what is at the witness's address can be what it saw.
+    /// Whether the memory at the witness's address can still be the memory that was sampled.
     [[nodiscard]] bool confirms(std::size_t witness) const;
-    /// Whether it certainly is not.
+    /// Whether the sampled memory is certainly gone.
     [[nodiscard]] bool refutes(std::size_t witness) const;
 };
 
-/// Whether it is neither from the start of the watch, which has more than its share of samples, nor so new that it may
-/// be among a cache's latest entries.
+/// Whether the witness is neither from the start of the watch, which is oversampled, nor so recent that it may be one
+/// of a cache's latest entries.
 bool has_lasted(const Witness& witness, Instant start, Instant time);
 
 /// A table that doubles moves from size to size, so all blocks from this size on are one class.
 constexpr Bytes kLargeSizeClass = 32 << 10;
-/// The largest size of the class of such a block, or kLargeSizeClass.
+/// The upper bound of the block's size class, or kLargeSizeClass.
 Bytes size_class_of(Bytes block_bytes);
 
 struct SizeClassTotal {

@@ -5,7 +5,7 @@
 namespace heaptap::looks {
 namespace {
 
-/// Thousands of these still add up within a snapshot's limits.
+/// Small enough that the sum of thousands of figures stays within a snapshot's limits.
 constexpr std::uint64_t kMaxFigure = std::uint64_t{1} << 48U;
 constexpr std::size_t kMaxNameBytes = 20 << 10;
 constexpr std::size_t kMaxListed = 2 * census::kMaxHolders;

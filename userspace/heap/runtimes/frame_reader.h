@@ -1,4 +1,4 @@
-// How a runtime's frames are named. Its file in bpf/runtimes/ walks them.
+// How a runtime's frames are named. The runtime's file in bpf/runtimes/ walks them.
 #pragma once
 
 #include <array>
@@ -17,9 +17,9 @@ struct RuntimeDescription {
 
     State state = State::Unreadable;
     runtime_layout layout{};
-    /// Where the file has the function that interprets, by file offset. Appended frames take the place of its calls.
+    /// The file offsets of the interpreter function. Appended frames replace its native frames.
     std::vector<AddressRange> interpreter_code;
-    /// Offsets and constants that only naming needs, in an order of the runtime's own.
+    /// Offsets and constants that only naming needs, in an order that each runtime defines.
     std::array<std::int32_t, 32> fields{};
 };
 
@@ -35,9 +35,9 @@ class CopiedCode {
   public:
     virtual ~CopiedCode() = default;
 
-    /// `take` is asked for the bytes of memory that the piece needs, and may refuse.
+    /// `take` is called with the bytes of memory that the piece needs, and may refuse them.
     virtual void add(const code_piece_event& piece, ByteSpan bytes, const std::function<bool(std::uint64_t)>& take) = 0;
-    /// Empty if its code has not arrived.
+    /// Empty if the frame's code object has not been received.
     [[nodiscard]] virtual std::vector<SourceFrame> name(std::uint64_t frame) const = 0;
 };
 
@@ -46,21 +46,21 @@ struct AppendedFrames {
     std::span<const std::uint64_t> native;
     std::span<const std::uint64_t> appended;
     bool are_cut_short = false;
-    std::span<const AddressRange> interpreter;  // the native frames that run appended ones
+    std::span<const AddressRange> interpreter;  // the code whose native frames run the appended ones
 };
 
 struct FrameReader {
     runtime_kind kind;
     generated_kind first_code;  // the kinds of its frames
     generated_kind last_code;
-    std::string_view module;  // that its frames give
-    std::string_view mark;    // a symbol that only its file defines
+    std::string_view module;  // the module name shown for its frames
+    std::string_view mark;    // a symbol that only the runtime's file defines
     RuntimeDescription (*describe)(const LoadedRuntime&);
     std::string_view note_if_unreadable;
 
-    /// From the process's memory. `frame` is one that the BPF programs have identified.
+    /// Names a frame by reading the process's memory. `frame` is one that the BPF programs have identified.
     std::vector<SourceFrame> (*name)(const RuntimeDescription&, MemoryReader&, std::uint64_t frame) = nullptr;
-    // Or else they copy the names, and append the frames.
+    // Instead of `name`, if the BPF programs copy the names and append the frames.
     std::unique_ptr<CopiedCode> (*copied_code)(const RuntimeDescription&) = nullptr;
     std::vector<std::uint64_t> (*merge)(const AppendedFrames&) = nullptr;
 };

@@ -23,9 +23,9 @@ struct RuntimePart {
     std::string_view in_words;           // completes "12 MiB is in"
     std::string_view advice;             // names the runtime's own command
     bool follows_collector = false;      // so its resident pages say nothing about a leak
-    bool has_fresh_pages = false;        // it reuses none, so whoever touches one first has caused it
-    bool yields_to_unread_heap = false;  // as RuntimeMap::rest, if an allocator's heap was not found either
-    std::string_view backing_file;       // a memfd, whose size is the part's true one
+    bool has_fresh_pages = false;        // pages are never reused, so a fault names the true allocator
+    bool yields_to_unread_heap = false;  // as RuntimeMap::rest, gives way to an allocator's unread heap
+    std::string_view backing_file;       // a memfd, whose size is the true size of the part
 };
 
 struct RuntimeRegion : AddressRange {
@@ -36,7 +36,7 @@ struct RuntimeRegion : AddressRange {
 struct RuntimeMap {
     std::set<const Runtime*> runtimes;
     std::vector<RuntimeRegion> regions;
-    const RuntimePart* rest = nullptr;  // what all other anonymous memory without a name is, if it is a runtime's
+    const RuntimePart* rest = nullptr;  // the part that gets all other unnamed anonymous memory, if any
 
     void add(AddressRange range, const RuntimePart& part) {
         if (range.start < range.end) regions.push_back({range, &part});
@@ -50,13 +50,13 @@ class MemoryFinder {
     MemoryFinder& operator=(const MemoryFinder&) = delete;
     virtual ~MemoryFinder() = default;
 
-    /// Called in every look. `unclaimed` is the readable anonymous memory that the last look found in no allocator's
-    /// heap, in order, and cut where mappings end. The process may write anything into its memory, so every loop is
+    /// Called in every look. `unclaimed` is the readable anonymous memory that was outside all heaps in the last look,
+    /// sorted, and split where mappings end. The process may write anything into its memory, so every loop must be
     /// bounded.
     virtual void find(MemoryReader& memory, const std::vector<AddressRange>& unclaimed, RuntimeMap& map) = 0;
 };
 
-/// A file that the process has loaded. Each runtime is asked once whether it lies in it, and answers with a finder.
+/// A loaded file. Each runtime is asked once whether the file contains it, and if so returns a finder.
 struct ModuleFile {
     const LoadedModule& module;
     std::shared_ptr<const ElfFile> file;

@@ -12,7 +12,7 @@
 namespace heaptap {
 namespace {
 
-// Only the names of these are known.
+// These runtimes are recognised only by their file names.
 constexpr Runtime kDotNet{.title = ".NET", .file_stems = {"libcoreclr"}};
 constexpr Runtime kErlang{.title = "Erlang", .file_stems = {"beam.smp"}};
 constexpr Runtime kPerl{.library = "libperl."};

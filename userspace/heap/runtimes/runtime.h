@@ -1,4 +1,4 @@
-// What each folder here says about its language runtime.
+// The description of one language runtime, which its subfolder provides.
 #pragma once
 
 #include "heap/allocators/heap_layout.h"
@@ -10,9 +10,9 @@ namespace heaptap {
 /// Any of the pointers may be null, which means "unknown" or "none".
 struct Runtime {
     std::string_view title;  // as in "the JVM's own heap"
-    /// Of the files that hold it, without version and `.so`.
+    /// The names of the files that contain the runtime, without version and `.so`.
     std::array<std::string_view, 2> file_stems;
-    /// Begins the name of its library, whose variables count as the program's own.
+    /// The prefix of its library's name. That library's globals rank as the program's own.
     std::string_view library;
 
     const FrameReader* frames = nullptr;
@@ -20,16 +20,16 @@ struct Runtime {
     /// Heaps whose blocks can be read, and perhaps their objects.
     std::vector<std::unique_ptr<HeapLayout>> (*find_heaps)(MemoryReader& memory) = nullptr;
 
-    // Its other memory is only told apart. Both give null for a file that does not hold it.
+    // These classify its other memory, without reading blocks. Both return null for a file without the runtime.
     std::unique_ptr<MemoryFinder> (*finder)(const ModuleFile& loaded) = nullptr;
-    std::unique_ptr<MemoryFinder> (*finder_by_name)(std::string_view file) = nullptr;  // for one that cannot be opened
+    std::unique_ptr<MemoryFinder> (*finder_by_name)(std::string_view file) = nullptr;  // if the file cannot be opened
     std::span<const RuntimePart* const> parts;
-    const RuntimePart* collected_heap = nullptr;  // if its pages do not allow a verdict
+    const RuntimePart* collected_heap = nullptr;  // a garbage-collected heap, whose size allows no verdict
 };
 
 std::span<const Runtime* const> known_runtimes();
 
-/// Those of allocators, and then those of runtimes.
+/// The heaps of allocators first, then those of runtimes.
 std::vector<std::unique_ptr<HeapLayout>> find_all_heaps(MemoryReader& memory);
 const RuntimePart* runtime_part_named(std::string_view name);
 
@@ -37,7 +37,7 @@ const RuntimePart* runtime_part_named(std::string_view name);
 const FrameReader& frame_reader(runtime_kind kind);
 /// Null for a frame that is no runtime's.
 const FrameReader* frame_reader_of(generated_kind kind);
-/// Those whose frames can be read, as a set of RUNTIME_BIT.
+/// The runtimes in `file` whose frames can be read, as a set of RUNTIME_BIT.
 std::uint32_t runtimes_in(const ElfFile& file);
 
 }  // namespace heaptap

@@ -12,7 +12,7 @@ namespace heaptap {
 /// process carries the caveats.
 std::string to_folded(const Snapshot& snapshot, Metric metric);
 std::string pages_to_folded(const Snapshot& snapshot);
-/// Of censuses: `process;root;...;type BYTES`, so that the width of a frame is what it retains.
+/// For censuses: `process;root;...;type BYTES`, so that a frame's width is its retained size.
 std::string holders_to_folded(const Snapshot& snapshot);
 /// By Live or by Growth: `process;outermost;...;innermost;[kind: holder > type] VALUE`.
 std::string findings_to_folded(const Snapshot& snapshot, Metric metric);

@@ -19,7 +19,7 @@
 namespace heaptap {
 namespace {
 
-/// Of `explain`, or of a daemon's /explain.
+/// Whether to profile the findings: the snapshot is from `explain`, or from a daemon's /explain.
 bool profiles_findings(const Snapshot& snapshot, const ReportOptions& options) {
     const auto has_only_findings = [](const Process& process) { return process.verdict && !process.heap; };
     return asks_for_findings(options) && !snapshot.processes.empty() &&

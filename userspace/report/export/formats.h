@@ -22,8 +22,8 @@ const std::array<Format, 6>& formats();
 /// Throws UsageError if there is none of that name.
 const Format& format_named(std::string_view name);
 
-/// What a format that holds only stacks cannot say, a line each: the warnings, and that some traced processes lack the
-/// chosen figure. Throws Error if all do, since an empty profile would read as an empty heap.
+/// Returns the lines that a stacks-only format has no place for: the warnings, and that some traced processes lack the
+/// chosen figure. Throws Error if all lack it, since an empty profile would read as an empty heap.
 std::optional<std::string> check_figure_is_measured(const Snapshot& snapshot, const ReportOptions& options);
 
 }  // namespace heaptap

@@ -42,7 +42,7 @@ std::string to_pprof(const Snapshot& snapshot, Metric metric) {
     add_warnings(profile, snapshot);
     for (const Process& process : snapshot.processes) {
         if (!process.heap) continue;
-        // Not labels: a sample whose labels change is a new one to a collector, which would count its past again.
+        // Remarks are comments, not labels: if a sample's labels change, a collector counts its whole total again.
         std::vector<std::string> remarks = heap_remarks(*process.heap);
         for (const auto& more :
              {predating_text(process), rounding_text(*process.heap), program_file_remark(snapshot, process)}) {

@@ -14,7 +14,7 @@ namespace {
 
 using protozero::pbf_writer;
 
-// Field numbers. Every integer is a varint that is never negative, but for a sample's values.
+// Field numbers. Every integer is a non-negative varint, except a sample's values.
 namespace profile {
 enum : std::uint32_t { kSampleType = 1, kSample, kMapping, kLocation, kFunction, kStringTable };
 enum : std::uint32_t { kTimeNanos = 9, kPeriodType = 11, kPeriod, kComment, kDefaultSampleType };
@@ -76,7 +76,7 @@ void PprofBuilder::begin_process(const Process& process) {
     label("unit", process.unit);
     label("container", process.container);
     if (process.image_id) label("image", std::to_string(raw(*process.image_id)));
-    // A trace that starts again from zero must not look like counts that fell.
+    // A restarted trace gets a new label, so that it does not look like falling counts.
     if (process.heap && process.heap->trace_id) label("trace", std::to_string(raw(*process.heap->trace_id)));
 }
 
@@ -150,7 +150,7 @@ PprofBuilder::Id PprofBuilder::function(const Frame& frame) {
     return entry->second;
 }
 
-/// Collectors tell stacks apart by address alone, so each module gets a made-up base that depends on nothing else.
+/// Collectors identify frames by address alone, so each module gets a stable fake base from its path and build id.
 const PprofBuilder::Mapping& PprofBuilder::mapping(const Frame& frame) {
     const std::uint32_t path = string_number(frame.module.value_or(""));
     const std::uint32_t build_id = string_number(frame.build_id.value_or(""));
@@ -160,7 +160,7 @@ const PprofBuilder::Mapping& PprofBuilder::mapping(const Frame& frame) {
     module = {mappings_.size(),
               (stable_hash(std::string(strings_[path]).append(strings_[build_id])) / 4 + 1) * kMappingBytes};
     constexpr std::uint64_t kFileOffset = 0;
-    constexpr std::uint64_t kHas = 1;  // functions, file names, line numbers and inlined frames: look up nothing
+    constexpr std::uint64_t kHas = 1;  // has functions, files, lines and inlined frames: pprof must not symbolise
     pbf_writer(encoded_).add_message(
         profile::kMapping, message_of({module.id, module.start, module.start + kMappingBytes, kFileOffset, path,
                                        build_id, kHas, kHas, kHas, kHas}));

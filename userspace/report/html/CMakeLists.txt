@@ -1,6 +1,6 @@
 heaptap_library(html heaptap_text)
 
-# page.html names its parts like @style.css@, and is compiled in with them.
+# page.html refers to its parts like @style.css@. They are substituted, and the result is compiled in.
 foreach(part IN ITEMS style.css common.js choice.js answer.js timeline.js call_tree.js flame.js stacks.js main.js
         page.html)
     file(READ ${part} ${part})

@@ -1,7 +1,7 @@
 // The top of the page: the verdict, the findings, and what the text report says under them.
 
-const FINDINGS_LISTED = 3;  // the others are behind a fold
-const FINDINGS_OPEN = 2;    // if they grow; the first always is
+const FINDINGS_LISTED = 3;  // the others are collapsed
+const FINDINGS_OPEN = 2;    // expanded if they grow; the first always is
 const KIND_COLOURS = ['live', 'rss', 'rate', 'jit', 'images'];
 
 /**
@@ -49,7 +49,7 @@ function showFindings({paragraphs, findings}) {
 }
 
 /**
- * A bar of the largest kinds of resident memory. The fact `RSS` has the figures.
+ * A bar of the largest kinds of resident memory. The `RSS` line below gives the figures.
  * @param {Answer} answer
  */
 function showResident({resident}) {

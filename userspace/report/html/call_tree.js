@@ -1,5 +1,5 @@
-// The stacks of one process as a tree of functions. A node is split only when it is wide enough to be seen, so the
-// work follows the size of the screen and not the number of frames.
+// The stacks of one process as a tree of functions. A node is expanded only when it is wide enough to be seen, so the
+// work depends on the screen size and not on the number of frames.
 
 const NO_STACK = data.frames.name.length;
 for (const [column, ids] of Object.entries(data.frames)) {
@@ -24,8 +24,8 @@ class CallNode {
         this.depth = parent ? parent.depth + 1 : 0;
         /** @type {SiteId[]} */
         this.sites = [];
-        this.value = 0;  // its width; a site that shrinks has none
-        this.net = 0;    // with the sites that shrink
+        this.value = 0;  // its width; shrinking sites count as 0
+        this.net = 0;    // including the shrinking sites
         /** @type {CallNode[] | null} */
         this.children = null;
     }
@@ -151,8 +151,8 @@ class Search {
     inAny(frames) { return frames.some((frame) => this.frames[frame]); }
 
     /**
-     * Tells which of the drawn nodes match, and which stand for a match that is not drawn: a caller for its wrappers,
-     * or else the last drawn node of a stack for the rest of it.
+     * Finds the drawn nodes that match, and those that stand in for a hidden match: the caller if the match is in its
+     * wrappers, or else the last drawn node of the stack.
      * @param {CallNode[]} drawn parents before their children
      */
     mark(drawn) {

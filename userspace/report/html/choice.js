@@ -1,4 +1,4 @@
-// What the reader has chosen to see. It lives in the URL alone, so that a link, a reload and Back all restore it.
+// The view state. It is kept only in the URL, so that a link, a reload and Back all restore it.
 
 /**
  * @typedef {object} Choice
@@ -24,7 +24,7 @@ function currentChoice() {
 }
 
 /**
- * Each change is a step for Back, except that the letters of one search are one.
+ * Each change adds a history entry, except that the keystrokes of one search share one.
  * @param {Partial<Choice>} change
  */
 function choose(change) {

@@ -19,12 +19,12 @@ interface PageData {
 }
 
 interface Answer {
-    process: number;  // that it is about, or on which the verdict rests
+    process: number;  // the subject, or the process that decided the verdict
     isOfAll: boolean;
     verdict: string;  // empty for a census
     reason: string;
     paragraphs: {part: 'verdict'|'finding'|'detail'|'table'|'fact', label: string, text: string}[];
-    findings: Finding[];  // one for each paragraph of that part
+    findings: Finding[];  // one for each 'finding' paragraph
     resident: {kind: string, bytes: number}[];
 }
 
@@ -35,7 +35,7 @@ interface Finding {
     size: string;
     growth: string;
     hasStack: boolean;
-    root?: StringId;  // that holds it
+    root?: StringId;  // the root that holds it
 }
 
 interface Warning {
@@ -66,7 +66,7 @@ interface Process {
     timeline?: Timeline;
     rssChange?: string;
     rssParts: {bytes: number, figure: string, name: string, meaning: string}[];
-    views: string[];  // to open on, best first
+    views: string[];  // candidates for the initial view, best first
     sources: Record<string, Source>;
 }
 
@@ -78,18 +78,18 @@ interface Timeline extends Record<SeriesKey, (number | null)[]> {
 
 /** Stacks of one kind: those of the heap, the pages, the holders or the findings. */
 interface Source {
-    mark: string;         // of estimates
+    mark: string;         // the prefix of estimates
     stacks: FrameId[][];  // innermost first
     callerAt: number[];
-    cutBy: StringId[];  // the empty string for a whole stack
+    cutBy: StringId[];  // why the unwinder stopped; the empty string for a whole stack
     unknownFate?: number[];
     figures: Record<string, Figures>;  // by view
 }
 
 interface Figures {
     noun: string;
-    none: string;  // stands in for an empty graph
+    none: string;  // the text shown instead of an empty graph
     values?: number[];
     errors?: number[];
-    nets?: number[];  // of growth, what counts for the site's caller
+    nets?: number[];  // for growth: each site's contribution to its caller's net rate
 }

@@ -26,7 +26,7 @@ function frameColour({hue, saturation}, name = 0, isPale = false) {
     return `hsl(${hue + 16 * shade} ${isPale ? saturation / 4 : saturation}% ${(isPale ? 82 : 76) + 8 * shade}%)`;
 }
 
-/** The picture of one choice. It takes the canvas over from the one before. */
+/** The graph for one Choice. It replaces the previous graph on the canvas. */
 class FlameGraph {
     /**
      * @param {CallTree} tree
@@ -56,7 +56,7 @@ class FlameGraph {
     /** @param {number} width */
     layOut(width) {
         const ancestors = this.focus.lineage().slice(0, -1);
-        // The second row then stands for itself and the frames that are left out after it.
+        // Collapse excess ancestors into the second row.
         const leftOut = ancestors.splice(2, Math.max(ancestors.length - MAX_ANCESTORS, 0)).length;
         /** @type {Box[]} */
         const boxes = ancestors.map((node, row) => ({node, row, x: 0, width}));

@@ -13,7 +13,7 @@ namespace heaptap {
 namespace {
 
 struct Answer {
-    const Process* process = nullptr;  // that it is about, or on which the verdict rests
+    const Process* process = nullptr;  // the subject, or the process that decided the verdict
     std::optional<GrowthVerdict> verdict;
     std::vector<JointFinding> findings;
     std::vector<Paragraph> paragraphs;  // among them one for each finding, followed by its details

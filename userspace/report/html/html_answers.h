@@ -1,4 +1,4 @@
-// What the HTML report opens on: the verdict and the findings, in the words of the text report.
+// The top of the HTML report: the verdict and the findings, in the words of the text report.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,4 @@
-// The data of the HTML report, as it is written. html/data.d.ts describes it.
+// Writes the data of the HTML report. data.d.ts describes it.
 #pragma once
 
 #include <string_view>

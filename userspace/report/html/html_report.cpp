@@ -1,4 +1,4 @@
-// Writes the data that the scripts in html/ show. Sentences and totals are worded here, as in every other view.
+// Writes the data that this folder's scripts show. Sentences and totals are worded here, to match the other views.
 #include "report/html/html_report.h"
 
 #include <algorithm>
@@ -63,7 +63,7 @@ class PageData {
         if (process.census) {
             for (const std::string& caveat : process.census->caveats) all.push_back(printable(caveat));
         }
-        // The text opens with this sentence, and the page would hide it behind the Growth button.
+        // The text report opens with this sentence. The page would otherwise show it only in the Growth view.
         if (options_.growth_first && process.heap && !process.verdict && !some_site_grows(process))
             all.insert(all.begin(), no_growth_text(process));
         return all;
@@ -98,7 +98,7 @@ class PageData {
         json_.key("command").string(command_text(process, kPageCommandWidth));
         json_.key("remarks").strings(remarks(process));
         json_.key("views").strings(opening_views(process));
-        // Findings do explain what was there before the trace.
+        // Findings cover memory from before the trace too, so the remark would be wrong.
         json_.key("before").string(process.findings.empty() ? predating_text(process).value_or("") : "");
         write_warnings(process_warnings(process));
         write_cards(process);
@@ -167,7 +167,7 @@ class PageData {
         series("rate", &TimelinePoint::allocated_bytes_per_second);
         series("jit", &TimelinePoint::jit_code_bytes);
         series("images", &TimelinePoint::loaded_image_bytes);
-        // The figures of the cards. The last point is the highest of its interval, so it may differ from them.
+        // The final figures, as on the cards. The last point is the highest of its interval, so it may differ.
         json_.key("last").begin_object();
         if (process.heap && (process.heap->live_bytes > 0 || sees_whole_heap(*process.heap)))
             json_.key("live").number(process.heap->live_bytes);

@@ -8,7 +8,7 @@
 namespace heaptap {
 
 /// One page that needs no network, with the verdict, the findings, and every process's timeline, flame graph and
-/// callers. The graph opens on what the text report would list first.
+/// callers. The graph starts with the figure that the text report would list first.
 std::string html_report(const Snapshot& snapshot, const ReportOptions& options);
 
 }  // namespace heaptap

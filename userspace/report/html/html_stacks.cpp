@@ -116,7 +116,7 @@ void PageStacks::write_heap(const Process& process) {
     json_->end_object();
 }
 
-/// The text report judges whether growth matters by the caller, not by the site. These add up to its rates.
+/// The text report applies its growth threshold per caller, not per site. These values add up to its rates.
 void PageStacks::write_net_growth(const Heap& heap) {
     std::vector<double> nets(heap.sites.size());
     for (const Caller& caller : index_.callers(heap)) {

@@ -12,7 +12,7 @@ class PageStacks {
     PageStacks(PageJson& json, const Snapshot& snapshot, const std::vector<std::string>& skip_frames);
 
     void write_frames();
-    /// Those kinds of stacks that the process has, each with its figures.
+    /// Writes each kind of stack that the process has, with its figures.
     void write_sources(const Process& process);
 
   private:

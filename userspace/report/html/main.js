@@ -4,7 +4,7 @@ const picker = /** @type {HTMLSelectElement} */ (byId('processes'));
 const searchBox = /** @type {HTMLInputElement} */ (byId('search'));
 
 /**
- * What is on the page. A part is made anew only when it changes, so that it keeps its focus and its folds.
+ * What is on the page. A part is rebuilt only when it changes, so it keeps its focus and expanded items.
  * @type {{answer?: Answer, process?: Process, timeline?: TimelineChart, stacks?: StacksPanel, zoom?: string}}
  */
 const shown = {};
@@ -34,7 +34,7 @@ function warningBox({label, text, details, next}) {
 }
 
 /**
- * The warnings of the chosen process, then those of the others that say something else.
+ * The warnings of the chosen process, then those of the others that differ.
  * @param {Process} process
  */
 function showWarnings({warnings}) {
@@ -133,7 +133,7 @@ picker.onchange = () => chooseProcess(picker.selectedIndex);
 searchBox.oninput = () => choose({search: searchBox.value});
 byId('reset').onclick = () => {
     choose({zoom: []});
-    byId('flame').focus();  // the button has gone
+    byId('flame').focus();  // the button is hidden now
 };
 byId('copy').onclick = copyStack;
 addEventListener('keydown', handleKey);

@@ -35,7 +35,7 @@ function showSwitch(id, options) {
     buttons[focused]?.focus();
 }
 
-/** One figure of one process. Its trees outlast zooms and searches. */
+/** One view of one process. Its trees are reused across zooms and searches. */
 class StacksPanel {
     /**
      * @param {Process} process
@@ -75,7 +75,7 @@ class StacksPanel {
     showSwitches(inverted) {
         const isOfHolders = this.view === 'retained';
         showSwitch('views', StacksPanel.viewsOf(this.process).map((view) => {
-            // A path of calls means nothing among holders, and the reverse.
+            // Call paths and holder paths are unrelated, so reset the zoom when switching between them.
             const change = isOfHolders || view === 'retained' ? {view, zoom: []} : {view};
             return {label: VIEWS[view].label, isChosen: view === this.view, change};
         }));

@@ -19,7 +19,7 @@ const TIME_STEPS = [0.002, 0.01, 0.02, 0.05, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120,
 const TIME_UNITS = [[86400, 'd'], [3600, 'h'], [60, 'min']];
 const hiddenSeries = new Set(['images']);
 
-/** The chart of one process. It takes the canvas over from the one before. */
+/** The chart of one process. It replaces the previous chart on the canvas. */
 class TimelineChart {
     /**
      * @param {Timeline} timeline

@@ -18,7 +18,7 @@ constexpr std::size_t kAccountNameWidth = 60;
 
 struct AccountSums {
     double growth = 0;  // of all but the page cache
-    double kept = 0;    // what the kernel cannot reclaim
+    double kept = 0;    // unreclaimable bytes
     double reclaimable = 0;
 };
 

@@ -28,7 +28,7 @@ TextTable caller_table() { return {TextTable::kRight, TextTable::kLeft, TextTabl
 
 std::string name_text(std::string_view name) { return printable(abbreviate(name, kNameWidth)); }
 
-/// What best explains the caller's headline figure.
+/// The secondary figures that best explain the caller's headline figure.
 std::string other_figures(const Site& sum, Metric metric, const Caveats& caveats) {
     const std::string mark(estimate_mark(caveats));
     const auto size = [&](Metric other) { return figure_text(metric_value(sum, other), other, caveats); };
@@ -150,7 +150,7 @@ std::vector<std::string> CallerLists::stack_lines(const AnySite& site, double sh
     const std::size_t first = index_.caller_position(site);
     const Stack listed = frames_from_caller(*snapshot_, stack, first);
     std::size_t end = 0;
-    bool reached_main = false;  // what calls main is the same in every program
+    bool reached_main = false;  // frames outside main are the same in every program
     while (end < listed.size() && end < kFramesShown && !reached_main) {
         const Frame& frame = snapshot_->frame(listed[end]);
         lines.push_back(fmt::format("  {} {}", end == 0 ? "at" : "by", frame_text(frame, kNameWidth)));

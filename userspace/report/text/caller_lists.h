@@ -17,10 +17,10 @@ class CallerLists {
     CallerLists(const Snapshot& snapshot, const std::vector<std::string>& skip_frames)
         : snapshot_(&snapshot), index_(snapshot, skip_frames) {}
 
-    /// A heading, the first `limit` callers, and how much that leaves out. Each stack that is spelled out uses up
-    /// one of `stacks`, and none is spelled out twice. The process must have a heap.
+    /// A heading, the first `limit` callers, and the sum of the rest. Each stack printed in full decrements `stacks`,
+    /// and none is printed twice. The process must have a heap.
     std::string heap_list(const Process& process, Metric metric, std::size_t limit, std::size_t& stacks);
-    /// The same, except that `stacks` is not used up.
+    /// The same for pages, except that `stacks` is passed by value.
     std::string page_list(const Pages& pages, std::size_t limit, std::size_t stacks);
 
   private:

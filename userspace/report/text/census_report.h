@@ -14,7 +14,7 @@ bool has_findings(const Process& process);
 std::string census_report(const Snapshot& snapshot, const ReportOptions& options,
                           const std::map<Pid, Peeks>& peeks = {});
 
-/// What the first finding calls for; empty if its own advice has said so.
+/// The next step for the first finding; empty if its own advice already gives it.
 std::string census_next_step(const Process& process);
 
 /// `300 MiB = 230 MiB in use + 60.0 MiB free but resident + 10.0 MiB files`

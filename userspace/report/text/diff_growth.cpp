@@ -34,7 +34,7 @@ std::string why_no_rate(const GrowthSide& side, std::string_view name) {
     return fmt::format("in the {} snapshot it is {}; {}", name, growth_state_text(side), kExplainAgain);
 }
 
-/// The fastest that it may be leaking, by the new snapshot. Filling is no leak.
+/// The upper bound of the leak rate in one snapshot. Filling is no leak.
 double fastest_leak(const GrowthSide& side) {
     if (side.verdict == GrowthVerdict::Growing) return side.high.value_or(side.rate.value_or(0));
     return side.hidden.value_or(0);
@@ -80,7 +80,7 @@ GateVerdict judge_growth(const GrowthDiff& growth, const DiffLimit& limit, bool 
                             per_second_text(most),
                             limit.percent ? fmt::format(" ({:g}% of the old rate)", *limit.percent) : "")};
     }
-    // No watch can show that a leak is 0, so that limit asks only that the old one would have shown.
+    // No watch can prove a rate of 0, so a limit of 0 requires only that the old leak would have been detected.
     if (allowed > 0 ? fastest_leak(after) > most : could_hide_old_leak(growth))
         return too_short_to_tell(growth, allowed);
     if (allow_incomplete) return {GateVerdict::Result::Passed, allowed};

@@ -129,7 +129,7 @@ std::vector<std::string> why_incomplete(const Diff& diff) {
                                           process_title(*process), side.name,
                                           is_traced(diff.metric) ? what_is_missed(*process->heap) : ""));
         }
-        // A daemon always forgets old processes. A finished run that did has lost a part of its work.
+        // Dropping old processes is normal for a daemon, but makes the totals of a finished run incomplete.
         const bool finished = std::ranges::count(side.snapshot->processes, ProcessState::Running, &Process::state) == 0;
         if (finished && side.snapshot->dropped_processes > 0) {
             clauses.push_back(fmt::format("the {} snapshot had no room for {}", side.name,

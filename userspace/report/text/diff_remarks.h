@@ -20,7 +20,7 @@ std::string diff_rise_text(std::int64_t rise, DiffMetric metric);
 std::vector<std::string> why_left_out(const Diff& diff);
 /// Clauses on what the compared figures may miss.
 std::vector<std::string> why_incomplete(const Diff& diff);
-/// Everything that the reader must know, the gravest first. Their number does not grow with the number of processes.
+/// All the remarks, the most serious first. Their number does not grow with the number of processes.
 std::vector<std::string> diff_remarks(const Diff& diff);
 
 }  // namespace heaptap

@@ -19,12 +19,12 @@ struct GateVerdict {
 
 /// Throws an Error with the cause, unless both sides have something to compare.
 void check_comparable(const Diff& diff);
-/// A total that misses something passes only with `allow_incomplete`.
+/// An incomplete total passes only with `allow_incomplete`.
 GateVerdict judge_diff(const Diff& diff, const DiffLimit& limit, bool allow_incomplete);
 
 /// Lists the `limit` rows that changed most.
 std::string diff_report(const Diff& diff, std::size_t limit);
-/// In the format of docs/reports.md, with every row.
+/// Lists every row.
 std::string diff_json(const Diff& diff, const std::optional<GateVerdict>& verdict);
 
 }  // namespace heaptap

@@ -49,7 +49,7 @@ std::string state_of_limit(const MemoryLimit& limit) {
                        limit.throttles == true ? " That is memory.high, past which it is slowed to a crawl." : "");
 }
 
-/// Of the cgroup that fills up first, or of the machine.
+/// Describes the limit that will be reached first: a cgroup's or the machine's.
 std::string limit_text(const Snapshot& snapshot, const Explanation& explanation) {
     const MemoryLimit* first = nullptr;
     double pace = 0;  // 1 over the time left
@@ -94,7 +94,7 @@ std::string cost_text(const Explanation& explanation) {
     std::optional<double> looks;
     for (const Process* process : explanation.examined) {
         const std::optional<Heap>& heap = process->heap;
-        // A trace starts with a little credit, which is a large share of a very short one.
+        // A trace starts with a small initial budget, which inflates the overhead of a very short one.
         const bool counts = heap && heap->overhead_ratio && heap->traced_seconds.value_or(1) >= 1;
         if (counts && (dearest == nullptr || heap->overhead_ratio > dearest->overhead_ratio)) dearest = &*heap;
         if (process->cost) looks = std::max(looks, process->cost->looks_ratio);
@@ -112,7 +112,7 @@ std::string cost_text(const Explanation& explanation) {
     return fmt::to_string(fmt::join(costs, " "));
 }
 
-/// Only what follows from the kind of memory. Some of it is of use only to whoever can change the code.
+/// Advice that follows from the kind of memory alone. Some applies only if the user can change the code.
 std::string what_to_change(const Finding& finding, bool is_own_code) {
     if (finding.place == uses::kDescriptors) return "It leaks descriptors: find what should close them.";
     if (finding.place == uses::kPipes || finding.place == uses::kSockets) return "Find what should read or close them.";

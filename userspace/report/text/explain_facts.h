@@ -8,7 +8,7 @@ namespace heaptap {
 /// The size, the limit, the cost, what was left out, and the next step.
 std::vector<Paragraph> explanation_facts(const Snapshot& snapshot, const Explanation& explanation);
 
-/// `45 s`, `12 minutes`, `3 hours` or `9 days`: no finer than a forecast can be.
+/// `45 s`, `12 minutes`, `3 hours` or `9 days`: rounded, since a forecast is not precise.
 std::string rough_time_text(double seconds);
 
 }  // namespace heaptap

@@ -21,7 +21,7 @@ using Section = Paragraph::Part;
 constexpr std::size_t kExplainedInFull = 2;
 constexpr std::size_t kCarriersListed = 4;
 constexpr std::size_t kCarrierCommandWidth = 50;
-constexpr double kShareForEvidence = 0.2;  // of the growth, or where nothing grows, of the bytes
+constexpr double kShareForEvidence = 0.2;  // of the growth or, if nothing grows, of the bytes
 constexpr double kShareForLine = 0.05;
 
 std::string subject_text(const Explanation& explanation) {
@@ -35,7 +35,7 @@ std::string subject_text(const Explanation& explanation) {
     return process_title(explanation.examined.empty() ? process : *explanation.examined.front());
 }
 
-/// What has not been examined or decided is not in the rate, and a rate that falls says nothing of the next hour.
+/// Says "at least" if unexamined or undecided processes may add to the rate, and gives no hourly rate if it is slowing.
 std::string pace_text(const Explanation& explanation) {
     const Process& process = *explanation.decisive;
     const double rate = explanation.unbounded_growth;
@@ -78,7 +78,7 @@ std::string verdict_paragraph(const Explanation& explanation) {
     }
     if (explanation.verdict == GrowthVerdict::Steady)
         return fmt::format("{} {} steady. {}{}", subject, verb, reason, ending);
-    // Of a process that could be read, the reason says more than RSS does.
+    // Give the RSS trend only without findings; with them, the reason says more.
     const double trend = process.findings.empty() ? process.rss_growth_bytes_per_second.value_or(0) : 0;
     return fmt::format("{}: undecided. {}{}{}{}", subject, is_subject ? "" : process_title(process) + ": ", reason,
                        trend > 0 ? fmt::format(" Its RSS rises by {}/s.", size_text(trend)) : "", ending);
@@ -116,7 +116,7 @@ void add_findings(std::vector<Paragraph>& paragraphs, const Snapshot& snapshot, 
     std::ranges::move(list.take(), std::back_inserter(paragraphs));
 }
 
-/// Which processes carry the growth.
+/// Adds the table of growth by process.
 void add_carriers(std::vector<Paragraph>& paragraphs, const Explanation& explanation) {
     using enum TextTable::Align;
     TextTable table{kRight, kLeft, kRight, kRight, kRight, kLeft};

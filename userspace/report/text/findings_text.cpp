@@ -28,7 +28,7 @@ constexpr std::size_t kFramesOfFinding = 4;
 constexpr std::size_t kGroupsShown = 3;
 constexpr double kShareToExplain = 0.1;
 
-/// Of all findings' bytes. A leak is news at a smaller size than anything else, and every program maps libraries.
+/// As a share of all findings' bytes. Lower for leaks, and higher for files, since every program maps libraries.
 double share_that_matters(MemoryKind kind) {
     if (kind == MemoryKind::Unreachable) return 0.001;
     return kind == MemoryKind::Files ? 0.1 : 0.02;
@@ -56,12 +56,12 @@ void add_groups(std::vector<std::string>& lines, const Finding& finding) {
                    printable(abbreviate(group.label, kTypeWidth))});
         shown++;
     }
-    // The summary has said all about a finding of one group.
+    // The summary already describes a finding that has only one group.
     if (shown < 2) return;
     std::ranges::move(table.lines(), std::back_inserter(lines));
 }
 
-/// Memory that is built up by many stacks, as a parsed document is, is told by the call in which they part.
+/// For memory built up by many stacks, such as a parsed document, names the call at which the stacks diverge.
 std::optional<std::string> common_call_text(const Snapshot& snapshot, const Finding& finding) {
     Stack calls = *finding.stack;
     std::erase_if(calls, [&](FrameId id) { return snapshot.frame(id).inlined; });
@@ -102,7 +102,7 @@ std::vector<std::string> finding_details(const Snapshot& snapshot, const Finding
     return lines;
 }
 
-/// Every byte outside ASCII is spelled out too, since a block is not known to be text.
+/// Escapes non-ASCII bytes too, since a block may not be text.
 std::string quoted_bytes(std::string_view bytes) {
     constexpr std::size_t kPeekWidth = 100;
     const std::string_view contents = bytes.substr(0, bytes.find_last_not_of('\0') + 1);

@@ -15,7 +15,7 @@ using Peeks = std::vector<std::vector<std::string>>;
 
 struct FindingsOptions {
     static constexpr std::size_t kDefaultLimit = 10;
-    /// Up to the default, findings that hardly matter are left out, and only the first few come with all evidence.
+    /// Up to the default, minor findings are left out, and only the first few come with all their evidence.
     std::size_t limit = kDefaultLimit;
     Peeks peeks;
 };

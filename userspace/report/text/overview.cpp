@@ -55,7 +55,7 @@ Overview running_table(const std::vector<const Process*>& running, std::size_t l
 }
 
 Overview ended_table(const std::vector<const Process*>& ended, std::size_t limit) {
-    std::vector<std::pair<const Process*, std::size_t>> folds;  // the first of each kind, and how many there are
+    std::vector<std::pair<const Process*, std::size_t>> folds;  // the first process of each key, and the count
     std::map<std::string, std::size_t> by_key;
     for (const Process* process : ended) {
         const auto [entry, is_new] = by_key.emplace(fold_key(*process), folds.size());

@@ -15,7 +15,7 @@ struct Overview {
         std::vector<std::string> cells;
     };
 
-    std::vector<std::string> titles;  // empty for a column that has nothing to say
+    std::vector<std::string> titles;  // empty for an unused column
     std::size_t figures = 0;          // how many columns hold figures; the others hold text
     std::vector<Row> rows;
     std::vector<std::string> footer;
@@ -25,7 +25,7 @@ struct Overview {
 /// runs of one program share a row. Each table has room for at least `min_rows`.
 std::vector<Overview> overviews(const std::vector<const Process*>& ranked, std::size_t min_rows = 0);
 
-/// The same for ended processes that share a row.
+/// Ended processes with the same key share a row.
 std::string fold_key(const Process& process);
 
 /// `146 MiB with shared pages counted once (PSS); RSS adds up to 321 MiB`

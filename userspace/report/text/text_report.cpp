@@ -131,12 +131,12 @@ std::string overview_section(const Overview& overview) {
     return text;
 }
 
-/// A copy that went on to exec without allocating is told in full by its row of the overview.
+/// A fork that went on to exec without allocating needs no more than its row in the overview.
 bool is_passing_copy(const Process& process) {
     return process.forked && process.state == ProcessState::Execed && !has_callers(process) && process.notes.empty();
 }
 
-/// Those that grow and OOM victims. If growth is not the question, or nothing grows, also one of each other kind.
+/// The growing processes and OOM victims. Unless `growth_first` is set and one grows, also one per other `fold_key`.
 std::vector<const Process*> worth_describing(const std::vector<const Process*>& ranked, bool growth_first) {
     const bool only_growing = growth_first && !ranked.empty() && grows(*ranked.front());
     std::vector<const Process*> chosen;
@@ -199,24 +199,24 @@ class TextReport {
     std::string summary(const Process& process, Remarks which) {
         std::string text = heading(process) + summary_table(process);
         for (const std::string& remark : process_remarks(snapshot_, process, which)) {
-            // Without its reason, a process that has no heap would have no word on it.
+            // Repeat remarks for a process without a heap, or nothing would say why it has none.
             if (told_.insert(remark).second || !process.heap) text += fmt::format("  {}\n", remark);
         }
         return text;
     }
 
-    /// A program that ran too briefly to show growth, and was traced all along, is better told by its other figures.
+    /// If a program was traced from its start and ended too soon to show growth, its other figures say more.
     [[nodiscard]] bool opens_with_growth(const Process& process) const {
         const bool ran_briefly = !is_running(process) && !metric_value(*process.heap, Metric::Growth);
         return options_.growth_first && !(ran_briefly && process.heap->from_start);
     }
 
-    /// `explain` takes those samples only to name its findings.
+    /// Not for `explain`, which samples kernel pages only to give its findings stacks.
     static bool lists_kernel(const Process& process) {
         return process.kernel && !process.verdict && !(process.pages && process.pages->of_kernel);
     }
 
-    /// Spells out at most `stacks` stacks.
+    /// Prints at most `stacks` stacks in full.
     void describe(const Process& process, std::size_t stacks) {
         add(summary(process, Remarks::All));
         std::vector<Metric> listed;
@@ -285,7 +285,7 @@ std::string text_report(const Snapshot& snapshot, const ReportOptions& options) 
         return explain_report(snapshot, explanation_of(snapshot), options);
     const auto is_census = [](const Process& process) { return !process.verdict && has_findings(process); };
     if (std::ranges::any_of(snapshot.processes, is_census)) return census_report(snapshot, options);
-    // The processes that a daemon or `top` has explained need have nothing to do with each other.
+    // The processes that a daemon or `top` has explained may be unrelated, so each gets its own report.
     std::string text;
     for (const Process& process : snapshot.processes) {
         if (process.verdict && asks_for_findings(options))

@@ -19,7 +19,7 @@ struct ReportOptions {
     bool pages = false;                    // open with the page faults
 };
 
-/// Whether the options ask for something that findings tell, rather than the traces behind them.
+/// Whether the options ask for a figure that findings provide, rather than for the underlying traces.
 inline bool asks_for_findings(const ReportOptions& options) {
     return !options.pages && (options.metric == Metric::Live || options.metric == Metric::Growth);
 }

@@ -87,7 +87,7 @@ ComparedPrograms group_by_program(const Diff& diff, const ProcessFilter& filter)
             const bool mirrors = process.forked && process.state == ProcessState::Execed;
             const bool measured = compared_figure(process, diff.metric).has_value();
             if (!filter.admits(process) || (mirrors && (!measured || diff.metric == DiffMetric::MaxRss))) continue;
-            // Each job of a CI system has a unit or a container of its own. The name alone must do then.
+            // Each CI job has its own unit or container, so fall back on matching by name alone.
             const bool matched = present.at(1 - side).contains(key_of(process));
             ProgramImages& images = programs[matched ? key_of(process) : ProgramKey(process.comm, "", "")].at(side);
             (measured ? images.measured : images.unmeasured).push_back(&process);
@@ -96,7 +96,7 @@ ComparedPrograms group_by_program(const Diff& diff, const ProcessFilter& filter)
     return programs;
 }
 
-/// A process that comparing the program would count as empty, though its figure is only unknown.
+/// A process whose unknown figure the comparison would wrongly count as zero, or null.
 const Process* missing_figure(const std::array<ProgramImages, 2>& program, std::size_t side, DiffMetric metric) {
     const ProgramImages& images = program.at(side);
     for (const Process* process : images.unmeasured) {
@@ -163,7 +163,7 @@ Diff compare_rates(const Snapshot& before, const Snapshot& after, const std::opt
     return diff;
 }
 
-/// By what lasts over a restart, and does not depend on whether stacks were taken.
+/// A name that is stable across restarts, and does not depend on whether stacks were taken.
 std::string lasting_name(const Finding& finding) {
     if (finding.held_by) return fmt::format("{}", fmt::join(*finding.held_by, " > "));
     const std::string what = finding.place.value_or(finding.type.value_or("memory"));
@@ -295,7 +295,7 @@ Diff diff_snapshots(const Snapshot& before, const Snapshot& after, const DiffOpt
         side.failed = failed_processes(*side.snapshot, options.filter);
     }
     if (diff.metric == DiffMetric::Used) rows.place_groups();
-    // A rate that has not changed is the news.
+    // For growth, keep unchanged rows: they show that a leak is still there.
     std::erase_if(diff.rows,
                   [metric](const DiffRow& row) { return row.change.rise() == 0 && metric != DiffMetric::Growth; });
     std::ranges::stable_sort(diff.rows, std::greater(), [](const DiffRow& row) { return row.change.rise(); });

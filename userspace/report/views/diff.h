@@ -17,11 +17,11 @@ enum class DiffMetric : std::uint8_t { Live, Peak, Allocated, Allocations, MaxRs
 /// As `diff --metric` spells them, in the order of the enumeration.
 constexpr std::array<std::string_view, 7> kDiffMetricNames{"live",   "peak", "allocated", "allocations",
                                                            "maxrss", "used", "growth"};
-/// Whether it is a figure of a traced heap. `Used` is a census's, and `Growth` an explanation's.
+/// Whether the metric comes from a traced heap. `Used` comes from a census, and `Growth` from an explanation.
 constexpr bool is_traced(DiffMetric metric) { return metric < DiffMetric::MaxRss; }
 
 struct DiffOptions {
-    /// By default growth, of two explanations; else live bytes; without a traced heap, a census's, or else max RSS.
+    /// Default: Growth for two explanations, else Live. Without a traced heap, Used for censuses, else MaxRss.
     std::optional<DiffMetric> metric;
     ProcessFilter filter;
     std::vector<std::string> skip_frames;
@@ -36,11 +36,11 @@ struct FigureChange {
     [[nodiscard]] std::int64_t rise() const { return static_cast<std::int64_t>(after - before); }
 };
 
-/// A caller; for max RSS a program; for growth a finding; of a census, a group of blocks, whose place is the root that
-/// holds most of it.
+/// One caller; for MaxRss a program; for Growth a finding; for Used a group of blocks, whose `place` is the root under
+/// which it changed most.
 struct DiffRow {
-    std::string name;   // raw
-    std::string place;  // raw; of a caller's largest site, in the newer snapshot if it is there
+    std::string name;   // unescaped
+    std::string place;  // unescaped; of a caller's largest site, preferably in the newer snapshot
     FigureChange change;
 };
 
@@ -52,8 +52,8 @@ struct DiffSide {
     Caveats caveats;                         // of the compared figures
     std::vector<const Process*> incomplete;  // their heap lost events or has a blind spot
     std::vector<const Process*> left_out;    // lack the figure, so their program is left out of both sides
-    std::vector<const Process*> untraced;    // have no heap, and neither has their like on the other side
-    std::vector<const Process*> failed;      // the command, or a program picked by name, that ended badly
+    std::vector<const Process*> untraced;    // have no heap, nor do their counterparts on the other side
+    std::vector<const Process*> failed;      // the command, or a selected program, if it failed
     std::size_t superseded = 0;              // ended processes of programs that still run
 };
 
@@ -68,7 +68,7 @@ struct Diff {
     FigureChange total;
     std::vector<DiffRow> rows;  // those that changed: the largest rise first, the largest fall last
     std::array<DiffSide, 2> sides;
-    /// If no metric was asked for, the others that rose notably.
+    /// If no metric was given, the other metrics that rose notably.
     std::vector<OtherRise> other_rises;
     bool is_metric_given = false;
     std::optional<GrowthDiff> growth;  // if either snapshot is an explanation, whatever the metric
@@ -83,7 +83,7 @@ struct Diff {
 /// Matches callers and programs by name. The snapshots must outlive the result.
 Diff diff_snapshots(const Snapshot& before, const Snapshot& after, const DiffOptions& options = {});
 
-/// The rise that `--fail-over` allows; of growth, the new rate.
+/// The rise that `--fail-over` allows. For growth, the new rate that it allows.
 struct DiffLimit {
     std::uint64_t amount = 0;
     std::optional<double> percent;  // of the old total, in place of `amount`

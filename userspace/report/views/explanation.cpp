@@ -18,7 +18,7 @@ std::vector<JointFinding> join_findings(const Snapshot& snapshot, const std::vec
     using Likeness = std::tuple<MemoryKind, Text, Text, std::optional<std::vector<std::string>>, std::string>;
     std::map<std::pair<Likeness, int>, JointFinding> joined;
     for (const Process* process : processes) {
-        std::map<Likeness, int> seen;  // findings of one process stay apart, however like they are
+        std::map<Likeness, int> seen;  // never join two findings of one process
         for (const Finding& finding : process->findings) {
             const Frame* caller =
                 is_common(finding.kind) || finding.held_by ? nullptr : caller_frame(snapshot, finding);
@@ -42,7 +42,7 @@ std::vector<JointFinding> join_findings(const Snapshot& snapshot, const std::vec
     return findings;
 }
 
-/// Its RSS, if that is known to stay level, vouches for a process that was not examined.
+/// An unexamined process casts doubt on the verdict if it is running and its RSS is rising or unknown.
 bool leaves_doubt(const Process& unexamined) {
     return unexamined.state == ProcessState::Running &&
            (unexamined.rss_growth_bytes_per_second > 0.0 || !unexamined.rss_bytes);
@@ -86,7 +86,7 @@ Explanation explanation_of(const Snapshot& snapshot, const std::vector<const Pro
     for (const Process* process : processes) longest = std::max(longest, process->watched_seconds.value_or(0));
     Explanation explanation;
     for (const Process* process : processes) {
-        // A child that came or went meanwhile must not keep the verdict open for good.
+        // A child that lived for only part of the watch must not keep the verdict undecided.
         const bool was_brief = process->verdict == GrowthVerdict::Undecided && growth_of_findings(*process) == 0 &&
                                process->watched_seconds.value_or(0) < longest / 2;
         (process->verdict && !was_brief ? explanation.examined : explanation.unexamined).push_back(process);

@@ -7,24 +7,24 @@
 
 namespace heaptap {
 
-/// Like findings of several processes. Their sizes are not added up, since forks share pages.
+/// Matching findings of several processes. Their sizes are not added up, since forks share pages.
 struct JointFinding {
-    const Process* process = nullptr;  // in which it grows fastest, or else is largest
+    const Process* process = nullptr;  // where it grows fastest, or else is largest
     const Finding* finding = nullptr;  // of that process
-    std::size_t processes = 0;         // that have it
+    std::size_t processes = 0;         // how many have it
     double growth = 0;                 // of all of them, in bytes a second; shared memory and files count once
 };
 
 /// Points into the snapshot.
 struct Explanation {
     GrowthVerdict verdict = GrowthVerdict::Undecided;
-    const Process* decisive = nullptr;       // on which the verdict rests; null only if there is no process
+    const Process* decisive = nullptr;       // decides the verdict; null only if there is no process
     double growth = 0;                       // the sum over `findings`
-    double unbounded_growth = 0;             // of those that have no ceiling
+    double unbounded_growth = 0;             // the sum over findings without a ceiling
     bool is_provisional = true;              // a longer watch may well change the verdict
     std::vector<const Process*> examined;    // by growth, then by size
     std::vector<const Process*> unexamined;  // not looked at, or too briefly to count; by RSS growth, then by size
-    std::vector<JointFinding> findings;      // those without a ceiling by growth, then the others, then by size
+    std::vector<JointFinding> findings;      // by unbounded growth, then by any growth, then by size
 };
 
 Explanation explanation_of(const Snapshot& snapshot, const std::vector<const Process*>& processes);
@@ -33,7 +33,7 @@ Explanation explanation_of(const Snapshot& snapshot);
 
 /// The sum over its findings, in bytes a second.
 double growth_of_findings(const Process& process);
-/// How fast the examined processes of that cgroup fill it. What has a ceiling does not count.
+/// The growth of the examined processes in `cgroup`, without findings that have a ceiling.
 double growth_in_cgroup(const Snapshot& snapshot, const Explanation& explanation, const std::string& cgroup);
 
 }  // namespace heaptap

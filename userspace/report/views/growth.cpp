@@ -27,7 +27,7 @@ double heap_growth(const Process& process) {
     return process.heap ? metric_value(*process.heap, Metric::Growth).value_or(0) : 0;
 }
 
-/// What the kernel has taken for it during the trace, and not given back. `explain` has findings for that.
+/// Kernel memory allocated for the process during the trace and not freed. 0 under `explain`, whose findings cover it.
 double kernel_rise(const Process& process) {
     double bytes = 0;
     if (!process.kernel || process.verdict) return bytes;

@@ -11,7 +11,7 @@
 namespace heaptap {
 
 inline bool is_running(const Process& process) { return process.state == ProcessState::Running; }
-/// A program that ends well has freed nearly everything, so its peak says more than its live bytes.
+/// A program that exits cleanly has freed nearly everything, so its peak says more than its live bytes.
 bool freed_nearly_all(const Process& process);
 
 /// The change in RSS while watched. Empty for an image watched since its exec, where it would just repeat the RSS.
@@ -19,7 +19,7 @@ std::optional<std::int64_t> watched_rss_change(const Process& process);
 
 /// Whether RSS has a slope too large to be a stray page or two.
 bool rss_grows_steadily(const Process& process);
-/// That, or a rise that matters: a table that doubles grows in steps, and has no slope in between.
+/// A steady slope or a large rise: a table that doubles grows in steps, and has no slope in between.
 bool rss_grows(const Process& process);
 bool rss_grows(const Descendant& descendant);
 /// Whether it is running, and its RSS or its heap grows.

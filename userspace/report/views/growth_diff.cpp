@@ -20,7 +20,7 @@ std::vector<const Process*> members_of(const Snapshot& snapshot, const Snapshot&
         if (process.state == ProcessState::Running) running.push_back(&process);
         if (snapshot.verdict || process.verdict) members.push_back(&process);
     }
-    // A daemon keeps the findings of what has ended, which say nothing of the process that took its place.
+    // A daemon keeps the findings of ended processes. Ignore those that a running process of the same name replaced.
     if (!snapshot.verdict) {
         std::erase_if(members, [&](const Process* process) {
             return process->state != ProcessState::Running && has_namesake(*process, running);

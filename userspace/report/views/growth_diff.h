@@ -23,15 +23,15 @@ struct GrowthSide {
 
 struct GrowthDiff {
     std::array<GrowthSide, 2> sides;  // old and new
-    /// They grew in the old snapshot, and nothing of their name has a verdict in the new one.
+    /// Processes that grew in the old snapshot, and whose name has no verdict in the new one.
     std::vector<const Process*> left_out;
-    /// Whether both are snapshots of one heaptap, between which none of the explained processes was restarted.
+    /// Whether both snapshots come from one heaptap run, and no explained process was restarted between them.
     bool is_one_watch = false;
 
     [[nodiscard]] bool both_watched() const { return sides[0].verdict && sides[1].verdict; }
 };
 
-/// Nothing if neither holds a verdict. Of a daemon's snapshot beside one of `explain`, only the programs of that count.
+/// Nothing if neither has a verdict. If only one is from `explain`, only its programs count in the other.
 std::optional<GrowthDiff> diff_growth(const Snapshot& before, const Snapshot& after, const ProcessFilter& filter);
 
 }  // namespace heaptap

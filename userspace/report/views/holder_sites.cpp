@@ -5,7 +5,7 @@
 namespace heaptap {
 
 HolderSites holder_sites(const Snapshot& snapshot) {
-    constexpr std::size_t kMaxHolderDepth = 64;  // whatever lies deeper counts for its holder at this depth
+    constexpr std::size_t kMaxHolderDepth = 64;  // deeper nodes are counted in their ancestor at this depth
     HolderSites all{.frames = snapshot.frames};
     for (const Process& process : snapshot.processes) {
         std::vector<Site>& sites = all.sites.emplace_back();

@@ -8,7 +8,7 @@ namespace heaptap {
 struct HolderSites {
     /// Those of the snapshot, then one for each holder.
     std::vector<Frame> frames;
-    /// For each process. A stack runs from a block's type out to its root, and `live_bytes` is its own part.
+    /// For each process. A stack runs from a block's type out to its root, and `live_bytes` excludes its children.
     std::vector<std::vector<Site>> sites;
 };
 

@@ -8,7 +8,7 @@
 
 namespace heaptap {
 
-/// Whether `process` is called `name`, as far as the kernel keeps a name.
+/// Whether `process` is called `name`, allowing for the kernel's truncation of names.
 inline bool has_comm(const Process& process, std::string_view name) {
     constexpr std::size_t kMaxCommBytes = 15;
     return process.comm == name || process.comm == name.substr(0, kMaxCommBytes);

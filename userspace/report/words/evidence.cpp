@@ -110,7 +110,7 @@ std::vector<std::string> evidence_of(const Finding& finding) {
 }
 
 std::vector<std::string> advice_of(const Finding& finding) {
-    constexpr Bytes kCachedStackBytes = 40 << 20;  // glibc keeps up to so much of joined threads' stacks for new ones
+    constexpr Bytes kCachedStackBytes = 40 << 20;  // glibc's cache of joined threads' stacks
     const FindingFacts& facts = finding.facts.value();
     Sentences said = facts.remedies;
     if (facts.ended_threads > facts.count / 2 && finding.bytes > kCachedStackBytes)

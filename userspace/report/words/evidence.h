@@ -1,4 +1,4 @@
-// The sentences under a finding that has facts. They hold raw names; see `printable`.
+// The sentences under a finding, which must have facts. Names in them are unescaped; see `printable`.
 #pragma once
 
 #include "snapshot/snapshot.h"

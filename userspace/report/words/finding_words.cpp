@@ -15,7 +15,7 @@ namespace {
 
 using Form = FindingFacts::Form;
 
-/// The growth goes between its two parts.
+/// A summary in two parts, between which `text` inserts the growth rate.
 struct Headline {
     std::string how_much;
     std::string what;

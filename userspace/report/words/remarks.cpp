@@ -36,7 +36,7 @@ std::optional<std::string> cost_remark(const Heap& heap) {
     return text.empty() ? std::nullopt : std::optional(text + '.');
 }
 
-// Between windows, a steady cache of look-alike entries can pass for a leak. Only RSS is measured in the gaps too.
+// With windows, a cache that only replaces its entries can look like a leak. Only RSS is measured in the gaps too.
 bool growth_is_in_doubt(const Process& process) {
     return process.heap && process.heap->caveats.windowed && metric_value(*process.heap, Metric::Growth) > 0.0 &&
            process.rss_growth_bytes_per_second && *process.rss_growth_bytes_per_second <= 0;
@@ -48,7 +48,7 @@ bool is_program_file(std::string_view module) {
            !name.ends_with(".node");
 }
 
-/// The path of the program, if its frames go by it for want of source lines.
+/// The path of the executable, if frames without source lines are shown under its name.
 template <typename AnySite>
 std::optional<std::string_view> program_file(const Snapshot& snapshot, const std::vector<AnySite>& sites) {
     constexpr std::size_t kMaxSitesSearched = 100;

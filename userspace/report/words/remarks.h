@@ -36,7 +36,7 @@ enum class Remarks {
 std::vector<std::string> heap_remarks(const Heap& heap, Remarks which = Remarks::All);
 /// Explains why the frames of `redis-server` read `redis-check-rdb+0x...`.
 std::optional<std::string> program_file_remark(const Snapshot& snapshot, const Process& process);
-/// Those two, those of its pages, why it has no heap, and its notes.
+/// The two kinds of remarks above, plus those on its pages, why it has no heap, and its notes.
 std::vector<std::string> process_remarks(const Snapshot& snapshot, const Process& process,
                                          Remarks which = Remarks::All);
 /// What was lost or left out over all processes.

@@ -41,7 +41,7 @@ std::vector<RssChangePart> rss_change_parts(const Process& process) {
                 {.name = "allocator's rounding",
                  .short_name = "rounding",
                  .meaning = "size classes and headers of those blocks"});
-            // The snapshot counts it as other anonymous memory, as far as RSS has gained any.
+            // The snapshot counts rounding as other anonymous memory, up to that part's gain.
             const double resident = std::min(std::max(other, 0.0), *rounding);
             other -= resident;
             unexplained -= *rounding - resident;

@@ -15,7 +15,7 @@ std::string whereabouts_text(const Snapshot& snapshot, const Stack& stack, std::
     std::string text = thread ? fmt::format(" in the thread \"{}\"", printable(*thread)) : "";
     for (const FrameId id : std::span(stack).subspan(caller)) {
         const Frame& frame = snapshot.frame(id);
-        // Every thread starts in the C library.
+        // Skip the C library's frames, since every thread starts there.
         if (function_name(frame).empty() || role_by_origin(frame) != Role::Program || frame.function == "_start")
             continue;
         text += fmt::format(" under {}", printable(abbreviate(function_name(frame), kWidth)));

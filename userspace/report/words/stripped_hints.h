@@ -5,10 +5,10 @@
 
 namespace heaptap {
 
-/// Whether it lies in a file whose symbols would name it.
+/// Whether the frame has no name, but a module and offset that symbols could resolve.
 inline bool is_stripped(const Frame& frame) { return !frame.function && frame.module && frame.offset; }
 
-/// A sentence with its thread and the nearest function above it that has a name. Empty if it has a name itself.
+/// A sentence with the caller's thread and the nearest named function outside it. Empty if the caller has a name.
 std::string whereabouts_text(const Snapshot& snapshot, const Stack& stack, std::size_t caller,
                              const std::optional<std::string>& thread);
 

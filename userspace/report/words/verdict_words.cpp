@@ -10,7 +10,7 @@ namespace heaptap {
 namespace {
 
 std::string span_text(double length) {
-    constexpr double kMaxSeconds = 1e9;  // a file may hold any figure
+    constexpr double kMaxSeconds = 1e9;  // a loaded snapshot may hold any value
     return format_duration(std::chrono::seconds(std::llround(std::clamp(length, 0.0, kMaxSeconds))));
 }
 

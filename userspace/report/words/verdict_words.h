@@ -4,7 +4,7 @@
 
 namespace heaptap {
 
-/// From the process's grounds, which it must have.
+/// `process.grounds` must be set.
 std::string verdict_reason_of(const Process& process);
 
 }  // namespace heaptap

@@ -24,7 +24,7 @@ std::string step_past(const BlindSpot& spot, const Process& process) {
 
 constexpr std::size_t kMaxPidsNamed = 8;
 constexpr std::size_t kMaxDescendantsNamed = 4;
-constexpr std::size_t kDescendantsRecorded = 64;  // the tracer's bound for one process
+constexpr std::size_t kDescendantsRecorded = 64;  // DescendantTable::kMaxListed
 constexpr std::size_t kDescendantCommandWidth = 60;
 /// In a shorter trace, a leak can hide between two samples or two windows.
 constexpr double kMinSecondsToRuleOutGrowth = 10;
@@ -119,7 +119,7 @@ std::string rss_growth_clause(const Process& process) {
     return "RSS rose by " + size_text(watched_rss_change(process));
 }
 
-/// Whether the traced blocks are enough for most of a rise in RSS that has stopped, or comes in steps.
+/// Whether traced blocks account for most of a rise in RSS that has stopped, or comes in steps.
 bool heap_explains_rise(const Process& process) {
     return !rss_grows_steadily(process) && process.rss_change &&
            process.rss_change->live_heap_bytes > process.rss_change->total_bytes / 2;
@@ -132,7 +132,7 @@ std::vector<Warning> process_warnings(const Process& process) { return warnings(
 std::vector<Warning> warnings(const std::vector<const Process*>& ranked) {
     std::vector<Warning> result = blind_spot_warnings(ranked);
     if (auto descendants = descendants_warning(ranked)) {
-        // A process that grows unseen matters more than a flaw in the figures of one that does not.
+        // An untraced descendant that grows matters more than a blind spot in a process that does not.
         const bool leads = !descendants->details.empty() && !grows(*ranked.front());
         result.insert(leads ? result.begin() : result.end(), std::move(*descendants));
     }

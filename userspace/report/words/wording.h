@@ -1,4 +1,4 @@
-// The words that every view uses for figures, estimates and processes. All are safe to print, and ASCII but for names.
+// The words that every view uses for figures, estimates and processes. All are safe to print, and ASCII except names.
 #pragma once
 
 #include <cstdint>
@@ -53,7 +53,7 @@ std::string short_lived_text(const Heap& heap);
 std::string caveats_text(const Caveats& caveats);
 /// `shared_memory, moved_code`
 std::string blind_spot_causes(const Heap& heap);
-/// Makes a sentence of the tracer's words.
+/// Escapes `text` and ends it with a full stop.
 std::string sentence(std::string_view text);
 
 /// `shop (pid 412)`

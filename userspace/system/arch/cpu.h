@@ -1,4 +1,4 @@
-// The CPU that heaptap is built for: its registers, calling convention and ELF conventions. Only this folder names one.
+// The target CPU's registers, calling convention and ELF conventions. CPU-specific code belongs in this folder.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@
 
 namespace heaptap {
 
-/// What a breakpoint replaces.
+/// The unit of code that a breakpoint overwrites.
 using CodeUnit = std::remove_const_t<decltype(kBreakpoint)>;
 
 /// A set of general registers, a bit for each.

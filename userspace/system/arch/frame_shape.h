@@ -24,11 +24,11 @@ class FrameShape {
   private:
     [[nodiscard]] std::optional<std::int64_t> depth_after(const Instruction& instruction) const;
 
-    // Depths count down from the canonical frame address.
+    // Depths are in bytes below the canonical frame address.
     std::optional<std::int64_t> sp_depth_ = kCallPushes;
-    std::optional<std::int64_t> bp_depth_;  // while the frame pointer's register is used as one
+    std::optional<std::int64_t> bp_depth_;  // set while the frame pointer register holds a frame address
     std::int64_t saved_bp_ = RULE_BP_UNCHANGED;
-    std::optional<std::int64_t> saved_return_ = -kCallPushes;  // as rule_return_offset() has it; nothing if it is lost
+    std::optional<std::int64_t> saved_return_ = -kCallPushes;  // as rule_return_offset() gives it; empty if lost
 };
 
 }  // namespace heaptap

@@ -27,7 +27,7 @@ struct Instruction {
     };
     struct Store {
         Register name;
-        std::int64_t offset = 0;  // from the stack pointer as it was before
+        std::int64_t offset = 0;  // from the stack pointer before the instruction
     };
     struct Comparison {
         Register left;
@@ -38,19 +38,19 @@ struct Instruction {
     std::uint8_t length = 0;
     Flow flow = Flow::Next;
     std::optional<std::uint64_t> target;  // of a direct branch, jump or call
-    std::optional<std::uint64_t> slot;    // the fixed address from which an indirect one takes its target
+    std::optional<std::uint64_t> slot;    // the fixed address that an indirect jump or call loads its target from
     bool emulated = false;                // a uprobe here needs no single step
-    bool refused = false;                 // the kernel takes no uprobe here
-    bool hides_caller = false;            // overwrites a register from which a probe after it would walk to the caller
+    bool refused = false;                 // the kernel rejects a uprobe here
+    bool hides_caller = false;            // overwrites a register that a later probe needs to unwind to the caller
     bool landing_mark = false;            // marks where an indirect jump may land, and does nothing else
     RegisterSet written = 0;
     std::optional<Copy> copy;                  // if it sets a whole register to another, plus a constant
-    std::optional<Product> product;            // where that decides whether calloc can be probed cheaply
-    std::optional<std::int64_t> stack_growth;  // if it moves the stack pointer by a constant that it holds
+    std::optional<Product> product;            // a multiplication; decoded only where it lets calloc be probed cheaply
+    std::optional<std::int64_t> stack_growth;  // if it moves the stack pointer by an immediate
     Stack stack = Stack::None;
     std::array<std::optional<Store>, 2> stores;  // the registers that it saves on the stack
     std::optional<std::uint64_t> reference;      // the fixed address that it computes
-    std::optional<std::int64_t> constant;        // that it stores in a register or in memory
+    std::optional<std::int64_t> constant;        // the immediate that it stores in a register or in memory
     std::optional<Comparison> comparison;
 
     [[nodiscard]] std::uint64_t next() const { return address + length; }
@@ -64,7 +64,7 @@ struct DirectCall {
     std::uint64_t target;
 };
 
-/// What looks like a call or a long jump to one of `targets`, at any byte of `code`. Far quicker than decoding it all.
+/// Scans for byte patterns that look like a call or long jump to one of `targets`. Far quicker than decoding `code`.
 std::vector<DirectCall> find_direct_calls(ByteSpan code, std::uint64_t address, const std::set<std::uint64_t>& targets);
 
 }  // namespace heaptap

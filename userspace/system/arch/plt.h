@@ -6,7 +6,7 @@
 
 namespace heaptap {
 
-/// If `expression` is what linkers write for the CFA in a PLT: the byte of each entry from which its frame is larger.
+/// If `expression` is the linkers' CFA expression for a PLT, the offset within each entry at which the frame grows.
 std::optional<int> match_plt_threshold(ByteSpan expression);
 
 }  // namespace heaptap

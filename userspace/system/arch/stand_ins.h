@@ -1,4 +1,4 @@
-// Functions of heaptap's own that it probes, to time traps and to try return probes. The kernel emulates the first
+// Functions in heaptap that it probes, to time traps and to test return probes. The kernel emulates the first
 // instruction of each, except the stepped one. Each returns null, so that nothing is recorded.
 #pragma once
 

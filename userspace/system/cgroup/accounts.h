@@ -1,4 +1,4 @@
-// The kernel's accounts of memory: a cgroup's, in version 1 or 2, and the host's.
+// The kernel's memory accounting for a cgroup (v1 or v2) and for the host.
 #pragma once
 
 #include "snapshot/snapshot.h"
@@ -8,7 +8,7 @@ namespace heaptap {
 
 /// `path` is as /proc/PID/cgroup prints it. Empty if it has no memory controller.
 std::optional<Account> read_account(const std::string& path);
-/// Of the cgroup that the process's memory is charged to, unless that is the root.
+/// The account of the process's memory cgroup. Empty if that is the root.
 std::optional<Account> read_account_of(Pid pid);
 Account read_host_account();
 

@@ -7,7 +7,7 @@
 namespace heaptap {
 namespace {
 
-// The kernel tells a namespace nothing of its own place, so it is searched for.
+// The kernel does not reveal where a cgroup namespace is rooted, so search the host's hierarchy for it.
 std::optional<std::string> find_own_cgroup() {
     namespace fs = std::filesystem;
     constexpr std::size_t kMaxSearchedCgroups = 100'000;

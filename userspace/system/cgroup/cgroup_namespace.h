@@ -1,5 +1,5 @@
-// Seeing the host's cgroups from a container that has the host's pids but a cgroup namespace of its own, as every
-// unprivileged pod has under cgroup v2.
+// Finds the host's cgroups from a container that shares the host's pid namespace but has its own cgroup namespace, as
+// every unprivileged pod does under cgroup v2.
 #pragma once
 
 #include <optional>
@@ -7,10 +7,10 @@
 
 namespace heaptap {
 
-/// The root of process 1, which is the host's if heaptap shares its pids.
+/// The root directory of pid 1, which is the host's if heaptap shares its pid namespace.
 constexpr const char* kHostRoot = "/proc/1/root";
 
-/// The host's path for the cgroup that /proc shows heaptap as `/`. Nothing outside such a container.
+/// The host's path for the root of heaptap's cgroup namespace. Empty outside such a container.
 const std::optional<std::string>& own_cgroup_on_host();
 
 }  // namespace heaptap

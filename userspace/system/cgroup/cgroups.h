@@ -19,28 +19,28 @@ struct CgroupMembership {
 /// Where the unified hierarchy is mounted.
 std::string unified_root();
 
-/// The paths are the host's, also where heaptap's container sees others: see cgroup_namespace.h.
+/// Returns the host's paths, even inside a cgroup namespace: see cgroup_namespace.h.
 std::vector<CgroupMembership> parse_cgroups(std::string_view text);
 std::vector<CgroupMembership> read_cgroups(Pid pid);
 
 /// The kernel's id of a cgroup, given as a folder or as /proc/PID/cgroup prints it. Throws Error.
 std::uint64_t cgroup_id(const std::string& path);
-/// Such a cgroup as /proc/PID/cgroup prints it. Throws Error.
+/// Normalises either form to the path that /proc/PID/cgroup prints. Throws Error.
 std::string unified_path(const std::string& path);
 
-/// The same, but it may also be one of version 1's memory controller.
+/// As `unified_path`, but also accepts a cgroup of the v1 memory controller.
 CgroupMembership find_cgroup(const std::string& path);
 
-/// CPUs' worth of time in the text of `cpu.max`, or nothing if there is no limit.
+/// The quota in CPUs from the text of `cpu.max`, or nothing if there is no limit.
 std::optional<double> parse_cpu_quota(std::string_view text);
 /// The share of one CPU that the process may use: 1 unless its cgroup or an ancestor gives it less.
 double cpu_share(Pid pid);
 /// The same, with the hierarchies of cgroup v1 looked for under each of `roots`.
 double cpu_share(const std::vector<CgroupMembership>& memberships, const std::vector<std::string>& roots);
 
-/// heaptap's own root and that of process 1, which is the host's if heaptap shares its pids.
+/// The root directories of heaptap and of pid 1. The second is the host's if heaptap shares its pid namespace.
 std::vector<std::string> own_and_host_roots();
-/// Those of them under which the paths of `parse_cgroups` may hold.
+/// The root directories under which the paths from `parse_cgroups` may be valid.
 std::vector<std::string> cgroup_roots();
 
 }  // namespace heaptap

@@ -14,8 +14,8 @@ namespace {
 constexpr const char* kUnifiedMount = "/sys/fs/cgroup";
 constexpr const char* kVersionOneMount = "/sys/fs/cgroup/memory";
 
-/// How much of the start of `cgroup` the mount leaves out. Under v1, a container has only its own subtree mounted, but
-/// /proc gives it whole paths.
+/// The length of the prefix of `cgroup` that lies above the mount. Under v1, a container has only its own subtree
+/// mounted, but /proc shows it full paths.
 std::optional<std::size_t> unmounted_length(Pid pid, const std::string& mount, const std::string& cgroup) {
     if (cgroup == "/" || read_number(mount + cgroup + "/cgroup.procs")) return 0;
     for (std::size_t length = 0; length < cgroup.size();) {
@@ -56,7 +56,7 @@ std::vector<MemoryCgroup> MemoryCgroup::holding(Pid pid, const std::vector<Cgrou
     std::vector<MemoryCgroup> found;
     for (const auto& [controllers, own] : memberships) {
         if (!controllers.empty() && ("," + controllers + ",").find(",memory,") == std::string::npos) continue;
-        // A path with `..` lies outside heaptap's cgroup namespace, whose own limit says nothing of it.
+        // A path with `..` lies outside heaptap's cgroup namespace, so the mounted limits do not apply to it.
         if (own.starts_with("/..")) continue;
         for (const std::string& root : roots) {
             const std::string mount = root + (controllers.empty() ? kUnifiedMount : kVersionOneMount);

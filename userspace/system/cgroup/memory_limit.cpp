@@ -19,7 +19,7 @@ std::optional<MemoryLimit> read_memory_limit(Pid pid) {
 }
 
 MemoryLimit machine_memory_from(std::string_view meminfo) {
-    // Where /proc/meminfo is hidden, as by systemd's ProcSubset=pid, the machine sets no limit that can be seen.
+    // If /proc/meminfo is hidden, as by systemd's ProcSubset=pid, treat the machine as unlimited.
     const Bytes total = parse_kibibytes(meminfo, "MemTotal:").value_or(UINT64_MAX);
     const Bytes available = parse_kibibytes(meminfo, "MemAvailable:").value_or(total);
     return {.limit_bytes = total, .charged_bytes = total - std::min(total, available)};

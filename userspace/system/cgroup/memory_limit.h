@@ -10,7 +10,7 @@ std::optional<MemoryLimit> tightest_memory_limit(const std::vector<MemoryCgroup>
 /// The same, of the process's cgroup and its ancestors.
 std::optional<MemoryLimit> read_memory_limit(Pid pid);
 
-/// The machine as a limit whose `cgroup` is empty: all of its memory, with what is not available as charged.
+/// The machine as a limit with an empty `cgroup`: the limit is MemTotal, and all but MemAvailable is charged.
 MemoryLimit machine_memory_from(std::string_view meminfo);
 MemoryLimit read_machine_memory();
 

@@ -7,7 +7,7 @@
 namespace heaptap {
 namespace {
 
-// A victim ends only once it is scheduled, and out of any system call that cannot be interrupted.
+// A victim exits only once it is scheduled and out of any uninterruptible system call.
 constexpr Duration kMaxTimeToDie = std::chrono::seconds(2);
 
 bool has_let_go_of_memory(Pid pid) {
@@ -41,7 +41,7 @@ OomVictims::OomVictims(const std::vector<Pid>& pids) {
 }
 
 void OomVictims::update() {
-    // Ends are seen before kills are counted, so that no victim's kill is still to come.
+    // Check for exits before reading the counters, so that each victim's kill is already counted.
     std::vector<std::pair<Pid, Kills*>> ended;
     for (const auto& each : std::exchange(running_, {}))
         (has_let_go_of_memory(each.first) ? ended : running_).push_back(each);

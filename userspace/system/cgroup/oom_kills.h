@@ -10,12 +10,12 @@
 
 namespace heaptap {
 
-/// The OOM kills in the memory cgroup of a process; on the whole machine, if it has none or that is gone.
+/// Counts the OOM kills in a process's memory cgroup, or on the whole machine if that cgroup is missing or gone.
 class OomKillCounter {
   public:
     explicit OomKillCounter(Pid member);
 
-    /// Those since the last call, or since it was made.
+    /// The kills since the last call, or since construction.
     std::uint64_t take();
     /// Empty if it counts for the whole machine.
     [[nodiscard]] std::string cgroup_path() const { return cgroup_ ? cgroup_->path() : ""; }
@@ -26,10 +26,10 @@ class OomKillCounter {
     std::uint64_t on_machine_ = 0;
 };
 
-/// Tells without BPF which processes the OOM killer ended: those that end just as their cgroup counts a kill.
+/// Detects OOM victims without BPF: a process is one if it exits just as its cgroup's kill count rises.
 class OomVictims {
   public:
-    /// Of several that end together, the earlier ones in `pids` are taken for the victims.
+    /// If several exit together, those earlier in `pids` are taken to be the victims.
     explicit OomVictims(const std::vector<Pid>& pids);
 
     /// Call it several times a second.

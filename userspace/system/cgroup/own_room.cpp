@@ -14,7 +14,7 @@ namespace heaptap {
 namespace {
 
 constexpr std::size_t kMaxShortagesNoted = 4;
-// The last of the page cache is the code that is running. Without it, everyone in the cgroup waits for the disk.
+// This much page cache is not counted as reclaimable: it is running code, and evicting it makes the cgroup thrash.
 constexpr Bytes kCacheInUseBytes = Bytes{8} << 20U;
 
 struct RoomState {

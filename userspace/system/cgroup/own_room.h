@@ -1,5 +1,5 @@
-// The room that heaptap's own cgroups leave it. It may share them with the process that it examines, and whatever it
-// takes then brings that process nearer to the OOM killer.
+// The free memory in heaptap's own cgroups. It may share them with the target process, in which case its own use brings
+// the target nearer to an OOM kill.
 #pragma once
 
 #include <optional>
@@ -10,11 +10,11 @@
 
 namespace heaptap {
 
-/// What heaptap leaves free, to have the time to end before a growing neighbour reaches the limit.
+/// The memory that heaptap leaves free, so that it has time to exit before a growing neighbour reaches the limit.
 constexpr Bytes kReserveBytes = Bytes{4} << 20U;
-/// The kernel frees BPF tables up to a second after their owner has ended or been killed.
+/// Larger, since the kernel frees BPF maps up to a second after their owner exits.
 constexpr Bytes kReserveWithBpfBytes = Bytes{16} << 20U;
-/// The least above the reserve with which the helpers of a look can start.
+/// The memory above the reserve that a look's helpers need to start.
 constexpr Bytes kLeastLookBytes = Bytes{10} << 20U;
 
 struct OwnRoom {
@@ -22,14 +22,14 @@ struct OwnRoom {
     Bytes reserve = 0;
 
     [[nodiscard]] Bytes spare() const { return limit.room() - std::min(limit.room(), reserve); }
-    /// A clause that gives the room and the way out.
+    /// A clause for messages, with the room left and the remedy.
     [[nodiscard]] std::string shortage() const;
 };
 
 /// Nothing if no cgroup limits heaptap.
 std::optional<OwnRoom> read_own_room();
 
-/// While one exists, the reserve is the larger one.
+/// While one exists, the reserve is kReserveWithBpfBytes.
 class BpfReserve {
   public:
     BpfReserve();

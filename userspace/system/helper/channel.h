@@ -1,4 +1,4 @@
-// Messages with descriptors, over a SOCK_SEQPACKET socket. What may be long goes into a memfd, the exchange.
+// Messages with file descriptors, over a SOCK_SEQPACKET socket. Large payloads go into a memfd, called the exchange.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@
 
 namespace heaptap {
 
-/// The descriptors that may travel with a message, each in a place of its own.
+/// The descriptors that a message may carry, one per slot.
 enum class Slot : std::uint8_t {
     File,
     DebugFile,
@@ -19,7 +19,7 @@ enum class Slot : std::uint8_t {
     Package,
     Root,
     Exchange,
-    Program,  // of BPF
+    Program,  // a BPF program
     Memory,
     PageMap
 };
@@ -48,7 +48,7 @@ struct Packet {
 std::pair<Fd, Fd> make_socket_pair();
 enum class WhenFull : bool { Fail, Wait };
 bool send_packet(int socket, ByteSpan bytes, const Attachments& attachments = {}, WhenFull when_full = WhenFull::Fail);
-/// Nothing at the end of the stream, or if there was no room for the descriptors; errno then says which.
+/// Nothing at the end of the stream (errno is EPIPE), or if the descriptors could not be received (EMFILE).
 std::optional<Packet> receive_packet(int socket);
 
 template <typename Value>

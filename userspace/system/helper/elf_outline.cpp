@@ -15,7 +15,7 @@ constexpr std::size_t kMaxOutlinedBytes = 64 << 10;  // of one section or segmen
 constexpr std::size_t kMaxCoreNoteBytes = 16 * kMebibyte;
 constexpr std::size_t kMaxNotesRead = 1 << 18;
 
-/// As much as there is.
+/// Returns fewer bytes at the end of the file.
 ByteBuffer read_piece(int file, std::uint64_t offset, std::uint64_t size, std::size_t limit = kMaxOutlinedBytes) {
     ByteBuffer bytes(std::min<std::uint64_t>(size, limit));
     bytes.resize(std::max<ssize_t>(pread(file, bytes.data(), bytes.size(), static_cast<off_t>(offset)), 0));
@@ -45,7 +45,7 @@ struct WantedNote {
 constexpr WantedNote kBuildIdNote{"GNU", NT_GNU_BUILD_ID, 256};
 constexpr WantedNote kFileListNote{"CORE", NT_FILE, kMaxCoreNoteBytes};
 
-/// The body of the first such note in that part of the file. Each note that is looked at uses up one of `allowance`.
+/// The body of the first `wanted` note in the given range. Each note examined decrements `allowance`.
 ByteBuffer find_note(int file, std::uint64_t offset, std::uint64_t size, const WantedNote& wanted,
                      std::size_t& allowance) {
     const auto padded = [](std::uint64_t bytes) { return (bytes + 3) / 4 * 4; };
@@ -121,7 +121,7 @@ std::uint32_t checksum_of_file(int file) {
 std::set<std::string> files_listed_in_core(int core) {
     const std::optional<Elf64_Ehdr> header = read_elf_header(core);
     const ByteBuffer list = header ? find_note_in_segments(core, *header, kFileListNote) : ByteBuffer();
-    // A count and a unit, three numbers for each mapping, and then their paths.
+    // NT_FILE holds a count, a page size, three numbers per mapping, and then the paths.
     ByteReader reader(list);
     const std::uint64_t count = std::min<std::uint64_t>(reader.read<std::uint64_t>(), list.size());
     reader.take((1 + 3 * count) * sizeof(std::uint64_t));

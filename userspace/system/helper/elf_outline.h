@@ -1,5 +1,5 @@
-// The little that an opener, which has heaptap's rights, reads of an ELF file: a few records of bounded size, by pread.
-// Nothing is mapped or decompressed, and no library parses it.
+// The few ELF fields that the privileged opener reads: records of bounded size, by pread. Nothing is mapped or
+// decompressed, and no library parses the file.
 #pragma once
 
 #include <cstdint>
@@ -18,11 +18,11 @@ struct ElfOutline {
     bool has_split_units = false;    // as a `.dwo` or `.dwp` does
 };
 
-/// Nothing unless it is a program, a library or an object file. A core is none of them.
+/// Nothing unless the file is a program, a library or an object file. Core files are refused.
 std::optional<ElfOutline> read_outline(int file);
-/// As `.gnu_debuglink` has it.
+/// The CRC-32 that `.gnu_debuglink` uses.
 std::uint32_t checksum_of_file(int file);
-/// The paths of the files that the process of a core had mapped.
+/// The paths of the mapped files in a core's NT_FILE note.
 std::set<std::string> files_listed_in_core(int core);
 
 }  // namespace heaptap

@@ -29,7 +29,7 @@ void FileBroker::add(const ElfOutline& outline) {
 bool FileBroker::admit(int file, const std::string& path) {
     const std::optional<ElfOutline> outline = read_outline(file);
     if (!outline) return false;
-    // Only DWARF itself ties split units to their program. They lead to no further file.
+    // Matching split units to their program would need DWARF parsing, so accept any. They unlock no further file.
     if (outline->has_split_units && has_split_programs_) return true;
     if (!build_ids_.contains(outline->build_id)) {
         const auto [first, last] = link_checksums_.equal_range(path.substr(path.rfind('/') + 1));

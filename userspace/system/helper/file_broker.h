@@ -13,14 +13,14 @@
 
 namespace heaptap {
 
-/// Opens files for a sandboxed child, which names the paths but may have been taken over by what it has read. So it
-/// gets only the programs that the target maps, and their debug data.
+/// Opens files for a sandboxed child. The child names the paths and may have been compromised by its input, so it gets
+/// only the programs that the target maps, and their debug data.
 class FileBroker {
   public:
     /// `folders` are those that the child may list.
     FileBroker(StallGuard& guard, std::vector<std::string> folders) : guard_(guard), folders_(std::move(folders)) {}
 
-    /// Says what the target maps. The opener must have read this itself. An inode of 0 stands for any, as in a core.
+    /// Sets the files that the target maps, which the opener must have read itself. Inode 0 matches any, as for a core.
     void set_mapped(std::set<std::pair<std::string, std::uint64_t>> paths_and_inodes) {
         mapped_ = std::move(paths_and_inodes);
     }
@@ -28,10 +28,10 @@ class FileBroker {
     bool add_program(int file);
     void add_build_id(const std::string& build_id);
 
-    // `root` is the process's. These give no descriptor if the file is missing or refused.
-    /// Without `thread`, as for a core, it is the file at the mapping's path.
+    // `root` is the process's root directory. These return no descriptor if the file is missing or refused.
+    /// Without `thread`, as for a core, opens the file at the mapping's path.
     Fd open_mapped(std::optional<Pid> thread, const Mapping& mapping, int root);
-    /// One that the user has named.
+    /// Opens a program that the user has named.
     Fd open_program(const std::string& path) { return admitted(open_elf_at(AT_FDCWD, path, guard_)); }
     Fd open_debug_file(SearchRoot where, const std::string& path, int root);
 

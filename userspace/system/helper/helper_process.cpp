@@ -74,7 +74,7 @@ bool await(Duration patience, const std::function<bool()>& is_met) {
 }
 
 Pid spawn_helper(std::string_view name, std::span<const int> descriptors) {
-    // Above the numbers that they are to have, or moving one could close the next.
+    // Duplicate them above their final numbers first, or one dup2 could overwrite the next source.
     const int end = kHelperSocket + static_cast<int>(descriptors.size());
     std::vector<Fd> moved;
     for (const int descriptor : descriptors) {
@@ -131,14 +131,14 @@ bool HelperProcess::is_listening() const {
 
 void HelperProcess::hang_up() {
     socket_.reset();
-    if (!await_end({})) ::kill(-raw(pid_), SIGCONT);  // a stopped helper would never see its socket end
+    if (!await_end({})) ::kill(-raw(pid_), SIGCONT);  // a stopped helper would never see its socket close
 }
 
 void HelperProcess::kill() const {
     if (!await_end({})) ::kill(-raw(pid_), SIGKILL);
 }
 
-// It is left a zombie, so that its pid stays its own. Only a thread that waits for any child can take that away.
+// WNOWAIT leaves a zombie, so the pid cannot be reused, unless another thread reaps it by waiting for any child.
 bool HelperProcess::await_end(Duration patience) const {
     return await(patience, [this] {
         siginfo_t ending{};
@@ -156,14 +156,14 @@ void reap_helpers() {
 
 void begin_as_helper(std::string_view name) {
     prctl(PR_SET_NAME, std::string(name).c_str());
-    // A stopped helper would never see its socket end. The signal also comes, harmlessly, at the end of the thread that
-    // started it.
+    // Wake on the parent's death: a stopped helper would never see its socket close. The signal also comes, harmlessly,
+    // when the spawning thread ends.
     prctl(PR_SET_PDEATHSIG, SIGCONT);
 }
 
 void make_helper_urgent() {
     setpriority(PRIO_PROCESS, 0, kUrgentNiceness);
-    // With autogroups each session has a share of its own, and a thread's niceness counts only within that.
+    // With autogroups, each session has its own CPU share, and a thread's niceness counts only within its session.
     std::ofstream("/proc/self/autogroup") << kUrgentNiceness;
 }
 

@@ -11,18 +11,18 @@
 
 namespace heaptap {
 
-/// A helper's end of its socket. Further descriptors that it was given have the numbers that follow.
+/// The helper's end of its socket. Any further descriptors follow it in sequence.
 constexpr int kHelperSocket = 3;
 
-/// heaptap's side of one helper. It has a session of its own and all signals blocked: Ctrl-C and a service manager
-/// signal whole groups, and a helper is needed after that. Its cue to end is the end of its socket.
+/// heaptap's side of one helper. The helper has its own session and all signals blocked, since Ctrl-C and service
+/// managers signal whole groups, and it is still needed afterwards. It exits when its socket closes.
 class HelperProcess {
   public:
-    /// Throws Error with the bare cause.
+    /// Throws Error whose message is only the cause.
     explicit HelperProcess(std::string_view name, std::span<const int> descriptors = {});
     HelperProcess(const HelperProcess&) = delete;
     HelperProcess& operator=(const HelperProcess&) = delete;
-    /// Hangs up, and does not wait: a file system can hold a process even past SIGKILL. It is reaped later.
+    /// Hangs up without waiting, since a hung file system can block a process past SIGKILL. It is reaped later.
     ~HelperProcess();
 
     [[nodiscard]] int socket() const { return socket_.get(); }
@@ -31,7 +31,7 @@ class HelperProcess {
     [[nodiscard]] bool is_listening() const;
 
     void hang_up();
-    /// With its children.
+    /// Kills the helper and its children.
     void kill() const;
     /// Returns whether it has ended.
     [[nodiscard]] bool await_end(Duration patience) const;
@@ -44,20 +44,20 @@ class HelperProcess {
 /// Whether `pid` is a helper of this process that has not been reaped.
 bool is_helper(Pid pid);
 
-/// Makes this process the parent of its helpers' orphans, and of any other's among its descendants.
+/// Makes this process a subreaper: it adopts all orphans among its descendants, not only its helpers'.
 void adopt_orphans();
-/// Waits a moment for the helpers that were hung up on. Whatever is left goes to process 1, which in a debug container
-/// is the target, and may never reap it.
+/// Waits briefly to reap the dismissed helpers. Any that remain go to pid 1, which in a debug container is the target,
+/// and may never reap them.
 void reap_helpers();
 
 /// The first call of a helper's `main`.
 void begin_as_helper(std::string_view name);
 
-/// Of whatever a traced process waits for, or pays for while it is late. The kernel may refuse it, which only costs
-/// precision.
+/// The niceness of work that a traced process waits for, or whose delay adds to its overhead. The kernel may refuse it,
+/// which only costs precision.
 constexpr int kUrgentNiceness = -10;
 
-/// Gives a helper that niceness. It must have no other thread yet.
+/// Gives the calling helper kUrgentNiceness. It must have no other thread yet.
 void make_helper_urgent();
 
 }  // namespace heaptap

@@ -38,8 +38,8 @@ Fd locate_by_path(int root, const std::string& path, FinalSymlink symlink, Stall
 
 Fd locate_mapped(Pid thread, const Mapping& mapping, int root, StallGuard& guard) {
     Fd handle = locate_in_proc(thread, fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.end), guard);
-    // If the mapping is gone or split, the file may still be at its path. A mapping record gives that as the process
-    // sees it, and /proc as heaptap does.
+    // If the mapping is gone or split, the file may still be at its path. A perf mmap record gives the path under the
+    // process's root, and /proc under heaptap's, so try both.
     for (const int folder : {root, AT_FDCWD}) {
         if (!has_inode(handle, mapping.inode))
             handle = locate_by_path(folder, mapping.path, FinalSymlink::Follow, guard);

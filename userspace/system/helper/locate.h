@@ -1,4 +1,4 @@
-// How the opener finds files. It has heaptap's rights, so it reads no more of one than the four bytes that mark ELF.
+// How the opener finds files. It has heaptap's privileges, so it reads only their four-byte ELF magic here.
 #pragma once
 
 #include "base/untrusted_path.h"
@@ -10,7 +10,7 @@ namespace heaptap {
 // These three return O_PATH descriptors, or set errno. `root` is the process's root folder, AT_FDCWD or -1.
 Fd locate_in_proc(Pid pid, const std::string& name, StallGuard& guard);
 Fd locate_by_path(int root, const std::string& path, FinalSymlink symlink, StallGuard& guard);
-/// The very file that is or was mapped, even if it is deleted or in another mount namespace.
+/// The exact file that is or was mapped, even if it is deleted or in another mount namespace.
 Fd locate_mapped(Pid thread, const Mapping& mapping, int root, StallGuard& guard);
 
 bool starts_as_elf(int file);

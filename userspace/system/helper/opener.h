@@ -1,4 +1,4 @@
-// An opener is a helper that has heaptap's rights, and uses them only to open files for a sandboxed child.
+// An opener is a helper that has heaptap's privileges, and uses them only to open files for a sandboxed child.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,7 @@ namespace heaptap {
 /// heaptap's side of one opener.
 class Opener {
   public:
-    /// Throws Error with the bare cause.
+    /// Throws Error whose message is only the cause.
     explicit Opener(std::string_view name);
     Opener(const Opener&) = delete;
     Opener& operator=(const Opener&) = delete;
@@ -18,13 +18,13 @@ class Opener {
 
     [[nodiscard]] int socket() const { return process_.socket(); }
     [[nodiscard]] OpenerStatus status() const;
-    /// Of the opener and its child. It stands still only while both wait.
+    /// Of the opener and its child together. It stops advancing only while both are blocked.
     [[nodiscard]] Duration cpu_time() const;
-    /// Whether a signal or a debugger has stopped either.
+    /// Whether a signal or a debugger has stopped the opener or its child.
     [[nodiscard]] bool is_stopped() const;
     [[nodiscard]] bool has_ended() const { return process_.await_end({}); }
 
-    /// Kills its child. The opener reaps that and ends, once whatever it waits for has answered.
+    /// Kills the opener's child. The opener reaps it and exits, once any blocked call has returned.
     void hang_up();
 
   private:
@@ -47,7 +47,7 @@ class Watchdog {
     const Opener& opener_;
     Duration max_idle_;
     Duration cpu_time_{};
-    Duration idle_{};  // counted and not timed, so that a pause of the whole machine is no stall
+    Duration idle_{};  // counted in checks, not by the clock, so that a pause of the whole machine is no stall
 };
 
 }  // namespace heaptap

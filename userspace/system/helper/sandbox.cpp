@@ -48,7 +48,7 @@ std::uint64_t data_bytes() {
     return pages * getpagesize();
 }
 
-// RLIMIT_DATA counts all private memory that can be written. Mapped files are page cache, which the kernel takes back.
+// RLIMIT_DATA counts all private writable memory. Mapped files need no limit: they are reclaimable page cache.
 bool set_limits(SandboxLimits limits) {
     sigset_t out_of_time;
     sigemptyset(&out_of_time);
@@ -66,8 +66,8 @@ bool is_on_fuse(int file) {
     return fstatfs(file, &status) == 0 && status.f_type == FUSE_SUPER_MAGIC;
 }
 
-// The systemd unit withholds CAP_SETUID. The user id then stays 0, which without capabilities only makes the process
-// the owner of root's files, and the filter lets it open none.
+// The systemd unit withholds CAP_SETUID, so the uid may stay 0. Without capabilities that only gives ownership of
+// root's files, and the seccomp filter forbids opening any.
 bool drop_rights(bool change_user) {
     if (change_user && setgroups(0, nullptr) == 0 && setresgid(kNobody, kNobody, kNobody) == 0) {
         std::ignore = setresuid(kNobody, kNobody, kNobody);
@@ -78,7 +78,7 @@ bool drop_rights(bool change_user) {
            prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
 }
 
-// Loading the filter also sets no_new_privs. With neither lseek nor pwrite, what has been answered cannot be changed.
+// Loading the filter also sets no_new_privs. Without lseek and pwrite, the child cannot alter output already written.
 bool filter_system_calls(Work work) {
     const std::unique_ptr<void, decltype(&seccomp_release)> filter(seccomp_init(SCMP_ACT_ERRNO(EPERM)),
                                                                    seccomp_release);
@@ -135,7 +135,7 @@ SandboxedChild::SandboxedChild(StallGuard& guard, Terms terms, const std::functi
 int SandboxedChild::serve(const std::function<std::optional<Fd>(Packet&)>& answer) {
     while (true) {
         if (!wait_readable({socket_.get(), kHelperSocket}, kForever)) continue;
-        // heaptap says nothing while a child runs, so anything readable is its end.
+        // heaptap sends nothing while a child runs, so a readable socket means that it has hung up.
         if (wait_readable({kHelperSocket}, Duration::zero())) break;
         std::optional<Packet> packet = receive_packet(socket_.get());
         std::optional<Fd> file = packet ? answer(*packet) : std::nullopt;
@@ -144,7 +144,7 @@ int SandboxedChild::serve(const std::function<std::optional<Fd>(Packet&)>& answe
         guard_.close(std::move(*file));
         if (!sent) break;
     }
-    kill(pid_, SIGKILL);  // one that is exiting keeps its own status
+    kill(pid_, SIGKILL);  // a child that is already exiting keeps its own status
     int status = 0;
     waitpid(pid_, &status, 0);
     guard_.set_child(0);

@@ -18,8 +18,8 @@ enum SandboxExit : std::uint8_t { kChildDone, kChildFailed, kChildOutOfMemory, k
 /// A census may also start threads, and scan a page map.
 enum class Work : bool { Parsing, Census };
 
-/// Leaves this process able to compute within `limits`, to use the descriptors `kept`, and nothing else. It cannot
-/// open a file, make a socket, signal or start a process. Returns false if that could not be brought about.
+/// Restricts this process to computing within `limits` and using the descriptors `kept`. It cannot open a file, make a
+/// socket, send a signal or start a process. Returns false if the sandbox could not be set up.
 bool confine(const std::vector<int>& kept, SandboxLimits limits, Work work = Work::Parsing);
 
 /// The opener's side of its child.
@@ -27,7 +27,7 @@ class SandboxedChild {
   public:
     struct Terms {
         const char* name = nullptr;
-        std::vector<int> kept;  // negative ones are passed over
+        std::vector<int> kept;  // descriptors to keep open; -1 is ignored
         SandboxLimits limits;
         Work work = Work::Parsing;
     };
@@ -35,10 +35,10 @@ class SandboxedChild {
     /// Forks. `main` gets the child's socket to the opener, and returns the exit status.
     SandboxedChild(StallGuard& guard, Terms terms, const std::function<int(int socket)>& main);
 
-    /// An errno if it could not be started.
+    /// The errno if the child could not be started, else 0.
     [[nodiscard]] int error() const { return error_; }
-    /// Gives it the file that `answer` opens for each of its packets, until it ends, heaptap hangs up or `answer` has
-    /// no value. Returns its wait status.
+    /// Replies to each of the child's packets with the file that `answer` opens, until the child exits, heaptap hangs
+    /// up or `answer` returns nothing. Returns the child's wait status.
     int serve(const std::function<std::optional<Fd>(Packet&)>& answer);
 
   private:
@@ -48,7 +48,7 @@ class SandboxedChild {
     int error_ = 0;
 };
 
-/// The child's side: no descriptor if the opener refuses, and nothing if it is gone.
+/// The child's side. Returns an invalid Fd if the opener refuses, and nothing if the opener is gone.
 std::optional<Fd> ask_opener(int socket, ByteSpan request, const Attachments& attachments = {});
 
 }  // namespace heaptap

@@ -11,7 +11,7 @@ namespace {
 
 Place place_named(const std::string& name) { return Place{std::hash<std::string>()(name) | 1}; }
 
-// Asking for no field gives the device without a word to the file system.
+// A statx with an empty mask gives the device without calling into the file system.
 std::string device_of(int file) {
     struct statx status {};
     read_cached_status(file, "", 0, status);

@@ -9,16 +9,16 @@ namespace heaptap {
 
 constexpr int kOpenerStatusFile = kHelperSocket + 1;
 
-/// A hash for something that can stall: a file system, or a folder in which a path is looked up.
+/// A hash that identifies something that can stall: a process, a file system, or a folder in a path look-up.
 enum class Place : std::uint64_t { None };
 
 /// The opener keeps this up to date in a memfd, which heaptap reads when a reply is late.
 struct OpenerStatus {
-    Place place = Place::None;  // what it is waiting for
+    Place place = Place::None;  // what the opener is blocked on
     std::int64_t child = 0;     // a pid
 };
 
-/// Tells heaptap what the opener is about to wait for, and keeps it from the places where another one waits still.
+/// Tells heaptap what the opener is about to block on, and skips the places where an earlier opener is still stuck.
 class StallGuard {
   public:
     explicit StallGuard(std::vector<Place> stalled, int status_file = kOpenerStatusFile)
@@ -26,7 +26,7 @@ class StallGuard {
 
     static Place process(Pid pid);
     static Place file_system_of(int file);
-    /// Where the look-up of `path` leads, as far as can be told without making it.
+    /// The place that a look-up of `path` would touch, guessed without making the look-up.
     static Place folder_of(int root, std::string_view path);
 
     /// Returns what `work` does, or an empty value if `place` is stalled. `work` must close what it opens.
@@ -38,7 +38,7 @@ class StallGuard {
         }
         return wait_for(place, work);
     }
-    /// Closing a file waits for its file system too.
+    /// Closing a file can block on its file system too.
     void close(Fd file);
 
     void set_child(pid_t child);

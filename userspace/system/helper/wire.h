@@ -1,4 +1,4 @@
-// Values as bytes, between processes of one binary. A struct travels member by member.
+// Serialisation between processes of the same binary. A struct is encoded member by member.
 #pragma once
 
 #include <array>
@@ -13,7 +13,7 @@
 
 namespace heaptap::wire {
 
-/// Set it for a struct of which any bytes make a valid one. It then travels whole.
+/// Set it for a struct for which every bit pattern is valid. Such a struct is copied whole.
 template <typename Value>
 constexpr bool kIsPlain = std::is_scalar_v<Value> && !std::is_same_v<Value, bool>;
 template <typename Item, std::size_t Count>
@@ -62,10 +62,10 @@ ByteBuffer encode(const Value& value) {
     return bytes;
 }
 
-/// Takes values from bytes that may be cut short or made up.
+/// Decodes bytes that may be truncated or malicious.
 class Decoder {
   public:
-    /// What the values of one Decoder may allocate. An empty string is 4 bytes here and 32 in memory.
+    /// The most that one Decoder's values may allocate. An empty string is 4 bytes encoded, but 32 in memory.
     static constexpr std::uint64_t kMaxAllocatedBytes = 48 * kMebibyte;
 
     explicit Decoder(ByteSpan bytes) : reader_(bytes) {}

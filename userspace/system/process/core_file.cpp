@@ -21,8 +21,8 @@ bool is_all_zeros(std::span<const std::byte> bytes) {
 CoreFile::CoreFile(Fd file, FindProgram find_program)
     : file_(std::move(file)), find_program_(std::move(find_program)), layout_(read_core_layout(file_.get())) {}
 
-// Both the kernel and gcore keep the first page of each ELF file, which holds its headers and its build id. Only what
-// follows the ELF header is compared, since `strip` changes that.
+// Both the kernel and gcore dump the first page of each ELF file, which holds its headers and its build id. The ELF
+// header itself is left out of the comparison, since `strip` changes it.
 bool CoreFile::starts_alike(const Mapping& first, int program) {
     Elf64_Ehdr header{};
     if (copy(first.start, std::as_writable_bytes(std::span(&header, 1)), false) != Result::Read) {
@@ -74,7 +74,7 @@ MemoryReader::Result CoreFile::copy(std::uint64_t address, std::span<std::byte> 
         if (!kept.empty() && !read_exactly(file_.get(), contents.offset + within, kept)) worst = Result::NotResident;
         const auto rest = part.subspan(kept.size());
         if (rest.empty()) continue;
-        // What the core should have held may have been written to, so its file is no substitute.
+        // A writable mapping that is truncated in the core may have been modified, so its file is no substitute.
         const int program = from_programs && !(each->writable && contents.is_cut) ? program_file(*each) : -1;
         const auto offset = static_cast<off_t>(each->file_offset + within + kept.size());
         if (program < 0 || pread(program, rest.data(), rest.size(), offset) <= 0) worst = Result::NotResident;
@@ -82,8 +82,8 @@ MemoryReader::Result CoreFile::copy(std::uint64_t address, std::span<std::byte> 
     return mapped < into.size() ? std::max(worst, Result::Unmapped) : worst;
 }
 
-// MADV_DONTDUMP and coredump_filter leave whole mappings out. The kernel writes an empty segment for such a one, as it
-// does for one that was never touched. gcore leaves a hole, which like any new mapping lies just below another.
+// MADV_DONTDUMP and coredump_filter leave whole mappings out. The kernel writes an empty segment for those, as it does
+// for untouched ones. gcore writes no segment, so guess by position: a new mapping lies just below an existing one.
 bool CoreFile::may_be_left_out(std::uint64_t address) {
     constexpr std::uint64_t kLargestMapping = std::uint64_t{1} << 40U;
     const auto next = std::ranges::upper_bound(layout_.mappings, address, {}, &Mapping::end);

@@ -10,17 +10,17 @@
 
 namespace heaptap {
 
-/// A core file, from the kernel or from gcore, which may be cut short or made up. Thread-safe.
+/// A core file from the kernel or gcore, which may be truncated or malicious. Thread-safe.
 class CoreFile final : public MemoryReader {
   public:
     /// Gives the ELF file of a mapping, or -1. The descriptor must stay open.
     using FindProgram = std::function<int(const Mapping& mapping, bool is_main_program)>;
 
-    /// Throws Error, naming the cause, unless it is a core of this machine's kind.
+    /// Throws Error, naming the cause, unless `file` is a core for this architecture.
     CoreFile(Fd file, FindProgram find_program);
 
     [[nodiscard]] const CoreLayout& layout() const { return layout_; }
-    /// The file that was mapped there, or -1 if it is missing or is not the one that the process had.
+    /// The mapping's file, or -1 if it is missing or is another version than the process had.
     int program_file(const Mapping& mapping);
     /// The paths for which `program_file` has found nothing, or another version.
     std::vector<std::string> missing_programs();
@@ -31,7 +31,7 @@ class CoreFile final : public MemoryReader {
     Result read_resident(std::uint64_t address, std::span<std::byte> into) override {
         return copy(address, into, false);
     }
-    /// A core does not say which pages were resident. These are the ones that hold anything but zeros.
+    /// A core does not record residency, so pages that are not all zeros count as resident.
     std::vector<AddressRange> resident_ranges(AddressRange range) override;
     std::uint64_t resident_bytes(AddressRange range) override;
     std::vector<ThreadState> threads() override { return layout_.threads; }

@@ -68,7 +68,7 @@ class CoreParser {
         CoreLayout::Contents contents;
     };
 
-    /// Fewer where the file ends.
+    /// Returns fewer bytes at the end of the file.
     [[nodiscard]] ByteBuffer bytes(std::uint64_t offset, std::uint64_t count) const {
         ByteBuffer buffer(std::min(count, size_ - std::min(offset, size_)));
         buffer.resize(std::max<ssize_t>(pread(file_, buffer.data(), buffer.size(), static_cast<off_t>(offset)), 0));
@@ -162,7 +162,7 @@ class CoreParser {
         }
     }
 
-    /// From the file's own program headers, which the core has kept at `first`.
+    /// Decides by the mapped file's program headers, which the core holds at `first`.
     [[nodiscard]] bool is_code(const CoreLayout::Contents& first, std::uint64_t file_offset) const {
         constexpr std::uint64_t kMaxHeaders = 64;
         const ByteBuffer start = bytes(first.offset, std::min<std::uint64_t>(first.bytes, 4096));

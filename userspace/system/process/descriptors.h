@@ -6,7 +6,7 @@
 
 namespace heaptap {
 
-/// To the hard limit.
+/// Raises the soft limit to the hard limit.
 void raise_descriptor_limit();
 /// Whether heaptap could open this many more files.
 bool has_spare_descriptors(std::size_t count);

@@ -15,15 +15,15 @@ namespace heaptap {
 /// and a deadline, and the caller's lock is released meanwhile. Only `cancel` may be called without holding that lock.
 class Errands {
   public:
-    // And one for each process. Further errands are refused, and their figures are empty.
+    // The most errands in flight, with at most one per process. Further ones are refused, and their figures stay empty.
     static constexpr std::size_t kMaxStalled = 32;
 
     explicit Errands(std::mutex& held, Duration limit = std::chrono::seconds(2)) : held_(held), limit_(limit) {}
 
-    /// Returns whether the job is done. If not it may run on, so it must own all that it uses. It is refused while an
-    /// earlier errand for the process, or kMaxStalled in all, are stuck.
+    /// Returns whether the job finished. If not, it may keep running, so it must own all that it uses. It is refused
+    /// while an earlier errand for the process, or kMaxStalled in all, are stuck.
     bool run(Pid pid, std::function<void()> job);
-    /// For a job that has a deadline of its own.
+    /// Only releases the lock, for a job that has its own deadline.
     void run_unlocked(const std::function<void()>& job);
     void cancel();
 

@@ -26,7 +26,7 @@ constexpr std::size_t kMaxDescriptorsRead = 1 << 20;
 constexpr std::size_t kMaxSharedSeries = 256;
 constexpr std::size_t kMaxHoldingListBytes = 64 << 20;
 constexpr std::uint64_t kMinUnmeasured = 16;
-// A struct file with, for all but a file on disk, its inode, dentry and own state: from 0.5 KiB to 3.5 KiB.
+// An estimate for a struct file and, unless it is on disk, its inode, dentry and private state: 0.5 KiB to 3.5 KiB.
 constexpr std::uint64_t kBytesPerDescriptor = 1024;
 
 class HoldingsReader {
@@ -109,15 +109,14 @@ class HoldingsReader {
         series.bytes += status.stx_blocks * 512;
     }
 
-    // Opening the pipe would add a reader or a writer; a copy of the descriptor adds neither. But while a copy exists,
-    // epoll would go on reporting a pipe that the process has closed, so the ones that it polls, and thus reads, are
-    // left alone.
+    // Use pidfd_getfd, since opening the pipe would add a reader or a writer. But while the copy exists, epoll would
+    // keep reporting a pipe that the process has closed. So skip the pipes that it polls, which it is reading anyway.
     [[nodiscard]] Holding unread_pipes() const {
         Holding holding{What::Pipes};
         const Fd process(pipes_.empty() ? -1 : static_cast<int>(syscall(SYS_pidfd_open, raw(thread_), 0)));
         for (const auto& [inode, number] : pipes_) {
             if (polled_.contains(number)) continue;
-            std::error_code closed;  // or its number is another file's by now
+            std::error_code closed;  // the descriptor may have been closed or reused since
             if (std::filesystem::read_symlink(proc_path(thread_, fmt::format("fd/{}", number)), closed) !=
                 fmt::format("pipe:[{}]", inode))
                 continue;

@@ -98,7 +98,7 @@ std::uint64_t ProcessMemory::swapped_bytes(AddressRange range) {
     return bytes;
 }
 
-// Mappings grow, split and merge between the reading of maps and that of smaps. Such a one is shared out by pagemap.
+// Mappings can grow, split or merge between reading maps and smaps. For those, prorate the smaps figures by pagemap.
 MappingSizes ProcessMemory::sizes(const Mapping& mapping) {
     auto each = std::ranges::upper_bound(all_sizes(), mapping.start, {}, &SizedRange::end);
     if (each != sizes_.end() && each->start == mapping.start && each->end == mapping.end) return each->sizes;
@@ -126,7 +126,7 @@ MappingSizes ProcessMemory::sizes(const Mapping& mapping) {
     return sum;
 }
 
-// process_vm_readv would be quicker, but it pins pages, and pinning gives the process a copy of each that it shared.
+// process_vm_readv would be quicker, but it pins pages, which breaks copy-on-write sharing in the process.
 Result ProcessMemory::read_present(std::uint64_t address, std::span<std::byte> into) const {
     for (std::size_t done = 0; done < into.size(); done += kMaxBytesUnderLock) {
         const auto piece = into.subspan(done, std::min(kMaxBytesUnderLock, into.size() - done));
@@ -179,8 +179,8 @@ Result ProcessMemory::read_runs(std::uint64_t address, std::span<std::byte> into
     return worst;
 }
 
-// A page that was present is taken to be so still, which halves the cost of a small read. One that was not is looked
-// up again: taking new contents for zeros would hide pointers.
+// Trust the cache for a present page, which halves the cost of a small read. Look an absent page up again: reading new
+// contents as zeros would hide pointers.
 Result ProcessMemory::read(std::uint64_t address, std::span<std::byte> into) {
     if (into.empty()) return Result::Read;
     const bool small = into.size() <= 2 * system_page_bytes() && access_->memory() >= 0;

@@ -17,7 +17,7 @@
 
 namespace heaptap {
 
-/// The memory of a process, or a stand-in for it. Several threads may use one reader at once.
+/// Reads the memory of a process, or a substitute such as a core file. Thread-safe.
 class MemoryReader {
   public:
     enum class Result : std::uint8_t {
@@ -32,17 +32,17 @@ class MemoryReader {
     MemoryReader& operator=(const MemoryReader&) = delete;
     virtual ~MemoryReader() = default;
 
-    /// All of `into`, or the reason why not. Private pages that were never touched read as zeros.
+    /// Fills all of `into`, or returns why it could not. Private pages that were never touched read as zeros.
     virtual Result read(std::uint64_t address, std::span<std::byte> into) = 0;
     /// In order of address.
     virtual const std::vector<Mapping>& mappings() = 0;
 
-    /// For bulk: fills all of `into`, with zeros for what cannot be read. Returns `Read` if every byte is true, else
-    /// why one is not. Quickest in pieces of 64 KiB to 1 MiB.
+    /// For bulk reads: fills all of `into`, with zeros for unreadable bytes. Returns `Read` only if every byte was
+    /// read. Quickest in pieces of 64 KiB to 1 MiB.
     virtual Result read_resident(std::uint64_t address, std::span<std::byte> into);
     /// The parts of `range` that are in memory, in order.
     virtual std::vector<AddressRange> resident_ranges(AddressRange range);
-    /// Cheap enough to ask of every free block.
+    /// Cheap enough to call for every free block.
     virtual std::uint64_t resident_bytes(AddressRange range);
     /// The part of `range` that is swapped out.
     virtual std::uint64_t swapped_bytes(AddressRange /*range*/) { return 0; }
@@ -54,7 +54,7 @@ class MemoryReader {
     virtual std::vector<ThreadState> threads() { return {}; }
     virtual KernelRoots kernel_roots() { return {}; }
     virtual std::optional<std::uint64_t> cpu_nanoseconds() { return std::nullopt; }
-    /// Whether a core lacks what was, or may have been, written at this address.
+    /// Whether a core omits memory at this address that may have been written.
     virtual bool may_be_left_out(std::uint64_t /*address*/) { return false; }
     virtual std::vector<Holding> holdings() { return {}; }
     /// False for a core, where a second look would see the same, and `resident` means present in the file.
@@ -70,8 +70,8 @@ class MemoryReader {
     }
 };
 
-/// Reads a running process and leaves no trace in it: no page is swapped in, made resident or un-shared. It remembers
-/// which pages are resident and what is mapped, so make a new one for each round of reads. It keeps no contents.
+/// Reads a running process without side effects: no page is swapped in, made resident or un-shared. It caches residency
+/// and mappings, but no contents, so make a new one for each round of reads.
 class ProcessMemory final : public MemoryReader {
   public:
     explicit ProcessMemory(Pid thread) : ProcessMemory(std::make_shared<ProcAccess>(thread)) {}
@@ -105,7 +105,7 @@ class ProcessMemory final : public MemoryReader {
     std::once_flag sizes_read_;
     std::vector<SizedRange> sizes_;
     std::mutex shared_out_mutex_;
-    std::map<std::uint64_t, MappingSizes> shared_out_;  // by start, for the mappings that smaps had otherwise
+    std::map<std::uint64_t, MappingSizes> shared_out_;  // by start address, for mappings whose bounds differ in smaps
 };
 
 }  // namespace heaptap

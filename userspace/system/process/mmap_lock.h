@@ -1,5 +1,5 @@
-// Reading a process's memory or its page map takes its mmap lock. Its own mmap calls wait for the reader meanwhile, and
-// so does whoever places or removes a uprobe on a file that it maps, who in turn blocks every fork on the host.
+// Reading a process's memory or page map takes its mmap lock. That blocks its own mmap calls, and also any placing or
+// removing of a uprobe on a file that it maps, which in turn blocks every fork on the host.
 #pragma once
 
 #include <thread>
@@ -11,8 +11,7 @@ namespace heaptap {
 /// The most that is read under one hold of the lock.
 constexpr std::size_t kMaxBytesUnderLock = 64 << 10;
 
-/// Call before taking the lock. On a busy host a reader's time slice then ends here, and seldom while it holds the
-/// lock, which it would keep until its next turn.
+/// Call before taking the lock, so that on a busy host the reader gives up the CPU here, not while holding the lock.
 inline void yield_before_mmap_lock() {
     constexpr Duration kTimeBetweenYields = std::chrono::microseconds(250);
     thread_local Instant last_yield;

@@ -9,7 +9,7 @@
 
 namespace heaptap {
 
-/// As it is loaded, to the end of its zero-filled variables.
+/// A module's address range, up to the end of its .bss.
 struct LoadedModule : AddressRange {
     std::string path;
 };

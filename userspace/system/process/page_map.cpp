@@ -11,7 +11,7 @@
 namespace heaptap {
 namespace {
 
-// Of an entry: see Documentation/admin-guide/mm/pagemap.rst.
+// Bits of a pagemap entry: see Documentation/admin-guide/mm/pagemap.rst.
 constexpr std::uint64_t kPagePresent = 1ULL << 63;
 constexpr std::uint64_t kPageSwapped = 1ULL << 62;
 constexpr std::uint64_t kPageIsGuard = 1ULL << 58;  // MADV_GUARD_INSTALL, which also shows as swapped
@@ -21,7 +21,7 @@ PageState state_of(std::uint64_t entry) {
     return (entry & (kPageSwapped | kPageIsGuard)) == kPageSwapped ? PageState::Swapped : PageState::Absent;
 }
 
-/// Returns how many it got. The map ends where the address space does, and is empty once that is gone.
+/// Returns the number of entries read: 0 past the end of the address space, or once the process is gone.
 std::size_t read_entries(int file, std::uint64_t first_page, std::span<std::uint64_t> entries) {
     const auto offset = static_cast<off_t>(first_page * sizeof entries[0]);
     yield_before_mmap_lock();
@@ -37,7 +37,7 @@ struct ScanArguments {
     std::uint64_t walk_end = 0;
     void* regions = nullptr;
     std::uint64_t max_regions = 0;
-    std::uint64_t max_pages = 1 << 16;  // the kernel holds the process's mmap lock for that many
+    std::uint64_t max_pages = 1 << 16;  // bounds how long the kernel holds the process's mmap lock
     std::uint64_t inverted = 0;
     std::uint64_t required = 1 << 3;  // PAGE_IS_PRESENT
     std::uint64_t any_of = 0;

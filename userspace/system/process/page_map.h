@@ -24,20 +24,20 @@ enum class PageState : std::uint8_t {
     Present,
     Swapped,
     Absent,  // never touched, left in its file, or not mapped
-    Gone,    // with the whole address space
+    Gone,    // the whole address space is gone
 };
 
 /// Which pages of a process are in memory, from /proc/PID/pagemap. Thread-safe.
 class PageMap {
   public:
-    /// The descriptor stays the caller's.
+    /// Does not take ownership of `file`.
     explicit PageMap(int file) : file_(file) {}
 
-    /// Asks the kernel, and calls `visit` for each run of like pages, in order. The runs make up exactly `range`.
+    /// Reads pagemap, and calls `visit` in order for each run of pages in one state. The runs cover exactly `range`.
     void for_each_run(AddressRange range, const std::function<void(AddressRange, PageState)>& visit) const;
     /// Visits the present runs only. Where the kernel can, it skips empty address space at no cost.
     void for_each_present(AddressRange range, const std::function<void(AddressRange)>& visit) const;
-    /// From what it remembers, where it has seen the neighbourhood before.
+    /// Cached, in groups of kGroupPages.
     std::uint64_t present_bytes(AddressRange range);
 
   private:

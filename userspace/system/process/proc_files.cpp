@@ -116,7 +116,7 @@ std::optional<Duration> read_cpu_time(Pid pid) {
 }
 
 std::optional<std::uint64_t> parse_page_faults(std::string_view text) {
-    // The name, in brackets, may hold anything. Seven fields lie between it and the first count.
+    // The comm, in parentheses, may hold any character. Seven fields lie between it and the minor fault count.
     std::istringstream fields{std::string(text.substr(text.rfind(')') + 1))};
     std::string skipped;
     for (int field = 0; field < 7; field++) fields >> skipped;

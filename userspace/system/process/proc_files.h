@@ -29,7 +29,7 @@ void for_each_part(std::string_view text, char separator, Visit visit) {
 }
 
 std::vector<std::string> split_cmdline(std::string_view text);
-/// As split_cmdline, but without the zeros that pad the title which a server has given itself.
+/// As split_cmdline, but drops the NUL padding after a title that the process has set for itself.
 std::vector<std::string> parse_cmdline(std::string_view text);
 std::optional<std::vector<std::string>> read_cmdline(Pid pid, std::size_t limit);
 
@@ -38,7 +38,7 @@ struct ProcessStatus {
     Pid parent{};
     int inner_pid = 0;     // in the process's own pid namespace
     bool zombie = false;   // of the thread asked about
-    bool stopped = false;  // likewise; by a signal, or for its ptracer
+    bool stopped = false;  // of that thread too; by a signal or by ptrace
     int threads = 0;
     bool has_memory = false;  // false for kernel threads and zombies
 };
@@ -52,7 +52,7 @@ std::optional<std::uint64_t> parse_kibibytes(std::string_view text, std::string_
 /// The number that follows `label` at the start of a line of the file.
 std::optional<std::uint64_t> read_number(const std::string& path, std::string_view label = "");
 
-/// To add up PSS the kernel walks the page tables, about 10 ms a GiB, and mmap waits meanwhile.
+/// To compute PSS the kernel walks the page tables, which takes about 10 ms a GiB and blocks the process's mmap calls.
 constexpr std::uint64_t kMaxRssForPss = std::uint64_t{2} << 30;
 std::optional<std::uint64_t> read_pss(Pid pid);
 
@@ -65,7 +65,7 @@ std::optional<Duration> read_cpu_time(Pid pid);
 std::optional<std::uint64_t> parse_page_faults(std::string_view text);
 std::optional<std::uint64_t> read_page_faults(Pid pid);
 
-/// The folder that is `/` to the process.
+/// The process's root directory.
 Fd open_root(Pid pid);
 
 }  // namespace heaptap

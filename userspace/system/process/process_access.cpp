@@ -23,7 +23,7 @@ std::optional<std::uint64_t> leading_hex(std::string_view text) {
 
 }  // namespace
 
-// The text is `running`, or the call's number, its arguments if it is in one, the stack pointer and the instruction.
+// The text is `running`, or the call's number, its arguments if in a call, the stack pointer and the program counter.
 void parse_syscall_state(std::string_view text, ThreadState& thread) {
     std::vector<std::uint64_t> words;
     for_each_part(text, ' ', [&](std::string_view word) {
@@ -48,8 +48,8 @@ std::vector<std::uint64_t> parse_epoll_data(std::string_view text) {
     return words;
 }
 
-// See io_uring/fdinfo.c. Each request that was submitted gives one completion, but for those that give many, which
-// wait in the poll list. Before Linux 5.16 there are no counters.
+// See io_uring/fdinfo.c. Each submitted request gives one completion, except multishot ones, which wait in the poll
+// list. Before Linux 5.16 there are no counters.
 void parse_ring(std::string_view text, KernelRoots& roots) {
     std::optional<std::uint32_t> submitted;
     std::optional<std::uint32_t> reaped;

@@ -20,19 +20,19 @@ struct ThreadState {
     std::optional<std::uint64_t> stack_pointer;  // unknown while it runs, and it may have moved since
     std::optional<std::uint64_t> instruction_pointer;
     std::vector<std::uint64_t> registers;  // the arguments of the system call it waits in; in a core, all of them
-    std::uint64_t robust_list = 0;         // the head of its robust mutexes, which lies in its descriptor; 0 if unknown
+    std::uint64_t robust_list = 0;  // the head of its robust mutex list, inside its thread descriptor; 0 if unknown
 };
 
 constexpr std::string_view kRingFile = "anon_inode:[io_uring]";
 
-/// What the kernel keeps for a process that may point into its heap.
+/// Values that the kernel holds for a process, and that may point into its heap.
 struct KernelRoots {
     std::vector<std::uint64_t> words;  // the data of epoll's entries, and the buffers registered with io_uring
-    std::uint64_t rings = 0;           // of io_uring
-    std::uint64_t busy_rings = 0;      // that may have requests pending, whose pointers the kernel does not show
+    std::uint64_t rings = 0;           // how many io_uring instances it has
+    std::uint64_t busy_rings = 0;      // those that may have pending requests, whose pointers the kernel does not show
 };
 
-/// All that a ProcessMemory needs opened, so that a process which may open nothing can get it from another.
+/// Everything that a ProcessMemory needs opened, so that a sandboxed process can get it from another one.
 class ProcessAccess {
   public:
     ProcessAccess() = default;
@@ -48,17 +48,17 @@ class ProcessAccess {
     virtual std::vector<SizedRange> sizes() = 0;
     virtual std::vector<ThreadState> threads() = 0;
     virtual KernelRoots kernel_roots() { return {}; }
-    /// Of all its threads, as of their last tick or switch.
+    /// CPU time of all threads, as of their last tick or context switch.
     virtual std::optional<std::uint64_t> cpu_nanoseconds() { return std::nullopt; }
     virtual std::vector<Holding> holdings() { return {}; }
-    /// The ELF file that is mapped there, or -1. The descriptor stays this object's.
+    /// The mapping's ELF file, or -1. This object owns the descriptor.
     virtual int program_file(const Mapping& /*mapping*/) { return -1; }
 };
 
 /// Straight from /proc. It opens none of the process's own files.
 class ProcAccess final : public ProcessAccess {
   public:
-    // Further threads, and further words in epoll, are not seen as roots.
+    // Threads and kernel-held words beyond these limits are not used as roots.
     static constexpr std::size_t kMaxThreads = 65'536;
     static constexpr std::size_t kMaxKernelWords = 1 << 20;
 

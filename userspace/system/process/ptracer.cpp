@@ -12,7 +12,7 @@ void Ptracer::run(Pid thread, const std::function<void()>& job) {
     constexpr Duration kMaxWaitForHolder = std::chrono::seconds(30);
     const auto tracer = read_number(proc_path(thread, "status"), "TracerPid:\t").value_or(0);
     if (tracer == 0) {
-        // Its end detaches, whatever state the tracee is in.
+        // Use a temporary thread: its exit detaches, whatever state the tracee is in.
         const std::jthread seizer([&] {
             if (ptrace(PTRACE_SEIZE, raw(thread), nullptr, nullptr) == 0) job();
         });

@@ -18,7 +18,7 @@
 namespace heaptap {
 namespace {
 
-/// A socket stays in the namespace in which it was made, so only a passing thread enters that.
+/// A socket stays in the namespace in which it was made, so only a temporary thread needs to enter it.
 Fd open_diagnostics(Pid thread) {
     return std::async(std::launch::async,
                       [thread] {
@@ -57,7 +57,7 @@ bool dump_sockets(int diagnostics, const Request& request, unsigned memory_attri
     std::vector<nlmsghdr> buffer(2048);
     for (ssize_t left = 0; (left = recv(diagnostics, buffer.data(), buffer.size() * sizeof(nlmsghdr), 0)) > 0;) {
         for (const nlmsghdr* reply = buffer.data(); NLMSG_OK(reply, left); reply = NLMSG_NEXT(reply, left)) {
-            // Both the end and an error begin with an errno.
+            // NLMSG_DONE and NLMSG_ERROR both begin with an errno.
             if (reply->nlmsg_type != SOCK_DIAG_BY_FAMILY) return *static_cast<const int*>(NLMSG_DATA(reply)) == 0;
             const auto* record = static_cast<const Record*>(NLMSG_DATA(reply));
             visit(*record,

@@ -15,7 +15,7 @@ namespace {
 
 using nlohmann::json;
 
-/// Only root can write these files. One that is larger, damaged or missing reads as nothing.
+/// Only root can write these files. One that is too large, damaged or missing is treated as empty.
 constexpr std::size_t kMaxRuntimeFileBytes = 4 << 20;
 constexpr std::size_t kMaxRuntimeFolders = 16;
 
@@ -31,7 +31,7 @@ const json& member(const json& object, const char* key) {
 
 std::string text_of(const json& value) { return value.is_string() ? value.get<std::string>() : ""; }
 
-/// Annotations or labels, as each runtime spells them. A pod's own container has no name, or `POD`.
+/// `tags` are annotations or labels, whose keys differ by runtime. A pod's sandbox container has no name, or `POD`.
 std::string name_in(const json& tags) {
     const auto either = [&](const char* containerd, const char* others) {
         return text_of(member(tags, tags.contains(containerd) ? containerd : others));
@@ -69,7 +69,7 @@ std::string podman_name(const std::string& storage, const std::string& id) {
     return "";
 }
 
-/// Every runtime mounts a container's root file system two or three levels below its own folder, wherever that is:
+/// Finds the runtimes' folders from their mounts. A container's root file system is two or three levels below one:
 /// FOLDER/ID/rootfs, FOLDER/overlay2/LAYER/merged or FOLDER/rootfs/overlayfs/ID. Only root can mount an overlay there.
 std::set<std::string> folders_above_overlays(const std::string& root, const std::string& id) {
     std::set<std::string> folders;
@@ -99,7 +99,7 @@ std::optional<std::string> name_in_folders(const std::string& root, const std::s
 }  // namespace
 
 std::optional<std::string> read_container_name(const std::string& root, const std::string& id) {
-    // These also serve where the storage is no overlay, or the runtime mounts in a namespace of its own.
+    // The default folders also cover storage that is no overlay, and runtimes that mount in their own namespace.
     static const std::set<std::string> kDefaultFolders{"/var/lib/docker",
                                                        "/var/lib/containers/storage",
                                                        "/run/containers/storage",

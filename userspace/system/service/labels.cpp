@@ -14,7 +14,7 @@ constexpr std::size_t kShortIdDigits = 12;
 constexpr std::size_t kMaxContainers = 1024;
 constexpr Duration kRetryInterval = std::chrono::seconds(10);
 
-/// Empty unless `text` has both.
+/// The text between `prefix` and `suffix`. Empty unless `text` has both.
 std::string_view between(std::string_view prefix, std::string_view text, std::string_view suffix) {
     if (!text.starts_with(prefix) || !text.substr(prefix.size()).ends_with(suffix)) return {};
     return text.substr(prefix.size(), text.size() - prefix.size() - suffix.size());
@@ -60,7 +60,7 @@ Labels Labeller::labels_of(const std::vector<CgroupMembership>& memberships, Ins
         std::string_view parent;
         for_each_part(membership.path, '/', [&](std::string_view name) {
             if (const std::string_view id = container_id(name); !id.empty()) {
-                const bool is_monitor = name.find("-conmon-") != std::string_view::npos;  // it runs outside
+                const bool is_monitor = name.find("-conmon-") != std::string_view::npos;  // outside the container
                 if (!is_monitor) labels.container = container_label(std::string(id), time);
             } else if (std::string machine = machine_name(parent, name); !machine.empty()) {
                 labels.container = std::move(machine);

@@ -37,7 +37,7 @@ class Labeller {
 
     std::vector<std::string> roots_;
     std::mutex mutex_;
-    std::map<std::string, Container> containers_;  // by id; the ones used last
+    std::map<std::string, Container> containers_;  // an LRU cache, by id
 };
 
 /// Looks in `own_and_host_roots`.

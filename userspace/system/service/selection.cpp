@@ -52,7 +52,7 @@ std::string ProcessList::text_of(Pid pid, std::string_view file) const {
     return read_file_start(fmt::format("{}/{}/{}", proc_, raw(pid), file)).value_or("");
 }
 
-// As has_selected_name in lifecycle.bpf.h.
+// Must match has_selected_name in bpf/core/lifecycle.bpf.h.
 bool ProcessList::has_any_name(const Entry& entry, const std::vector<std::string>& names) const {
     if (names.empty()) return false;
     std::error_code unreadable;

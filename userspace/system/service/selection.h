@@ -10,7 +10,7 @@
 
 namespace heaptap {
 
-/// A union.
+/// Selects the processes that match any of its members.
 struct ProcessQuery {
     std::vector<Pid> pids;
     std::vector<std::string> comms;         // of the main thread or of the executable
@@ -19,7 +19,7 @@ struct ProcessQuery {
     bool tree = false;  // also the descendants of the above
 };
 
-/// The processes that there were when it was made.
+/// The processes that existed at construction.
 class ProcessList {
   public:
     /// `proc` is where procfs is, and containers' names are looked for under each of `roots`.
@@ -29,7 +29,7 @@ class ProcessList {
     [[nodiscard]] std::vector<Pid> select(const ProcessQuery& query) const;
     /// The cgroups of a systemd unit, which is taken for a service if it has no suffix.
     [[nodiscard]] std::vector<CgroupMembership> cgroups_of_unit(const std::string& name) const;
-    /// By name, by at least 4 digits of its id, or under Kubernetes by any whole parts of NAMESPACE/POD/CONTAINER.
+    /// By name, by at least 4 digits of its id, or under Kubernetes by whole components of NAMESPACE/POD/CONTAINER.
     [[nodiscard]] std::vector<CgroupMembership> cgroups_of_container(const std::string& name) const;
 
   private:
@@ -42,7 +42,7 @@ class ProcessList {
 
     [[nodiscard]] std::string text_of(Pid pid, std::string_view file) const;
     [[nodiscard]] bool has_any_name(const Entry& entry, const std::vector<std::string>& names) const;
-    /// The outermost cgroups, of those that hold a process, for which `matches(labels, last part of the path)`.
+    /// The outermost populated cgroups for which `matches(labels, last path component)` holds.
     template <typename Matches>
     std::vector<CgroupMembership> find_cgroups(Matches matches) const;
 

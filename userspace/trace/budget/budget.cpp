@@ -11,20 +11,20 @@ constexpr double kWindowsSaved = 2;
 // A process that has never run out saves more, so that a burst, such as a reload, does not break its trace.
 constexpr double kSecondsSavedWhileQuiet = 10;
 constexpr Duration kMaxClosingTime = std::chrono::seconds(2);
-// Where placing or removing alone costs more than this many seconds' income, windows are too rare to be of use.
+// If placing or removing probes alone costs more than this many seconds of budget, windows are too rare to be useful.
 constexpr double kMaxSecondsPerToggle = 15;
 // Perf events for page faults are only disabled, which is quick on every kernel.
 constexpr Duration kTailOfFaults = std::chrono::microseconds(200);
 constexpr double kMinAllowance = 0.0005;
 
-/// A real process pays more than the price of its hits: for each toggle, and in cache misses, some of which come from
-/// looks at its heap and do not shrink with the budget.
+/// The part of the budget that hits may use. A process also pays for each toggle and in cache misses. Some of those
+/// misses come from looks at its heap, and do not shrink with the budget.
 double spendable(double budget) {
     constexpr double kCostOfLooks = 0.005;
     return std::clamp(budget - kCostOfLooks, budget / 2, budget * 3 / 4);
 }
 
-/// The heap's switch pays for the others too, and so gets whatever they leave.
+/// The heap's switch is also charged for the other switches' costs, so it gets whatever they leave.
 double allowed_for(SwitchId id, double budget) {
     constexpr std::array<double, METERS> kShares{0, 0.26, 0.19};
     return id.meter == METER_HEAP ? spendable(budget) : budget * kShares.at(id.meter);
@@ -37,10 +37,10 @@ Budget::Budget(const BudgetLimits& limits, Instant start, std::uint32_t seed)
 
 double Budget::host_income() const { return spendable(limits_.ratio) * limits_.cpus; }
 
-// A second's income, unless closing would then be most of the window.
+// One second of budget, and at least three times the cost of closing.
 double Budget::window_cost(const Bucket& bucket) { return std::max(bucket.income, 3 * bucket.tail); }
 
-// What must be left when the next decision falls. An exact trace keeps some, to find out whether sampling is enough.
+// The balance that must remain at the next decision. An exact trace keeps extra, to test whether sampling is enough.
 double Budget::reserve(const Bucket& bucket) {
     return bucket.exact ? std::max(bucket.tail, window_cost(bucket) / 8) : bucket.tail;
 }
@@ -75,7 +75,7 @@ void Budget::observe(SwitchId id, Instant time, const Usage& usage) {
     const double elapsed = seconds(time - bucket.observed);
     if (elapsed <= 0) return;
     const double cost = seconds(usage.cost - bucket.usage.cost);
-    // CPU time comes in ticks, so the larger of the two is taken on average, not interval by interval.
+    // CPU time advances in ticks, so smooth it before comparing it with cpu_share.
     const double weight = std::min(1.0, elapsed);
     bucket.cpus_used += weight * (seconds(usage.cpu - bucket.usage.cpu) / elapsed - bucket.cpus_used);
     bucket.income = allowed_for(id, limits_.ratio) * std::max(bucket.cpu_share, bucket.cpus_used);
@@ -96,15 +96,15 @@ void Budget::close(SwitchId id, Bucket& bucket, Instant time) {
     bucket.busy = true;
     bucket.closed_since = time;
     bucket.tail_so_far = 0;
-    // Windows at random times cannot fall into step with the process's own periods.
-    // One that opens while the process sleeps sees the start of its next job, so some must be long enough for the rest.
+    // Randomise the gaps, so that windows cannot fall into step with the process's own periods. A fault window that
+    // opens while the process sleeps sees only the start of the next job, so some must be long enough for the rest.
     bucket.opens_at =
         std::uniform_real_distribution(0.7, id.meter == METER_FAULTS ? kWindowsSaved - 0.05 : 1.3)(random_);
     open_windows_--;
     toggles_ -= bucket.toggles_per_close;
 }
 
-// The kernel takes the mmap lock of every process that maps the probed file, so any of them can hold up one closing.
+// Closing takes the mmap lock of every process that maps the probed file, so any of them can make one closing slow.
 void Budget::learn_tail(Bucket& bucket) const {
     const double measured = *std::exchange(bucket.tail_so_far, std::nullopt);
     const double before = std::exchange(bucket.last_tail, measured);
@@ -122,7 +122,7 @@ void Budget::note_closed(SwitchId id, Instant time) {
 
 bool Budget::must_close(const Bucket& bucket) const {
     if (funds(bucket) <= bucket.tail + kMinAllowance / 2) return true;
-    if (bucket.credit > window_cost(bucket) / 2) return false;  // its placing is under way, or has cost much
+    if (bucket.credit > window_cost(bucket) / 2) return false;  // its probes are being placed, or were costly to place
     return host_balance_ <= 0 && bucket.spending > host_income() / static_cast<double>(open_windows_);
 }
 
@@ -156,7 +156,7 @@ std::vector<Budget::Decision> Budget::decide(Instant time) {
 
 void Budget::open_waiting(Instant time, std::vector<Decision>& decisions) {
     std::vector<std::pair<double, SwitchId>> waiting;
-    double promised = 0;  // to the busy processes that are open
+    double promised = 0;  // the balances of the busy processes with open windows
     for (const auto& [id, bucket] : buckets_) {
         if (bucket.open) {
             if (bucket.spending > bucket.income) promised += std::max(0.0, bucket.balance);
@@ -172,13 +172,13 @@ void Budget::open_waiting(Instant time, std::vector<Decision>& decisions) {
         const double needed = bucket.busy ? std::min(window_cost(bucket), host_income()) : 0;
         if (toggles_ < 1 || open_windows_ >= kMaxOpenWindows || host_balance_ - promised <= needed * 0.7) break;
         if (bucket.busy) {
-            // Savings made while waiting for the host would only lengthen this window at the others' expense.
+            // Cap savings made while waiting for the host's budget: a longer window would be at the others' expense.
             bucket.balance = std::min(bucket.balance, std::max(bucket.opens_at, 1.0) * window_cost(bucket));
             promised += bucket.balance;
         }
         if (bucket.tail_so_far) learn_tail(bucket);
         bucket.open = true;
-        // The first probes trap while the rest are placed. To close then would be to pay for nothing.
+        // The first probes trap while the rest are placed. Allow an overdraft, since closing now would waste that cost.
         bucket.credit = kMaxSecondsPerToggle * bucket.income;
         bucket.spending = 0;
         open_windows_++;

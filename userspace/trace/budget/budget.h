@@ -14,15 +14,15 @@ namespace heaptap {
 /// Running totals of one process.
 struct Usage {
     Duration cost{};  // of the probes
-    Duration cpu{};   // that cost included
+    Duration cpu{};   // includes `cost`
 };
 
 struct BudgetLimits {
     double ratio = 0;
     unsigned cpus = 1;
-    Duration expected_tail{};      // what a busy process pays between the decision to close and the last trap
-    bool closes_at_once = true;    // so that one slow closing is taken for chance
-    double toggles_per_close = 1;  // how much more than an opening a closing weighs on the host
+    Duration expected_tail{};      // the probe cost between the decision to close and the last trap
+    bool closes_at_once = true;    // closing is normally quick, so a single slow one is treated as an outlier
+    double toggles_per_close = 1;  // the host's cost of a closing, relative to an opening
 };
 
 /// A token bucket for each process, one for the cost on the whole host, and one for how often probes are toggled.
@@ -40,16 +40,16 @@ class Budget {
 
     Budget(const BudgetLimits& limits, Instant start, std::uint32_t seed);
 
-    /// `cpu_share` is the part of one CPU that the process may use. It starts closed. An `exact` trace is told to
-    /// Sample when it runs low, before it is told to Close.
+    /// `cpu_share` is the part of one CPU that the process may use. The switch starts closed. An `exact` trace is told
+    /// to Sample when its balance runs low, before it is told to Close.
     void add(SwitchId id, Instant time, double cpu_share, const Usage& usage, bool exact = false);
     void remove(SwitchId id);
-    /// Of those that wait, the ones whose memory grows get their turn sooner.
+    /// Among the traces that wait for a window, those whose memory grows get their turn sooner.
     void set_growing(SwitchId id, bool growing);
     void observe(SwitchId id, Instant time, const Usage& usage);
-    /// Says that the probes of an open window are all in place. Until then, what they cost is a debt for later.
+    /// Call once all probes of an open window are in place. Their cost until then is a debt that is repaid later.
     void note_placed(SwitchId id);
-    /// For a window that has closed without a decision.
+    /// For a window that was closed by something other than `decide`.
     void note_closed(SwitchId id, Instant time);
 
     /// The caller must carry the decisions out. A trace that is given up is closed, and forgotten.
@@ -65,12 +65,12 @@ class Budget {
         double balance = 0;
         double income = 0;
         double spending = 0;
-        double tail = 0;       // what the process pays between the decision to close and the last trap
-        double last_tail = 0;  // as it was measured
+        double tail = 0;       // the probe cost between the decision to close and the last trap
+        double last_tail = 0;  // the latest measurement of `tail`
         double credit = 0;     // how far this window may overdraw the balance
         double toggles_per_close = 1;
         std::optional<double> tail_so_far;  // while the last closing may still be under way
-        double opens_at = 0;                // the balance that the next window needs, in windows
+        double opens_at = 0;                // the balance needed to open the next window, in units of window_cost()
         bool open = false;
         bool busy = false;  // has been closed before
         bool exact = false;

@@ -12,7 +12,7 @@ constexpr Duration kStepInterval = 50ms;
 constexpr Duration kStepIntervalWhilePaused = 100ms;
 constexpr Duration kGapReportInterval = 200ms;
 constexpr Duration kCalibrationInterval = 1s;
-constexpr Duration kCostPerOtherLink = 32ns;  // each link on a function is asked about every hit
+constexpr Duration kCostPerOtherLink = 32ns;  // the kernel checks every link on a function at each hit
 
 }  // namespace
 
@@ -161,7 +161,7 @@ void Governor::place_due() {
         const std::shared_ptr<Switch> probes = found->second.probes;
         const std::uint32_t opening = found->second.openings;
         lock.unlock();
-        send_heartbeat();  // first, or a heaptap that is stopped now would leave its probes for good
+        send_heartbeat();  // first, so that the keeper removes the probes if heaptap is stopped here
         const int error = probes->place();
         lock.lock();
         finish_placing(id, opening, *probes, error);
@@ -172,7 +172,7 @@ void Governor::finish_placing(SwitchId id, std::uint32_t opening, Switch& probes
     const auto found = entries_.find(id);
     if (found == entries_.end() || found->second.state == State::Closed) return probes.remove();
     Entry& entry = found->second;
-    if (entry.openings != opening) return;  // the later opening is in the queue
+    if (entry.openings != opening) return;  // a later opening is queued
     if (error == EPIPE) return step_due_.ring();
     if (error != 0) {
         announce({.id = id, .kind = Kind::Failed, .error = error});
@@ -188,7 +188,7 @@ void Governor::finish_placing(SwitchId id, std::uint32_t opening, Switch& probes
     announce(
         {.id = id, .kind = Kind::Opened, .gap = entry.windows == 0 ? Progress{} : entry.log.gap_length(entry.usage)});
     entry.log.open(changes_.back().time, entry.usage);
-    // Only now that every probe is in place, or an allocation could be seen and its free missed.
+    // Start recording only once every probe is in place, or an allocation could be seen and its free missed.
     probes.set_window(++entry.windows);
 }
 

@@ -21,34 +21,34 @@ namespace heaptap {
 /// own, and never holds its lock while probes are being placed, so nothing that is slow can delay a closing.
 class Governor {
   public:
-    /// How long the keeper waits for a sign of life before it removes the probes that are under a budget.
+    /// How long the keeper waits for a heartbeat before it removes the probes that are under a budget.
     static constexpr Duration kPatience = std::chrono::milliseconds(500);
 
     Governor(Uprobes& uprobes, const Clock& clock, const std::optional<BudgetLimits>& limits, std::uint32_t seed);
 
     struct Terms {
         double cpu_share = 1;  // the part of one CPU that the process may use
-        bool exact = false;    // until that costs too much
+        bool exact = false;    // record every call until that costs too much
     };
-    /// Its first window opens as soon as the budget allows.
+    /// The switch's first window opens as soon as the budget allows.
     void add(SwitchId id, std::shared_ptr<Switch> probes, const Terms& terms);
-    /// Says that its switch has more probes to place.
+    /// Call when the switch has more probes to place.
     void widen(SwitchId id);
     void remove(SwitchId id);
     void set_growing(TraceId trace, bool growing);
-    /// A forked child traps on its parent's breakpoints, uncharged, until either has had a window closed. So this
-    /// closes the parent's, unless the child has one.
+    /// A forked child traps on its parent's breakpoints, uncharged, until a window of either one closes. So this closes
+    /// the parent's window, unless the child has one open.
     void note_fork(TraceId parent, std::optional<TraceId> child);
 
-    /// Takes the decisions that are due, and returns the time until the next. For one thread.
+    /// Takes the decisions that are due, and returns the time until the next. Call from one thread only.
     Duration step();
-    /// Places the probes of the windows that are to open. On return, all that were due at the call are in place.
+    /// Places the probes of the windows that are opening. On return, all that were due at the call are in place.
     void place_due();
 
-    /// In order of time.
+    /// Removes and returns the changes up to `horizon`, in order of time.
     std::deque<WindowChange> take_changes(Instant horizon);
     [[nodiscard]] TrapCosts trap_costs() const;
-    /// Why no window can open.
+    /// The error that keeps all windows from opening, if any.
     [[nodiscard]] std::optional<std::string> fault() const;
 
     // Rung when there is something for `take_changes`, `step` and `place_due` to do.
@@ -61,7 +61,7 @@ class Governor {
     struct Entry {
         std::shared_ptr<Switch> probes;
         State state = State::Closed;
-        std::uint32_t openings = 0;  // also those that were closed before their probes were in place
+        std::uint32_t openings = 0;  // includes those closed before their probes were in place
         std::uint32_t windows = 0;
         WindowLog log;
         Usage usage;
@@ -88,7 +88,7 @@ class Governor {
     std::optional<Budget> budget_;
     std::optional<std::string> fault_;
     std::map<SwitchId, Entry> entries_;
-    std::size_t open_windows_ = 0;  // and opening ones
+    std::size_t open_windows_ = 0;  // includes those that are opening
     std::deque<SwitchId> to_place_;
     std::deque<WindowChange> changes_;
     Wakeup changed_;

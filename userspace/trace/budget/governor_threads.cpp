@@ -10,7 +10,7 @@ GovernorThreads::GovernorThreads(Governor& governor, int alarm, std::function<vo
     : deciding_([this, &governor, alarm, clear_alarm = std::move(clear_alarm)](const std::stop_token& stop) {
           setpriority(PRIO_PROCESS, gettid(), kUrgentNiceness);
           for (Instant next = now(); !stop.stop_requested();) {
-              // A window is a few ticks long, so both of its ends must lie where the process's CPU time does not lag.
+              // A window lasts only a few ticks, so act just after a tick, when the process's CPU time is up to date.
               if (wait_readable({alarm, governor.step_due().fd(), stop_.fd()}, next - now()))
                   std::this_thread::sleep_until(just_after_tick(now()));
               clear_alarm();

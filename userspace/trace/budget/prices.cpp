@@ -4,8 +4,8 @@
 
 namespace heaptap {
 
-// The proportions are those of all measurements together, and the level is that of the lowest. Estimates are scaled by
-// what is left of a window after the traps, so a price too high does far more harm than one too low.
+// The ratios between trap kinds come from all measurements, and the level from the lowest. Estimates are divided by a
+// window's CPU time less its traps, so a price that is too high does far more harm than one too low.
 void Prices::add(const TrapCosts& measured) {
     if (measurements_.size() == kMeasurementsKept) measurements_.pop_front();
     measurements_.push_back(measured);

@@ -10,18 +10,18 @@ namespace heaptap {
 /// What a hit is charged.
 struct HitPrices {
     TrapCosts costs;
-    bool shares_functions = false;  // other processes have probes on them too
+    bool shares_functions = false;  // other processes have probes on the same functions
 };
 
-/// The probes of one trace, as the governor sees them: they go in, come out, and have a cost. Thread-safe.
+/// A set of one trace's probes that the governor places, removes and charges together. Thread-safe.
 class Switch {
   public:
     virtual ~Switch() = default;
 
-    /// Places the probes that are not in place. It can take seconds, and nothing else here waits for it.
-    /// Returns an errno, or 0.
+    /// Places the probes that are not in place. It can take seconds, but does not block the other methods. Returns an
+    /// errno, or 0.
     virtual int place() = 0;
-    /// Also those that `place` is placing meanwhile.
+    /// Removes all probes, including those that a concurrent `place` is adding.
     virtual void remove() = 0;
     /// Hits are recorded while the window is not 0. They are charged in any case.
     virtual void set_window(std::uint32_t number) = 0;

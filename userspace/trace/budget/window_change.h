@@ -17,9 +17,9 @@ struct WindowChange {
     SwitchId id{};
     Instant time;
     Kind kind = Kind::Opened;
-    WindowEnd end;   // of Closed
-    Progress gap{};  // of Opened and GapGrew
-    int error = 0;   // of Failed
+    WindowEnd end;   // for Closed
+    Progress gap{};  // for Opened and GapGrew
+    int error = 0;   // for Failed
 };
 
 }  // namespace heaptap

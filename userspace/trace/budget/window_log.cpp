@@ -5,7 +5,7 @@
 namespace heaptap {
 namespace {
 
-// CPU time lags by up to a tick, which must not make a short window look empty and its scale enormous.
+// CPU time lags by up to a tick. The floor keeps a short window from looking empty and being scaled up enormously.
 Progress progress_between(const Usage& before, const Usage& after) {
     const Duration cost = after.cost - before.cost;
     return std::max(after.cpu - before.cpu - cost, cost / 50);
@@ -23,8 +23,8 @@ void WindowLog::checkpoint(Instant time, const Usage& usage) {
     while (checkpoints_.front().time < time - HeapLedger::kMaxCohort / 2) checkpoints_.pop_front();
 }
 
-// One cohort's progress is hardly longer than the tick by which CPU time lags, and estimates are divided by it. So its
-// ratio to the cost is taken over several windows.
+// Estimates are divided by a cohort's progress, which is barely longer than the tick by which CPU time lags. So the
+// ratio of progress to cost is pooled over several windows.
 Progress WindowLog::cohort_length(const Usage& start, const Usage& end) {
     constexpr double kKept = 0.85;
     constexpr double kTickNanoseconds = 4e6;
@@ -36,7 +36,7 @@ Progress WindowLog::cohort_length(const Usage& start, const Usage& end) {
     return Progress(std::llround(cost * std::max(pooled_progress_, least) / pooled_cost_));
 }
 
-// A window closes because the process is busy, so its busy end says most about the gap that follows.
+// A window closes because the process is busy, so its busy end best predicts the gap that follows.
 WindowEnd WindowLog::close(Instant time, const Usage& usage) {
     const Duration recent_cost = usage.cost - checkpoints_.front().usage.cost;
     Checkpoint start = checkpoints_.front();

@@ -7,14 +7,14 @@
 
 namespace heaptap {
 
-/// Measures the windows and gaps of one trace in the process's own progress.
+/// Measures the windows and gaps of one trace in Progress: the process's CPU time less the probes' cost.
 class WindowLog {
   public:
     void open(Instant time, const Usage& usage);
-    /// Call now and then while open.
+    /// Call periodically while the window is open.
     void checkpoint(Instant time, const Usage& usage);
     WindowEnd close(Instant time, const Usage& usage);
-    /// While closed.
+    /// The length of the current gap. Call only while the window is closed.
     [[nodiscard]] Progress gap_length(const Usage& usage) const;
 
   private:

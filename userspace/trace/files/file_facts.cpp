@@ -7,7 +7,7 @@
 namespace heaptap {
 namespace {
 
-// A file with more is refused.
+// A file that exceeds these limits is refused.
 constexpr std::size_t kMaxAnsweredSegments = 256;
 constexpr std::size_t kMaxBuildIdDigits = 128;
 constexpr std::size_t kMaxAnsweredText = std::size_t{16} * 1024;
@@ -60,7 +60,7 @@ bool are_sound(const std::vector<AddressRange>& ranges) {
 }
 
 bool is_sound(const ProbePlan& plan, const FileHeader& header) {
-    // The sizes of a build end up as divisors.
+    // These sizes are used as divisors.
     const auto is_step = [](std::uint64_t size) {
         return size == 0 || (std::has_single_bit(size) && size <= kMebibyte);
     };
@@ -107,7 +107,7 @@ bool is_sound(const FilePlan& plan, const FileHeader& header) {
            std::ranges::all_of(plan.plans, [&](const ProbePlan& each) { return is_sound(each, header); });
 }
 
-// The BPF programs trust no offset, and only ever read.
+// The offsets need no check: the BPF programs trust none of them, and only read.
 bool is_sound(const RuntimeDescription& description) {
     constexpr std::size_t kMaxInterpreterParts = 16;
     return description.state <= RuntimeDescription::State::Unreadable &&

@@ -1,4 +1,4 @@
-// What the inspector tells about files.
+// The inspector's answers about files.
 #pragma once
 
 #include <optional>
@@ -13,13 +13,13 @@
 
 namespace heaptap {
 
-/// Why an answer is missing, or a part of it.
+/// Why an answer, or part of one, is missing.
 struct Failure {
     std::string reason;    // a clause about the file, such as "its file system does not answer"
     bool lasting = false;  // the file's contents are the cause, so asking again is of no use
 };
 
-/// A loadable segment, as far as its bytes are in the file.
+/// The file-backed part of a loadable segment.
 struct Segment {
     std::uint64_t address = 0;
     std::uint64_t file_offset = 0;
@@ -38,7 +38,7 @@ struct FileHeader {
     [[nodiscard]] std::optional<std::uint64_t> address_of(std::uint64_t file_offset) const;
 };
 
-/// The files that name the code of one. Any may be null.
+/// A file and its debug files, from which its code is named. Any may be null.
 struct NamingFiles {
     SharedHandle file;
     SharedHandle debug_file;
@@ -56,7 +56,7 @@ struct FileFacts {
     std::optional<Failure> failure;
 };
 
-// A parser that a file has taken over may answer anything. These say whether an answer is fit to use.
+// A parser compromised by a malicious file may answer anything. These validate its answers.
 bool is_sound(const FileHeader& header, std::uint64_t file_size);
 bool is_sound(const UnwindTable& table);
 bool is_sound(const FilePlan& plan, const FileHeader& header);

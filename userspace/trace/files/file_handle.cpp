@@ -15,7 +15,7 @@ std::optional<FileHandle::Version> FileHandle::cached_version() const {
     return Version{status.stx_size, status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec};
 }
 
-// The kernel makes this name from its cache of directory entries alone.
+// Reading this link uses only the dentry cache, so it cannot block on the file system.
 bool FileHandle::deleted() const {
     std::error_code error;
     return std::filesystem::read_symlink(descriptor_path(fd()), error).native().ends_with(" (deleted)");

@@ -8,8 +8,8 @@
 
 namespace heaptap {
 
-/// Keeps a user's file within reach without having it open. Closing an open file waits for its file system, which a
-/// frozen FUSE server prolongs for good, even at exit. Closing an O_PATH descriptor does not.
+/// Refers to a user's file without having it open. Closing an open file waits for its file system, so a frozen FUSE
+/// server can block that forever, even at exit. Closing an O_PATH descriptor never waits.
 class FileHandle {
   public:
     /// `file` is an O_PATH descriptor, or a memfd of heaptap's own.
@@ -17,9 +17,9 @@ class FileHandle {
 
     [[nodiscard]] int fd() const { return file_.get(); }
     [[nodiscard]] std::uint64_t size() const { return version_ ? version_->size : 0; }
-    /// Whether the file has been written to since. Offsets taken from it are then no longer safe to probe.
+    /// Whether the file has been written to since the handle was made. If so, its old offsets are not safe to probe.
     [[nodiscard]] bool changed() const { return !version_ || cached_version() != version_; }
-    /// Whether it has lost its name, so that holding it keeps disk space in use.
+    /// Whether the file has been unlinked, so that holding it keeps disk space in use.
     [[nodiscard]] bool deleted() const;
 
   private:
@@ -31,7 +31,7 @@ class FileHandle {
         bool operator==(const Version&) const = default;
     };
 
-    /// What the kernel last knew, without asking a FUSE or NFS server.
+    /// From the kernel's cached attributes, without asking a FUSE or NFS server.
     [[nodiscard]] std::optional<Version> cached_version() const;
 
     Fd file_;

@@ -78,7 +78,7 @@ FileInspector::Answer FileInspector::parse(Question question, const NamingFiles&
     const ByteBuffer asked = wire::encode(question);
     const Fd exchange = make_exchange(asked);
     if (!exchange) return {.failure = Failure{errno_text()}};
-    // A parser is brief, so it may use a part of the larger reserve.
+    // A parser is short-lived, so it may use part of the reserve that is kept for BPF tables.
     const std::optional<OwnRoom> room = read_own_room();
     SandboxLimits limits = limits_;
     if (room) limits.memory_bytes = std::min(limits.memory_bytes, OwnRoom{room->limit, kReserveBytes}.spare() / 2);
@@ -105,8 +105,8 @@ FileInspector::Answer FileInspector::parse(Question question, const NamingFiles&
             .failure = result.failure ? std::move(result.failure) : explain_ending(result.reply, limits_)};
 }
 
-// A parser can only append to its answer. The segments that bound the probes are therefore settled before it reads
-// any other file, which a different user may have made.
+// A parser can only append to its answer. So the segments that bound the probes are fixed before it reads any debug
+// file, which a different user may have made.
 FileFacts FileInspector::read_facts(const Question& question, const SharedHandle& file, int root) {
     Answer answer = parse(question, {.file = file}, root);
     if (file->changed()) return {.failure = kOverwritten};
@@ -127,7 +127,7 @@ FileFacts FileInspector::read_facts(const Question& question, const SharedHandle
     if (const auto copy = decoder.next<ByteBuffer>(); copy && copy->size() == file->size()) {
         facts.copy = to_memory_file(*copy);
     }
-    // Or the C library's probes alone would pass for the whole heap.
+    // Mark an unsound plan as refused, or the C library's probes would be taken to cover the whole heap.
     if (!take(facts.plan, facts.header) && !answer.failure) facts.plan = {.was_refused = true};
     if (auto fuller = decoder.next<UnwindTable>(); fuller && !fuller->empty() && is_sound(*fuller))
         facts.unwind_table = std::move(*fuller);
@@ -142,7 +142,7 @@ FileFacts FileInspector::read_file(const SharedHandle& file, const std::string& 
     Question question{.job = Question::Job::ReadFile, .path = path, .plans_probes = plans_probes};
     FileFacts facts = read_facts(question, file, root);
     if (!facts.failure || facts.unwind_table.empty()) return facts;
-    // The file itself was read well, so the trouble may lie with a debug file. That must not cost the probes.
+    // The file itself was read, so a debug file may be at fault. Retry without it, so as not to lose the probes.
     const Failure with_debug_file{fmt::format("the trouble is with its debug file ({})", facts.failure->reason), true};
     facts = {};
     question.debug_data = false;

@@ -1,6 +1,6 @@
-// The one way to a user's files. Any user can make a file that breaks its parser, or a file system that never answers,
-// so heaptap leaves them to other processes: an opener, which has heaptap's rights and parses nothing, and for each
-// question a parser forked from it, which has no rights. See docs/symbols.md.
+// All access to users' files goes through here. Any user can make a file that breaks its parser, or a file system that
+// never answers, so other processes do the work: an opener, which has heaptap's rights and parses nothing, and for each
+// question a sandboxed parser that the opener forks.
 #pragma once
 
 #include "system/process/mappings.h"
@@ -11,7 +11,7 @@ namespace heaptap {
 /// Answers one question at a time. Nothing throws, and every wait has a limit. Thread-safe.
 class FileInspector {
   public:
-    /// Headers, unwind tables and probe plans; and names. The time that passes may be three times the CPU time.
+    /// Limits for headers, unwind tables and probe plans, and for names. Wall time may be three times the CPU time.
     static constexpr SandboxLimits kTableLimits{.memory_bytes = 160 * kMebibyte, .cpu_seconds = 20};
     static constexpr SandboxLimits kNameLimits{.memory_bytes = 256 * kMebibyte, .cpu_seconds = 40};
 
@@ -25,12 +25,12 @@ class FileInspector {
         int error = 0;
         std::optional<Failure> failure;
     };
-    /// The very file that is or was mapped, even if it is deleted or in another mount namespace. `root` is the
-    /// process's root folder, or -1. The BPF program `key_program`, unless it is -1, tells the file's key.
+    /// The exact file that is or was mapped, even if it is deleted or in another mount namespace. `root` is the
+    /// process's root folder, or -1. The BPF program `key_program`, unless it is -1, computes the file's key.
     Located locate(Pid thread, int root, const Mapping& mapping, int key_program);
     Located locate_program(Pid pid);
 
-    /// Only the header of the facts. `path` is for messages.
+    /// Fills in only the header and `files`. `path` is for messages.
     FileFacts read_header(const SharedHandle& file, const std::string& path);
     /// Debug files are sought beside `path`, in `root` first.
     FileFacts read_file(const SharedHandle& file, const std::string& path, int root, bool plans_probes);
@@ -45,17 +45,17 @@ class FileInspector {
 
     struct Names {
         std::vector<SourceLocation> locations;  // of the first addresses; ask again for the rest
-        std::optional<Failure> failure;         // if there are locations, some of them lack what DWARF would tell
+        std::optional<Failure> failure;         // with locations: some of them lack their DWARF data
     };
-    /// `addresses` are ELF virtual addresses, best in order. There is a location or a failure, or both.
+    /// `addresses` are ELF virtual addresses, preferably sorted. Returns at least one location, a failure, or both.
     Names name(const NamingFiles& files, std::span<const std::uint64_t> addresses, bool with_dwarf = true);
     /// From `/tmp/perf-PID.map` beneath `root`, with the pid as the process sees it, if `owner` or root owns that file.
     Names name_jit_code(int root, int inner_pid, uid_t owner, std::span<const std::uint64_t> addresses);
 
-    /// Of the runtime in `file`, which the process has loaded at `bias`. Empty if the question failed.
+    /// Describes the runtime in `file`, which the process has loaded at `bias`. Empty on failure.
     std::optional<RuntimeDescription> describe_runtime(Pid thread, runtime_kind kind, const SharedHandle& file,
                                                        std::uint64_t bias);
-    /// From the process's memory.
+    /// Names the frames by reading the process's memory.
     Names name_runtime_frames(Pid thread, runtime_kind kind, const RuntimeDescription& description,
                               std::span<const std::uint64_t> frames);
 

@@ -35,7 +35,7 @@ OpenerClient::Result OpenerClient::ask(Request request, const Attachments& attac
 }
 
 std::optional<Failure> OpenerClient::send(const Request& request, const Attachments& attachments) {
-    // An opener speaks only when asked, so anything readable is the end of the stream.
+    // An opener writes only when asked, so a readable socket here means end of file.
     if (opener_ && wait_readable({opener_->socket()}, Duration::zero())) abandon(Place::None);
     try {
         if (!opener_) opener_ = std::make_unique<Opener>(kInspectorName);
@@ -56,7 +56,7 @@ std::optional<Failure> OpenerClient::await_reply(Duration time_limit) {
         const Place place = opener_->status().place;
         abandon(place);
         if (place != Place::None) return kStalled;
-        // The parser is to blame, or the reads of this one file.
+        // No file system has stalled, so blame the parser or the reads of this one file.
         return Failure{waited < time_limit ? "reading it came to a standstill"
                                            : fmt::format("reading it took more than {} s", seconds(time_limit)),
                        true};

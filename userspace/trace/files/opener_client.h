@@ -10,7 +10,7 @@
 
 namespace heaptap {
 
-/// Puts requests to an opener, one at a time, and replaces the opener when it stalls or dies. Thread-safe.
+/// Sends requests to an opener, one at a time, and replaces the opener when it stalls or dies. Thread-safe.
 class OpenerClient {
   public:
     struct Result {
@@ -25,7 +25,7 @@ class OpenerClient {
     void cancel() const { cancelled_.ring(); }
 
   private:
-    /// An opener that was given up on. While one is alive, the place where it waits is known to be stalled still.
+    /// An opener that timed out. As long as it is alive, the place where it is blocked is known to be still stalled.
     struct Abandoned {
         std::unique_ptr<Opener> process;
         Place place;

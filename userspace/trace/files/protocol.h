@@ -28,35 +28,35 @@ struct Request {
         LocateMapped,   // `file`, as `pid` maps it
         LocateProgram,  // of `pid`
         LocatePerfMap,  // at the path of `file`, if it belongs to `owner` or to root
-        Parse,          // with the memory of `pid` to read, unless that is 0
+        Parse,          // the parser may read the memory of `pid`, unless that is 0
     };
     Action action{};
     Pid pid{};
     Mapping file;
     std::uint32_t owner = 0;
     SandboxLimits limits;
-    std::vector<std::string> folders;  // which the parser may list
+    std::vector<std::string> folders;  // that the parser may list
     std::string build_id;              // of the files that the parser is to find
-    std::vector<Place> stalled;        // which the opener must not touch
+    std::vector<Place> stalled;        // places that the opener must not touch
 };
 
 /// Comes with O_PATH descriptors of the files that were located, or that the parser chose.
 struct Reply {
     int error = 0;           // an errno
-    bool met_stall = false;  // something was left untouched, being in Request::stalled
+    bool met_stall = false;  // something was skipped because it is in Request::stalled
     bool is_elf = false;
     std::uint64_t key = 0;  // by which the BPF programs know the file
     int wait_status = 0;    // of the parser
 };
 
-/// From a parser, which can open nothing. The opener answers with a descriptor, or without.
+/// Sent by a parser, which cannot open files itself. The opener's answer has a descriptor if it could open the file.
 struct FileRequest {
     std::optional<SearchRoot> where;  // if absent, the attached files are to be handed to heaptap
     std::string path;
 };
 
 struct Question {
-    /// Each with the values of its answer, in order.
+    /// Each job's comment lists the values of its answer, in order.
     enum class Job : std::uint8_t {
         ReadHeader,     // FileHeader
         ReadFile,       // FileHeader, UnwindTable, the bytes of a copy, FilePlan, a fuller UnwindTable or an empty one;
@@ -75,7 +75,7 @@ struct Question {
     std::vector<std::string> debug_directories;
     std::vector<std::uint64_t> addresses;
     std::uint8_t runtime = RUNTIME_NONE;
-    std::uint64_t bias = 0;  // what loading has added to the file's addresses
+    std::uint64_t bias = 0;  // the load bias of the file's addresses
     RuntimeDescription description;
 };
 

@@ -18,7 +18,7 @@ void CodeMap::add(const Region& region) {
     remains.push_back(region);
     for (const Region& each : remains) by_end_[each.end] = each;
 
-    // A JIT compiler that keeps moving would leave regions behind without end. A missing one is read again on demand.
+    // A JIT compiler that keeps moving would add regions without bound. A dropped region is read again on demand.
     constexpr std::size_t kMaxRegions = 16384;
     if (by_end_.size() > kMaxRegions) std::erase_if(by_end_, [](const auto& item) { return !item.second.file; });
 }

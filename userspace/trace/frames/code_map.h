@@ -9,7 +9,7 @@
 namespace heaptap {
 
 /// The executable mappings of one image, as of the event being handled. The kernel reports no unmapping, so a region
-/// stays until another takes its addresses, or two readings of /proc in a row have lacked it.
+/// stays until another takes its addresses, or until it is missing from two readings of /proc in a row.
 class CodeMap {
   public:
     struct Region {
@@ -19,7 +19,7 @@ class CodeMap {
         std::shared_ptr<LoadedFile> file;  // null for anonymous memory
         std::uint64_t inode = 0;
         bool moved = false;        // a copy of the file's code is mapped there
-        bool unconfirmed = false;  // the last reading of /proc lacked it
+        bool unconfirmed = false;  // missing from the last reading of /proc
     };
 
     void add(const Region& region);
@@ -32,7 +32,7 @@ class CodeMap {
     [[nodiscard]] std::shared_ptr<LoadedFile> file_with_inode(std::uint64_t inode) const;
     [[nodiscard]] const Region* find(std::uint64_t address) const;
     [[nodiscard]] const std::map<std::uint64_t, Region>& regions() const { return by_end_; }
-    /// Each once, in order of address.
+    /// Each mapped file once, in order of address.
     [[nodiscard]] std::vector<std::shared_ptr<LoadedFile>> files() const;
 
   private:

@@ -30,7 +30,7 @@ std::vector<TextRegion> text_of(const CodeMap& map, const std::shared_ptr<Loaded
     return text;
 }
 
-/// What has moved, then what is likeliest to: the program, which has the lowest address, and the largest libraries.
+/// Picks moved code first, then the likeliest to move: the program (lowest address) and the largest libraries.
 movable_code movable_regions(const CodeMap& map) {
     std::vector<const CodeMap::Region*> regions;
     for (const auto& [end, region] : map.regions()) {

@@ -9,7 +9,7 @@ namespace {
 constexpr Duration kKeptUnused = std::chrono::seconds(30);
 // Long enough for the stacks that still refer to it to arrive.
 constexpr Duration kKeptDeleted = std::chrono::seconds(1);
-// Further files that nothing maps are let go at once.
+// Unmapped files beyond this number are dropped at once.
 constexpr std::size_t kMaxKeptUnused = 128;
 
 }  // namespace
@@ -30,7 +30,7 @@ std::shared_ptr<LoadedFile> FileCache::load(Pid thread, int root, const Mapping&
         if (auto known = reuse(*key)) return known;
         if (!located.is_elf) return add(nullptr, {}, key);
         facts = inspector_.read_file(located.file, mapping.path, root, plans_probes_);
-        // One file under two ids would be probed twice.
+        // Leave a transient failure uncached, unless the file has probe plans: a second load would probe it twice.
         if (facts.failure && !facts.failure->lasting && facts.plan.plans.empty()) key.reset();
     } else {
         const bool is_gone = located.error == ENOENT;

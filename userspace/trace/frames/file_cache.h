@@ -13,9 +13,9 @@ class FileCache {
   public:
     FileCache(const Programs& programs, bool plans_probes, std::vector<std::string> debug_directories);
 
-    /// Never null: a file that cannot be read is one with a problem. `root` is the process's root folder, or -1.
-    /// Waits 2 s for a file system that does not answer, and then not again until it does; for a parser at work, at
-    /// most what FileInspector::kTableLimits allow. Loads take turns.
+    /// Never null: an unreadable file has `problem` set. `root` is the process's root folder, or -1. Waits up to 2 s
+    /// for a stalled file system, and skips it from then on until it recovers. Waits for a parser as long as
+    /// FileInspector::kTableLimits allow. Loads are serialised.
     std::shared_ptr<LoadedFile> load(Pid thread, int root, const Mapping& mapping);
     /// Waits as `load` does.
     std::optional<RuntimeDescription> describe_runtime(Pid thread, runtime_kind kind, const SharedHandle& file,
@@ -33,7 +33,7 @@ class FileCache {
     }
     [[nodiscard]] const std::shared_ptr<NameTable>& kernel_names() const { return kernel_names_; }
 
-    /// Drops what no process has mapped for a while, or for a moment if it has been deleted.
+    /// Drops the files that no process has mapped for a while. Deleted files go sooner.
     void trim(Instant time);
 
   private:
@@ -53,7 +53,7 @@ class FileCache {
     NameWorker name_worker_;
     std::shared_ptr<NameTable> kernel_names_;
 
-    std::mutex loading_;  // held across a load, which nothing else may wait for
+    std::mutex loading_;  // held across a load, so only other loads may take it
     FileInspector inspector_;
 
     mutable std::mutex mutex_;

@@ -13,7 +13,7 @@ constexpr std::size_t kMaxModulesOfTrace = 4096;
 constexpr std::size_t kMaxNamingNotes = 5;
 constexpr Duration kProgressInterval = std::chrono::milliseconds(100);
 
-/// The address by which the frame's table knows it.
+/// The frame's key in its name table.
 std::uint64_t address_in_table(RawFrame frame) {
     if (in_module(frame)) return static_cast<std::uint32_t>(frame);
     return in_kernel(frame) ? frame : frame & ~FRAME_JIT;
@@ -94,7 +94,7 @@ std::vector<Stack> FrameNamer::make_frames(std::vector<Frame>& frames) const {
         for (const FrameId number : in_order) {
             const std::uint64_t address = address_in_table(numbered_[raw(number)].frame);
             for (Frame& frame : source.table ? source.table->frames_at(address) : std::vector<Frame>(1)) {
-                // Neighbours without an offset are often alike.
+                // Neighbouring frames without an offset are often identical, so share them.
                 if (frame.offset || frames.empty() || frames.back() != frame) frames.push_back(std::move(frame));
                 results[raw(number)].push_back(static_cast<FrameId>(frames.size() - 1));
             }

@@ -9,20 +9,20 @@
 
 namespace heaptap {
 
-/// Where the frames of one trace get their names.
+/// The name tables for the frames of one trace.
 struct NameSources {
     std::map<ModuleId, std::shared_ptr<Module>> modules;
     std::shared_ptr<JitNames> jit;
     std::map<runtime_kind, std::shared_ptr<NameTable>> runtimes;
     std::shared_ptr<NameTable> kernel;
 
-    /// Keeps what it takes to name `stack`, even after its files are let go. Never waits.
+    /// Keeps the tables needed to name `stack`, even after its files leave the cache. Never waits.
     void keep_for(const RawStack& stack, const FileCache& cache);
     /// Null if nothing was kept for the frame.
     [[nodiscard]] NameTable* table_of(RawFrame frame) const;
 };
 
-/// Among the notes of a process, some of whose names missed the time limit.
+/// The note for a process some of whose names missed the time limit.
 constexpr std::string_view kNamesPendingNote = "Some names are still being looked up.";
 
 struct NamingOptions {
@@ -34,7 +34,7 @@ struct NamingOptions {
 
 enum class Naming { Finished, Pending };
 
-/// Gives the stacks of one snapshot their frames in two steps, of which only the quick one needs the tracer's lock.
+/// Names the stacks of one snapshot in two steps. Only the quick first step, `number`, needs the tracer's lock.
 class FrameNamer {
   public:
     /// The result is provisional until `name`. Never waits.
@@ -55,7 +55,7 @@ class FrameNamer {
 
     /// Returns, for each source, whether its look-up is unfinished.
     [[nodiscard]] std::vector<bool> await_names(const NamingOptions& options) const;
-    /// Returns the frames that each numbered one has become.
+    /// Returns the frames that each numbered frame expands to.
     [[nodiscard]] std::vector<Stack> make_frames(std::vector<Frame>& frames) const;
 
     std::vector<Source> sources_;

@@ -43,7 +43,7 @@ struct MappedAllocator {
 struct HiddenAllocator {
     std::string name;
     std::string path;
-    std::vector<std::string> settings;  // that its file compiles in
+    std::vector<std::string> settings;  // the settings compiled into its file
 };
 
 struct RuntimeWalk {
@@ -53,7 +53,7 @@ struct RuntimeWalk {
 
 /// What the files that an image has mapped mean for tracing it.
 struct CodeSummary {
-    std::vector<MappedAllocator> allocators;  // one that replaces libc's is the busy one, and comes first
+    std::vector<MappedAllocator> allocators;  // one that replaces libc's gets most calls, so it comes first
     std::vector<HiddenAllocator> hidden_allocators;
     std::vector<std::string> refused_files;  // whose plans were unsound
     std::vector<std::string> settings;       // for ProcessSettings::compiled_in
@@ -61,10 +61,10 @@ struct CodeSummary {
     std::string why_no_allocator;
     movable_code movable{};
     std::optional<RuntimeWalk> runtime_walk;
-    std::vector<std::string> runtime_notes;  // why one's frames are not walked
+    std::vector<std::string> runtime_notes;  // why a runtime's frames are not walked
 };
 
-/// The code of one running image: what it has mapped, and so what its stack events mean. Tests fake it.
+/// The code that one running image has mapped, which is needed to interpret its stack events. Tests fake it.
 class ImageCode {
   public:
     virtual ~ImageCode() = default;
@@ -74,7 +74,7 @@ class ImageCode {
     virtual void set_live_thread(Pid thread) = 0;
 
     virtual void add(const Mapping& mapping) = 0;
-    /// Says that mapping records have stopped, or had, so that only /proc can tell what is mapped now.
+    /// Call when mapping records stop. From then on, only /proc can tell what is mapped.
     virtual void distrust_map() = 0;
     /// Catches up with /proc. Empty if that cannot be read.
     virtual std::optional<CodeSizes> refresh() = 0;
@@ -97,7 +97,7 @@ class CodeLibrary {
     virtual ~CodeLibrary() = default;
 
     virtual std::unique_ptr<ImageCode> open(Pid thread, NameSources& names) = 0;
-    /// Lets go of what no image has used for a while.
+    /// Drops the files that no image has used for a while.
     virtual void trim(Instant time) = 0;
 };
 

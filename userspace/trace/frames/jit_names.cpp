@@ -19,7 +19,7 @@ JitNames::JitNames(Pid thread, std::shared_ptr<NameQueue> queue, const FileMemor
     learn_owner();
 }
 
-// The folder belongs to the process's effective user, or to root once the process has ended.
+// /proc/PID belongs to the process's effective user, or to root once the process has ended.
 void JitNames::learn_owner() {
     struct stat status {};
     if (stat(proc_path(pid_, "").c_str(), &status) == 0 && status.st_uid != 0) owner_ = status.st_uid;

@@ -62,7 +62,7 @@ bool LoadedFile::published_as(FileKey key) const {
     return std::ranges::count(keys_, key) != 0;
 }
 
-// A file that the kernel has no room for stays unknown there. Its stacks are then finished here: slower, but whole.
+// If the BPF tables are full, the file stays unpublished. Its walks are then finished in user space, slowly but fully.
 void LoadedFile::publish(FileKey key) {
     const module_entry entry{.id = module_ ? raw(module_->id()) : 0,
                              .rows = static_cast<std::uint32_t>(unwind_table_.size())};

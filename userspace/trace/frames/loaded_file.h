@@ -13,18 +13,18 @@ namespace heaptap {
 /// What tracing needs of a mapped file, with its unwind table in the kernel for as long as this lives. Thread-safe.
 class LoadedFile {
   public:
-    /// A null `module` is a file of generated code. The module is open for as long as this lives.
+    /// A null `module` means a file of generated code. The module is open for as long as this lives.
     LoadedFile(const Programs& programs, std::shared_ptr<Module> module, FileFacts facts, const FileMemory& memory);
     LoadedFile(const LoadedFile&) = delete;
     LoadedFile& operator=(const LoadedFile&) = delete;
     ~LoadedFile();
 
-    /// Tells the unwinder in BPF that the file of this key is this one.
+    /// Tells the BPF unwinder that `key` identifies this file.
     void publish(FileKey key);
     [[nodiscard]] bool published_as(FileKey key) const;
 
     [[nodiscard]] const std::shared_ptr<Module>& module() const { return module_; }
-    /// What links are made from. Not null if there are plans.
+    /// The handle through which uprobes are attached. Not null if there are plans.
     [[nodiscard]] const SharedHandle& handle() const { return handle_; }
     [[nodiscard]] bool is_go() const { return module_ && module_->header().is_go; }
     [[nodiscard]] std::span<const Segment> segments() const;

@@ -9,13 +9,13 @@
 
 namespace heaptap {
 
-/// A number of bytes that many tables share. Thread-safe.
+/// A memory quota that many tables share. Thread-safe.
 class MemoryPool {
   public:
     explicit MemoryPool(std::uint64_t capacity)
         : capacity_(capacity), used_(std::make_shared<std::atomic<std::uint64_t>>(0)) {}
 
-    /// What one table has taken, until it is destroyed. It may outlive the pool. Not thread-safe.
+    /// One table's part of the quota, returned on destruction. It may outlive the pool. Not thread-safe.
     class Share {
       public:
         explicit Share(const MemoryPool& pool) : capacity_(pool.capacity_), used_(pool.used_) {}
@@ -46,7 +46,7 @@ class MemoryPool {
     std::shared_ptr<std::atomic<std::uint64_t>> used_;
 };
 
-/// All that heaptap's own process spends on files. They are apart so that none can starve another.
+/// All the memory that heaptap's own process spends on files, in separate pools so that no use can starve another.
 struct FileMemory {
     MemoryPool unwind_tables{64 * kMebibyte};
     MemoryPool file_names{32 * kMebibyte};

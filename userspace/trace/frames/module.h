@@ -28,7 +28,7 @@ class Module : public NameTable {
     FileHeader header_;
     NamingFiles files_;
     MemoryPool::Share copy_memory_;
-    // What has failed for good is not tried again. Only the NameWorker uses these.
+    // Cleared by a lasting failure, so that it is not retried. Only the NameWorker uses these.
     bool dwarf_usable_ = true;
     bool symbols_usable_ = true;
 };

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kMaxTableNotes = 4;
 // Further addresses have no names, and a note says so.
 constexpr std::size_t kMaxTableAddresses = 100'000;
-// What an item takes in its hash table, with its bucket and the allocator's header.
+// The size of a hash table item, with its bucket and the allocator's header.
 constexpr std::uint64_t kBytesPerAddress = 96;
 constexpr std::uint64_t kBytesPerText = 96;
 
@@ -78,7 +78,7 @@ void NameTable::fill(FileInspector& inspector) {
     unnamed_.insert(unnamed_.end(), rest.begin(), rest.end());
     passing_note_ = std::move(passing_note);
     served_ = request;
-    // If it was closed meanwhile, the files may have been written to since this look-up read them.
+    // If the table was closed during this look-up, the files may have changed since, so look up once more.
     if (closed_ && !queued_ && (is_last || request_locked() == served_)) release_files();
     served_changed_.notify_all();
 }

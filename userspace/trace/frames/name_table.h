@@ -18,20 +18,20 @@ class NameTable : public std::enable_shared_from_this<NameTable> {
     NameTable& operator=(const NameTable&) = delete;
     virtual ~NameTable() = default;
 
-    /// What a frame gives as its module.
+    /// The module name that this table's frames carry.
     [[nodiscard]] const std::string& path() const { return path_; }
 
     void want(std::uint64_t address);
-    /// Has the wanted addresses that lack a name looked up, and returns a number for `await`.
+    /// Queues a look-up of the wanted addresses that lack a name, and returns a request number for `await`.
     std::uint64_t request();
     /// Whether that request was served by `deadline`.
     bool await(std::uint64_t request, Instant deadline) const;
-    /// Has them looked up a last time, and then lets go of the files that name them.
+    /// Queues a last look-up, after which the table releases its files.
     void close();
 
-    /// The function at `address`, after those that were inlined into it there, as far as is known by now.
+    /// The functions inlined at `address`, then the function that contains them, as far as known yet.
     [[nodiscard]] std::vector<Frame> frames_at(std::uint64_t address) const;
-    /// Why frames lack something, a sentence each.
+    /// One sentence for each reason why frames lack information.
     [[nodiscard]] std::vector<std::string> notes() const;
 
     /// For the NameWorker.
@@ -41,10 +41,10 @@ class NameTable : public std::enable_shared_from_this<NameTable> {
     NameTable(std::string path, std::shared_ptr<NameQueue> queue, const MemoryPool& pool);
 
     struct Lookup {
-        /// Of the first few addresses. One without frames is sought again at the next request.
+        /// For a prefix of the addresses. A location without frames is looked up again at the next request.
         std::vector<SourceLocation> locations;
         std::optional<std::string> note;
-        bool note_lasts = false;  // or else only until the next look-up
+        bool note_lasts = false;  // if false, the note is shown only until the next look-up
     };
     /// Called by the NameWorker, without the lock, with addresses in order.
     virtual Lookup look_up(FileInspector& inspector, std::span<const std::uint64_t> addresses) = 0;
@@ -82,7 +82,7 @@ class NameTable : public std::enable_shared_from_this<NameTable> {
     MemoryPool::Share memory_;
     std::unordered_map<std::uint64_t, Entry> entries_;
     std::unordered_set<std::string> texts_;
-    std::vector<std::uint64_t> unnamed_;  // less those that the worker has taken
+    std::vector<std::uint64_t> unnamed_;  // excludes those that the worker has taken
     std::vector<std::string> notes_;
     std::optional<std::string> passing_note_;
     std::uint64_t requested_ = 0;

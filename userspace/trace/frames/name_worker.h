@@ -28,14 +28,14 @@ class NameQueue {
     bool closed_ = false;
 };
 
-/// The thread that looks up names. It has an inspector of its own, so that no new process waits for its probes
-/// behind another's DWARF.
+/// The thread that looks up names. It has its own inspector, so that the probes of a new process never wait while
+/// another process's DWARF is being read.
 class NameWorker {
   public:
     explicit NameWorker(SandboxLimits limits = FileInspector::kNameLimits);
     NameWorker(const NameWorker&) = delete;
     NameWorker& operator=(const NameWorker&) = delete;
-    /// Drops the work in hand.
+    /// Cancels the look-up in progress.
     ~NameWorker();
 
     /// Tables may outlive the worker.

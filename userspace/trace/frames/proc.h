@@ -15,7 +15,7 @@
 
 namespace heaptap {
 
-/// What the tracer asks of /proc. No process can hold up an answer for long: it is then empty. Tests override it.
+/// The tracer's queries of /proc. If a process stalls one, it times out with an empty answer. Tests override it.
 class Proc {
   public:
     explicit Proc(Errands& errands) : errands_(errands) {}
@@ -23,7 +23,7 @@ class Proc {
 
     Errands& errands() { return errands_; }
     [[nodiscard]] const std::shared_ptr<Ptracer>& ptracer() const { return ptracer_; }
-    /// Runs `job` as an errand. It must own all that it uses.
+    /// Runs `job` as an errand. The job may outlive this call, so it must own all that it uses.
     template <typename Job>
     auto ask(Pid pid, Job job) -> std::optional<decltype(job())> {
         const auto result = std::make_shared<std::optional<decltype(job())>>();
@@ -33,16 +33,16 @@ class Proc {
 
     virtual std::optional<ProcessStatus> status(Pid thread) { return read_status(thread); }
     virtual std::vector<Pid> threads(Pid pid) { return list_threads(pid); }
-    /// For any thread to call.
+    /// May be called from any thread.
     [[nodiscard]] virtual std::optional<Duration> cpu_time(Pid pid) const { return read_cpu_time(pid); }
     virtual double cpu_share(Pid pid);
     virtual std::optional<std::vector<std::string>> cmdline(Pid thread, std::size_t limit);
     virtual std::vector<std::string> environment(Pid thread);
-    /// Of a symbolic link, as the process sees it. Empty if there is none.
+    /// The target of a symbolic link, as the process sees it. Empty if there is none.
     virtual std::string link_target(Pid thread, const std::string& path);
     virtual std::optional<Labels> labels(Pid pid);
     virtual std::optional<std::uint64_t> pss_bytes(Pid thread);
-    /// The reader is opened, and must be used, within an errand.
+    /// Returns a function that opens a reader. Call it, and use the reader, only within an errand.
     virtual std::function<std::unique_ptr<MemoryReader>()> memory(Pid thread);
 
     virtual bool has_spare_descriptors(std::size_t count) { return heaptap::has_spare_descriptors(count); }

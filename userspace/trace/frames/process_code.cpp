@@ -63,7 +63,7 @@ CodeMap::Region ProcessCode::region_for(const Mapping& mapping) {
 
 void ProcessCode::add(const Mapping& mapping) {
     const CodeMap::Region region = region_for(mapping);
-    // Over a file's code, this is a copy of it, or generated code where a library once was. Only /proc can tell.
+    // A non-file mapping over a file's code is a copy, or JIT code where a library was. Only /proc can tell which.
     if (!has_module(region) && map_.any_within(region.start, region.end, has_module)) {
         refresh();
     } else {
@@ -100,7 +100,7 @@ std::optional<CodeSizes> ProcessCode::read_proc(Reload reload) {
     std::vector<Mapping> mappings;
     std::tie(error_, mappings) = proc_.ask(thread_, read).value_or(std::pair(ETIMEDOUT, mappings));
     if (mappings.empty()) return std::nullopt;
-    // In the middle of an exec, before any event tells of it, /proc describes the next image. Its vDSO is elsewhere.
+    // During an exec, before its event arrives, /proc describes the next image. A moved vDSO gives that away.
     if (const auto vdso = std::ranges::find(mappings, "[vdso]", &Mapping::path); vdso != mappings.end()) {
         if (vdso_.value_or(vdso->start) != vdso->start) return std::nullopt;
         vdso_ = vdso->start;
@@ -124,7 +124,7 @@ std::optional<CodeSizes> ProcessCode::read_proc(Reload reload) {
 }
 
 const CodeMap::Region* ProcessCode::find_region(std::uint64_t address) {
-    // mremap moves code without a record. Most unknown addresses are garbage from a frame pointer, though.
+    // mremap moves code without a mapping record. But most unknown addresses are garbage, so limit the rereads.
     constexpr Duration kMinReadInterval = std::chrono::seconds(1);
     if (map_.find(address) == nullptr && now() - last_read_ > kMinReadInterval) refresh();
     return map_.find(address);
@@ -140,11 +140,11 @@ bool ProcessCode::identify(FileKey key, std::uint64_t address) {
     if (map_may_be_stale_) {
         if (std::exchange(last_sought_, key) != key) read_proc(Reload::AllMappings);
         file = file_there();
-        // Unless /proc has just named it, this may be a library that held those addresses before.
+        // Unless /proc has just confirmed this file, it may be an earlier library at the same addresses.
         if (!file || !(file->published_as(key) || file->problem())) return false;
     }
-    // The file may be known under another key, if it was touched, or under none, if it could not be opened. A file that
-    // holds a copy of its code has other offsets, and is known as one of generated code.
+    // The file may have another key, if its mtime changed, or none, if it could not be opened. Do not publish a file
+    // that holds a copy of moved code: its offsets differ, and it counts as generated code.
     if (file && !map_.find(address)->moved) file->publish(key);
     return true;
 }

@@ -34,11 +34,11 @@ class ProcessCode final : public ImageCode {
     std::optional<CodeSizes> read_proc(Reload reload);
     std::shared_ptr<LoadedFile> load(const Mapping& mapping);
     CodeMap::Region region_for(const Mapping& mapping);
-    /// The file's code that the mapping at `index`, which is of no such file, is a copy of.
+    /// If the mapping at `index` is a copy of a file's code, returns that code's region.
     std::optional<CodeMap::Region> find_original(const std::vector<Mapping>& mappings, std::size_t index);
     const CodeMap::Region* find_region(std::uint64_t address);
     void finish_deferred(RawStack& stack, const stack_event& walk);
-    /// Returns whether the walk can go on: the file that deferred it is the one that the map has there.
+    /// Returns whether the walk can go on, because the map has the file with this key at `address`.
     bool identify(FileKey key, std::uint64_t address);
 
     FileCache& cache_;

@@ -27,7 +27,7 @@ void ProcessRuntimes::find_in(const CodeMap& map) {
         if (!region.file || !region.file->module() || !region.file->handle()) continue;
         const FileHeader& header = region.file->module()->header();
         if (header.runtimes == 0) continue;
-        // A mapping starts at a page, which can be before its segment does.
+        // A mapping starts at a page boundary, which can be before the start of its segment.
         const auto code = std::ranges::find_if(header.segments, [first = region.file_offset](const Segment& segment) {
             return segment.executable && first < segment.file_offset + segment.size;
         });
@@ -55,7 +55,7 @@ bool ProcessRuntimes::try_to_describe(runtime_kind kind, Found& found, Pid threa
 }
 
 bool ProcessRuntimes::tend(Pid thread, Errands& errands) {
-    // Compiled code and functions are freed or moved in time, so their names cannot wait for a snapshot.
+    // Compiled code and functions are eventually freed or moved, so look up their names without waiting for a snapshot.
     for (const auto& [kind, table] : names_.runtimes) {
         if (kind != appending_) table->request();
     }

@@ -16,15 +16,15 @@ class ProcessRuntimes {
     void find_in(const CodeMap& map);
     /// Returns whether `walk` or `notes` have changed.
     bool tend(Pid thread, Errands& errands);
-    /// Of those whose frames can be walked.
+    /// For the runtimes whose frames can be walked.
     [[nodiscard]] std::optional<RuntimeWalk> walk() const;
-    /// Why the others' cannot.
+    /// Why the other runtimes' frames cannot be walked.
     [[nodiscard]] std::vector<std::string> notes() const;
 
     void add_code_piece(const Event& event);
-    /// Takes the frames that the BPF programs have appended off the end of a stack.
+    /// Removes and returns the interpreter frames that the BPF programs appended to a stack.
     static std::vector<RawFrame> take_appended(RawStack& stack);
-    /// Puts those in their places. `end` is why they stop, if too soon.
+    /// Merges those frames into the native stack. `end` says why they were cut short, or is STACK_CONTINUES.
     void merge(RawStack& stack, std::span<const RawFrame> appended, stack_end end) const;
 
   private:
@@ -45,7 +45,7 @@ class ProcessRuntimes {
     FileCache& cache_;
     NameSources& names_;
     std::map<runtime_kind, Found> found_;
-    // Of the one runtime whose frames are appended.
+    // For the one runtime whose frames are appended.
     runtime_kind appending_ = RUNTIME_NONE;
     std::shared_ptr<CopiedNames> copied_;
 };

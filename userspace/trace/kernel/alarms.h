@@ -6,7 +6,7 @@ struct ring_buffer;
 
 namespace heaptap {
 
-/// A ring buffer through which BPF only wakes its reader. It does not own the descriptor.
+/// A ring buffer that BPF uses only to wake its reader. Does not own the descriptor.
 class Alarms {
   public:
     explicit Alarms(int map);

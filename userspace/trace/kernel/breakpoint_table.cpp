@@ -16,7 +16,7 @@ struct BreakpointChunkKey {
     std::uint32_t index;
 };
 
-/// One that is not full is a slot's last.
+/// A chunk that is not full is the last of its slot.
 struct BreakpointChunk {
     std::uint64_t count;
     std::array<Breakpoint, kBreakpointsInChunk> items;

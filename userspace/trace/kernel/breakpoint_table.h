@@ -13,12 +13,12 @@ namespace heaptap {
 struct Breakpoint {
     std::uint64_t address = 0;
     std::uint64_t inode = 0;             // of the file that is mapped there
-    std::array<std::uint8_t, 8> code{};  // what that file has there
+    std::array<std::uint8_t, 8> code{};  // the file's original bytes there
     std::uint64_t allocator = 0;         // its AllocatorKind
 };
 
-/// The breakpoints of the trace in each slot, in a BPF table that heaptap shares with its mender and no program uses.
-/// Those of a trace stay until its slot is used again, since a child may still have them.
+/// The breakpoints of the trace in each slot, in a BPF map that heaptap shares with its mender and no BPF program uses.
+/// A trace's entries stay until its slot is reused, since a forked child may still have the breakpoints.
 class BreakpointTable {
   public:
     /// Throws Error.

@@ -1,5 +1,5 @@
-// Before Linux 5.15 a probe has no cookie. Each then gets a program of its own, which notes the cookie for its CPU and
-// jumps to the real one.
+// Before Linux 5.15 a probe has no cookie. Each probe then gets a stub program, which stores the cookie in a per-CPU
+// map and tail-calls the real program.
 #pragma once
 
 #include <cstdint>

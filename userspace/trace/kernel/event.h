@@ -56,7 +56,7 @@ class EventSource {
 
     /// Readable when an event should not wait for the consumer's next round.
     [[nodiscard]] virtual int urgent_fd() const = 0;
-    /// Mapping records cost every process on the host a little, so they flow only while they are needed.
+    /// Mapping records cost every process on the host a little, so they are enabled only while needed.
     virtual void follow_mappings(bool enabled) = 0;
     /// The events stamped up to `horizon`, which must be in the past. They are valid until the next call.
     /// An event may arrive after later ones were taken, but never after one that it caused.

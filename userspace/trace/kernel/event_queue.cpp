@@ -11,12 +11,12 @@ namespace {
 
 using Content = PerfStream::Content;
 
-// Past this, events stay in the perf buffers, and when those fill the BPF programs add them up instead.
+// Past this, events stay in the perf buffers. When those fill, the BPF programs spill to per-site counters.
 constexpr std::size_t kMaxWaitingBytes = 64 << 20;
 constexpr std::size_t kImageBufferBytes = 512 << 10;
 constexpr std::size_t kMappingBufferBytes = 256 << 10;
 
-/// Shrinks the buffers on hosts with many CPUs, so that all of a stream's together stay near 16 times `wanted`.
+/// Shrinks the buffers on hosts with many CPUs, so that a stream's total stays near 16 times `wanted`.
 std::size_t buffer_size(std::size_t wanted) {
     constexpr std::size_t kSmallest = 128 << 10;
     return std::clamp(std::bit_floor(wanted * 16 / std::max(1U, std::thread::hardware_concurrency())), kSmallest,
@@ -87,7 +87,7 @@ void EventQueue::follow_mappings(bool enabled) {
     }
 }
 
-// The BPF programs count their own failed writes, so the kernel's records of losses say nothing new.
+// The BPF programs count their own failed writes, so PERF_RECORD_LOST is ignored here.
 void EventQueue::receive(std::uint32_t type, std::span<const std::byte> body) {
     if (type == PERF_RECORD_SAMPLE) arriving_.add(body.subspan(sizeof(std::uint32_t)));
 }

@@ -45,7 +45,7 @@ Fd load_empty_program(bpf_prog_type type, int attach_type, int btf_id = 0) {
     return Fd(bpf_prog_load(type, nullptr, "Dual MIT/GPL", code.data(), code.size(), &options));
 }
 
-/// A kernel that knows the link type gets as far as noticing that a folder is no file, and nothing is attached.
+/// Tests for a link type by linking to a folder. A kernel that knows the type fails with EBADF, and attaches nothing.
 int error_of_link_to_folder(LinkKind kind, int attach_type, Pid pid) {
     const Fd program = load_empty_program(BPF_PROG_TYPE_KPROBE, attach_type);
     const Fd folder(open("/", O_PATH | O_CLOEXEC));
@@ -81,7 +81,7 @@ int tracepoint_arguments(const btf* types, const std::string& name) {
     return btf_vlen(btf__type_by_id(types, pointer->type)) - 1;  // the first is the probe's own data
 }
 
-// arm64 loads such a program from Linux 5.5, but attaches it only from 6.4.
+// arm64 loads fentry programs from Linux 5.5, but attaches them only from 6.4.
 bool can_use_fentry(const btf* types, const char* name) {
     const int function = btf__find_by_name_kind(types, name, BTF_KIND_FUNC);
     const Fd program = function > 0 ? load_empty_program(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, function) : Fd();
@@ -96,7 +96,7 @@ RssHook best_rss_hook(const btf* types) {
     return access("/sys/bus/event_source/devices/kprobe", F_OK) == 0 ? RssHook::Kprobe : RssHook::None;
 }
 
-// While the tracepoint had a third argument, the kernel made a cgroup's path for each hit, in every process.
+// In kernels where the tracepoint has a third argument, it builds a cgroup path for each hit, in every process.
 CodeHook best_code_hook(const btf* types, RssHook rss_hook) {
     const int arguments = tracepoint_arguments(types, "mmap_lock_start_locking");
     if (arguments != 2 && rss_hook == RssHook::Fentry) return CodeHook::Fentry;
@@ -121,7 +121,7 @@ void require_programs() {
     }
     if (!has_helpers({BPF_FUNC_ringbuf_output}))
         throw CannotTrace("this kernel's BPF is too old; tracing needs Linux 5.10 or later");
-    // Nothing but lockdown withholds this one.
+    // Only lockdown withholds this helper.
     if (!has_helpers({BPF_FUNC_probe_read_kernel})) {
         throw CannotTrace(
             "the kernel is locked down for confidentiality, which keeps BPF from reading its memory; boot it with "
@@ -148,7 +148,7 @@ KernelFeatures detect_features() {
             .rss_hook = rss_hook,
             .code_hook = best_code_hook(types.get(), rss_hook),
             .has_full_helpers = full,
-            // Before BPF had an allocator of its own, in Linux 6.1, a table that grows could deadlock the host.
+            // Before BPF got its own allocator in Linux 6.1, a map without preallocation could deadlock the host.
             .tables_grow = btf__find_by_name_kind(types.get(), "bpf_mem_alloc", BTF_KIND_STRUCT) > 0};
 }
 

@@ -17,10 +17,10 @@ enum class ProbeMechanism : std::uint8_t {
     Session,    // as Multi, and the program may decline the return trap
 };
 
-/// Where the counters of a dying address space can still be read.
+/// The hook at which the RSS counters of a dying address space can still be read.
 enum class RssHook : std::uint8_t { Tracepoints, Fentry, Kprobe, None };
 
-/// Where a process is caught before it changes its mappings: at the tracepoint of its mmap lock, or in a function.
+/// The hook that catches a process before it changes its mappings: the mmap lock's tracepoint, or kWriteLockFunction.
 enum class CodeHook : std::uint8_t { Tracepoint, Fentry, Kprobe };
 constexpr const char* kWriteLockFunction = "down_write_killable";
 
@@ -29,7 +29,7 @@ struct KernelFeatures {
     RssHook rss_hook = RssHook::None;
     CodeHook code_hook = CodeHook::Tracepoint;
     bool has_full_helpers = true;  // those of bpf/helpers/full.bpf.h
-    bool tables_grow = true;       // else a table takes all its memory when it is made
+    bool tables_grow = true;       // if false, hash maps are preallocated
 };
 
 /// The kernel, or this process's rights, allow no tracing.
@@ -42,24 +42,24 @@ class CannotTrace : public Error {
     std::string cause;
 };
 
-/// What a hit costs the process, with the programs' fast path and without a sample.
+/// What a hit costs the process when the program takes its fast path and records no sample.
 struct TrapCosts {
     Duration emulated{};
     Duration stepped{};
-    Duration return_trap{};  // on top of its entry
+    Duration return_trap{};  // in addition to the entry trap
     Duration round_trip{};   // from the program at an entry to the one at its return; 0 without return probes
 
     static constexpr std::array kParts{&TrapCosts::emulated, &TrapCosts::stepped, &TrapCosts::return_trap,
                                        &TrapCosts::round_trip};
 };
 
-/// What following a page fault costs without a walk, as a ratio to an emulated trap; from the pages benchmark.
+/// The cost of a traced page fault without a stack walk, relative to an emulated trap; from the pages benchmark.
 constexpr double kPageFaultInTraps = 0.35;
 
 /// Throws CannotTrace, naming what is missing.
 KernelFeatures detect_features();
 
-/// The capabilities without which other users' processes keep their names to themselves, if they are missing.
+/// Which of the capabilities needed to name the frames of other users' processes are missing.
 std::vector<std::string> missing_capabilities_for_other_users();
 
 }  // namespace heaptap

@@ -14,7 +14,7 @@ constexpr std::size_t kMaxSitesPerLink = 512;
 struct KeeperRequest {
     enum class Action : std::uint8_t {
         Link,       // comes with the program and the file, and is answered when it is done
-        Unlink,     // closes all links of the set, also one that is being placed
+        Unlink,     // closes all links of the set, including one that is being placed
         Heartbeat,  // promises another request within `patience_ms`; 0 withdraws the promise
     };
 

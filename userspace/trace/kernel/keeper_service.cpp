@@ -18,8 +18,8 @@
 namespace heaptap {
 namespace {
 
-/// Runs jobs side by side. Placing a link can block for seconds, which no closing may wait for; and closing waits for a
-/// grace period, which many closings can share.
+/// Runs jobs in parallel. Placing a link can block for seconds, and must not delay a closing. Closing waits for an RCU
+/// grace period, which parallel closings share.
 class Workers {
   public:
     Workers() = default;
@@ -105,8 +105,8 @@ class Keeper {
         std::mutex mutex;
         bool unlinked = false;
         std::vector<Fd> multi;
-        // The kernel closes perf events one at a time, and the busiest come first. A probe that waits its turn with
-        // its program attached also has its hits counted.
+        // Perf events, busiest first, since the kernel closes them one at a time. Those that wait their turn keep their
+        // program attached, so their hits are still counted.
         std::vector<Fd> in_order;
     };
 
@@ -155,7 +155,7 @@ class Keeper {
             for (Fd& link : set.multi) workers_.run([link = std::move(link)]() mutable { link.reset(); });
             return;
         }
-        // Anchors go before the links that count the hits of their breakpoints.
+        // Close the anchors first, since the multi links count the hits on the anchors' breakpoints.
         std::ranges::move(set.multi, std::back_inserter(set.in_order));
         workers_.run([links = std::move(set.in_order)]() mutable {
             for (Fd& link : links) link.reset();

@@ -27,7 +27,7 @@ class KeptUprobes final : public Uprobes {
     void heartbeat(Duration patience) override;
 
   private:
-    /// Null while there is none.
+    /// Null while there is no keeper.
     std::shared_ptr<LinkKeeper> keeper();
     void put_to_work(std::shared_ptr<LinkKeeper> keeper);
 

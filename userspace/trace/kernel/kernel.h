@@ -17,7 +17,7 @@
 
 namespace heaptap {
 
-/// The one that heaptap times traps in.
+/// The trace slot in which heaptap times traps.
 constexpr std::uint32_t kSelfTestSlot = 0;
 
 struct Selection {
@@ -25,7 +25,7 @@ struct Selection {
     std::vector<std::string> comms;
     std::vector<std::uint64_t> cgroups;
     bool all = false;
-    bool descendants = false;  // those that exist already; later ones are always selected
+    bool descendants = false;  // select existing descendants; later ones are always selected
     bool watch_all = false;    // follow the images of unselected processes too
 };
 
@@ -55,29 +55,29 @@ class Kernel {
     virtual void erase_blocks(const std::function<bool(TraceId)>& is_dead) = 0;
     [[nodiscard]] virtual std::vector<std::pair<spill_key, spill_entry>> spills() const = 0;
     virtual void erase_spills(TraceId trace) = 0;
-    /// Empty removes the entry, here and below.
+    /// In these setters, an empty value removes the entry.
     virtual void set_movable_code(TraceId trace, const std::optional<movable_code>& code) = 0;
     virtual void set_runtime(TraceId trace, const std::optional<runtime_layout>& layout) = 0;
 
     /// These two return false if the table is full.
     virtual bool set_breakpoints(std::uint32_t slot, std::span<const Breakpoint> breakpoints) = 0;
     virtual bool set_guard(Pid pid, const std::optional<code_guard>& guard) = 0;
-    /// After this, no process is stopped.
+    /// After this, no process is stopped for moving its code.
     virtual void stop_guarding() = 0;
-    /// Makes the processes that heaptap holds with ptrace come to it whenever they map code.
+    /// Makes the processes that heaptap holds with ptrace stop for it whenever they map code.
     virtual void report_new_code_to_holder() = 0;
 
-    /// Covers the threads that this one starts, too. It waits for an exec that is under way.
+    /// Also covers the threads that `thread` starts. Blocks while the process is in an exec.
     [[nodiscard]] virtual FaultEvents link_page_faults(Pid thread) const = 0;
     /// Says which slot the faults of a process go to, and reports its system calls that fill pages, move them or start
     /// a thread. Returns an errno if those cannot be hooked, or 0.
     virtual int follow_pages(Pid pid, std::uint32_t slot) = 0;
     virtual void forget_pages(Pid pid, std::uint32_t slot) = 0;
 
-    /// The same for the pages that the kernel takes on a process's behalf. Forgetting drops the trace's sites.
+    /// The same for the pages that the kernel allocates for a process. `forget_kernel_pages` drops the trace's sites.
     virtual int follow_kernel_pages(Pid pid, std::uint32_t slot) = 0;
     virtual void forget_kernel_pages(Pid pid, std::uint32_t slot, TraceId trace) = 0;
-    /// As they were at most `age` ago.
+    /// May return a cached reading up to `age` old.
     virtual std::vector<std::pair<spill_key, kernel_site>> kernel_sites(TraceId trace, Duration age) = 0;
 };
 

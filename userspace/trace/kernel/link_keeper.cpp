@@ -34,7 +34,7 @@ int LinkKeeper::link(LinkSet set, const LinkTarget& target, std::span<const Prob
     if (wait_readable({cancelled_.fd()}, Duration::zero())) return ECANCELED;
     if (!send(request, {{Slot::Program, target.program}, {Slot::File, target.file}})) return EPIPE;
 
-    // The kernel reads the probed file, and takes the mmap lock of every process that maps it.
+    // Linking can stall: the kernel reads the probed file, and takes the mmap lock of every process that maps it.
     const Instant deadline = now() + std::chrono::seconds(20);
     const int socket = process_.socket();
     while (wait_readable({socket, cancelled_.fd()}, deadline - now()) && wait_readable({socket}, Duration::zero())) {

@@ -24,7 +24,7 @@ struct KeeperRequest;
 constexpr std::string_view kLinkKeeperName = "heaptap-keeper";
 int serve_as_link_keeper();
 
-/// Thread-safe, but for `heartbeat`, which is for one thread at a time.
+/// Thread-safe, except that only one thread at a time may call `heartbeat`.
 class LinkKeeper {
   public:
     LinkKeeper();
@@ -37,7 +37,7 @@ class LinkKeeper {
     int link(LinkSet set, const LinkTarget& target, std::span<const ProbeSite> sites);
     /// Returns at once; the traps stop shortly after.
     void unlink(LinkSet set);
-    /// Makes `link` give up, now and from now on.
+    /// Makes current and future calls of `link` give up.
     void cancel() { cancelled_.ring(); }
     void heartbeat(Duration patience);
 

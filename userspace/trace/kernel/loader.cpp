@@ -63,7 +63,7 @@ void choose_programs(const heaptap_bpf& object, const KernelFeatures& features, 
     bpf_program__set_expected_attach_type(programs.on_session, static_cast<bpf_attach_type>(kAttachUprobeSession));
 }
 
-/// Every entry then takes its memory from the start, so the tables with large ones are made smaller.
+/// A preallocated map takes the memory of all its entries at once, so the maps with large entries are made smaller.
 void preallocate_tables(const heaptap_bpf& object, const ProgramOptions& options) {
     const auto& maps = object.maps;
     const bool walks_stacks = options.heap || options.pages || options.kernel_pages;
@@ -90,7 +90,7 @@ void resize_table_on_request(const heaptap_bpf& object) {
 }
 
 void size_tables(const heaptap_bpf& object, const KernelFeatures& features, const ProgramOptions& options) {
-    constexpr std::uint32_t kRecentIdsPerCpu = 256;  // an LRU table keeps half as many free for each
+    constexpr std::uint32_t kRecentIdsPerCpu = 256;  // an LRU map keeps half this many free for each CPU
     bpf_map__set_max_entries(object.maps.blocks, options.block_capacity);
     if (!options.kernel_pages) {
         for (bpf_map* map : {object.maps.kernel_pages, object.maps.kernel_sites}) bpf_map__set_max_entries(map, 1);
@@ -112,7 +112,7 @@ BpfObject prepare_object(const KernelFeatures& features, const ProgramOptions& o
     return object;
 }
 
-// By the layouts of kernel/bpf/hashtab.c and arraymap.c.
+// Estimated from the layouts in the kernel's kernel/bpf/hashtab.c and arraymap.c.
 std::uint64_t bytes_of_empty(const bpf_map* map, std::uint64_t cpus) {
     constexpr std::uint64_t kBucketBytes = 16;
     constexpr std::uint64_t kEntryHeaderBytes = 56;
@@ -146,7 +146,7 @@ std::uint64_t table_bytes(const KernelFeatures& features, const ProgramOptions& 
 
 BpfObject load_programs(const KernelFeatures& features, const ProgramOptions& options) {
     BpfObject object = prepare_object(features, options);
-    // Only for an object that is loaded: naming a function to hook reads the kernel's BTF, which only loading frees.
+    // Not in prepare_object: setting an attach target reads the kernel's BTF, which libbpf frees only after a load.
     choose_programs(*object, features, options);
     const int error = -heaptap_bpf__load(object.get());
     if (error == EPERM && !features.tables_grow) {

@@ -19,7 +19,7 @@ struct ProgramOptions {
 
 using BpfObject = std::unique_ptr<heaptap_bpf, void (*)(heaptap_bpf*)>;
 
-/// The memory that the tables take from the start. Loads nothing.
+/// The memory that the tables take while empty. Loads nothing.
 std::uint64_t table_bytes(const KernelFeatures& features, const ProgramOptions& options);
 /// Throws CannotTrace if the kernel rejects them.
 BpfObject load_programs(const KernelFeatures& features, const ProgramOptions& options);

@@ -23,8 +23,8 @@ int link_probes(LinkKeeper& keeper, const Programs& programs, LinkSet set, Pid p
 
     switch (programs.features().probes) {
         case ProbeMechanism::Session:
-            // A session whose pid filter does not match still asks for the return trap, in whichever other process
-            // has the breakpoint. So no site that cannot bear a return probe may be part of one.
+            // A session link asks for the return trap even in other processes that have the breakpoint and fail its pid
+            // filter. So it may hold only sites where a return probe is safe.
             link(LinkKind::Multi, entry_only);
             link(LinkKind::Session, with_return);
             break;

@@ -106,7 +106,7 @@ void Programs::start_following(const Selection& selection) {
     object_->bss->select_descendants = selection.descendants;
     object_->bss->watch_all = selection.watch_all;
 
-    // Ends before beginnings, so that no image begins whose end could be missed.
+    // Attach the exit hooks before fork and exec, so that no image begins whose end could be missed.
     const auto& programs = object_->progs;
     auto& links = object_->links;
     for (const auto& [program, link] : {std::pair{programs.on_exit_mmap, &links.on_exit_mmap},
@@ -262,7 +262,7 @@ int Programs::follow_pages(Pid pid, std::uint32_t slot) {
 
 void Programs::forget_pages(Pid pid, std::uint32_t slot) {
     auto traces = table<Pid, std::uint32_t>(object_->maps.page_traces);
-    if (traces.get(pid) == slot) traces.erase(pid);  // else its next image has taken over
+    if (traces.get(pid) == slot) traces.erase(pid);  // otherwise the entry belongs to its next image
     slots_with_pages_.erase(slot);
     if (slots_with_pages_.empty()) range_links_.clear();
 }

@@ -20,7 +20,7 @@ struct bpf_link;
 
 namespace heaptap {
 
-/// Names one version of one file in the kernel, whichever mount leads to it.
+/// Identifies one version of one file in the kernel, whichever mount it is reached through.
 enum class FileKey : std::uint64_t {};
 
 /// The descriptors with which the mender works.
@@ -69,7 +69,7 @@ class Programs final : public Kernel {
     [[nodiscard]] Table<unwind_chunk_key, unwind_chunk> unwind_chunks() const;
 
     [[nodiscard]] int uprobe_program(LinkKind kind) const;
-    /// Stands in for that program where probes have no cookies.
+    /// A stub that replaces `uprobe_program` on kernels without probe cookies.
     [[nodiscard]] Fd cookie_stub(LinkKind kind, std::uint64_t cookie) const;
     /// For the inspector, which runs it to learn a FileKey.
     [[nodiscard]] int file_key_program() const;
@@ -87,7 +87,7 @@ class Programs final : public Kernel {
     std::span<trace_slot> slots_;
     Fd breakpoints_;
     std::set<std::uint32_t> slots_with_pages_;
-    // Only while there are such slots, since every process passes these hooks.
+    // Attached only while a slot traces pages, since every process on the host runs these hooks.
     std::vector<std::unique_ptr<bpf_link, int (*)(bpf_link*)>> range_links_;
     std::set<std::uint32_t> slots_with_kernel_pages_;
     std::vector<Fd> kernel_page_links_;  // likewise

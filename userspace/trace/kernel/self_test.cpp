@@ -54,7 +54,7 @@ ProbeSite site_of(StandIn function, probe_operation operation, bool return_probe
 
 void link_own_code(LinkKeeper& keeper, const Programs& programs, Pid pid, std::span<const ProbeSite> sites) {
     trace_slot& slot = programs.slots()[kSelfTestSlot];
-    // With a block on record, a free is looked up, as it is in a traced process.
+    // `blocks = 1` makes each free do its table look-up, as in a traced process.
     slot = {.interval = 1, .calibrating = 1, .round_trip_ns = 1, .blocks = 1};
     slot.meters[METER_HEAP] = {.alarm_ns = ~0ULL, .window = 1};
     const Fd self(open("/proc/self/exe", O_RDONLY | O_CLOEXEC));
@@ -68,7 +68,7 @@ void link_own_code(LinkKeeper& keeper, const Programs& programs, Pid pid, std::s
             fmt::format("cannot place a uprobe ({}); the kernel needs CONFIG_UPROBE_EVENTS=y", errno_text(error)));
 }
 
-/// Like any allow-list written before the kernel's return trampoline began to make a system call.
+/// Calls a probed function under a seccomp allow-list that, like older real ones, lacks the uretprobe system call.
 [[noreturn]] void call_under_filter(const Wakeup& start) {
     prctl(PR_SET_DUMPABLE, 0);
     pollfd wait{.fd = start.fd(), .events = POLLIN};

@@ -10,7 +10,7 @@ namespace heaptap {
 constexpr LinkSet kSelfTestLinks{0};
 
 /// Whether a return probe kills a process that has a seccomp filter, as it does on some kernels from 6.11 to 6.13.
-/// Sacrifices a child to find out.
+/// Tests this on a forked child.
 bool return_probes_kill_under_seccomp(LinkKeeper& keeper, const Programs& programs);
 
 /// Places the probes that measure_trap_costs needs. They last as long as the keeper.

@@ -8,7 +8,7 @@
 namespace heaptap {
 
 bool RawTable::put(const void* key, const void* value) const {
-    // The kernel allocates entries from a small cache that it refills a moment later.
+    // Retry, since the kernel allocates entries from a small cache that it refills a moment later.
     constexpr int kAttempts = 10;
     for (int attempt = 0; attempt < kAttempts; attempt++) {
         const int result = bpf_map_update_elem(map_, key, value, BPF_ANY);

@@ -8,7 +8,7 @@
 
 namespace heaptap {
 
-/// A BPF hash map, by bytes. It does not own the descriptor.
+/// An untyped BPF hash map. Does not own the descriptor.
 class RawTable {
   public:
     RawTable(int map, std::size_t key_size, std::size_t value_size)

@@ -22,7 +22,7 @@ class Uprobes {
     virtual ~Uprobes() = default;
 
     [[nodiscard]] virtual bool return_probes_are_safe() const = 0;
-    /// Takes about a millisecond. Empty while there is a fault.
+    /// Takes about a millisecond. Empty while `check` reports a fault.
     virtual std::optional<TrapCosts> measure_costs() = 0;
 
     virtual LinkSet new_set() = 0;
@@ -33,10 +33,10 @@ class Uprobes {
     virtual int follow_thread(LinkSet set, const ProbeTarget& target, std::span<const ProbeSite> sites) = 0;
     /// Returns at once; the traps stop shortly after.
     virtual void unlink(LinkSet set) = 0;
-    /// Makes `link` fail at once, now and from now on.
+    /// Makes current and future calls of `link` fail at once.
     virtual void cancel() = 0;
 
-    // The rest is for one thread.
+    // Call the rest from one thread only.
 
     struct Health {
         bool probes_lost = false;          // since the last check
@@ -44,7 +44,7 @@ class Uprobes {
     };
     /// Also tries to repair a fault.
     virtual Health check() = 0;
-    /// Unless the next comes within `patience`, every probe is removed. 0 withdraws the promise.
+    /// Unless the next heartbeat comes within `patience`, every probe is removed. 0 turns that off.
     virtual void heartbeat(Duration patience) = 0;
 };
 

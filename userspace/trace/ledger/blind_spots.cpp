@@ -16,7 +16,7 @@ constexpr double kMinUnseenBytesWithStartUp = 8 * kMebibyte;
 constexpr double kMinSteadilyUnseenBytes = kMebibyte / 2;
 constexpr double kAssumedRoundingPerBlock = 32;
 
-/// How much memory a traced byte accounts for.
+/// The memory used for each requested byte, including the allocator's rounding.
 double footprint_ratio(const Heap& heap) {
     if (heap.live_bytes == 0) return 1;
     const double rounding = heap.rounding_bytes ? static_cast<double>(*heap.rounding_bytes)
@@ -28,7 +28,7 @@ double footprint_ratio(const Heap& heap) {
 std::optional<double> unseen_growth(const Heap& heap, const TraceCircumstances& trace) {
     const auto grown = static_cast<double>(trace.rss.anonymous_change);
     const double unseen = grown - static_cast<double>(heap.live_bytes) * footprint_ratio(heap);
-    // An allocator keeps what a peak has made it take, and that peak was seen.
+    // Compare with the peak, since an allocator keeps memory after a peak, and the probes saw that peak.
     const double highest = static_cast<double>(trace.highest_live_bytes) * footprint_ratio(heap);
     const double floor = trace.rss.includes_start_up ? kMinUnseenBytesWithStartUp : kMinUnseenBytes;
     if (grown - highest >= floor && highest < grown / 2) return unseen;
@@ -37,12 +37,12 @@ std::optional<double> unseen_growth(const Heap& heap, const TraceCircumstances& 
     const bool steady = rate * heap.traced_seconds.value_or(0) >= kMinSteadilyUnseenBytes;
     const bool unmatched =
         heap.growth_bytes_per_second && *heap.growth_bytes_per_second * footprint_ratio(heap) < rate / 2;
-    // A little of what a peak took stays resident after it is freed.
+    // A little of a peak's memory stays resident after it is freed.
     const bool matters = unseen >= (grown > highest ? std::clamp(grown / 2, kMinSteadilyUnseenBytes, floor) : floor);
     return steady && unmatched && matters ? std::optional(unseen) : std::nullopt;
 }
 
-/// A brief command that was watched from start to end, and never called malloc. Its figure of 0 misses no call.
+/// Whether this is a brief command that was traced from start to end and never called malloc, so that its 0 is correct.
 bool has_no_heap(const Heap& heap, const TraceCircumstances& trace) {
     constexpr double kMaxSeconds = 5;
     return heap.from_start && trace.image_ended && heap.allocations == 0 && heap.traced_seconds < kMaxSeconds;
@@ -106,7 +106,7 @@ void hold_against_rss(Heap& heap, std::vector<std::string>& notes, const TraceCi
     }
     if (static_cast<double>(rss.shared_change) >= kMinUnseenBytes && rss.shared_change > rss.anonymous_change)
         heap.blind_spots.push_back(shared_growth(rss));
-    // Without windows every sample is a block that is known to be live, however little of it is resident.
+    // Without windows, every sampled block is known to be live even if not resident, so the total may exceed RSS.
     if (heap.caveats.windowed && heap.live_bytes > rss.anonymous_bytes) {
         heap.blind_spots.push_back(impossible_estimate(heap, rss));
         for (Site& site : heap.sites) site.live_bytes_error = site.allocated_bytes_error = std::nullopt;

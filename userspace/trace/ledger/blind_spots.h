@@ -1,4 +1,4 @@
-// Holds the heap figures against what the kernel says of the process. docs/accuracy.md gives the rules.
+// Checks the heap figures against the process's RSS, to find memory that the probes missed.
 #pragma once
 
 #include <optional>
@@ -18,7 +18,7 @@ struct TraceCircumstances {
     bool image_ended = false;
 };
 
-/// Adds a blind spot to `heap` wherever the kernel's account contradicts it, and drops error bars that cannot be true.
+/// Adds a blind spot to `heap` wherever RSS contradicts it, and drops error bars that cannot be true.
 void hold_against_rss(Heap& heap, std::vector<std::string>& notes, const TraceCircumstances& trace);
 
 }  // namespace heaptap

@@ -8,7 +8,7 @@ namespace {
 
 constexpr Duration kYoungAge = std::chrono::seconds(1);
 constexpr Duration kFirstTrendInterval = std::chrono::milliseconds(125);
-// What stands for a gap is scaled by the price of a trap, which is known only roughly.
+// The relative error of figures extrapolated over gaps, which depend on the roughly known price of a trap.
 constexpr double kErrorOfScale = 0.15;
 constexpr std::size_t kMaxRecentSamples = 1 << 18;
 
@@ -63,7 +63,7 @@ void HeapLedger::change_live(Instant time, Account& account, const WeightedAmoun
 
 void HeapLedger::record_live(Instant time) {
     const Bytes before = std::exchange(recorded_live_, whole(live_bytes_));
-    recent_peak_.note(time, std::max(before, recorded_live_));  // `before` has held until now
+    recent_peak_.note(time, std::max(before, recorded_live_));  // `before` was the value until now
     highest_live_ = std::max(highest_live_, recorded_live_);
     timeline_.set(TimelineRecorder::kLiveBytes, time, recorded_live_);
 }
@@ -83,7 +83,7 @@ void HeapLedger::allocate(Instant time, const TrackedBlock& block) {
         if (recent_.size() == kMaxRecentSamples) recent_.pop_front();
         recent_.push_back({.time = time, .site = site, .amount = amount});
     }
-    // Its free will not be seen. Left out of the live heap, it cannot pass for a leak.
+    // The block's free will not be seen, so leave it out of the live heap, where it would look like a leak.
     if (block.entry.untracked != 0) {
         ordered_ = false;
         stacks_.release(stack);
@@ -181,8 +181,8 @@ void HeapLedger::adopt(Instant time, const SiteEstimates& estimates, bool growth
     record_live(latest_);
 }
 
-// What grows has gone on growing since the latest look, and did so unseen until the first. But once looks
-// fail, nobody knows for how long.
+// Extrapolates a site's growth since the latest look, for at most a minute in case looks have begun to fail. The error
+// also covers the growth that went unseen before the first look.
 WeightedAmount HeapLedger::live_of(const Account& account) const {
     constexpr double kMaxSecondsUnseen = 60;
     if (!estimated_ || account.live.bytes <= 0) return account.live;
@@ -204,7 +204,7 @@ std::vector<std::pair<SiteId, Site>> HeapLedger::sites(bool sampled) const {
         const Account& each = accounts_[index];
         if (each.allocated.blocks == 0 && each.live.bytes == 0) continue;
         const WeightedAmount live = live_of(each);
-        // Windows can miss a burst that the tables show.
+        // Windows can miss a burst that the allocator's tables show.
         Site site{.allocations = whole(std::max(each.allocated.blocks, live.blocks)),
                   .allocated_bytes = whole(std::max(each.allocated.bytes, live.bytes)),
                   .live_blocks = whole(live.blocks),

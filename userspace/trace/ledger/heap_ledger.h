@@ -18,13 +18,13 @@ namespace heaptap {
 /// probes slow the process down or merely shorten its idle time.
 using Progress = Duration;
 
-/// A site's share of what the allocator's tables have gained.
+/// A site's share of the heap's growth, estimated from the allocator's tables.
 struct SiteEstimate {
-    WeightedAmount live;  // as requested
+    WeightedAmount live;  // in requested bytes
     double rounding_bytes = 0;
     double growth = 0;
-    double max_growth = 0;     // if it alone had moved the size classes that it uses, and by all their range
-    double unknown_bytes = 0;  // of samples whose blocks could not be looked up
+    double max_growth = 0;     // an upper bound: as if this site caused the whole range of each size class it uses
+    double unknown_bytes = 0;  // the weight of samples whose blocks could not be looked up
 };
 
 using SiteEstimates = std::map<SiteId, SiteEstimate>;
@@ -46,34 +46,34 @@ class HeapLedger {
 
     void allocate(Instant time, const TrackedBlock& block);
     void free(Instant time, const TrackedBlock& block);
-    /// Totals of events that did not fit a perf buffer, and so are only known to lie between two times.
+    /// Adds the totals of events that did not fit a perf buffer. They happened at some point between the two times.
     void add_spilled(Instant since, Instant time, StackId stack, const spill_entry& totals);
-    /// Lets time pass.
+    /// Advances the ledger's clock without an event.
     void advance(Instant time);
-    /// Settles the figures, and frees what only further events would need.
+    /// Finalises the figures, and frees the memory that only further events would need.
     void finish(Instant time);
 
     void close_window(Instant time, const WindowEnd& end);
     /// `length` is that of the whole gap so far.
     void extend_gap(Instant time, Progress length);
-    /// How many times the cohort's allocations the gap has seen so far.
+    /// The length of the gap so far, relative to the cohort's: the factor by which the cohort is scaled up.
     [[nodiscard]] double gap_factor() const { return gap_factor_; }
-    /// Once a window has closed, frees go unseen, and these take the place of the ledger's own live figures. Before
-    /// that, they only tell growth from the replacing of blocks that are older than the trace.
+    /// Once a window has closed, frees go unseen, so `estimates` replace the ledger's own live figures. Before that,
+    /// they only tell real growth from the replacement of blocks that are older than the trace.
     void adopt(Instant time, const SiteEstimates& estimates, bool growth_is_known);
-    /// By the ledger's own figures.
+    /// Judged by the ledger's own figures, not by adopted estimates.
     [[nodiscard]] bool grows() const { return total_trend_.growth(trend_clock_) > 0; }
 
     [[nodiscard]] bool windowed() const { return gaps_ > 0; }
     [[nodiscard]] std::size_t tracked_blocks() const { return tracked_blocks_; }
     [[nodiscard]] double live_bytes() const { return live_bytes_; }
     [[nodiscard]] Bytes highest_live_bytes() const { return highest_live_; }
-    /// The most live bytes of the five minutes before `time`. A timeline's intervals grow too long to tell.
+    /// The peak of live bytes in the five minutes before `time`. The timeline's intervals become too coarse for this.
     [[nodiscard]] Bytes recent_peak(Instant time) const;
 
     /// Every site that has allocated, without its stack.
     [[nodiscard]] std::vector<std::pair<SiteId, Site>> sites(bool sampled) const;
-    /// Empties the totals that no site could have had, which a sum over no sites would leave at 0.
+    /// Clears the totals that were not measured, which a sum over the sites would otherwise report as 0.
     void withhold_unmeasured(Heap& heap) const;
 
   private:
@@ -85,7 +85,7 @@ class HeapLedger {
         double estimated_growth = 0;
         bool only_replaces = false;
         double died_young = 0;
-        // A peak changes no account. Each copies its own share when it next changes.
+        // Updated lazily: a new peak touches no account, and each saves its share of the peak when it next changes.
         double bytes_at_peak = 0;
         std::uint64_t peak_number = 0;
         Trend trend;
@@ -97,7 +97,7 @@ class HeapLedger {
     };
     struct CohortShare {
         WeightedAmount total;
-        double squares = 0;  // of each sample's bytes
+        double squares = 0;  // the sum of each sample's bytes squared
     };
 
     Account& account(SiteId site);

@@ -28,11 +28,11 @@ RssChange split_change(const RssParts& before, const RssParts& after, const std:
 void RssHistory::record(Instant time, const rss_reading& reading) {
     const RssParts parts{
         .anonymous_bytes = reading.anonymous, .file_bytes = reading.file, .shared_bytes = reading.shared};
-    // A new high-water mark is a spike, however brief, since the reading before.
+    // A new high-water mark reveals a spike, however brief, since the previous reading.
     if (latest_ && reading.max > max_) timeline_.note_peak(TimelineRecorder::kRssBytes, time, reading.max);
     timeline_.set(TimelineRecorder::kRssBytes, time, parts.total());
     while (clock_.due(time)) {
-        // Readings that are overdue, as after a stall, lie on the line from the last one.
+        // Interpolate the readings that were missed, as during a stall.
         const double way =
             latest_ && time > latest_time_ ? seconds(clock_.next() - latest_time_) / seconds(time - latest_time_) : 1;
         const RssParts before = latest_.value_or(parts);

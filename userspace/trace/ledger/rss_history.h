@@ -9,7 +9,7 @@
 
 namespace heaptap {
 
-/// What the kernel says of a process's memory over a trace, to hold the heap figures against.
+/// The change in a process's RSS over a trace, against which the heap figures are checked.
 struct RssMovement {
     Bytes anonymous_bytes = 0;  // now
     std::int64_t anonymous_change = 0;
@@ -25,14 +25,14 @@ class RssHistory {
         : clock_(start, interval), timeline_(timeline) {}
 
     void record(Instant time, const rss_reading& reading);
-    /// Makes the next or latest reading the one that RssChange starts from.
+    /// Makes the latest reading, or the next if there is none, the baseline of RssChange.
     void restart_change() { baseline_ = latest_; }
     /// For an image that has just been made by exec, and so starts from nothing.
     void start_empty() { baseline_ = RssParts{}; }
 
     [[nodiscard]] std::optional<double> growth() const { return trend_.growth(clock_); }
     [[nodiscard]] std::optional<RssMovement> movement() const;
-    /// Fills the RSS figures of `process`, whose heap must be in place.
+    /// Fills in the RSS figures of `process`. Its heap must be filled in first.
     void describe(Process& process) const;
 
   private:

@@ -29,7 +29,7 @@ bool shares_a_word(const Fingerprint& before, const Fingerprint& after) {
     for (std::size_t word = 0; word < before.size(); word++) {
         if (before.at(word) != 0 && before.at(word) == after.at(word)) return true;
     }
-    return before == Fingerprint{};  // or it was blank, and has been filled in
+    return before == Fingerprint{};  // a block that was blank may just have been filled in
 }
 
 }  // namespace
@@ -89,10 +89,10 @@ SampleBook::Survival& SampleBook::survival_of(const Sample& sample) {
     return sample.was_read_at_once ? site.read_at_once : site.read_late;
 }
 
-// If a leak takes over a block before its first fingerprint, the sample seems to live for ever. So where 2% of a site's
-// samples survive when they are read at once, and 50% when they are read late, a late survivor is real 1 time in 25.
+// If a leak reuses a block before its first fingerprint, the sample seems to live forever. So if 2% of a site's samples
+// survive when read at once, and 50% when read late, only 1 late survivor in 25 is real.
 double SampleBook::trust_in_late_samples(const SiteRecord& site) {
-    constexpr double kWeightOfGuess = 4;  // in samples
+    constexpr double kWeightOfGuess = 4;  // the weight of the prior, in samples
     const double late = (site.read_late.read - site.read_late.seen_gone + 1) / (site.read_late.read + 1);
     const Survival& early = site.read_at_once;
     const double at_once =
@@ -126,7 +126,7 @@ std::vector<Witness> SampleBook::witnesses() const {
     std::vector<Witness> listed;
     for (const auto& [address, sample] : samples_) {
         Witness& witness = listed.emplace_back(sample.witness);
-        // Its site's other blocks were seen to be freed, so whatever is at this address now is likely another's.
+        // Discount by the share of the site's blocks that were freed: this address may well have a new owner.
         const SiteRecord& site = sites_.at(witness.site);
         if (!sample.was_watched) witness.weight *= (site.allocations - site.frees + 0.1) / (site.allocations + 0.1);
         if (!sample.was_read_at_once) witness.weight *= trust_in_late_samples(site);

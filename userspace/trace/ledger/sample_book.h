@@ -1,4 +1,5 @@
-// The heap samples that may still be alive, kept as witnesses. docs/accuracy.md explains their weights.
+// The heap samples that may still be live, kept as witnesses. Each weight is discounted by the chance that the block
+// was freed unseen.
 #pragma once
 
 #include <array>
@@ -17,40 +18,39 @@ Fingerprint fingerprint_of(const std::array<std::uint64_t, 8>& words);
 
 class SampleBook {
   public:
-    /// Past this, the sites that have most keep every other sample, at twice the weight.
-    // Past this, the sites with most keep every other sample, at twice the weight.
+    /// Past this, the sites with the most samples keep every other one, at twice the weight.
     static constexpr std::size_t kMaxSamples = 8192;
 
-    // While a window is open, and so every free is seen.
+    // Call these two while a window is open, when every free is seen.
     void allocate(SiteId site, const TrackedBlock& block);
     void free(Instant time, const TrackedBlock& block);
     /// Returns the blocks that were still live, whose frees will not be seen.
     std::vector<TrackedBlock> close_window(Instant time);
-    /// Says that the last window's samples also stand for `factor` times as many in the gap after it.
+    /// Scales up the last window's samples, to also stand for `factor` times as many in the gap after it.
     void cover_gap(double factor);
 
     void add_from_slow_path(SiteId site, const TrackedBlock& block);
 
     [[nodiscard]] std::vector<Witness> witnesses() const;
-    /// For one that a look found to be freed.
+    /// Drops a witness that a look found to be freed.
     void forget(const Witness& witness);
 
-    /// Those born before `time` that have no fingerprint yet; or, `again`, those that have.
+    /// The samples born before `time` that have no fingerprint yet or, with `again`, those that have one.
     [[nodiscard]] std::vector<Witness> to_read(Instant time, bool again) const;
     void note_contents(const Witness& witness, const Fingerprint& fingerprint, Instant time);
 
   private:
     struct Sample {
         Witness witness;
-        bool was_watched = false;  // for far longer than its site's blocks live, if they are freed at all
+        bool was_watched = false;  // seen live for far longer than its site's freed blocks lived
         bool awaits_gap = false;
         bool was_overwritten = false;
         std::optional<Fingerprint> fingerprint;
         Instant last_known_alive;
-        bool was_read_at_once = false;  // so the fingerprint is its own, and not that of the block's next owner
+        bool was_read_at_once = false;  // so the fingerprint cannot be that of the block's next owner
     };
 
-    /// Of the samples that have had a fingerprint.
+    /// Counts of the samples that have had a fingerprint taken.
     struct Survival {
         double read = 0;
         double seen_gone = 0;
@@ -59,7 +59,7 @@ class SampleBook {
     struct SiteRecord {
         double allocations = 0;  // within windows
         double frees = 0;
-        double seconds_lived = 0;  // by those that were freed
+        double seconds_lived = 0;  // summed over the freed blocks
         unsigned thinnings = 0;
         Survival read_at_once;
         Survival read_late;

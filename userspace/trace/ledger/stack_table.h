@@ -26,7 +26,7 @@ inline ModuleId module_of(RawFrame frame) { return static_cast<ModuleId>(frame >
 struct RawStack {
     std::vector<RawFrame> frames;
     stack_end end = STACK_LOST;
-    std::string thread;  // the name of the first that had this stack
+    std::string thread;  // the name of the first thread that had this stack
 
     [[nodiscard]] std::optional<std::string> thread_name() const {
         return thread.empty() ? std::nullopt : std::optional(thread);
@@ -39,22 +39,22 @@ std::string_view stack_end_name(stack_end end);
 /// The stacks of one trace. Several ids may name one stack, since a deferred walk gets an id of its own.
 class StackTable {
   public:
-    /// Takes the bytes that have no stack, and those of stacks past the limit.
+    /// The site for bytes that have no stack, and for stacks past the limit.
     static constexpr SiteId kStackless{0};
 
     explicit StackTable(std::size_t limit) : limit_(limit), stacks_(1) {}
 
     void define(StackId id, RawStack stack);
-    /// An id that has not been defined gets a site all the same, since its frames may yet come.
+    /// An undefined id gets a site too, since its frames may still arrive.
     SiteId site_of(StackId id);
-    /// The site of a stack that no event names.
+    /// The site of a stack that has no id, because it did not come from an event.
     SiteId site_of(RawStack stack);
-    /// Says that no further event will use the id, if it is a single-use one.
+    /// Forgets the id if it is single-use. Call once no further event will use it.
     void release(StackId id);
 
     /// While frozen, new stacks go to kStackless.
     void set_frozen(bool frozen) { frozen_ = frozen; }
-    /// Frees what only further events would need.
+    /// Frees the memory that only further events would need.
     void forget_ids();
 
     [[nodiscard]] std::size_t size() const { return stacks_.size(); }

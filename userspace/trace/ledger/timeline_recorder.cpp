@@ -65,7 +65,7 @@ Timeline TimelineRecorder::finish(Instant end) const {
                             .rss_bytes = peak(kRssBytes),
                             .jit_code_bytes = peak(kJitCodeBytes),
                             .loaded_image_bytes = peak(kLoadedImageBytes)};
-        // The last interval is not over. A sliver of it would make a wild rate.
+        // The last interval is unfinished. Count at least a quarter of it, since a sliver would give a wild rate.
         Duration length = whole.interval_;
         if (&interval == &whole.intervals_.back())
             length = std::max(length / 4, length - (whole.last_interval_end_ - end));

@@ -14,7 +14,7 @@ class TimelineRecorder {
 
     TimelineRecorder(Instant start, Duration interval, std::size_t capacity);
 
-    /// Only ever raises the bound on the number of intervals.
+    /// Raises the bound on the number of intervals, and never lowers it.
     void enlarge(std::size_t capacity) { capacity_ = std::max(capacity_, capacity); }
     /// The gauge keeps this value until it is set again.
     void set(Gauge gauge, Instant time, std::optional<Bytes> value);

@@ -11,7 +11,7 @@ struct TrackedBlock {
     block_entry entry{};
 };
 
-/// What some sampled blocks stand for. Doubles hold exact figures exactly, up to 8 PiB.
+/// The blocks and bytes that some samples stand for. Doubles are exact for whole numbers up to 8 PiB.
 struct WeightedAmount {
     double blocks = 0;
     double bytes = 0;

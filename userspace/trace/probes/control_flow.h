@@ -1,4 +1,4 @@
-// Where control can go during one call of a function, leaving aside the functions that it calls in turn.
+// The control flow within one call of a function, excluding the functions that it calls.
 #pragma once
 
 #include <cstdint>
@@ -17,18 +17,18 @@ struct ControlFlow {
     AddressSet departures;       // tail jumps to another file
     bool decoded = true;         // false if some of the code could not be read, so that the sets may lack members
     bool probeable = true;       // false if the kernel refuses a probe on one of the returns
-    bool computed_jump = false;  // the function itself jumps to an address that only the running program knows
+    bool computed_jump = false;  // the function itself has an indirect jump with an unknown target
 };
 
 /// Whether the next instruction in memory may run after this one.
 bool falls_through(const MachineCode& code, const Instruction& instruction);
 bool is_jump(const Instruction& instruction);
 
-/// Up to the first that cannot be decoded.
+/// The function's instructions, up to the first that cannot be decoded.
 std::vector<const Instruction*> instructions_in(MachineCode& code, const AddressRange& function);
 
-/// Covers the whole of each function that is reached, since exception handlers and the cases of a `switch` have no jump
-/// leading to them, and follows jumps into cold parts and other functions.
+/// Follows jumps into cold parts and other functions. Covers the whole of each function reached, since no direct jump
+/// leads to exception handlers or the cases of a `switch`.
 ControlFlow explore(MachineCode& code, std::uint64_t entry);
 
 /// Functions of the same file that matter to a search for paths.

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::uint64_t kMaxOutlinedBytes = kMebibyte;
 
-/// One way through a function, with what is known there about the arguments of a call.
+/// One path through a function, with what is known at its end about the arguments of a call.
 struct ArgumentPath {
     void pass(const Instruction& instruction) {
         frame.pass(instruction);
@@ -26,7 +26,7 @@ struct ArgumentPath {
         }
     }
 
-    // A copy that is left over in a later argument register is no argument.
+    // The first argument register that holds the size. A copy in a later register is only a leftover.
     [[nodiscard]] std::optional<Argument> size_argument() const {
         for (const Argument argument : {Argument::First, Argument::Second, Argument::Third, Argument::Fourth}) {
             if ((size & bit_of(register_of(argument))) != 0) return argument;
@@ -35,7 +35,7 @@ struct ArgumentPath {
     }
 
     std::uint64_t address = 0;
-    RegisterSet size = 0;  // the registers that hold it
+    RegisterSet size = 0;  // the registers that hold the size
     FrameShape frame;
     std::optional<std::int64_t> compared_with;  // since the last branch
     std::optional<std::int64_t> size_compared_with;
@@ -78,7 +78,7 @@ std::vector<CallSite> DecodedCallGraph::calls_in(std::uint64_t function, Argumen
         if (instruction == nullptr || !seen.insert(path.address).second) continue;
         const auto destination = code_->destination(*instruction);
         const AddressRange* callee = destination ? code_->function_at(*destination) : nullptr;
-        // A jump with anything left on the stack leads to a cold part, where no return address is on top.
+        // A jump with data still on the stack leads to a cold part, not a tail call: no return address is on top.
         const bool is_tail_call = is_jump(*instruction) && path.frame.stack_growth() == 0;
         if (callee != nullptr && callee != own && callee->start == destination &&
             (is_tail_call || instruction->flow == Instruction::Flow::Call)) {
@@ -100,7 +100,7 @@ std::vector<std::uint64_t> DecodedCallGraph::users_of(std::string_view text, std
     return functions;
 }
 
-// This keeps no instructions, so that it leaves MachineCode's bound to the functions that are probed.
+// Decodes without MachineCode's cache, to leave its bounded space for the functions that are probed.
 const DecodedCallGraph::Outline& DecodedCallGraph::outline_of(std::uint64_t function) {
     const auto [place, is_new] = outlines_.try_emplace(function);
     Outline& outline = place->second;

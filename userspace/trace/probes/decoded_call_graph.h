@@ -9,7 +9,7 @@
 
 namespace heaptap {
 
-/// Answers by decoding the functions that it is asked about.
+/// A CallGraph that decodes functions on demand.
 class DecodedCallGraph final : public CallGraph {
   public:
     /// `entries` are those of one allocator. All arguments must outlive this.
@@ -26,13 +26,13 @@ class DecodedCallGraph final : public CallGraph {
     }
     std::vector<std::uint64_t> users_of(std::string_view text, std::vector<std::uint64_t> functions) override;
 
-    /// The functions, and the cold parts, that it calls or jumps into.
+    /// The functions and cold parts that `function` calls or jumps into.
     const AddressSet& callees_of(std::uint64_t function) { return outline_of(function).callees; }
 
   private:
     struct Outline {
         AddressSet callees;
-        AddressSet constants;  // addresses among them
+        AddressSet constants;  // includes addresses
         bool returns = false;
     };
 

@@ -10,12 +10,12 @@ namespace heaptap {
 namespace {
 
 constexpr std::uint64_t kMaxInlinedEntryBytes = 512;
-constexpr std::uint64_t kMaxCallerBytes = 300'000;  // in all, which leaves most of MachineCode's bound to the entries
+constexpr std::uint64_t kMaxCallerBytes = 300'000;  // in total, to leave most of MachineCode's space for the entries
 
 /// A function to which a small entry jumps.
 struct SlowPath {
     AllocatorEntry entry;
-    Signature signature;  // as the arguments arrive there
+    Signature signature;  // with the arguments as they arrive at the slow path
     bool has_fast_path;   // the entry can return without going there
 };
 
@@ -67,7 +67,7 @@ class CopyFinder {
         return !sites.empty();
     }
 
-    // Where a copy of malloc ends cannot be told, so the caller must be known to return what it allocates.
+    // The end of an inlined malloc cannot be found, so probe only callers that are known to return the block.
     bool add_wrapper(const AddressRange& caller, const SlowPath& slow) {
         const std::string_view name = contents_->function_name(caller.start);
         const std::string whole(name.substr(0, name.find(".cold")));

@@ -5,15 +5,15 @@ namespace {
 
 using Flow = Instruction::Flow;
 
-// Fewer may be the caller's own conditions, around a free that has no fast path.
+// Fewer checks may be the caller's own conditions, around a free that has no fast path.
 constexpr std::size_t kMinChecks = 3;
 
 struct Check {
     const Instruction* call;
-    std::optional<Register> pointer;  // nothing if the block's address comes from memory on the way to the call
+    std::optional<Register> pointer;  // empty if the block's address is loaded from memory on the way to the call
 };
 
-/// The call of `slow_path` to which `address` leads with no further branch, and where its argument is at `address`.
+/// The call of `slow_path` that `address` leads to without branching, and the register with its argument at `address`.
 std::optional<Check> follow_to_call(MachineCode& code, std::uint64_t address, std::uint64_t slow_path,
                                     Register argument) {
     constexpr std::size_t kMaxSteps = 16;
@@ -50,7 +50,7 @@ std::vector<Placement> find_inlined_frees(MachineCode& code, const AddressRange&
     }
 
     std::vector<Placement> sites;
-    const Instruction* row = nullptr;  // the call, while nothing but its checks have come since one of them
+    const Instruction* row = nullptr;  // the call that the current row of checks leads to, or null
     for (const Instruction* instruction : body) {
         if (landings.contains(instruction->address)) row = nullptr;
         if (instruction->flow == Flow::Next) continue;

@@ -52,7 +52,7 @@ void Planner::add(const AllocatorEntry& entry, ReturnProbes return_probes, Probe
 bool Planner::is_seen_elsewhere(const AllocatorEntry& entry) {
     if (entry.inlined_pointer || entry.cannot_be_probed) return false;
     if (only_forwards(*code_, entry.address, signatures_)) return true;
-    // An unknown `operator delete` may pass on another address than the one that its `operator new` returned.
+    // An unknown `operator delete` may pass on a different address than its `operator new` returned.
     const bool may_wrap = entry.signature.may_throw || (entry.is_operator && !is_unknown(entry));
     return may_wrap && always_passes_through(*code_, entry.address, landmarks_);
 }
@@ -72,13 +72,13 @@ std::optional<std::vector<Probe>> Planner::probes_for(const AllocatorEntry& entr
     const bool return_probe =
         has_result && return_probes == ReturnProbes::Allowed && !signature.may_throw && !signature.computes_size();
     const bool needs_exits = has_result && !return_probe;
-    // Undecodable bytes mean data among the code, where what looks like a return must not be overwritten.
+    // Undecodable bytes mean data among the code, and data that looks like a `ret` must not get a breakpoint.
     if (needs_exits && !(flow.decoded && flow.probeable)) return std::nullopt;
 
     std::vector<Probe> probes;
-    // After a tail call into another file no exit would end this call, which would hide the callee's own probes.
+    // After a tail call into another file, no exit probe would end this call, and the callee's would count as nested.
     if (needs_exits && is_unknown(entry) && (flow.computed_jump || leaves_by_tail_call(flow))) {
-        const bool only_wraps = !entry.is_operator && !flow.computed_jump;  // so the callee's probes see all
+        const bool only_wraps = !entry.is_operator && !flow.computed_jump;  // the callee's probes see every call
         return only_wraps ? std::optional(probes) : std::nullopt;
     }
     for (const Placement& site : find_sites(entry, return_probe)) {
@@ -93,7 +93,7 @@ std::optional<std::vector<Probe>> Planner::probes_for(const AllocatorEntry& entr
                           .emulated = site.instruction->emulated,
                           .leaf = entry.leaf && !reaches_allocating_entry(flow)});
     }
-    // No size was found inside, which is as it should be if another entry does the allocating.
+    // Finding no size is fine if another entry does the allocating.
     if (probes.empty()) return reaches_allocating_entry(flow) ? std::optional(probes) : std::nullopt;
     if (needs_exits) add_exits(entry, probes);
     return probes;
@@ -134,7 +134,8 @@ void Planner::add_exits(const AllocatorEntry& entry, std::vector<Probe>& probes)
     };
     const ControlFlow& flow = flows_.at(entry.address);
     for (const std::uint64_t address : flow.returns) add_exit(address, std::nullopt);
-    // It may end in a jump to memset or memcpy. A static program has no name for that jump, so calloc is trusted.
+    // An entry may end in a tail call of memset or memcpy. A static program has no name for that call, so for a known
+    // allocator's calloc it is assumed.
     const bool clears = entry.symbol.ends_with("calloc") && !is_unknown(entry);
     for (const std::uint64_t address : flow.departures) {
         const std::string_view name = code_->imported_name(*code_->at(address));

@@ -43,7 +43,7 @@ std::vector<ProbePlan> plan_entries(const ElfFile& file, MachineCode& code, cons
     return plans;
 }
 
-// A debug file may come from another hand than the file, and a breakpoint inside an instruction would corrupt it.
+// A debug file may come from a different user than the file, and a breakpoint inside an instruction would corrupt it.
 void drop_entries_inside_functions(const MachineCode& code, FoundAllocators& found) {
     std::erase_if(found.entries, [&](const AllocatorEntry& entry) {
         const AddressRange* function = code.function_at(entry.address);
@@ -54,7 +54,7 @@ void drop_entries_inside_functions(const MachineCode& code, FoundAllocators& fou
 std::vector<std::string> name_hidden_allocators(const FoundAllocators& found, const FileContents& contents) {
     std::vector<std::string> names;
     for (const Allocator* allocator : found.without_symbols) {
-        // C and C++ come by the malloc that is exported. Rust calls the allocator's own entries, which are not.
+        // C and C++ call the exported malloc. Rust calls the allocator's own entries, which are not exported.
         const bool exports_malloc = std::ranges::count(found.entries, allocator, &AllocatorEntry::allocator) != 0;
         if (!exports_malloc || contents.holds_bytes("/rustc/")) names.emplace_back(allocator->name);
     }

@@ -22,9 +22,8 @@ struct Probe {
     std::string symbol;
     std::uint64_t file_offset = 0;
     Operation operation = Operation::Free;
-    // Where each argument is when the probe fires, which is before its instruction runs.
-    // An Exit finds the call's result where functions return it, unless it has a `pointer`: calloc may end in a jump to
-    // memset.
+    // The register of each argument when the probe fires, which is before its instruction runs. An Exit reads the
+    // call's result from the return register, or from `pointer` if that is set: calloc may end in a jump to memset.
     std::optional<Register> pointer;
     std::optional<Register> size;
     std::optional<Register> count;
@@ -51,16 +50,16 @@ struct ProbePlan {
     AllocatorKind kind{};
     std::string allocator;           // its name
     AllocatorBuild build;            // for rounded_size() and walks_stacks()
-    ProbeSet with_return_probes;     // where the kernel emulates returns, only for functions that have no other way
+    ProbeSet with_return_probes;     // on CPUs that emulate `ret`, has return probes only as a last resort
     ProbeSet without_return_probes;  // each return instruction has a probe
-    // On the functions that allocate when the thread's cache cannot: each probe is an Allocate or an Exit, and its
-    // `size` may be rounded up or missing. Empty if none was found. Unless the kernel emulates returns, no offset is
-    // also in the entries' set of that kind, so an Exit may be on the instruction before a return. There `stack_growth`
-    // counts, and the caller's frame pointer may not be back in its register, as it is at the Allocate.
+    // Probes on the functions that allocate when the thread's cache cannot; empty if none was found. Each is an
+    // Allocate or an Exit, and its `size` may be rounded up or missing. Unless the kernel emulates returns, no offset
+    // is shared with the matching entry set, so an Exit may be on the instruction before a return. There `stack_growth`
+    // applies, and the caller's frame pointer may not be restored yet, so the Allocate saves it.
     ProbeSet slow_path_with_return_probes;
     ProbeSet slow_path_without_return_probes;
-    /// File offsets of the entries, and of the code from there to the slow path: the frames that a probe on the entry
-    /// would not have seen. In order, and at most kMaxInnerRanges.
+    /// File offsets of the entries, and of the code between them and the slow path: the frames that a probe on the
+    /// entry would not have seen. Sorted, and at most kMaxInnerRanges.
     std::vector<AddressRange> inner_code;
 
     [[nodiscard]] const ProbeSet& choose(ReturnProbes return_probes) const {
@@ -74,8 +73,7 @@ struct ProbePlan {
 struct FilePlan {
     /// One for each allocator that has entries: a static program may hold two. A set in it may have no probes.
     std::vector<ProbePlan> plans;
-    /// The names of allocators that the file holds, but whose entries have no symbols. An empty name stands for
-    /// plans that were refused.
+    /// The names of allocators that the file holds, but whose entries have no symbols.
     std::vector<std::string> hidden_allocators;
     /// For ProcessSettings::compiled_in. A file with no allocator may have some.
     std::vector<std::string> settings;

@@ -43,7 +43,7 @@ class TrackedArgument {
         return is_in(home_) ? home_ : static_cast<Register>(std::countr_zero(holders_));
     }
 
-    /// The argument as which a function that is jumped to now would receive it.
+    /// Which argument this would be for a function that is tail-called here.
     [[nodiscard]] std::optional<Argument> as_argument() const {
         if (!home_) return std::nullopt;
         for (const Argument argument : {Argument::First, Argument::Second, Argument::Third, Argument::Fourth}) {
@@ -91,7 +91,7 @@ struct Arguments {
     std::int64_t stack_growth = 0;
 };
 
-// A part of realloc that gets no pointer is the one for a null pointer, and one that gets no size is that for size 0.
+// A part of realloc that gets no pointer handles realloc(NULL, n), and one that gets no size handles realloc(p, 0).
 std::optional<Signature> signature_after_jump(const Signature& own, const Arguments& arguments) {
     Signature next{own.operation, arguments.pointer.as_argument(), arguments.size.as_argument(),
                    arguments.count.as_argument()};
@@ -104,7 +104,7 @@ std::optional<Signature> signature_after_jump(const Signature& own, const Argume
     return next;
 }
 
-/// One way through a function that computes its size.
+/// One path through a function that computes its size.
 struct SizePath {
     void pass(const Instruction& instruction) {
         frame.pass(instruction);
@@ -119,8 +119,8 @@ struct SizePath {
 
     std::uint64_t address = 0;
     FrameShape frame;
-    std::optional<Instruction::Comparison> compared;  // by the instruction before
-    RegisterSet plus_one = 0;                         // the registers that were last set to another plus one
+    std::optional<Instruction::Comparison> compared;  // by the previous instruction
+    RegisterSet plus_one = 0;                         // the registers that were last set to another register plus one
 };
 
 }  // namespace

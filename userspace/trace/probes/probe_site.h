@@ -24,8 +24,8 @@ struct Placement {
 
 Placement placement_at_entry(const Instruction& first, const Signature& signature);
 
-/// A return probe overwrites the return address, which is in its place only until the function has grown the stack, or
-/// saved or signed its link register.
+/// Whether a return probe is safe at `site`. It overwrites the return address, which is where the kernel expects it
+/// only until the function has grown the stack, or saved or signed its link register.
 bool bears_return_probe(const Placement& site, std::uint64_t entry);
 
 /// The first emulated instruction, if each call runs it exactly once and the arguments are still known there.
@@ -34,14 +34,14 @@ std::optional<Placement> find_emulated_site(MachineCode& code, std::uint64_t ent
                                             const AddressSet& landings);
 
 /// For a function that computes its size, as `strdup` does: the places where its inlined malloc begins by comparing the
-/// size with `max_small_bytes`, or where it passes a length plus one to a function that is none of `entries`.
+/// size with `max_small_bytes`, or where it passes a length plus one to a function that is not in `entries`.
 std::vector<Placement> find_computed_sizes(MachineCode& code, std::uint64_t entry, std::int64_t max_small_bytes,
                                            const AddressSet& entries);
 
-/// The functions to which one that makes no calls jumps, each with what it must do given the arguments that reach it.
+/// The tail-call targets of a function that makes no other calls, each with the signature that its arguments imply.
 std::map<std::uint64_t, Signature> find_tail_calls(MachineCode& code, std::uint64_t entry, const Signature& signature);
 
-/// Whether the function only hands its arguments on, by a tail jump, to one of `entries` that reads them alike.
+/// Whether the function only tail-calls one of `entries` that has the same operation and takes the same arguments.
 bool only_forwards(MachineCode& code, std::uint64_t entry, const std::map<std::uint64_t, Signature>& entries);
 
 }  // namespace heaptap

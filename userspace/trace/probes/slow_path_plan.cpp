@@ -48,7 +48,7 @@ class SlowPathProbes {
                 .emulated = site.instruction->emulated};
     }
 
-    // A jump through a register could land on any instruction, and the probe would then fire twice in a call.
+    // An indirect jump could land on any instruction, so a probe past the entry could fire twice in one call.
     Placement find_site(bool return_probe) {
         const auto cheaper = find_emulated_site(*code_, function_->address, function_->signature, flow_.destinations);
         if (cheaper && !flow_.computed_jump && (!return_probe || bears_return_probe(*cheaper, function_->address)))
@@ -56,8 +56,8 @@ class SlowPathProbes {
         return placement_at_entry(*code_->at(function_->address), function_->signature);
     }
 
-    // An entry that jumps to this function may have its own exit there. This one then goes on the instruction before,
-    // unless that would turn an emulated trap into a stepped one.
+    // An entry that jumps to this function may already have an exit probe at `address`. This probe then goes on the
+    // instruction before, except where the kernel emulates `ret`: that would turn an emulated trap into a stepped one.
     void add_exit(std::uint64_t address, std::optional<Register> result, std::vector<Probe>& probes) {
         std::optional site = Placement{code_->at(address), result};
         if (kPrefersReturnInstructions) return probes.push_back(probe_at(*site, Operation::Exit));
@@ -94,7 +94,7 @@ class SlowPathProbes {
     ControlFlow flow_;
 };
 
-/// The functions on the ways from `entries` to `slow_paths`, with both of those. No way leads through `frees`.
+/// The functions on the call paths from `entries` to `slow_paths`, both included. Paths through `frees` do not count.
 AddressSet find_inner_functions(DecodedCallGraph& graph, const AddressSet& entries, const AddressSet& slow_paths,
                                 const AddressSet& frees) {
     const auto calls_any = [&](std::uint64_t function, const AddressSet& callees) {
@@ -106,7 +106,8 @@ AddressSet find_inner_functions(DecodedCallGraph& graph, const AddressSet& entri
         for (const std::uint64_t function : graph.reachable_from(entry, kMaxInnerFrames)) {
             if (!entries.contains(function) && !frees.contains(function)) candidates.insert(function);
         }
-        // Further from an entry, what calls another is not the allocator's: it may be fopen, or the program's logging.
+        // Only an entry's direct callees can be its helpers. A deeper function that calls an entry is not the
+        // allocator's: it may be fopen, or the program's logging.
         for (const std::uint64_t helper : graph.callees_of(entry)) {
             if (!frees.contains(helper) && calls_any(helper, entries)) inner.insert(helper);
         }
@@ -163,7 +164,7 @@ ProbeSet probe_slow_paths(MachineCode& code, const std::vector<SlowPathFunction>
 
 void plan_slow_paths(const ElfFile& file, MachineCode& code, const FileContents& contents, const FoundAllocators& found,
                      std::vector<ProbePlan>& plans) {
-    AddressSet frees;  // glibc's may allocate the thread's cache
+    AddressSet frees;  // glibc's free may allocate the thread's cache
     for (const AllocatorEntry& entry : found.entries) {
         if (entry.signature.operation == Operation::Free) frees.insert(entry.address);
     }

@@ -33,18 +33,18 @@ struct TracedImage {
     TraceId trace{};
     ImageId image{};
     Pid pid{};
-    Pid live_thread{};  // the main thread, for as long as that runs
+    Pid live_thread{};  // the main thread while it runs, then another
     std::uint32_t slot = 0;
     StackTable stacks;
     TimelineRecorder& timeline;
     const RssHistory& rss;
-    bool heap_gave_up = false;                      // so page faults stand in for it
-    std::optional<std::string> why_no_looks;        // the latest has failed
+    bool heap_gave_up = false;                      // so page faults are traced instead
+    std::optional<std::string> why_no_looks;        // why the latest look failed
     std::optional<AllocatorKind> copied_allocator;  // one whose probed code the mender found copied
-    bool explained = false;  // someone asks why it grows, so every source should gather witnesses
+    bool explained = false;  // its growth is being explained, so every source should gather witnesses
 };
 
-/// Events that did not fit a perf buffer, as running totals. The new ones lie between two times.
+/// Running totals of the events that did not fit a perf buffer. The latest of them happened between `since` and `time`.
 struct Spill {
     StackId stack{};
     spill_entry totals{};
@@ -52,8 +52,8 @@ struct Spill {
     Instant time;
 };
 
-/// One way of attributing memory to stacks, for one image. Each has a counterpart in bpf/sources/. A source hears of
-/// everything that concerns its trace, in order of time, and passes over what is not its own.
+/// One way of attributing memory to stacks, for one image. Each has a counterpart in bpf/sources/. A source receives
+/// all events of its trace, in order of time, and ignores those of other sources.
 class SampleSource {
   public:
     SampleSource() = default;
@@ -65,22 +65,22 @@ class SampleSource {
     virtual void handle_window(const WindowChange& /*change*/) {}
     virtual void handle_spill(const Spill& /*spill*/) {}
     virtual void handle_code(const CodeSummary& /*code*/) {}
-    /// The process, or a vfork child on its heap, is being held still by `run`.
+    /// Called while `run` holds the process, or a vfork child that shares its heap, with ptrace.
     virtual void handle_hold(Pid /*held*/) {}
     /// TracedImage::live_thread has changed.
     virtual void handle_thread_change() {}
     /// Once a round, after the events up to `time`.
     virtual void tend(Instant time) = 0;
 
-    /// Adds those of its samples that may still be there, at most kMaxWitnesses.
+    /// Adds its samples that may still be live, at most kMaxWitnesses.
     virtual void list_witnesses(std::vector<Witness>& /*witnesses*/) const {}
     static constexpr std::size_t kMaxWitnesses = 32768;
     /// Whether its figures need looks at the allocator's tables.
     [[nodiscard]] virtual bool needs_looks() const { return false; }
-    /// `classes` has taken in the sampled already.
+    /// `classes` already includes this look.
     virtual void handle_look(const SampledLook& /*sampled*/, const SizeClassHistory& /*classes*/) {}
 
-    /// No event is made after this. Those before must still be handled, and then `finish` called.
+    /// No new events are produced after this. Earlier ones must still be handled, and then `finish` called.
     virtual void stop_counting() {}
     enum class Ending : std::uint8_t { Stopped, ImageEnded, EndUnheard };
     virtual void finish(Instant time, Ending ending) = 0;

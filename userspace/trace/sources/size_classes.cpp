@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kMinBlocksGained = 4;
 constexpr std::size_t kLooksToTellNoGrowth = 8;
-constexpr double kMinShareOfGrowth = 0.005;  // less may be a stale witness
+constexpr double kMinShareOfGrowth = 0.005;  // a smaller share may come from a stale witness
 constexpr std::size_t kEnoughWitnesses = 16;
 
 }  // namespace
@@ -38,7 +38,7 @@ void SizeClassHistory::add(const SampledLook& sampled) {
     for (auto& [size, history] : histories_) append(history, {time, classes_[size].bytes}, kMaxReadingsOfPart);
     estimates_.clear();
     count_samples(sampled);
-    // A buffer that realloc has moved has no witness until its next sample.
+    // A buffer that realloc has moved has no witness until its next sample, so keep the previous shares.
     if (Class& large = classes_[kLargeSizeClass]; large.all.empty() && !earlier_large.lasting.empty()) {
         large.all = large.lasting = earlier_large.lasting;
         large.requested = earlier_large.requested;
@@ -61,7 +61,7 @@ void SizeClassHistory::count_samples(const SampledLook& sampled) {
         }
         const auto block_bytes = static_cast<double>(found.block_bytes);
         const double filled = witness.size != 0 ? static_cast<double>(witness.size) / block_bytes : 1;
-        witness.weight /= filled;  // as the tables count it
+        witness.weight /= filled;  // from requested bytes to block bytes, which the tables count
         Class& each = classes_[size_class_of(found.block_bytes)];
         each.all.add(witness);
         each.requested[witness.site] += {witness.weight / block_bytes, witness.weight * filled};
@@ -78,7 +78,7 @@ void SizeClassHistory::fit_classes() {
         if (fit && fit->rises() && fit->gain() >= kMinBlocksGained * static_cast<double>(size))
             gained += classes_[size].growth = fit->rate.value;
     }
-    // Blocks that move from one class to another are no growth.
+    // Subtract shrinking classes, since blocks that move from one class to another are not growth.
     const double net_share = gained > 1.25 * lost ? 1 - lost / gained : 0;
     for (auto& [size, each] : classes_) each.growth *= net_share;
     knows_growth_ = total_.size() >= kLooksToTellNoGrowth || (net_share > 0 && seconds_of(total_) >= 5);
@@ -95,7 +95,7 @@ void SizeClassHistory::share_out(Bytes size, const Class& each) {
         const double share = each.all.of(site);
         const double blocks_a_byte = each.requested.at(site).blocks / weight;
         const double filled = each.requested.at(site).bytes / weight;
-        // The tables are exact. The doubt is in the share, and in a site that may have had no witness yet.
+        // The tables are exact. The error comes from the sampled share, and from sites that have no witness yet.
         const double error = gain * std::hypot(std::sqrt(std::max(0.0, share * (1 - share)) / witnesses),
                                                share / (witnesses + 1), share * 0.01);
         SiteEstimate& estimate = estimates_[site];

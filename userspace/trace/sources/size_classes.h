@@ -1,4 +1,4 @@
-// What the allocators' tables gain, size class by size class, and which sites that is due to.
+// The growth of each size class in the allocators' tables, and its attribution to sites.
 #pragma once
 
 #include "heap/looks/sampled_look.h"
@@ -8,12 +8,12 @@ namespace heaptap {
 
 class SizeClassHistory {
   public:
-    /// Passes over a look that is deeper than Depth::Sizes, since its groups are types.
+    /// Ignores a look that is deeper than Depth::Sizes, since its groups are types, not size classes.
     void add(const SampledLook& sampled);
 
-    /// Bytes a second, over all classes. Empty until that can be told.
+    /// In bytes per second, over all classes. Empty until there are enough looks.
     [[nodiscard]] std::optional<double> growth() const;
-    /// The sizes of request of the class that grows most, among those that have few witnesses.
+    /// The request sizes of the fastest-growing class among those that have few witnesses.
     [[nodiscard]] std::optional<AddressRange> sizes_to_aim_at() const;
     /// Growth for which there is no witness at all.
     [[nodiscard]] double unnamed_growth() const;
@@ -34,8 +34,8 @@ class SizeClassHistory {
         double bytes = 0;
         double growth = 0;
         Shares all;
-        Shares lasting;                              // those old enough not to be a cache's latest entries
-        std::map<SiteId, WeightedAmount> requested;  // by the witnesses, in proportion to their weights
+        Shares lasting;                              // the samples old enough not to be a cache's latest entries
+        std::map<SiteId, WeightedAmount> requested;  // the witnesses' requested blocks and bytes, weighted
     };
 
     void count_samples(const SampledLook& sampled);
@@ -46,7 +46,7 @@ class SizeClassHistory {
     Series total_;
     bool knows_growth_ = false;
     std::map<Bytes, Series> histories_;  // by size class, as are the next two
-    std::map<Bytes, double> baseline_;   // what was there before the trace
+    std::map<Bytes, double> baseline_;   // the bytes from before the trace
     std::map<Bytes, Class> classes_;
     SiteEstimates estimates_;
 };

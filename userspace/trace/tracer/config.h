@@ -11,19 +11,19 @@
 
 namespace heaptap {
 
-/// A union. Later children of a selected process are selected too.
+/// Selects the processes that match any member. Later children of a selected process are selected too.
 struct Selector {
     std::vector<Pid> pids;
     std::vector<std::string> comms;
     std::vector<std::string> cgroups;
     bool all = false;
-    bool tree = false;  // and so are the descendants that exist already
+    bool tree = false;  // also select the descendants that exist already
 
     [[nodiscard]] bool only_pids() const { return !all && comms.empty() && cgroups.empty(); }
     [[nodiscard]] bool empty() const { return only_pids() && pids.empty(); }
 };
 
-/// For which `top` and the daemon keep findings up to date when asked.
+/// How long `top` and the daemon keep findings up to date after a request.
 constexpr Duration kRequestedExplanationTime = std::chrono::minutes(10);
 
 struct TracerConfig {
@@ -36,7 +36,7 @@ struct TracerConfig {
     Duration scan_interval = std::chrono::milliseconds(250);  // how often RSS is read and selectors are matched anew
     std::size_t max_ended = 20'000;             // ended images kept; the oldest go first, and OOM victims last
     std::optional<std::uint64_t> memory_limit;  // past this much anonymous memory of its own, no table grows
-    bool hands_over_ended = false;  // an ended image is kept at least until a NewlyEnded snapshot has held it
+    bool hands_over_ended = false;  // keep an ended image at least until a NewlyEnded snapshot has included it
 };
 
 }  // namespace heaptap

@@ -10,7 +10,7 @@
 
 namespace heaptap {
 
-/// Watches the RSS of the processes below selected ones that are not selected themselves.
+/// Watches the RSS of the unselected descendants of selected processes.
 class DescendantTable {
   public:
     static constexpr std::size_t kMaxWatched = 4096;
@@ -18,9 +18,9 @@ class DescendantTable {
 
     DescendantTable(Proc& proc, Duration scan_interval) : proc_(proc), scan_interval_(scan_interval) {}
 
-    /// Takes in a whole scan.
+    /// `statuses` must be the result of a whole scan.
     void update(Instant time, std::span<const image_status> statuses);
-    /// Those that grew most, in that order.
+    /// The descendants that grew most, largest growth first.
     [[nodiscard]] std::vector<Descendant> below(ImageId ancestor) const;
 
   private:

@@ -58,12 +58,12 @@ Duration Engine::round(Scan wanted) {
     const Instant start = machine_.clock.now();
     const auto statuses = wanted == Scan::Now || start >= next_scan_ ? scan() : std::nullopt;
     const Instant horizon = machine_.clock.now();
-    // An adopted image has no beginning among the events, but may have its end there.
+    // An adopted image has no begin event, but its end event may be in this batch, so adopt it first.
     for (const image_status& status : statuses.value_or(std::vector<image_status>())) {
         if ((status.identity.flags & IMAGE_ADOPTED) != 0) images_.adopt(start, status);
     }
     const std::vector<Event> events = machine_.events.take(horizon);
-    follow_moved_code();  // before the events, among which may be the end of that process
+    follow_moved_code();  // before the events, which may include that process's end
     router_.route(events,
                   machine_.governor != nullptr ? machine_.governor->take_changes(horizon) : std::deque<WindowChange>());
     if (statuses) {
@@ -143,7 +143,7 @@ std::set<TraceId> Engine::kept_traces() {
 }
 
 void Engine::note_hold(Pid thread) {
-    round();  // the opening of its window
+    round();  // handles the opening of its window
     const auto status = images_.find_running(thread) != nullptr ? std::nullopt : machine_.proc.status(thread);
     const Pid pid = status ? status->process : thread;
     // A vfork child has no image: it works on its parent's heap.

@@ -7,7 +7,7 @@
 
 namespace heaptap {
 
-/// All that the engine knows of the world. Tests pass fakes.
+/// All of the engine's access to the outside world. Tests pass fakes.
 struct Machine {
     Kernel& kernel;
     EventSource& events;
@@ -19,9 +19,9 @@ struct Machine {
     Mender* mender = nullptr;
 };
 
-/// Follows images and traces them, a round at a time. Every call needs the lock that the errands of `proc` release, and
-/// all but `describe`, `look_wishes` and `kept_traces` must come from one thread. So a process that stalls an errand
-/// holds up no reader.
+/// Follows images and traces them, a round at a time. Every call needs the state lock, and all but `describe`,
+/// `look_wishes` and `kept_traces` must come from one thread. The errands of `proc` release that lock, so a process
+/// that stalls an errand blocks no reader.
 class Engine {
   public:
     Engine(const TracerConfig& config, const Machine& machine);
@@ -34,12 +34,12 @@ class Engine {
     void stop();
 
     TraceTable& traces() { return traces_; }
-    /// Throws Error if the selectors have not chosen it.
+    /// Throws Error if the process is not being followed.
     Image& running_image(Pid pid);
-    /// Those whose figures a snapshot would have.
+    /// The traces whose figures a snapshot would include.
     std::set<TraceId> kept_traces();
     [[nodiscard]] std::vector<LookWish> look_wishes();
-    /// For a thread that is being held still, once the probes that its new code calls for are in place.
+    /// Call while the thread is held, once the probes for its new code are in place.
     void note_hold(Pid thread);
 
     /// Its stacks are provisional until `namer` has named them.

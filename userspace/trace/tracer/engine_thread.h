@@ -11,7 +11,7 @@
 
 namespace heaptap {
 
-/// Runs an engine's rounds on a thread of its own, and lets other threads at it. Thread-safe.
+/// Runs an engine's rounds on its own thread, and gives other threads access to the engine. Thread-safe.
 class EngineThread {
   public:
     /// `state` is the lock that the machine's errands release.
@@ -20,20 +20,20 @@ class EngineThread {
     EngineThread& operator=(const EngineThread&) = delete;
     ~EngineThread();
 
-    /// Queues a job for the engine's thread. The result passes on what it throws.
+    /// Queues a job for the engine's thread. The future rethrows its exceptions.
     std::future<void> post(std::function<void(Engine&)> job);
-    /// Waits a moment for the figures to be brought up to date, and then takes them as they are.
+    /// Waits briefly for fresh figures, and then takes them, fresh or not.
     Snapshot describe(const SnapshotRequest& request, FrameNamer& namer);
 
     [[nodiscard]] std::size_t running_images() const { return running_images_; }
-    /// Rung when that number changes.
+    /// Rung when `running_images` changes.
     [[nodiscard]] const Wakeup& changed() const { return changed_; }
-    /// Why it cannot follow processes.
+    /// The error that keeps the engine from following processes, if any.
     [[nodiscard]] std::optional<std::string> fault() const;
 
     /// Runs the job on the engine's thread and waits for it, unless the trace has ended.
     void with_trace(TraceId id, const std::function<void(Trace&)>& job);
-    /// For the calls that the engine takes from any thread.
+    /// For the engine's methods that any thread may call.
     template <typename Read>
     auto read(Read read) {
         const std::scoped_lock state(state_);

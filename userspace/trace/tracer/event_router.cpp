@@ -29,7 +29,7 @@ void EventRouter::route(const Event& event) {
         case EVENT_IMAGE_RSS:
             return images_.record_rss(event.as<image_rss_event>());
         case kEventMapping:
-            // Once its last RSS is in, an exec is under way, and the mappings are those of the next image.
+            // After an image's final RSS reading, an exec is under way, so mappings belong to the next image.
             if (Image* image = images_.find_running(static_cast<Pid>(header.subject));
                 image != nullptr && image->traced() && !image->has_final_rss) {
                 image->trace->handle(event);

@@ -8,12 +8,12 @@
 
 namespace heaptap {
 
-/// Hands each event to the image table or to a trace. One that cannot be handled is counted, and costs no other.
+/// Hands each event to the image table or to a trace. An event whose handler throws is counted and skipped.
 class EventRouter {
   public:
     EventRouter(ImageTable& images, TraceTable& traces) : images_(images), traces_(traces) {}
 
-    /// Both are in order of time, and are merged.
+    /// Merges the two sequences, each of which must be in order of time.
     void route(std::span<const Event> events, std::deque<WindowChange> changes);
     [[nodiscard]] std::uint64_t failures() const { return failures_; }
 

@@ -14,13 +14,13 @@ struct Image {
           timeline(seen, std::chrono::milliseconds(10), kTimelineIntervals),
           rss(seen, std::max<Duration>(scan_interval, std::chrono::milliseconds(125)), timeline) {}
 
-    /// For the many images that are only watched. A trace raises it.
+    /// Small, since many images are only watched. A trace raises it.
     static constexpr std::size_t kTimelineIntervals = 64;
 
     ImageId id;
-    Process facts;  // whatever no member below provides
+    Process facts;  // the facts that no member below provides
     std::optional<Instant> ended;
-    Pid live_thread{};  // the main thread, for as long as that runs
+    Pid live_thread{};  // the main thread while it runs, then another
     std::uint64_t cgroup = 0;
     std::uint64_t process_start = 0;
     bool selected = false;
@@ -34,12 +34,12 @@ struct Image {
     TimelineRecorder timeline;
     RssHistory rss;
     std::unique_ptr<Trace> trace;
-    std::string refusal;  // why it got no trace when it was last to have one
+    std::string refusal;  // why the last attempt to trace it failed
 
     [[nodiscard]] bool traced() const { return trace && trace->running(); }
 };
 
-/// Hears what happens to images. It may not call back into their table.
+/// Is notified of changes to images. It must not call back into the ImageTable.
 class ImageObserver {
   public:
     virtual ~ImageObserver() = default;

@@ -8,7 +8,7 @@
 namespace heaptap {
 namespace {
 
-// On some kernels the last reading comes when the address space is torn down, which another holder can delay.
+// On some kernels the final reading comes when the address space is torn down, which another user of it can delay.
 constexpr Duration kMaxWaitForFinalRss = std::chrono::seconds(1);
 constexpr std::size_t kEndedSitesPerImage = 200;  // on average
 constexpr std::size_t kMaxOomVictims = 32;
@@ -36,7 +36,7 @@ Image* ImageTable::find_running(Pid pid) {
 
 Image& ImageTable::add(ImageId id, Instant time, const image_identity& identity) {
     const auto pid = static_cast<Pid>(identity.pid);
-    // Its probes would otherwise stay in the process for good, since a link outlives an exec.
+    // End the pid's earlier image, or its probes would stay in the process forever: a link outlives an exec.
     if (Image* earlier = find_running(pid))
         end_unheard(*earlier, time,
                     earlier->process_start == identity.process_start ? ProcessState::Execed : ProcessState::Exited);
@@ -109,7 +109,7 @@ void ImageTable::adopt(Instant time, const image_status& status) {
 
 void ImageTable::update(Instant time, Image& image, std::span<const image_status> threads) {
     const image_status& status = threads.front();
-    // The first scan without its thread may have caught an exit or an exec halfway.
+    // Wait for a second scan without the live thread, since the first may have caught an exit or exec halfway.
     const auto is_live_thread = [&](const image_status& each) {
         return static_cast<Pid>(each.identity.live_thread) == image.live_thread;
     };
@@ -139,12 +139,12 @@ void ImageTable::update(Instant time, std::span<const image_status> statuses) {
         if (status.image != 0) by_image[ImageId{status.image}].push_back(status);
     }
     for (const auto& [id, threads] : by_image) {
-        adopt(time, threads.front());  // its beginning was lost
+        adopt(time, threads.front());  // in case its begin event was lost
         if (Image* image = find(id); image != nullptr && !image->ended) update(time, *image, threads);
     }
 
-    // An image that is merely exiting, however slowly, is still in the kernel's table. For one that has just left it,
-    // the event is on its way.
+    // An image that is still exiting, however slowly, is in the kernel's table. One that has just left the table has
+    // its end event on the way, so wait a few scans.
     std::vector<Image*> vanished;
     for (const auto& [pid, image] : running_) {
         if (by_image.contains(image->id) || (kernel_.image_of(pid) == image->id && proc_.status(pid))) continue;
@@ -203,7 +203,7 @@ void ImageTable::trim(Instant time, bool short_of_memory) {
     }
     std::size_t count = ended_.size();
     const std::size_t limit = short_of_memory ? 0 : config_.max_ended;
-    // Waiting to be handed over is bounded too, in case nobody comes.
+    // Images that wait to be handed over are bounded too, in case nothing collects them.
     const std::size_t hard_limit = std::max<std::size_t>(limit, MAX_IMAGES);
     std::erase_if(ended_, [&](ImageId id) {
         const Image& image = images_.at(id);

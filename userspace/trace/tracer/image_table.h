@@ -24,16 +24,16 @@ class ImageTable {
     [[nodiscard]] std::uint64_t dropped() const { return dropped_; }
 
     void begin(const Event& event);
-    /// For a status that a scan has found, unless the image is known. No event announces an adopted one.
+    /// Adds an image that a scan has found, unless it is known. An adopted image has no begin event.
     void adopt(Instant time, const image_status& status);
     void record_rss(const image_rss_event& event);
     void end(const image_end_event& event);
-    /// Takes in a whole scan, and ends the images whose end event was lost.
+    /// Applies the result of a whole scan, and ends the images whose end event was lost.
     void update(Instant time, std::span<const image_status> statuses);
 
     /// Whether an ended image has all the figures that it will ever get.
     [[nodiscard]] static bool settled(const Image& image, Instant time);
-    /// Enforces the bounds on ended images. While `short_of_memory`, it keeps next to none, and no new command line.
+    /// Enforces the bounds on ended images. While `short_of_memory`, it keeps almost none, and no new command line.
     void trim(Instant time, bool short_of_memory);
 
   private:

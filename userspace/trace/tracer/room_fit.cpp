@@ -15,9 +15,9 @@ constexpr std::size_t kExactBufferBytes = 4 << 20;
 constexpr std::size_t kLeastBufferBytes = 256 << 10;
 constexpr std::uint32_t kPreallocatedBlocks = 1 << 17;
 constexpr std::uint32_t kLeastBlocks = 1 << 16;
-// While loading, libbpf holds two copies of the kernel's BTF. Unwind tables and helper processes then take their place.
+// While loading, libbpf holds two copies of the kernel's BTF. Later, unwind tables and helper processes use as much.
 constexpr Bytes kWorkingBytes = Bytes{24} << 20U;
-// A verdict matters more than stacks, so `explain` does not trace at the cost of its looks.
+// A verdict matters more than stacks, so `explain` traces only if this much is left for its looks.
 constexpr Bytes kBytesForLooks = Bytes{32} << 20U;
 
 void require_room(const OwnRoom& room, Bytes bytes) {
@@ -26,7 +26,7 @@ void require_room(const OwnRoom& room, Bytes bytes) {
                                   format_bytes(static_cast<double>(bytes)), room.shortage()));
 }
 
-// A tracer examines only what it traces, so `explain` does better without one that could not trace all processes.
+// With a tracer, `explain` examines only traced processes. So refuse to trace unless the descriptors suffice for all.
 void require_descriptors(const TracerConfig& config) {
     constexpr std::size_t kForPrograms = 96;
     constexpr std::size_t kForEachCpu = 4;
@@ -63,7 +63,7 @@ KernelShare fit_into_room(TracerConfig& config) {
                       .block_capacity = tracing.block_capacity()};
     if (!room) return share;
 
-    // Half is left for the entries that tables take as they fill.
+    // Leave half of the room for the entries that tables allocate as they fill.
     const auto bytes = [&] {
         return table_bytes(share.features, share.programs) + EventQueue::buffer_bytes(share.heap_buffer_bytes);
     };

@@ -1,4 +1,4 @@
-// Fits a tracer into the room that heaptap's cgroups and its limit on descriptors leave it, before it takes any.
+// Sizes a tracer to fit the free memory of heaptap's cgroups and its descriptor limit, before anything is allocated.
 #pragma once
 
 #include "trace/kernel/loader.h"
@@ -6,15 +6,15 @@
 
 namespace heaptap {
 
-/// What a tracer sets aside in the kernel.
+/// The kernel resources that a tracer reserves.
 struct KernelShare {
     KernelFeatures features;
     ProgramOptions programs;
     std::size_t heap_buffer_bytes = 0;  // for each CPU
 };
 
-/// Where room is short, the table of blocks and the perf buffers get smaller, and `config` says so. Throws CannotTrace
-/// if the smallest do not fit, or the kernel allows no tracing.
+/// If memory is short, shrinks the block table and the perf buffers, and updates `config`. Throws CannotTrace if the
+/// smallest sizes do not fit, or the kernel allows no tracing.
 KernelShare fit_into_room(TracerConfig& config);
 
 }  // namespace heaptap

@@ -20,13 +20,13 @@ using AddToTraced = std::function<void(Process&, const TracedSamples&)>;
 struct SnapshotRequest {
     enum class Images : std::uint8_t {
         All,
-        Running,     // and the ended ones that no NewlyEnded snapshot has held yet, if the tracer hands them over
+        Running,     // plus, with hands_over_ended, ended ones that no NewlyEnded snapshot has included yet
         NewlyEnded,  // each ended image once, with its final figures
     };
     Images images = Images::All;
     std::optional<Pid> pid;  // only the images of this process
     bool timelines = true;
-    bool sites = true;  // without, totals are filled but `sites` are empty, and no debug data is read
+    bool sites = true;  // if false, only totals are filled in, and no debug data is read
     NamingOptions naming;
     AddToTraced add_to_traced;
 };

@@ -29,7 +29,7 @@ void check_target(Pid pid, bool for_tracing) {
         throw Error("process {} belongs to another user, and heaptap lacks {}; run it as root", raw(pid),
                     fmt::join(missing, " and "));
     }
-    // Any other trouble with the file may pass, and is explained in the report if it does not.
+    // Any other trouble with the file may be temporary. If it lasts, the report explains it.
     if (!program.file) return;
     if (const auto refusal = inspector.read_header(program.file, "its program").header.refusal) {
         throw Error("process {} cannot be traced: {}. Use --no-heap to watch its RSS", raw(pid), *refusal);

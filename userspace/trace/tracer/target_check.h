@@ -4,7 +4,7 @@
 
 namespace heaptap {
 
-/// Throws Error, with the cause and the cure, unless `pid` is a process that can be followed and, if asked, traced.
+/// Throws Error, with the cause and a remedy, unless `pid` is a process that can be followed and, if asked, traced.
 void check_target(Pid pid, bool for_tracing);
 
 }  // namespace heaptap

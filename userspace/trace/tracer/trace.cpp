@@ -49,7 +49,7 @@ void Trace::handle(const Event& event) {
         case EVENT_STACK: {
             const StackId id{event.as<stack_event>().stack};
             subject_.stacks.define(id, code_->read_stack(event));
-            // Past the limit on sites this is the one without a stack, and nothing is kept.
+            // Past the limit on sites this is kStackless, for which no names are kept.
             const SiteId site = subject_.stacks.site_of(id);
             dropped_stacks_ |= site == StackTable::kStackless;
             return code_->keep_names_for(subject_.stacks.stack(site));
@@ -86,7 +86,7 @@ void Trace::follow_thread(Pid thread) {
 
 void Trace::refresh_code(Instant time) {
     const Instant start = context_.clock.now();
-    // After an exec that has not been heard of yet, /proc describes the next image.
+    // After an exec whose event has not been handled yet, /proc describes the next image.
     const auto sizes = context_.kernel.image_of(subject_.pid) == subject_.image ? code_->refresh() : std::nullopt;
     // Reading the mappings takes the process's mmap lock, so a long list is read more rarely.
     next_refresh_ =
@@ -126,7 +126,7 @@ std::vector<Witness> Trace::witnesses() const {
 }
 
 bool Trace::handle_look(const SampledLook& sampled) {
-    // After an exec that has not been heard of yet, a new helper looks at the next image.
+    // After an exec whose event has not been handled yet, a new helper reads the next image.
     if (context_.kernel.image_of(subject_.pid) != subject_.image) return false;
     subject_.why_no_looks.reset();
     classes_.add(sampled);

@@ -21,7 +21,7 @@ class Trace {
     [[nodiscard]] const TracedImage& subject() const { return subject_; }
     void note_copied(AllocatorKind allocator) { subject_.copied_allocator = allocator; }
     [[nodiscard]] bool running() const { return code_ != nullptr; }
-    /// Since when it has counted nothing, and waits to be finished.
+    /// When the trace stopped counting, if it has. It then waits to be finished.
     [[nodiscard]] std::optional<Instant> stopped() const { return stopped_; }
     [[nodiscard]] bool paused() const;
     [[nodiscard]] bool needs_mapping_records() const;
@@ -39,7 +39,7 @@ class Trace {
     void set_explained(bool explained) { subject_.explained = explained; }
     [[nodiscard]] std::optional<LookWish> look_wish() const;
     [[nodiscard]] std::vector<Witness> witnesses() const;
-    /// Returns false if the look may have been at the next image.
+    /// Returns false if the look may have read the next image, after an exec.
     bool handle_look(const SampledLook& sampled);
     void handle_failed_look(const std::string& reason) { subject_.why_no_looks = reason; }
     void stop_counting();

@@ -28,7 +28,7 @@ void TracePolicy::begin(ImageId image, bool selected, std::optional<Origin> orig
         standing.reason = Reason::Chosen;
         if (rules_.explain) explain(standing, Instant::max(), kMaxExplainedFromStart);
     } else if (inherited.reason == Reason::Growing && !origin->forked && has_automatic_room()) {
-        // A fork must show growth of its own, or idle workers would take the places of other leaks.
+        // A forked child must show its own growth, or idle workers would use up the automatic traces.
         standing = {.reason = Reason::Growing, .grew_last = inherited.grew_last};
     }
 }

@@ -11,39 +11,39 @@ namespace heaptap {
 /// Says which images are to be traced, and which explained. It reads no clock and touches no kernel.
 class TracePolicy {
   public:
-    /// Slower growth than this, in bytes a second, is under a GiB a day.
+    /// In bytes per second: about a GiB a day.
     static constexpr double kGrowthWorthTracing = 12 << 10;
     static constexpr std::size_t kMaxAutomaticTraces = 16;
     static constexpr Duration kCalmBeforeAutomaticStop = std::chrono::minutes(30);
 
-    static constexpr std::size_t kMaxExplainedUnasked = 2;    // for their growth, by a daemon
-    static constexpr std::size_t kMaxExplainedOnRequest = 4;  // those included
+    static constexpr std::size_t kMaxExplainedUnasked = 2;    // explained by a daemon because they grow
+    static constexpr std::size_t kMaxExplainedOnRequest = 4;  // includes the unasked ones
     static constexpr std::size_t kMaxExplained = 64;
-    /// Of all the selected images, this many are explained at once, and the others when their RSS grows.
+    /// This many selected images are explained from the start, and the others once their RSS grows.
     static constexpr std::size_t kMaxExplainedFromStart = 12;
     static constexpr Duration kCalmBeforeExplainingStops = std::chrono::minutes(10);
 
     struct Rules {
-        bool on_request = false;  // a selector only has an image watched
-        bool auto_trace = false;  // growth has it traced, and explained
+        bool on_request = false;  // selected images are only watched until a trace is requested
+        bool auto_trace = false;  // growing images are traced and explained
         bool explain = false;     // the selected images are explained
     };
     explicit TracePolicy(const Rules& rules) : rules_(rules) {}
 
     struct Origin {
         ImageId image{};
-        bool forked = false;  // or else it called exec
+        bool forked = false;  // false if it called exec
     };
     void begin(ImageId image, bool selected, std::optional<Origin> origin);
     void observe(ImageId image, Instant time, bool selected, std::optional<double> growth);
-    /// Covers its later forks and execs too.
+    /// Has the image traced, and its later forks and execs too.
     void request(ImageId image);
-    /// Also requests it. False if too many are being explained.
+    /// Also calls `request`. False if too many images are being explained.
     bool request_explanation(ImageId image, Instant until);
-    /// No selector or growth has it traced again.
+    /// Stops tracing the image. Neither a selector nor growth starts that again.
     void decline(ImageId image);
     void end(ImageId image);
-    /// Only now can it no longer be an origin.
+    /// An ended image can still be an origin, until this call.
     void forget(ImageId image);
 
     [[nodiscard]] bool wants(ImageId image) const;

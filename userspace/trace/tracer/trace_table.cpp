@@ -12,11 +12,11 @@ using Ending = SampleSource::Ending;
 
 constexpr std::size_t kMaxExactSites = 1'000'000;
 constexpr std::size_t kMaxSampledSites = 100'000;
-// For scans, connections, the files of the traces that run, and the snapshot to be saved.
+// Left free for scans, connections, the files of running traces, and saving the snapshot.
 constexpr std::size_t kSpareDescriptors = 48;
 
 constexpr Duration kRoundWhileTracing = 20ms;
-// The allocator of a new program appears with a mapping record, which wakes nobody.
+// Poll quickly at first: a new program's allocator appears in a mapping record, which does not wake the engine.
 constexpr Duration kRoundWhileLoading = 1ms;
 constexpr Duration kLoadingTime = 30ms;
 constexpr Duration kMaxLoadingTime = 250ms;

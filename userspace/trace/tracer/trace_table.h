@@ -23,7 +23,7 @@ class TraceTable final : public ImageObserver {
     /// Throws Error with the reason.
     void request(Image& image, std::optional<Duration> explained_for = std::nullopt);
     void decline(Image& image);
-    /// For good. The traces finish in the next round.
+    /// Stops all tracing permanently. The traces finish in the next round.
     void stop_all();
 
     Trace* find(TraceId id);
@@ -34,7 +34,7 @@ class TraceTable final : public ImageObserver {
 
     /// Once a round, after the events up to `time`.
     void tend(Instant time);
-    /// Now and then. While `short_of_memory`, no trace starts, and none takes on a new stack.
+    /// Call periodically. While `short_of_memory`, no trace starts, and none takes on a new stack.
     void tidy(Instant time, bool short_of_memory);
     /// How soon the next round should come.
     [[nodiscard]] Duration patience(Instant time) const;
@@ -65,7 +65,7 @@ class TraceTable final : public ImageObserver {
     EventSource& events_;
     TracePolicy policy_;
     std::map<TraceId, Entry> running_;
-    std::deque<std::uint32_t> free_slots_;  // reused last, since probes that are still closing point at them
+    std::deque<std::uint32_t> free_slots_;  // FIFO, since probes that are still closing refer to a freed slot
     std::uint32_t last_id_ = 0;
     Instant last_started_;
     Instant last_round_;

@@ -15,7 +15,7 @@
 namespace heaptap {
 namespace {
 
-/// Everything that can be refused without the kernel's help is, before anything is loaded.
+/// Does every check that needs no BPF program, before anything is loaded.
 KernelShare prepare(TracerConfig& config) {
     const KernelShare share = fit_into_room(config);
     for (const Pid pid : config.selector.pids) check_target(pid, config.tracing.takes_stacks());
@@ -63,7 +63,7 @@ struct Tracer::Parts {
                   probing ? &probing->governor : nullptr, probing ? &probing->mender : nullptr},
                  state) {}
 
-    /// Does a job, places the probes that it has called for, and does the next.
+    /// Runs `first`, places the probes that it has made due, and runs `second`.
     void place_between(std::function<void(Engine&)> first, std::function<void(Engine&)> second) {
         engine.post(std::move(first)).get();
         if (probing) probing->governor.place_due();
@@ -90,7 +90,7 @@ Tracer::Tracer(TracerConfig config) : parts_(std::make_unique<Parts>(std::move(c
     parts_->place_between(round, round);
 }
 
-// No process may be stopped for moving its code once the mender has gone.
+// Stop first, so that no process is stopped for moving its code after the mender has gone.
 Tracer::~Tracer() { stop(Duration::zero()); }
 
 void Tracer::poll(Duration timeout, const std::vector<int>& wake) {
@@ -166,7 +166,7 @@ void Tracer::prepare_held(Pid thread) {
         parts_->place_between([](Engine& engine) { engine.round(); },
                               [thread](Engine& engine) { engine.note_hold(thread); });
     } catch (const std::exception&) {
-        // The process must go on all the same. `fault` tells what is wrong, and its trace does not claim the start.
+        // Let the process continue anyway. `fault` reports the error, and the trace is not marked as from the start.
     }
 }
 

@@ -35,11 +35,10 @@ struct HostFacts {
 };
 
 /// Follows processes and traces the selected ones. It takes no looks at their heaps: an Investigation does that.
-/// Thread-safe. It works on threads of its own, so block signals first, and see kLinkKeeperName and kMenderName for
-/// what it needs from main.
+/// Thread-safe. It starts threads, so block signals first. See kLinkKeeperName and kMenderName for what main must do.
 class Tracer {
   public:
-    /// Returns with the probes of the processes that match now in place, as far as the budget allows. Throws Error.
+    /// Returns once the processes that already match have their probes, as far as the budget allows. Throws Error.
     explicit Tracer(TracerConfig config);
     Tracer(const Tracer&) = delete;
     Tracer& operator=(const Tracer&) = delete;
@@ -48,11 +47,11 @@ class Tracer {
 
     /// Waits until an image begins or ends, `wake` is readable or `timeout` has passed.
     void poll(Duration timeout, const std::vector<int>& wake = {});
-    /// Removes all probes for good, and freezes the heap and page figures. RSS is still followed. After `patience`, it
-    /// gives up on whatever it is still reading.
+    /// Removes all probes permanently, and freezes the heap and page figures. RSS is still followed. After `patience`,
+    /// it abandons any read still in progress.
     void stop(Duration patience = kForever);
 
-    /// No traced process can hold up the figures. Names take as long as `request` allows.
+    /// No traced process can stall this call. Naming frames takes as long as `request` allows.
     Snapshot snapshot(const SnapshotRequest& request = {});
     [[nodiscard]] std::size_t running_images() const;
     /// Why it cannot trace just now, if it cannot. Never waits.
@@ -65,9 +64,9 @@ class Tracer {
     /// Removes its probes. Its figures stay as they are, until it is traced again from zero.
     void stop_trace(Pid pid);
 
-    /// The ids are those of traces.
+    /// Each wish's id is a TraceId.
     std::vector<LookWish> look_wishes();
-    /// Those whose figures a snapshot would have.
+    /// The traces whose figures a snapshot would include.
     std::set<TraceId> kept_traces();
     /// Waits for the job, which is not run if the trace has ended.
     void with_trace(TraceId id, const std::function<void(Trace&)>& job);
@@ -76,7 +75,7 @@ class Tracer {
     void select_after_exec(Pid child);
     /// Brings the probes of a process up to date while one of its threads is being held still.
     void prepare_held(Pid thread);
-    /// Whoever holds threads with ptrace must serve it.
+    /// The thread that holds processes with ptrace must call `serve` on this.
     Ptracer& ptracer();
 
   private:

@@ -16,14 +16,14 @@ constexpr std::uint64_t kMaxDataBytes = std::uint64_t{256} << 20;  // searched i
 // In struct malloc_state, from the start of the bins.
 constexpr std::uint64_t kLastBin = 2016;
 constexpr std::uint64_t kNextArena = 2048;
-// From the arena's start: until 2.26; from 2.27, with have_fastchunks; from 2.43, without fast bins.
+// The bins' offset in an arena: until 2.26; from 2.27, with have_fastchunks; from 2.43, without fast bins.
 constexpr std::array<std::uint64_t, 3> kBinsOffsets = {104, 112, 24};
 
 std::uint64_t word_at(MemoryReader& memory, std::uint64_t address) {
     return memory.value_at<std::uint64_t>(address).value_or(0);
 }
 
-/// The last bin is never used, so both its links point at itself for good.
+/// The last bin is never used, so both its links always point at itself.
 bool has_empty_last_bin(MemoryReader& memory, std::uint64_t bins) {
     const std::uint64_t self = bins + kLastBin - kHeader;
     return memory.value_at<std::array<std::uint64_t, 2>>(bins + kLastBin) == std::array{self, self};
@@ -46,13 +46,13 @@ std::optional<MainArena> main_arena_with_bins(MemoryReader& memory, std::uint64_
     return std::nullopt;
 }
 
-/// struct malloc_par has no shape but its defaults: arena_test is 8, and a little later n_mmaps_max is 65,536.
+/// struct malloc_par is recognisable only by its defaults: arena_test is 8, and soon after it n_mmaps_max is 65,536.
 std::optional<std::size_t> offset_of_mapped_count(std::span<const std::uint64_t> words) {
     constexpr std::uint64_t kDefaultMostMapped = 65'536;
     for (std::size_t at = 0; at + 6 < words.size(); at++) {
         if (words[at] != 8) continue;
         if (words[at + 2] >> 32U == kDefaultMostMapped) return (at + 2) * kWord;
-        // From 2.35, three fields on huge pages lie between; later, a fourth.
+        // From 2.35, three huge page fields lie in between; later versions have four.
         for (const std::size_t later : {at + 5, at + 6}) {
             if (static_cast<std::uint32_t>(words[later]) == kDefaultMostMapped) return later * kWord - 4;
         }
@@ -91,7 +91,7 @@ Arena read_arena(MemoryReader& memory, const MainArena& main, std::uint64_t addr
             .is_contiguous = (memory.value_at<std::uint32_t>(address + 4).value_or(0) & kNotContiguous) == 0};
 }
 
-/// The heaps of an arena other than the main one are aligned to their greatest size, and each names the one before.
+/// The heaps of a non-main arena are aligned to their maximum size, and each links to the previous one.
 void add_heaps(MemoryReader& memory, const MainArena& main, const Arena& arena, ArenaId id,
                std::vector<Segment>& segments) {
     struct HeapInfo {
@@ -113,7 +113,7 @@ void add_heaps(MemoryReader& memory, const MainArena& main, const Arena& arena, 
                                 heap + alignment,
                                 id,
                                 arena.address + main.top_offset()});
-            // A ring of heaps comes back to one that was noted when their number was half as large.
+            // Detect a cycle by comparing with the heap at the midpoint of the list so far.
             if (info->previous == segments[first + (segments.size() - first) / 2].start) break;
             heap = info->previous;
         }
@@ -133,8 +133,8 @@ std::uint64_t sbrk_base(MemoryReader& memory, const MainArena& main) {
     return base != 0 ? base : word_at(memory, field + kWord);
 }
 
-/// It starts at sbrk_base, is system_mem long and ends with the top chunk. The top moves with every new chunk, so if
-/// the start must be worked out from it, ask until two answers agree.
+/// The main heap starts at sbrk_base, is system_mem long and ends with the top chunk. The top moves with every new
+/// chunk, so if the start must be computed from it, read until two results agree.
 std::optional<AddressRange> contiguous_range(MemoryReader& memory, const MainArena& main) {
     constexpr int kMaxTries = 64;
     std::optional<std::uint64_t> last_start;
@@ -152,7 +152,7 @@ std::optional<AddressRange> contiguous_range(MemoryReader& memory, const MainAre
     return std::nullopt;
 }
 
-/// A static program takes its thread's variables from brk before malloc first does.
+/// A static program allocates its thread-local storage with brk before malloc's first chunk.
 std::uint64_t first_chunk_of_brk(ChunkWindow& window, const MainArena& main, AddressRange range) {
     constexpr std::uint64_t kMaxSkippedBytes = 1 << 16;
     for (std::uint64_t at = range.start; at < std::min(range.end, range.start + kMaxSkippedBytes); at += kHeader) {
@@ -209,7 +209,7 @@ std::vector<MainArena> find_main_arenas(MemoryReader& memory) {
         if (!mapping.writable || mapping.shared || mapping.inode == 0) continue;
         search_data(memory, {mapping.start, std::min(mapping.end, mapping.start + kMaxDataBytes)}, found);
     }
-    // From 2.42 the arena is set up at start, also where another allocator gets every call.
+    // From 2.42 the arena is initialised at startup, even if another allocator gets every call.
     std::erase_if(found, [&](const MainArena& main) {
         const std::vector<Arena> arenas = read_arenas(memory, main);
         const bool has_mapped = main.mapped_count_address && memory.value_at<int>(*main.mapped_count_address) != 0;
@@ -226,7 +226,7 @@ std::vector<Arena> read_arenas(MemoryReader& memory, const MainArena& main) {
         address = word_at(memory, address + main.bins_offset + kNextArena);
     } while (address != main.address && arenas.size() < kMaxArenas && address != arenas[arenas.size() / 2].address &&
              has_empty_last_bin(memory, address + main.bins_offset));
-    // A new arena is linked in right after the main one. In order of age, each keeps its number.
+    // A new arena is linked in right after the main one. Order them by age, so that each keeps its number.
     std::reverse(arenas.begin() + 1, arenas.end());
     return arenas;
 }

@@ -18,7 +18,7 @@ struct ThreadCache {
     std::array<std::uint64_t, kMaxCacheBins> heads{};
     std::uint64_t heads_address = 0;
 
-    /// Until 2.41 a count is of chunks. From 2.42 it is of free slots, so all empty bins have the same, above 0.
+    /// Until 2.41 a bin counts its chunks. From 2.42 it counts free slots, so empty bins share one nonzero count.
     [[nodiscard]] bool do_counts_match() const {
         constexpr int kMaxTornBins = 2;
         const auto empty_bin = std::ranges::find(heads, 0) - heads.begin();
@@ -66,7 +66,7 @@ bool CacheLists::follow_once(const List& list, bool is_masked, std::vector<std::
     if (head == 0) return true;
     const std::size_t first = chunks.size();
     for (auto link = link_at(list, head); link;) {
-        // A ring comes back to a chunk that was noted when the list was half as long.
+        // Detect a cycle by comparing with the chunk at the midpoint of the list so far.
         const std::size_t length = chunks.size() - first;
         if (length > 0 && chunks[first + length / 2] == link->chunk) return false;
         if (length == list.max_length || chunks.size() == kMaxListedChunks) return false;
@@ -81,7 +81,7 @@ bool CacheLists::follow_once(const List& list, bool is_masked, std::vector<std::
     return false;
 }
 
-// The process takes chunks from the head while the list is followed, and overwrites their links.
+// Retries, since the process may take chunks from the head and overwrite their links while the list is read.
 bool CacheLists::follow(const List& list, std::vector<std::uint64_t>& chunks) {
     constexpr int kMaxTries = 8;
     const std::size_t first = chunks.size();

@@ -1,6 +1,7 @@
 // The lists of freed chunks whose headers still say that they are in use: thread caches and fast bins.
 //
-// A thread's cache is a chunk of the right size whose counts and lists agree. Its links may be plain or masked.
+// A thread's cache (tcache) is recognised as a chunk of the right size whose counts and lists agree. Its links may be
+// plain, or masked by safe-linking.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,7 @@ namespace heaptap::glibc {
 /// Whether a thread's cache, which is itself a chunk, has this size in some version.
 constexpr bool is_size_of_thread_cache(std::uint64_t size) { return size == 0x250 || size == 0x290 || size == 0x300; }
 
-/// Gives the addresses of chunks' headers, in no order and perhaps twice.
+/// Collects the header addresses of listed chunks, unordered and possibly with duplicates.
 class CacheLists {
   public:
     CacheLists(MemoryReader& memory, const std::vector<Segment>& segments) : memory_(memory), segments_(segments) {}
@@ -37,13 +38,13 @@ class CacheLists {
     };
 
     std::optional<Link> link_at(const List& list, std::uint64_t pointer);
-    /// Returns whether it came to the list's end.
+    /// Returns whether it reached the end of the list.
     bool follow_once(const List& list, bool is_masked, std::vector<std::uint64_t>& chunks);
     bool follow(const List& list, std::vector<std::uint64_t>& chunks);
 
     MemoryReader& memory_;
     const std::vector<Segment>& segments_;
-    bool are_links_masked_ = false;  // as from 2.32; known once a list has ended in a masked null
+    bool are_links_masked_ = false;  // from 2.32; known once a list has ended in a masked null
 };
 
 }  // namespace heaptap::glibc

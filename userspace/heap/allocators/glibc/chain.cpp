@@ -5,7 +5,7 @@ namespace {
 
 using State = Piece::State;
 
-/// Reads the pieces of one segment, and finds the way back into the chain after a header that makes no sense.
+/// Reads the pieces of one segment, and resynchronises with the chain after an invalid header.
 class ChainReader {
   public:
     ChainReader(ChunkWindow& window, const Segment& segment, std::vector<Piece>& pieces)
@@ -23,7 +23,7 @@ class ChainReader {
     static constexpr int kMaxRetries = 4;
     static constexpr int kMaxFarReads = 1 << 14;  // in the searches of one segment
 
-    /// Whether a header fits after it.
+    /// Whether the chunk is plausible, and leaves room in the segment for another header.
     [[nodiscard]] bool fits(std::uint64_t address, const Header& header) const {
         return header.is_plausible() && header.size() < segment_.end - address;
     }
@@ -58,7 +58,7 @@ class ChainReader {
                                             : (address + header.size()) % system_page_bytes() == 0);
         if (address == top || has_grown) return add(address, segment_.end, State::Top);
         if (header.is_fence()) {
-            // What follows is the program's own, if it called sbrk itself.
+            // What follows belongs to the program, if it called sbrk itself.
             address = add(address, address + 2 * kHeader, State::Fence);
             return skip_to_chain(address, address);
         }
@@ -67,7 +67,7 @@ class ChainReader {
         return retries_ < kMaxRetries ? step_back(address) : skip_to_chain(address, address + kHeader);
     }
 
-    /// The chunk here may have merged into an earlier one, and been handed out again.
+    /// The chunk at `address` may have been coalesced with an earlier one, and allocated again.
     std::uint64_t step_back(std::uint64_t address) {
         window_.forget();
         for (int count = 1 << (3 * retries_++); count > 1 && pieces_.size() > first_piece_; count--) {
@@ -124,7 +124,7 @@ Header ChunkWindow::peek(std::uint64_t address) {
 
 void ChunkWindow::move_to(std::uint64_t address) {
     constexpr std::uint64_t kMinBytes = 512;
-    constexpr std::uint64_t kBytesPerSystemCall = 8192;  // copying this much takes about as long as one more call
+    constexpr std::uint64_t kBytesPerSystemCall = 8192;  // copying this much costs about one more system call
     const bool is_near = address - start_ < headers_end_ + kBytesPerSystemCall;
     const std::uint64_t size = std::clamp(is_near ? 2 * headers_end_ : headers_end_ / 4, kMinBytes, kMaxBytes);
     // /proc/PID/mem is much quicker from the start of a page.

@@ -1,8 +1,7 @@
 // Follows the sizes from one chunk to the next, while the process splits and merges them.
 //
-// After a header that makes no sense, the walk steps back and reads again. If that fails too, it searches for six sound
-// chunks in a row, and reports what lies between as unreadable. Memory that the program took with `sbrk` shows that way
-// too.
+// After an invalid header, the walk steps back and reads again. If that fails too, it searches for six valid chunks in
+// a row, and reports the gap as unreadable. Memory that the program took with `sbrk` is also reported as unreadable.
 #pragma once
 
 #include <cstdint>
@@ -21,12 +20,12 @@ class ChunkWindow {
   public:
     explicit ChunkWindow(MemoryReader& memory) : memory_(memory), bytes_(kMaxBytes) {}
 
-    /// What cannot be read is zero.
+    /// Unreadable memory reads as zero.
     Header header(std::uint64_t address) {
         if (!holds(address)) move_to(address);
         return copy_of(address);
     }
-    /// The same, but the window stays where it is.
+    /// Like `header`, but does not move the window.
     Header peek(std::uint64_t address);
     [[nodiscard]] bool holds(std::uint64_t address) const { return address - start_ < headers_end_; }
     void forget() { headers_end_ = 0; }
@@ -48,7 +47,7 @@ class ChunkWindow {
     std::uint64_t headers_end_ = 0;  // the first offset at which no whole header fits
 };
 
-/// One chunk, or what stands in the place of some.
+/// One chunk, a fencepost, or an unreadable stretch.
 class Piece {
   public:
     enum class State : std::uint8_t { Used, Free, Top, Fence, Unreadable };
@@ -67,7 +66,7 @@ class Piece {
 std::uint64_t read_pieces(ChunkWindow& window, const Segment& segment, std::uint64_t address,
                           std::vector<Piece>& pieces, std::size_t max_pieces);
 
-/// Where the chunks from the start of `range` end: in a fence or the top chunk, or where a long chain breaks.
+/// The end of the chain of chunks from `range.start`: a fencepost, the top chunk, or where a long chain breaks.
 std::optional<std::uint64_t> end_of_chain(ChunkWindow& window, AddressRange range, std::uint64_t top_field);
 
 }  // namespace heaptap::glibc

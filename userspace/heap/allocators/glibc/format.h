@@ -23,9 +23,9 @@ struct Header {
 
     [[nodiscard]] std::uint64_t size() const { return size_and_flags & ~kFlags; }
     [[nodiscard]] bool has(std::uint64_t flag) const { return (size_and_flags & flag) != 0; }
-    /// Whether a chunk of an arena could have it.
+    /// Whether the header is valid for a chunk of an arena.
     [[nodiscard]] bool is_plausible() const { return !has(kMapped | kWord) && size() >= kSmallestChunk; }
-    /// Two chunks of 16 bytes close a stretch of memory that the arena could not extend.
+    /// Fenceposts: two chunks of 16 bytes end a stretch of memory that the arena could not extend.
     [[nodiscard]] bool is_fence() const { return size() == kHeader && !has(kMapped); }
 };
 

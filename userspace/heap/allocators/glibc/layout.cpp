@@ -29,7 +29,7 @@ class ListCursor {
     std::vector<std::uint64_t>::const_iterator end_;
 };
 
-/// Joins like chunks into runs, and free ones into the ranges that malloc_trim would see once it has merged them.
+/// Joins chunks of equal size into runs, and free chunks into the ranges that malloc_trim would see after coalescing.
 class PieceReporter {
   public:
     PieceReporter(HeapVisitor& visitor, bool is_main_arena) : visitor_(visitor), is_main_arena_(is_main_arena) {}
@@ -79,7 +79,7 @@ class PieceReporter {
 };
 
 /// One walk of the arenas. A thread's cache is a chunk like any other, and may come after the chunks that it holds, so
-/// pieces are gathered in batches. A second thread gathers the next while one is reported.
+/// pieces are gathered in batches. A second thread gathers the next batch while the current one is reported.
 class ArenaWalk {
   public:
     ArenaWalk(MemoryReader& memory, HeapVisitor& visitor, const std::vector<Segment>& segments,

@@ -24,7 +24,7 @@ class MappedSearch {
 
     [[nodiscard]] bool is_done() const { return found_.size() >= wanted_; }
 
-    /// Takes the chunks that lie end to end from `start`. Returns where they end.
+    /// Collects the adjacent chunks from `start` on. Returns where they end.
     std::uint64_t take_from(std::uint64_t start, std::uint64_t limit) {
         while (start < limit && found_.size() < kMaxMappedChunks) {
             if (const auto after = found_.upper_bound(start); after != found_.begin()) {
@@ -35,7 +35,7 @@ class MappedSearch {
             }
             const auto chunk = chunk_at(start, limit);
             if (!chunk) break;
-            // What seemed to be chunks inside it was its data.
+            // Earlier matches inside this chunk were its data, not chunks.
             found_.erase(found_.upper_bound(start), found_.lower_bound(chunk->end));
             found_.emplace(start, *chunk);
         }
@@ -62,7 +62,7 @@ class MappedSearch {
     std::optional<MappedChunk> chunk_at(std::uint64_t start, std::uint64_t limit) {
         std::uint64_t bytes = mapping_bytes(memory_.value_at<Header>(start).value_or(Header{}), 0);
         if (bytes == 0) return std::nullopt;
-        // memalign leaves that header behind, and writes the true one before the aligned address.
+        // memalign leaves the first header in place, and writes the real one just before the aligned address.
         std::array<Header, 256> headers{};
         memory_.read_resident(start, std::as_writable_bytes(std::span(headers)));
         std::uint64_t block = start + kHeader;

@@ -13,10 +13,10 @@ namespace heaptap::glibc {
 
 /// The range is that of its mapping.
 struct MappedChunk : AddressRange {
-    std::uint64_t block = 0;  // as the program was given it
+    std::uint64_t block = 0;  // the address returned to the program
 };
 
-/// In order of address. `earlier` is the last answer, which spares most of the search.
+/// In order of address. `earlier` is the previous result, which saves most of the search.
 std::vector<MappedChunk> find_mapped_chunks(MemoryReader& memory, const MainArena& main,
                                             const std::vector<Segment>& segments,
                                             const std::vector<MappedChunk>& earlier);

@@ -3,7 +3,7 @@
 namespace heaptap::google_tcmalloc {
 namespace {
 
-// `operator new` and `operator new[]` with a hint of how often the block will be used, in its new and old spelling.
+// `operator new` and `operator new[]` with a hot/cold hint, under the hint type's new and old names.
 std::vector<std::string> hinted_operators() {
     std::vector<std::string> names;
     for (const char* hint : {"12__hot_cold_t", "N8tcmalloc10hot_cold_tE"}) {
@@ -12,7 +12,7 @@ std::vector<std::string> hinted_operators() {
     return names;
 }
 
-// Those that return a pointer and a size do so in two registers, with the pointer where malloc's is.
+// The size-returning functions return a pair in two registers, with the pointer in the usual return register.
 std::vector<EntryPoints> own_entry_points() {
     using enum Argument;
     return {{kFrees, {"sdallocx"}},

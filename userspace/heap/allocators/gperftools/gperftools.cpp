@@ -28,7 +28,7 @@ Span span_for(std::uint64_t size) {
     return {bytes, bytes / size};
 }
 
-// Eight sizes to each doubling. Of neighbours whose spans are alike, only the largest is a class.
+// Eight sizes per doubling. Of adjacent sizes with identical spans, only the largest is a class.
 std::vector<std::uint64_t> list_classes() {
     std::vector<std::uint64_t> classes{8};
     for (std::uint64_t size = kQuantum; size <= kMaxClassBytes;
@@ -67,7 +67,7 @@ std::optional<std::uint64_t> round_size(const AllocatorBuild& build, std::uint64
 
 }  // namespace
 
-// In new-mode its malloc runs the new-handler too, but catches what that throws before it meets a return probe.
+// In new-mode its malloc runs the new-handler too, but catches any exception before it unwinds through a return probe.
 Allocator describe() {
     using enum Argument;
     return {.name = "tcmalloc",

@@ -1,4 +1,4 @@
-// The tcmalloc of gperftools. Google's TCMalloc has its name, but neither its symbols nor its free lists.
+// The tcmalloc of gperftools. Google's TCMalloc shares the name, but neither the symbols nor the free lists.
 #pragma once
 
 #include "heap/allocators/allocator.h"

@@ -29,7 +29,7 @@ bool is_thread_cache(TableReader& reader, const SpanMap& map, std::uint64_t addr
     return true;
 }
 
-/// Nothing if it leads to anything but objects of its class.
+/// Reads a free list. Returns nothing if it contains anything but objects of `size_class`.
 std::optional<std::vector<std::uint64_t>> read_objects(TableReader& reader, const SpanMap& map, std::uint64_t head,
                                                        std::size_t size_class) {
     std::vector<std::uint64_t> objects;
@@ -40,7 +40,7 @@ std::optional<std::vector<std::uint64_t>> read_objects(TableReader& reader, cons
     return objects;
 }
 
-/// A busy thread takes the first objects while they are read. Failing a reading of the right length, take the nearest.
+/// A busy thread pops objects while the list is read. Retry until the length matches, or else keep the closest reading.
 std::vector<std::uint64_t> read_thread_list(TableReader& reader, const SpanMap& map, std::uint64_t place,
                                             std::size_t size_class) {
     constexpr int kMaxReadings = 16;
@@ -86,7 +86,7 @@ class SpanHeap final : public SlabHeap {
     }
 
   protected:
-    // A record that is no longer in use still points at a block, so whole pages of them are tables.
+    // An unused span record still points at a block, so whole pages of records are reported as tables.
     void list_slabs(TableReader& reader, SlabWalk& walk) override {
         constexpr std::size_t kMaxRecordPages = 1 << 18;
         std::set<std::uint64_t> record_pages;
@@ -118,7 +118,7 @@ class SpanHeap final : public SlabHeap {
     }
 
   private:
-    /// The links follow the lists, at an offset that differs between builds.
+    /// The links between thread caches come after their free lists, at an offset that differs between builds.
     std::set<std::uint64_t> thread_caches(TableReader& reader) const {
         std::set<std::uint64_t> found;
         std::vector<std::uint64_t> pending;

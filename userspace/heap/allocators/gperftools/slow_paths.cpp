@@ -4,8 +4,9 @@
 
 namespace heaptap::gperftools {
 
-// malloc jumps to ThreadCache::FetchFromCentralCache(size_class, class_bytes, oom_handler) when its list is empty, and
-// to allocate_full_*(size) for all else. Those call the former too, and do_malloc_pages for a size above all classes.
+// malloc jumps to ThreadCache::FetchFromCentralCache(size_class, class_bytes, oom_handler) when its free list is empty,
+// and to allocate_full_*(size) otherwise. allocate_full_* calls FetchFromCentralCache too, and do_malloc_pages for a
+// size above all classes.
 std::vector<SlowPathFunction> find_slow_paths(CallGraph& code) {
     constexpr std::int64_t kLargestClassBytes = 256 << 10;
     const auto malloc = code.entry("malloc");
@@ -25,7 +26,7 @@ std::vector<SlowPathFunction> find_slow_paths(CallGraph& code) {
     std::vector<SlowPathFunction> functions{
         {"FetchFromCentralCache", refill->callee, allocates_or_throws(Argument::Third)}};
 
-    // The compiler drops its first argument where that is unused.
+    // The size's position varies, since the compiler drops do_malloc_pages's first argument if it is unused.
     const auto large = only_callee(full_calls, [&](const CallSite& call) {
         const std::int64_t limit = call.size_compared_with.value_or(0);
         return call.size && (limit == kLargestClassBytes || limit == kLargestClassBytes + 1);

@@ -11,7 +11,7 @@ constexpr std::uint8_t kLocationMask = 3;
 constexpr std::uint8_t kInUse = 0;
 constexpr std::uint8_t kFreeAndResident = 1;
 
-/// Class 0 has no spans, so both of its rings point at themselves. The lists after it count up their classes.
+/// Class 0 has no spans, so both of its rings point at themselves. The lists after it have consecutive classes.
 bool find_central_lists(TableReader& reader, const StaticData& data, SpanMap& map) {
     constexpr std::uint64_t kMaxPadding = 128;
     data.scan(reader, [&](std::uint64_t place, std::uint64_t word) {
@@ -57,7 +57,7 @@ bool find_class_sizes(TableReader& reader, const StaticData& data, SpanMap& map)
     return !map.class_sizes.empty();
 }
 
-/// Where the record of some span of small objects is, or 0.
+/// The address of the record of any one span of small objects, or 0.
 std::uint64_t any_span(TableReader& reader, const SpanMap& map) {
     for (std::size_t size_class = 1; size_class < map.class_sizes.size(); size_class++) {
         for (const std::uint64_t offset : {offsetof(CentralList, exhausted), offsetof(CentralList, with_room)}) {

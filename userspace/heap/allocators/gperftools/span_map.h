@@ -1,8 +1,8 @@
 // gperftools' records of its spans, and the tables in .bss that lead to them (span.h, pagemap.h, central_freelist.h).
 //
-// The central free lists are an array whose members count up their size classes. One of them gives a span, and the root
-// of the page map is the array that leads to that span. The table of class sizes is found by its values, and threads'
-// caches by the sizes that they repeat.
+// The central free lists are an array whose members have consecutive size classes. One of them gives a span, and the
+// root of the page map is the array that leads to that span. The table of class sizes is found by its values, and the
+// thread caches by their copies of those sizes.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ struct SpanRecord {
     std::uint64_t next;
     std::uint64_t previous;
     std::uint64_t free_objects;
-    std::uint16_t objects_out;  // with the program or in a cache
+    std::uint16_t objects_out;  // in use, or in a cache
     std::uint8_t size_class;    // 0 for a large block
     std::uint8_t flags;
     std::uint32_t padding;
@@ -38,7 +38,7 @@ struct CentralList {
     SpanRecord with_room;
     std::uint64_t span_count;
     std::uint64_t free_count;
-    std::array<Batch, 64> batches;  // on their way from one thread's cache to another's
+    std::array<Batch, 64> batches;  // the transfer cache, between threads' caches
     std::uint32_t batch_count;
 };
 

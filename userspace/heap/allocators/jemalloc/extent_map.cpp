@@ -31,7 +31,7 @@ ExtentFields fields_of(const ExtentMap& map, std::uint64_t bits) {
     return {bits >> 17 & 7, bits >> 20 & 255, bits >> 28 & count_mask};
 }
 
-/// With 48 address bits it is above the pointer. With 57 there is no room, and it has a word of its own.
+/// With 48 address bits the size class is in the bits above the pointer. With 57 it has a word of its own.
 std::uint64_t class_in_entry(TableReader& reader, const ExtentMap& map, std::uint64_t place) {
     if (map.tree.entry_bytes == 8) return reader.word(place) >> 48;
     const std::uint64_t metadata = reader.get<std::uint32_t>(place + 8).value_or(0);
@@ -82,7 +82,7 @@ std::optional<std::uint64_t> address_in_leaf(TableReader& reader, const ExtentMa
     return found;
 }
 
-/// The tree in whose root `place` is a slot, if `node` is what that slot holds.
+/// Assumes that `place` is a slot of the tree's root and holds `node`. Returns the tree, if any shape fits.
 std::optional<PageTree> tree_through(TableReader& reader, std::uint64_t place, std::uint64_t node) {
     for (PageTree tree : kTreeShapes) {
         std::uint64_t leaf = node;
@@ -181,7 +181,7 @@ std::optional<BaseBlock> base_block_at(TableReader& reader, std::uint64_t addres
     struct Header {
         std::uint64_t size;
         std::uint64_t older;
-        ExtentRecord unused;  // the rest of the block, so it ends where that does
+        ExtentRecord unused;  // the block's unused rest, so both end at the same address
     };
     const auto header = reader.get<Header>(address);
     if (!header || header->size == 0 || header->size > kMaxBytes || header->size % kBaseBlockAlignment != 0 ||

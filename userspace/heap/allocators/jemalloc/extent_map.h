@@ -1,9 +1,9 @@
 // jemalloc 5's records of its extents, and the tree that leads to them (rtree.h, and edata.h or extent_structs.h).
 //
 // jemalloc keeps no list of full slabs, so the walk follows that tree. Its root is an array in `.bss`. A word belongs
-// to it if it points into a base block, whose header gives its own end, and leads to an extent whose address has that
-// leaf's index. This is tried for two and three levels, and for pages of 4, 16 and 64 KiB. The format (5.2 or 5.3) and
-// the quantum (16, or 8 in Redis) are those under which most of the first extents are what jemalloc would make.
+// to the root if it points into a base block, whose header gives its own end, and leads to an extent whose address has
+// that leaf's index. This is tried for two and three levels, and for pages of 4, 16 and 64 KiB. The format (5.2 or 5.3)
+// and the quantum (16, or 8 in Redis) are chosen so that most of the first extents are valid.
 #pragma once
 
 #include <cstdint>
@@ -21,7 +21,7 @@ struct ExtentMap {
     RecordFormat format = RecordFormat::Edata53;
     std::uint64_t quantum = 16;  // the step between small size classes
 
-    /// Where the record is that a leaf's entry names.
+    /// The address of the record that a leaf entry points at.
     [[nodiscard]] std::uint64_t record_place(std::uint64_t entry) const;
     Reading read(TableReader& reader, std::uint64_t address, Slab& slab) const;
 };

@@ -9,13 +9,13 @@
 namespace heaptap::jemalloc {
 namespace {
 
-/// The base blocks around `pieces`, which are multiples of their alignment, and the older ones that they list.
+/// The base blocks that contain the aligned addresses in `pieces`, and the older blocks that those link to.
 std::vector<AddressRange> find_base_blocks(TableReader& reader, const std::set<std::uint64_t>& pieces) {
     constexpr std::uint64_t kMaxBytesToHeader = 1 << 30;
     constexpr std::size_t kMaxBlocks = 1 << 16;
     std::vector<AddressRange> blocks;
     std::set<std::uint64_t> seen;
-    std::uint64_t searched = 0;  // no header before this is of use
+    std::uint64_t searched = 0;  // addresses up to this have been searched for headers
     for (const std::uint64_t piece : pieces) {
         std::optional<BaseBlock> block;
         for (std::uint64_t start = piece; !block && start > searched && piece - start < kMaxBytesToHeader;

@@ -9,7 +9,7 @@ namespace {
 constexpr std::uint64_t kHugePageBytes = 2 << 20;
 constexpr std::uint64_t kPagesInHugePage = 512;
 
-/// The end of a record. What lies between it and the address at the record's start differs between builds.
+/// The tail of a huge page's record. Its offset from the address field at the record's start differs between builds.
 struct HugePageUse {
     using Bitmap = std::array<std::uint64_t, kPagesInHugePage / 64>;
 

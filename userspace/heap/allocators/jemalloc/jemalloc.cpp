@@ -14,8 +14,8 @@ constexpr std::int64_t kDefaultBinCount = 36;
 constexpr std::int64_t kMaxBinCount = kDefaultBinCount + 19;  // pages of 64 KiB
 constexpr std::uint64_t kDefaultPageBytes = 4096;
 
-// What mallctl("arenas.nbins") would answer. Even a stripped file has the tree of names that mallctl searches, in which
-// a name is followed by the function that answers, and this one stores a constant.
+// What mallctl("arenas.nbins") would return. Even a stripped file has mallctl's tree of names, in which each name is
+// followed by its handler. The handler for "nbins" stores a constant.
 std::optional<std::int64_t> read_bin_count(const FileContents& file) {
     constexpr std::uint64_t kNameToFunction = 24;  // in ctl_named_node_t
     for (const std::uint64_t name : file.find_pointers_to(file.find_string("nbins"))) {
@@ -46,8 +46,8 @@ std::optional<std::uint64_t> round_size(const AllocatorBuild& build, std::uint64
 
 }  // namespace
 
-// Redis added the functions that end in _with_usize to its copy. They do not pass through the others.
-// The wrappers are Redis's and Valkey's.
+// Redis added the functions that end in _with_usize to its copy. They do not call the other entry points. The wrappers
+// are Redis's and Valkey's.
 Allocator describe() {
     using enum Argument;
     return {.name = "jemalloc",

@@ -3,7 +3,7 @@
 namespace heaptap::jemalloc {
 namespace {
 
-// From 5.2, malloc is a fast path with one way out.
+// From 5.2, malloc is only a fast path, with a single jump to malloc_default.
 std::optional<SlowPathFunction> find_malloc_default(CallGraph& code) {
     const auto malloc = code.entry("malloc");
     if (!malloc || !code.returns(*malloc)) return std::nullopt;

@@ -10,10 +10,10 @@ constexpr std::uint64_t kBinBytes = 24;
 constexpr std::uint64_t kMaxStackBytes = 65536;
 constexpr std::size_t kMaxBins = 128;
 constexpr std::size_t kMinBins = 8;
-constexpr std::uint64_t kMaxStateBytes = 2048;  // up to the link, and up to the bins
+constexpr std::uint64_t kMaxStateBytes = 2048;  // bounds the offsets of the link and of the bins
 
-/// The filled part of a bin's stack, which grows down. Each stack begins where that of the bin before ends, at `after`,
-/// which is 0 for the first.
+/// The filled part of a bin's stack, which grows down. `after` is the end of the previous bin's stack, where this one
+/// begins, or 0 for the first bin.
 std::optional<AddressRange> read_bin(TableReader& reader, std::uint64_t place, RecordFormat format,
                                      std::uint64_t after) {
     const auto words = reader.get<std::array<std::uint64_t, 3>>(place);
@@ -80,7 +80,7 @@ bool is_thread_state(TableReader& reader, const ThreadList& list, std::uint64_t 
     return is_ring(reader, state, list.link_offset) && !read_bins(reader, state + list.bins_offset, format).empty();
 }
 
-/// A thread that has ended is a ring by itself, with empty bins whose stacks have been freed.
+/// The state of an exited thread is a ring of one, with empty bins whose stacks have been freed.
 std::set<std::uint64_t> running_threads(TableReader& reader, const ThreadList& list, RecordFormat format) {
     std::set<std::uint64_t> states;
     std::set<std::uint64_t> doubtful;
@@ -107,7 +107,7 @@ void add_caches_of_arena(TableReader& reader, std::uint64_t state, std::uint64_t
 
 }  // namespace
 
-// Its head is some word of the same .bss as the root. The linker keeps jemalloc's variables together.
+// The list's head is in the same .bss as the tree's root, and near it: the linker keeps jemalloc's variables together.
 std::optional<ThreadList> find_thread_list(TableReader& reader, const StaticData& data, const ExtentMap& map) {
     constexpr std::size_t kMaxCandidates = 4096;
     const AddressRange root = map.tree.root_range();
@@ -142,7 +142,7 @@ Caches read_thread_caches(TableReader& reader, const ThreadList& list, RecordFor
         reader.forget();
         const std::vector<AddressRange> stacks = read_bins(reader, row, format);
         if (stacks.empty()) continue;
-        // The stacks are in a block of the heap, and keep pointers to blocks that have been handed out since.
+        // The stacks are in a block of the heap, and keep stale pointers to blocks that have since been allocated.
         caches.own_blocks.push_back(stacks.front().end - 8);
         for (const AddressRange& stack : stacks) {
             for (std::uint64_t place = stack.start; place < stack.end; place += 8) {

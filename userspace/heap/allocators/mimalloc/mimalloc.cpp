@@ -41,7 +41,7 @@ std::vector<EntryPoints> own_entry_points() {
              {"heap_reallocn", "heap_recalloc", "heap_recalloc_aligned", "heap_recalloc_aligned_at"}}};
 }
 
-// Most builds make these aliases of its own functions, but some make them copies.
+// Most builds make these aliases of mimalloc's own functions, but some make them copies.
 std::vector<EntryPoints> replaced_entry_points() {
     using enum Argument;
     return {{kCopiesString, {"strdup", "strndup"}},
@@ -62,7 +62,7 @@ std::optional<std::uint64_t> round_size(const AllocatorBuild& build, std::uint64
 
 constexpr std::string_view kInPythonWithGil = "mimalloc in CPython with the GIL";
 
-// CPython holds a copy from 3.13. Only a free-threaded build exports the second function, and uses that copy unasked.
+// CPython contains a copy from 3.13. Only a free-threaded build, which exports _Py_DecRefShared, uses it by default.
 std::optional<std::string> read_python_build(const FileContents& file, bool /*holds_allocator*/) {
     if (!file.function_address("PyMem_RawMalloc") || file.function_address("_Py_DecRefShared")) return std::nullopt;
     return std::string(kInPythonWithGil);

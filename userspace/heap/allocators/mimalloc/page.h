@@ -11,7 +11,7 @@ namespace heaptap::mimalloc {
 
 constexpr std::uint64_t kSliceBytes = 64 << 10;
 
-/// With which a secure or debug build encodes the links of free blocks.
+/// The keys with which a secure or debug build encodes the links of free blocks.
 using Keys = std::optional<std::array<std::uint64_t, 2>>;
 
 /// The block after `node` in a list of the record at `owner`, or 0 at the end.
@@ -22,11 +22,11 @@ struct Page {
     std::uint64_t start = 0;
     std::uint64_t block_bytes = 0;
     std::uint64_t reserved = 0;  // the blocks that fit
-    std::uint64_t capacity = 0;  // those that have been on a list
-    std::uint64_t used = 0;      // counts those in `thread_free`
+    std::uint64_t capacity = 0;  // the blocks that have been put on a free list so far
+    std::uint64_t used = 0;      // includes the blocks in `thread_free`
     std::uint64_t free = 0;
     std::uint64_t local_free = 0;
-    std::uint64_t thread_free = 0;  // freed by other threads, with two flags below
+    std::uint64_t thread_free = 0;  // freed by other threads; the low two bits are flags
     Keys keys;
 };
 

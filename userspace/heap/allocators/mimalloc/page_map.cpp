@@ -1,4 +1,4 @@
-// mimalloc 3. A map of two levels leads from each slice to its page's record, and arenas say which slices are free.
+// mimalloc 3. A two-level map leads from each slice to its page's record, and the arenas' bitmaps mark the free slices.
 //
 // The map's first entry points at its own end. In 3.6 a header comes before it, and the pages' records have another
 // layout.
@@ -29,7 +29,7 @@ struct MappedPageRecord {
     std::uint64_t local_free;
     std::uint64_t thread_free;
     std::uint64_t block_bytes;
-    std::uint64_t start;  // from 3.4, 32 bits that count words from the record
+    std::uint64_t start;  // from 3.4, a 32-bit offset in words from the record
     std::array<std::uint64_t, 3> maybe_keys;
 };
 
@@ -52,18 +52,19 @@ struct SliceMap : PageTree {
     MapFormat format = MapFormat::Until34;
 };
 
-/// Where the first slice of an arena is, given its record.
+/// The address of an arena's first slice, given the address of its record.
 std::uint64_t arena_start(TableReader& reader, MapFormat format, std::uint64_t arena) {
     constexpr std::uint64_t kStartOffset = 40;
     return format == MapFormat::Until34 ? arena : reader.word(arena + kStartOffset);
 }
 
 struct Provenance : AddressRange {
-    std::uint64_t arena = 0;  // 0 if it was mapped by itself
+    std::uint64_t arena = 0;  // 0 if the page has a mapping of its own
 };
 
-/// The record ends with where its memory came from: an arena, a first slice and a count, or else an address and a size;
-/// then which kind that is. Two links to other records can pass for an address and a size, so arenas are tried first.
+/// A page's record ends with the origin of its memory: an arena, a first slice and a count, or else an address and a
+/// size; then a tag for the kind. Two links to other records can look like an address and a size, so arenas are
+/// preferred.
 std::optional<Provenance> provenance_of(TableReader& reader, MapFormat format, std::uint64_t record,
                                         std::uint64_t start) {
     constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 40;
@@ -91,7 +92,7 @@ Keys keys_in(const std::array<std::uint64_t, 3>& words) {
     return std::nullopt;
 }
 
-/// The ways to read the record at `place`. They differ only in where the blocks start.
+/// The possible interpretations of the record at `place`. They differ only in where the blocks start.
 std::vector<Page> readings_of(TableReader& reader, MapFormat format, std::uint64_t place) {
     const auto common = [&](const auto& record, std::uint64_t start, const Keys& keys) {
         return Page{.record = place,
@@ -140,8 +141,8 @@ struct Arena {
 
 constexpr std::uint64_t kOwnerOffset = 24;  // of the pointer to the mi_subproc_t that lists all arenas
 
-/// An arena points at its bitmaps, which follow one another, that of free slices first. Each begins with its count of
-/// 512-bit chunks, and ends with the chunks.
+/// An arena points at its bitmaps, which are adjacent. The first marks the free slices. Each bitmap begins with its
+/// count of 512-bit chunks, and ends with the chunks.
 std::optional<Arena> arena_at(TableReader& reader, MapFormat format, std::uint64_t record) {
     constexpr std::uint64_t kMaxArenaSlices = 1 << 22;
     const auto words = reader.get<std::array<std::uint64_t, 24>>(record);
@@ -174,7 +175,7 @@ void add_free_slices(TableReader& reader, const Arena& arena, std::vector<Addres
 }
 
 void report_arena_tables(const Arena& arena, MapFormat format, SlabWalk& walk) {
-    constexpr std::uint64_t kSlicesPerArray = 4096;  // each such stretch of an arena begins with its pages' records
+    constexpr std::uint64_t kSlicesPerArray = 4096;  // every 4096 slices begin with an array of page records
     constexpr std::uint64_t kRecordBytes = 128;
     walk.table({arena.start, arena.start + arena.header_slices * kSliceBytes});
     for (std::uint64_t slice = kSlicesPerArray; format == MapFormat::From36 && slice < arena.slices;
@@ -191,7 +192,7 @@ class PageMapHeap final : public PagedHeap {
     [[nodiscard]] std::uint64_t identity() const override { return tree_.root; }
 
   protected:
-    // Slices that are neither free nor a page hold threads' heaps. They stay roots, since they point at blocks.
+    // Slices that are neither free nor part of a page hold threads' heaps. They stay roots, since they point at blocks.
     void list_slabs(TableReader& reader, SlabWalk& walk) override {
         constexpr std::uint64_t kArenaListBytes = 2048;
         std::set<std::uint64_t> starts;
@@ -214,7 +215,7 @@ class PageMapHeap final : public PagedHeap {
             }
         };
         tree_.list(reader, walk, [&](AddressRange slice, std::uint64_t record) {
-            // A page's first slice has no entry if all of it is header.
+            // A page's first slice has no entry in the map if it contains only the header.
             report_free_before(slice.start - record <= kSliceBytes ? round_down(record, kSliceBytes) : slice.start);
             walk.visit(slice);
         });
@@ -250,8 +251,8 @@ std::unique_ptr<SlabHeap> heap_of(TableReader& reader, const SliceMap& tree) {
     return std::make_unique<PageMapHeap>(tree, arena != 0 ? reader.word(arena + kOwnerOffset) : 0);
 }
 
-/// The root's first entry points at the end of all that was reserved for it. In a header, that size is the second word,
-/// and the header's own address the third.
+/// The root's first entry points at the end of the memory reserved for the map. If the map has a header, its second
+/// word is that reserved size, and its third is the header's own address.
 std::optional<SliceMap> page_map_at(TableReader& reader, std::uint64_t address) {
     constexpr std::uint64_t kMaxRootBytes = 4 << 20;
     const auto words = reader.get<std::array<std::uint64_t, 16>>(address);

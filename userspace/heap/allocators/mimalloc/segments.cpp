@@ -1,7 +1,7 @@
-// mimalloc 2. A segment begins with a record for each of its slices; that of a page's first slice describes the page.
+// mimalloc 2. A segment begins with a record for each slice. The record of a page's first slice describes the page.
 //
-// Segments lie at multiples of 32 MiB, so each such address in anonymous memory is tried. Of the known layouts of a
-// record, the one is taken in which the spans follow one another and the pages' counts agree.
+// Segments lie at multiples of 32 MiB, so each such address in anonymous memory is tried. The record layout is the
+// known one under which the spans are contiguous and the pages' counts agree.
 #include <algorithm>
 #include <map>
 
@@ -14,7 +14,7 @@ namespace {
 constexpr std::uint64_t kSegmentBytes = 32 << 20;  // twice that before 2.0.8
 constexpr std::uint64_t kMaxSlices = 2 * kSegmentBytes / kSliceBytes;
 
-/// The fields just before the slices' records. Those before them differ with every version.
+/// The fields just before the slices' records. The earlier fields differ in every version.
 struct SegmentHeader {
     std::uint64_t slices;
     std::uint64_t header_slices;
@@ -25,7 +25,7 @@ struct SegmentHeader {
 
 struct SliceHeader {
     std::uint32_t count;       // of slices in the page, or 0 if this is not its first
-    std::uint32_t back_bytes;  // to the record of the first
+    std::uint32_t back_bytes;  // the distance back to the first slice's record
     std::uint16_t flags;
     std::uint16_t capacity;
     std::uint16_t reserved;
@@ -37,7 +37,7 @@ enum class StartRule : std::uint8_t {
     Recorded,  // from 2.1.4, which also moved the other fields
     ByBlock,   // 2.1.0 to 2.1.2
     Fixed384,  // 2.0.9
-    Fixed128,  // before
+    Fixed128,  // before 2.0.9
 };
 
 struct SegmentFormat {
@@ -140,7 +140,7 @@ void for_each_boundary(TableReader& reader, Visit visit) {
     }
 }
 
-/// How much of a segment makes sense in `format`: nothing, unless its spans follow one another to the end.
+/// Scores how well `format` fits a segment. 0 unless the first spans are contiguous.
 std::size_t score_of(TableReader& reader, const SegmentFormat& format, const Segment& segment) {
     constexpr std::size_t kMaxPagesRead = 32;
     std::size_t score = 1;
@@ -256,7 +256,7 @@ class SegmentHeap final : public PagedHeap {
         for (; is_pointer(node) && blocks.size() < kMaxLength && delayed_count_++ < Caches::kMaxBlocks;
              node = next_block(reader, node, keys, heap).value_or(1))
             blocks.push_back(node);
-        if (node != 0) blocks.clear();  // its thread took the list meanwhile
+        if (node != 0) blocks.clear();  // the owning thread took the list meanwhile
         std::ranges::sort(blocks);
         return blocks;
     }

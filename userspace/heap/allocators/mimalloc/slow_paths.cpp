@@ -2,8 +2,8 @@
 
 namespace heaptap::mimalloc {
 
-// malloc leaves for _mi_malloc_generic(heap, size, ...) when the page's list is empty, or the size is above 1 KiB. That
-// has this message, or hands its rarer cases to a function that has. A new-handler runs after it has returned.
+// malloc jumps to _mi_malloc_generic(heap, size, ...) when the page's free list is empty, or the size is above 1 KiB.
+// That function uses this message, or calls one that does. A new-handler runs only after it has returned.
 std::vector<SlowPathFunction> find_slow_paths(CallGraph& code) {
     constexpr std::string_view kMessage = "unable to allocate memory (%zu bytes)\n";
     const auto malloc = code.entry("malloc");

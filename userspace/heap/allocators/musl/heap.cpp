@@ -21,7 +21,7 @@ struct GroupRecord {
 
     [[nodiscard]] std::uint64_t slot_count() const { return (bits & 31) + 1; }
     [[nodiscard]] std::uint64_t size_class() const { return bits >> 6 & 63; }
-    [[nodiscard]] std::uint64_t mapped_bytes() const { return bits >> 12 << 12; }  // 0 if it is not mapped by itself
+    [[nodiscard]] std::uint64_t mapped_bytes() const { return bits >> 12 << 12; }  // 0 without a mapping of its own
 };
 
 struct RecordPage {
@@ -31,11 +31,11 @@ struct RecordPage {
     std::array<GroupRecord, 101> records;
 };
 
-/// Just before each block, and before each slot whose block begins further in.
+/// Lies just before each block, and also before each slot whose block begins at an offset.
 struct SlotHeader {
     std::uint8_t has_long_offset;
     std::uint8_t index_and_kind;
-    std::uint16_t offset;  // in units: back to the first slot, or in a slot's own header on to its block
+    std::uint16_t offset;  // in units: back to the first slot or, in a slot's own header, forward to its block
 };
 
 constexpr std::uint8_t kHoldsGroup = 6;
@@ -52,7 +52,7 @@ class GroupHeap final : public SlabHeap {
 
     [[nodiscard]] std::string_view name() const override { return "musl"; }
     [[nodiscard]] std::uint64_t identity() const override { return secret_; }
-    /// It has no trim and no settings, and unmaps a group as soon as that is empty.
+    /// mallocng has no trim and no settings, and unmaps a group as soon as the group is empty.
     [[nodiscard]] std::vector<std::string> advice(const HeapTotals& /*totals*/) const override { return {}; }
 
   protected:

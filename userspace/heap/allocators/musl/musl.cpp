@@ -7,13 +7,13 @@
 namespace heaptap::musl {
 namespace {
 
-// No symbol tells mallocng from the older malloc in a stripped library, but only mallocng has that table.
+// No symbol tells mallocng from the older malloc in a stripped library, but only mallocng contains the table kClasses.
 AllocatorBuild read_build(const FileContents& file) {
     if (!file.holds_bytes({reinterpret_cast<const char*>(kClasses.data()), sizeof kClasses})) return {};
     return {.quantum = kUnitBytes, .page_bytes = kPageBytes, .max_class_bytes = kClasses.back() * kUnitBytes};
 }
 
-// The first few blocks of a class may be put in the next larger one.
+// Approximate: the first few blocks of a class may be put in the next larger class.
 std::optional<std::uint64_t> round_size(const AllocatorBuild& build, std::uint64_t size) {
     const std::uint64_t slot = size + kHeaderBytes;
     if (slot >= build.max_class_bytes) return round_to_pages(slot + kUnitBytes, build.page_bytes);

@@ -8,7 +8,7 @@ namespace heaptap::onetbb {
 namespace {
 
 constexpr std::uint64_t kMaxRegularClass = 1024;
-// The sizes of which 9, 6, 4, 3 and 2 fill a slab of 16 KiB. Larger blocks come from a cache whose contents vary.
+// The sizes that fit 9, 6, 4, 3 and 2 times in a slab of 16 KiB. Larger blocks come from a cache whose contents vary.
 constexpr std::array<std::uint64_t, 5> kFittedClasses = {1792, 2688, 4032, 5376, 8128};
 
 AllocatorBuild read_build(const FileContents& /*file*/) {

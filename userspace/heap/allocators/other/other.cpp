@@ -3,7 +3,7 @@
 namespace heaptap::other {
 namespace {
 
-// Those of glibc, libgcc and libunwind, whose names begin with that of the CPU.
+// Looks for the unwinders of glibc, libgcc and libunwind. libunwind's names have a CPU prefix, so match by suffix.
 AllocatorBuild read_build(const FileContents& file) {
     return {.has_unwinder = file.has_symbol_ending("backtrace") || file.has_symbol_ending("_Unwind_Backtrace") ||
                             file.has_symbol_ending("_init_local")};

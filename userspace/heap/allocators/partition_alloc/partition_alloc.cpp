@@ -4,7 +4,7 @@
 
 namespace heaptap::partition_alloc {
 
-// The strings are two of the names that it gives to mappings.
+// The strings are two of the names that PartitionAlloc gives to its mappings.
 Allocator describe() {
     Allocator allocator = other::describe();
     allocator.name = "partition-alloc";

@@ -1,4 +1,4 @@
-// The scalable allocator of oneTBB, and its proxy library that replaces malloc.
+// rpmalloc, recognised only by its symbols.
 #pragma once
 
 #include "heap/allocators/allocator.h"

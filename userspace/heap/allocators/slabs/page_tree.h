@@ -8,12 +8,12 @@
 
 namespace heaptap {
 
-/// A radix tree from the number of a page to its slab's record, as jemalloc, gperftools and mimalloc 3 keep one. The
-/// first word of a leaf's entry is 0 where there is no slab.
+/// A radix tree from a page number to its slab's record, as in jemalloc, gperftools and mimalloc 3. The first word of a
+/// leaf entry is 0 where there is no slab.
 struct PageTree {
     struct Leaf {
         std::uint64_t place;
-        std::uint64_t first_address;  // that it describes
+        std::uint64_t first_address;  // the lowest address that the leaf covers
     };
 
     std::uint64_t root = 0;

@@ -7,7 +7,7 @@
 namespace heaptap {
 namespace {
 
-// A slab's count must agree with its bitmap or free lists. After this many readings that fail, it is unreadable.
+// A slab's count must agree with its bitmap or free lists. After this many failed readings, the slab is unreadable.
 constexpr int kMaxSlabReadings = 8;
 
 class UseDetector final : public HeapVisitor {
@@ -85,9 +85,9 @@ void SlabHeap::walk(MemoryReader& memory, HeapVisitor& visitor) {
 }
 
 bool SlabHeap::is_in_use(MemoryReader& memory) {
-    // Enough for the tables of an empty heap. What an allocator takes as it starts is below the other two.
+    // Enough to walk the tables of an empty heap.
     constexpr std::uint64_t kMaxSteps = 400'000;
-    // An allocator that is loaded but stays within these two has no heap in a census.
+    // An allocator's own startup stays within these two limits. One that does has no heap in a census.
     constexpr std::uint64_t kMaxIdleUsedBytes = 256;
     constexpr std::uint64_t kMaxIdleFreedBytes = 4 << 20;
     TableReader reader(memory, kMaxSteps);

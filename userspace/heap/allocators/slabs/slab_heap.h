@@ -1,5 +1,5 @@
-// What the allocators share that cut runs of pages into blocks of one size. Each says how to find and read such a run;
-// the retries, the order and the reports are here.
+// Common code for allocators that cut runs of pages (slabs) into blocks of one size. Each allocator says how to find
+// and read a slab. Retries, ordering and reporting are done here.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ enum class Slot : std::uint8_t {
     Used,
     Free,
     Cached,
-    Table,   // the allocator took it for itself
+    Table,   // holds the allocator's own data
     Nested,  // it holds a smaller slab
 };
 
@@ -26,27 +26,28 @@ struct Slab {
 
     AddressRange range;
     ArenaId arena{};
-    FreeKind free_kind = FreeKind::Pinned;  // of all in `range` that is free and not cached
+    FreeKind free_kind = FreeKind::Pinned;  // of all free, uncached memory in `range`
     bool has_header = false;                // before `first`
     bool may_be_nested = false;
     std::uint64_t first = 0;
     std::uint64_t stride = 0;
-    std::uint64_t trailer_bytes = 0;  // at the end of each slot, that the program may not use
+    std::uint64_t trailer_bytes = 0;  // at the end of each slot; not usable by the program
     std::vector<Slot> slots;
     std::vector<std::uint32_t> offsets;  // of each block in its slot; empty if they are all 0
 
     /// Keeps the vectors' memory.
     void reset();
-    /// False if they do not fit in `range`.
+    /// Divides `range` into slots. False if they do not fit.
     bool cut(std::uint64_t first_slot, std::uint64_t slot_bytes, std::uint64_t count, Slot state);
     /// The slot that holds `address`, or null.
     Slot* slot_at(std::uint64_t address) {
         return address - first < slots.size() * stride ? &slots[(address - first) / stride] : nullptr;
     }
-    /// Before following lists of `free_count` slots: if most pages will be read, one read is quicker.
+    /// Call before following free lists of `free_count` slots: if they touch most pages, one large read is faster.
     void prefetch(TableReader& reader, std::uint64_t free_count) const;
 
-    /// Gives `state` to the used slots on a list, and counts them. Nothing if the list leaves them, or loops.
+    /// Sets the slots on a free list to `state`, and returns their number. Returns nothing if the list leads to
+    /// anything but a used slot, or loops.
     template <typename Next>
     std::optional<std::uint64_t> mark_list(std::uint64_t head, Slot state, Next next) {
         std::uint64_t count = 0;
@@ -62,17 +63,17 @@ struct Slab {
 enum class Reading : std::uint8_t {
     Sound,
     Absent,  // the heap has no slab there
-    Torn,    // `range` is set if that much is sure
+    Torn,    // inconsistent; `range` is set if it is known
 };
 
-/// What threads hold back, which the slabs' own records call used.
+/// The blocks in thread caches, which the slabs' records count as used.
 struct Caches {
-    // Past either of these two, cached blocks count as used.
+    // Beyond either limit, cached blocks count as used.
     static constexpr std::size_t kMaxThreads = 1 << 15;
     static constexpr std::size_t kMaxBlocks = 1 << 22;
 
     std::vector<std::uint64_t> blocks;
-    std::vector<std::uint64_t> own_blocks;  // any address in each
+    std::vector<std::uint64_t> own_blocks;  // blocks with the allocator's own data, by any address in each
     std::vector<AddressRange> tables;
 };
 
@@ -81,7 +82,7 @@ class SlabWalk;
 class SlabHeap : public HeapLayout {
   public:
     void walk(MemoryReader& memory, HeapVisitor& visitor) final;
-    /// False for an allocator that is loaded and set up, while the program's blocks go to another.
+    /// False for an allocator that is loaded and initialised, while the program allocates from another.
     bool is_in_use(MemoryReader& memory);
 
   protected:
@@ -101,10 +102,10 @@ class SlabHeap : public HeapLayout {
 
 using Heaps = std::vector<std::unique_ptr<HeapLayout>>;
 
-/// Adds it if it is not null, and in use.
+/// Adds `heap` if it is not null and is in use.
 void add_heap(Heaps& heaps, std::unique_ptr<SlabHeap> heap, MemoryReader& memory);
 
-/// Whether `bytes` of free memory are enough, in themselves and beside the rest, to give advice about.
+/// Whether `bytes` of free memory are large enough for advice, both absolutely and as a share of the heap.
 bool is_worth_advice(std::uint64_t bytes, const HeapTotals& totals);
 
 }  // namespace heaptap

@@ -134,7 +134,7 @@ void SlabWalk::visit(AddressRange place) {
     } else if (slab_.may_be_nested && slab_.range.start >= region_.start && slab_.range.end <= region_.end) {
         add_slab();
     } else {
-        add_unreadable(slab_.range, slab_.arena, kRecordsTorn);  // it was made of pages that the walk had passed
+        add_unreadable(slab_.range, slab_.arena, kRecordsTorn);  // made of pages that the walk had already passed
     }
 }
 

@@ -20,12 +20,12 @@ class SlabWalk {
     void visit(AddressRange place);
     /// For pages that belong to no slab.
     void free_pages(AddressRange range, FreeKind kind, ArenaId arena);
-    /// For addresses whose index cannot be read. Only what is mapped is reported.
+    /// For addresses whose part of the page map cannot be read. Reports the mapped ones as unreadable.
     void lost(AddressRange range);
     void table(AddressRange range) { visitor_->table(range); }
     /// Goes back to the lowest address, for free pages that are listed apart from the slabs.
     void start_over();
-    /// All before this has been reported.
+    /// Everything below this address has been reported.
     [[nodiscard]] std::uint64_t position() const { return region_.end; }
 
   private:
@@ -47,7 +47,7 @@ class SlabWalk {
     HeapVisitor* visitor_;
     Caches caches_;
     Slab slab_;
-    // Held back until the end of their region is known.
+    // Buffered until the end of their region is known.
     AddressRange region_;
     ArenaId arena_{};
     std::vector<BlockRun> used_;

@@ -10,8 +10,8 @@ constexpr std::uint64_t kStepsOfLoadingPage = 64;
 // The densest sound heap has a free block, and so a step, in every 8 bytes.
 std::uint64_t steps_for(MemoryReader& memory) {
     constexpr std::uint64_t kMinSteps = 1 << 24;
-    // A walk has 16 Mi steps, and one for each 2 writable bytes of the process; a sound heap needs fewer. When they run
-    // out, the rest of the heap counts as other mappings.
+    // A walk gets 16 Mi steps, plus one per 2 writable bytes of the process, up to this limit. A sound heap needs
+    // fewer. When the steps run out, the rest of the heap counts as other mappings.
     constexpr std::uint64_t kMaxSteps = std::uint64_t{1} << 37;
     std::uint64_t steps = kMinSteps;
     for (const Mapping& mapping : memory.mappings()) {
@@ -75,7 +75,7 @@ std::vector<StaticData> static_data(MemoryReader& memory, std::uint64_t min_byte
         if (mapping.executable && mapping.inode != 0) files_with_code.insert(mapping.inode);
     }
     std::vector<StaticData> all;
-    const Mapping* last = nullptr;  // taken
+    const Mapping* last = nullptr;  // the file mapping that was added last
     for (const Mapping& mapping : memory.mappings()) {
         if (!mapping.writable || mapping.shared) continue;
         const bool adjoins = last != nullptr && last->end == mapping.start;

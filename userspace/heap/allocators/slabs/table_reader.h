@@ -27,7 +27,7 @@ class TableReader {
     static constexpr std::uint64_t kPageBytes = 4096;
     using PageWords = std::array<std::uint64_t, kPageBytes / 8>;
 
-    /// With a bound that is in proportion to the process's writable memory.
+    /// Bounds the work in proportion to the process's writable memory.
     explicit TableReader(MemoryReader& memory);
     TableReader(MemoryReader& memory, std::uint64_t max_steps);
 
@@ -63,20 +63,20 @@ class TableReader {
 
     /// Reads `range` in one go, unless its first page is in the cache. It is only a hint, and may read less.
     void prefetch(AddressRange range);
-    /// Later reads see the process as it is then.
+    /// Drops the cache, so that later reads see fresh data.
     void forget() { generation_++; }
-    /// Counts work that reads nothing. False once the bound is reached.
+    /// Charges work other than reads to the bound. False once the bound is reached.
     bool spend(std::uint64_t steps) {
         steps_left_ -= std::min(steps, steps_left_);
         blind_reads_ += exhausted() ? 1 : 0;
         return !exhausted();
     }
     [[nodiscard]] bool exhausted() const { return steps_left_ == 0; }
-    /// How many reads failed although the memory may well exist. While this stays the same, a failure means "unmapped".
+    /// How many reads failed on memory that may exist. If a failed read leaves this unchanged, the memory is unmapped.
     [[nodiscard]] std::uint64_t blind_reads() const { return blind_reads_; }
 
     [[nodiscard]] MemoryReader& memory() const { return *memory_; }
-    /// Whether it lies in writable memory of no file.
+    /// Whether the address is in writable anonymous memory.
     [[nodiscard]] bool is_anonymous(std::uint64_t address) const;
 
   private:
@@ -87,7 +87,7 @@ class TableReader {
 
     static constexpr std::size_t kCachedPages = 2048;
 
-    /// Folded, since tables are often aligned to large powers of two.
+    /// Mixes in the high bits, since tables are often aligned to large powers of two.
     static std::size_t slot_of(std::uint64_t number) { return (number + number / kCachedPages * 613) % kCachedPages; }
     [[nodiscard]] bool is_cached(std::uint64_t number) const {
         const Tag& tag = tags_[slot_of(number)];
@@ -97,7 +97,7 @@ class TableReader {
         if (!spend(1) || (!is_cached(number) && !load(number, 1))) return nullptr;
         return reinterpret_cast<const std::byte*>(&pages_[slot_of(number)]);
     }
-    /// Their slots must be in a row.
+    /// The pages' cache slots must be consecutive.
     bool load(std::uint64_t first, std::size_t count);
 
     MemoryReader* memory_;
@@ -114,7 +114,6 @@ struct StaticData : AddressRange {
     /// large arrays, and the kernel may have merged a heap with the end of .bss.
     template <typename Visit>
     void scan(TableReader& reader, Visit visit) const {
-        // Tables are sought within this much of each end of a file's `.data` and `.bss`.
         constexpr std::uint64_t kMaxEndBytes = 16 << 20;
         const std::uint64_t middle = start + std::min(end - start, kMaxEndBytes);
         bool more = true;
@@ -124,7 +123,7 @@ struct StaticData : AddressRange {
     }
 };
 
-/// Of each loaded file that has at least `min_bytes` of it.
+/// One for each loaded file with at least `min_bytes` of static data.
 std::vector<StaticData> static_data(MemoryReader& memory, std::uint64_t min_bytes);
 
 }  // namespace heaptap

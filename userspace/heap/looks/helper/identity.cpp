@@ -18,7 +18,7 @@ constexpr int kArgumentsEndField = 49;
 
 std::uint64_t stat_field(std::string_view text, int wanted) {
     std::uint64_t value = 0;
-    int field = 2;  // the name, in brackets, may hold anything
+    int field = 2;  // field 2 is the name in parentheses, which may contain any byte
     for_each_part(text.substr(text.rfind(')') + 1), ' ', [&](std::string_view word) {
         if (field++ == wanted) std::from_chars(word.begin(), word.end(), value);
     });

@@ -8,7 +8,7 @@ namespace heaptap::looks {
 /// Whether the address space that `process` was opened on is gone, by exit or exec.
 bool has_ended(const ProcessAccess& process);
 
-/// `thread` is one of the process's that has memory, and `access` was opened on it.
+/// `thread` is a thread of the process that still has its address space. `access` was opened on that thread.
 Identity read_identity(Pid pid, Pid thread, std::shared_ptr<ProcessAccess> access);
 Identity identity_of(const CoreLayout& core, int file);
 

@@ -1,4 +1,4 @@
-// The helper's first process. It has heaptap's rights, and uses them only to open what the walker needs.
+// The opener, the helper's first process. It has heaptap's privileges, only to open what the walker needs.
 #include <fcntl.h>
 
 #include "base/untrusted_path.h"
@@ -29,7 +29,7 @@ Fd to_exchange(const Value& value) {
     return make_exchange(wire::encode(value));
 }
 
-/// The main thread may have ended before the others, and has no memory then.
+/// The main thread may exit before the others, and then has no address space.
 Pid thread_with_memory(Pid pid) {
     const auto has_memory = [](Pid thread) { return read_status(thread).value_or(ProcessStatus()).has_memory; };
     if (has_memory(pid)) return pid;
@@ -81,7 +81,7 @@ class CensusOpener {
         return 0;
     }
 
-    /// After an exec, or once the pid is another's, /proc tells of memory that is not the walker's to see.
+    /// After an exec, or once the pid is reused, /proc describes memory that the walker must not see.
     [[nodiscard]] bool is_same_image() const { return process_ && !has_ended(*process_); }
 
     Fd read_list(Need::What what) {

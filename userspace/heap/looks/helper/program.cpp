@@ -19,7 +19,7 @@ Program::Program(DebugFiles files) : files_(std::move(files)) {
         (type == STT_TLS ? thread_variables_ : variables_).push_back({range_of(symbol), name});
     }
     sort_by_start(thread_variables_);
-    // Of several aliases the last is found, which should be the public one: `environ`, not `__environ`.
+    // A look-up finds the last of several aliases, so sort the public one last: `environ`, not `__environ`.
     std::ranges::sort(variables_, {},
                       [](const Variable& each) { return std::pair(each.start, ~each.symbol.find_first_not_of('_')); });
 }

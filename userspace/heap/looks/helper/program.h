@@ -14,7 +14,7 @@
 
 namespace heaptap::looks {
 
-/// What a program's or library's files say of its variables and frames. Addresses are ELF virtual ones.
+/// The variables, unwind rules and types of a program or library. Addresses are ELF virtual addresses.
 class Program {
   public:
     struct Variable : AddressRange {

@@ -12,7 +12,7 @@ class RemoteAccess final : public ProcessAccess {
   public:
     static constexpr std::size_t kMaxOpenPrograms = 256;
 
-    /// The descriptors stay the caller's. For a core there is only `opener`.
+    /// Does not own the descriptors. For a core, only `opener` is valid.
     RemoteAccess(int opener, int memory, int page_map) : opener_(opener), memory_(memory), page_map_(page_map) {}
 
     [[nodiscard]] int memory() const override { return memory_; }
@@ -24,14 +24,14 @@ class RemoteAccess final : public ProcessAccess {
     std::optional<std::uint64_t> cpu_nanoseconds() override {
         return fetch<std::optional<std::uint64_t>>(Need::What::CpuTime);
     }
-    /// They take a system call for each descriptor, so where there are many, the last ones serve for a while.
+    /// Reading holdings takes a system call per descriptor, so the result is cached for longer the slower it was.
     std::vector<Holding> holdings() override;
     [[nodiscard]] std::uint64_t holdings_read() const { return holdings_read_; }
     int program_file(const Mapping& mapping) override { return program_file(mapping, Need::What::Program); }
 
     int program_file(const Mapping& mapping, Need::What what);
     Identity subject() { return fetch<Identity>(Need::What::Identity); }
-    /// A descriptor of the caller's own.
+    /// The caller owns the returned descriptor.
     Fd ask(const Need& need);
 
   private:

@@ -6,7 +6,7 @@
 #include "binary/unwind/step.h"
 #include "system/arch/cpu.h"
 
-// The stack is anywhere in a MemoryReader, which passes for the `stack_memory` that step.h leaves undefined.
+// step.h leaves `stack_memory` undefined. Here it is a MemoryReader, so the stack may be at any address.
 static bool read_stack_word(stack_memory* memory, __u64 address, __u64* word) {
     const auto value = reinterpret_cast<heaptap::MemoryReader*>(memory)->value_at<__u64>(address);
     *word = value.value_or(0);
@@ -16,18 +16,18 @@ static bool read_stack_word(stack_memory* memory, __u64 address, __u64* word) {
 namespace heaptap::looks {
 namespace {
 
-/// A frame or a type takes the unwind tables or the DWARF of whole files, which less than this is not worth.
+/// Naming a frame or a type means reading a whole file's unwind tables or DWARF. Smaller findings are not worth that.
 constexpr Bytes kMinBytesForDetail = 256 << 10;
 
 std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-/// What its frames hold is their callers': registers that they have saved, or arguments.
+/// Pointers in the C library's frames belong to its callers: they are saved registers or arguments.
 bool is_c_library(std::string_view name) {
     return std::ranges::any_of(std::array{"libc.so", "libc-2.", "libpthread", "ld-musl-"},
                                [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
-/// Compilers tell the static variables of functions apart as `name.0`, and those they have moved as `name.lto_priv.0`.
+/// Drops compilers' suffixes: `name.0` on a function's static variable, and `name.lto_priv.0` on one that LTO moved.
 std::string variable_name(std::string_view symbol) {
     const bool is_rust = symbol.find("..") != std::string_view::npos || symbol.find('$') != std::string_view::npos;
     const std::size_t suffix = is_rust ? symbol.rfind(".llvm.") : symbol.find('.', 1);
@@ -41,7 +41,7 @@ std::string variable_name(std::string_view symbol) {
 
 }  // namespace
 
-// Variables that start as zeros lie past the file's last page, in the mapping that follows it.
+// .bss extends past the file's last page, into the anonymous mapping that follows it.
 RootNamer::Loaded RootNamer::loaded_at(std::uint64_t address) {
     constexpr int kMaxSteps = 16;
     const Mapping* mapping = memory_.mapping_at(address);
@@ -177,7 +177,7 @@ void RootNamer::carry_types(const Look& look, const census::Finding& finding, De
             own.blocks == 0 ? std::nullopt : types.pointee(from, offset, own.blocks, own.bytes / own.blocks);
         if (!contents) return;
         typed.emplace(index, *contents);
-        // A vtable knows better: the declared type may be a base class.
+        // A type from a vtable wins: the declared type may be a base class.
         if (!holders[index].name.is_type() && !contents->name.empty()) declared[index] = contents->name;
     };
     std::uint32_t first = *finding.holder;

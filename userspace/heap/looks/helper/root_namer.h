@@ -16,14 +16,14 @@ class RootNamer {
     /// Thread-safe.
     std::optional<AddressRange> variable_at(std::uint64_t address);
     void name_roots(Look& look);
-    /// Follows the declared types of pointers from the global variables that hold most.
+    /// Gives holders the types that DWARF declares, by following pointers from the globals of large findings.
     void name_holders(Look& look);
 
   private:
     /// A program as the process has loaded it.
     struct Loaded {
         Program* program = nullptr;
-        std::uint64_t bias = 0;  // from the file's addresses to the process's
+        std::uint64_t bias = 0;  // added to an ELF address to get the run-time address
     };
 
     Loaded loaded_at(std::uint64_t address);

@@ -1,4 +1,4 @@
-// The helper's second process, which reads the heap and has no rights.
+// The walker, the helper's second process. It reads the heap and has no privileges.
 #include "heap/looks/helper/walker.h"
 
 #include <fmt/format.h>
@@ -37,9 +37,9 @@ class Walker {
         } catch (const std::exception& error) {
             status = {Status::State::Failed, std::string(error.what()).substr(0, 1024)};
         }
-        // What was read of a process on its way out is not to be believed.
+        // Data read from an exiting process is unreliable.
         if (files_.core < 0 && has_ended(*access_)) status.state = Status::State::Gone;
-        // heaptap may be stopped, with the socket full of progress.
+        // Wait for room: heaptap may be stopped, with the socket full of progress messages.
         send_packet(files_.heaptap, wire::encode(status), {}, WhenFull::Wait);
     }
 
@@ -90,7 +90,7 @@ class Walker {
         RootNamer namer(programs_, *memory);
         Look look{.subject = core_ ? identity_of(core_->layout(), files_.core) : access_->subject()};
         look.subject.is_cut_short = core_ && core_->layout().missing_bytes > 0;
-        // Whatever the missing part pointed to would seem lost.
+        // Skip the graph: blocks that only the missing part points to would seem lost.
         if (look.subject.is_cut_short) question.depth = std::min(question.depth, census::Depth::Types);
         look.result = taker_.look({
             .depth = question.depth,

@@ -4,7 +4,7 @@
 
 namespace heaptap::looks {
 
-/// All that the walker has. It gets either the memory and the page map, or the core.
+/// The walker's only descriptors. It gets either `memory` and `page_map`, or `core`.
 struct WalkerFiles {
     int heaptap = -1;
     int opener = -1;

@@ -1,5 +1,5 @@
 // Go's heap is made of arenas of 64 MiB, at any address. `mheap_.arenas` points at a table with a slot for each
-// possible one. It and the runtime's other tables are found by their shape, so no symbols are needed:
+// possible arena. That table and the runtime's others are found by their shape, so no symbols are needed:
 // src/runtime/malloc.go, mheap.go and mprof.go, from Go 1.11.
 #include "heap/runtimes/go/go.h"
 
@@ -58,7 +58,7 @@ class GoFinder final : public MemoryFinder {
         for (const auto& [start, end] : tables_) map.add({start, end}, kGoTables);
         for (const auto& [start, end] : record_chunks_) map.add({start, end}, kGoTables);
         for (const Word pointer : pointers) map.add(as_list_of_records(memory, pointer), kGoTables);
-        // From Go 1.25, where the kernel keeps names.
+        // From Go 1.25 the runtime names its mappings, if the kernel supports that.
         for (const Mapping& mapping : memory.mappings()) {
             if (mapping.path.starts_with("[anon: Go:") && !holds(heap_, mapping.start))
                 map.add({mapping.start, mapping.end}, kGoTables);
@@ -66,7 +66,8 @@ class GoFinder final : public MemoryFinder {
     }
 
   private:
-    /// Ends by their starts. The runtime never unmaps these, so they stay known if a list changes while it is read.
+    /// Maps start to end. The runtime never unmaps these ranges, so they are remembered in case a list changes while it
+    /// is read.
     using Ranges = std::map<std::uint64_t, std::uint64_t>;
 
     static void keep(Ranges& ranges, AddressRange range) {
@@ -81,7 +82,7 @@ class GoFinder final : public MemoryFinder {
     bool take_step() { return steps_left_ != 0 && steps_left_-- != 0; }
 
     // An arena's record has a pointer to a span for each page of 8 KiB, after a bitmap that Go 1.20 halved and 1.22
-    // dropped. The table is the true one if such a span says that it begins in that arena.
+    // dropped. The table is accepted if one of these spans starts at the page that points to it.
     void try_as_arena_table(MemoryReader& memory, std::uint64_t table) {
         constexpr std::uint64_t kSpansBytes = kGoArenaBytes / 8192 * 8;
         constexpr std::uint64_t kSpanStartOffset = 24;
@@ -113,7 +114,7 @@ class GoFinder final : public MemoryFinder {
         for (const auto& [start, end] : chain) keep(record_chunks_, {start, end});
     }
 
-    // The bitmaps of spans lie in four lists of chunks, which begin with the bytes that are taken and the next chunk.
+    // Spans' mark bits lie in four lists of chunks. A chunk begins with its count of used bytes and the next chunk.
     void try_as_mark_bits(MemoryReader& memory, std::uint64_t chunk) {
         constexpr std::uint64_t kChunkBytes = 64 << 10;
         while (is_pointer(chunk, system_page_bytes()) && take_step()) {
@@ -143,7 +144,7 @@ class GoFinder final : public MemoryFinder {
     std::uint64_t arena_table_ = 0;
     std::uint64_t known_span_ = 0;
     std::uint64_t record_bytes_ = 0;
-    std::size_t steps_left_ = 0;  // along all lists, in this look
+    std::size_t steps_left_ = 0;  // shared by all lists in this look
     Ranges heap_;
     Ranges record_chunks_;
     Ranges tables_;

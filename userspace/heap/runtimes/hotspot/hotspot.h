@@ -22,7 +22,7 @@ inline constexpr FrameReader kFrames{
 constexpr std::string_view kJavaAdvice =
     "heaptap cannot read Java's objects. `jstat -gc PID 10s` shows whether the old generation (OU) still rises after "
     "collections. `jcmd PID GC.class_histogram` lists the objects, and pauses the JVM meanwhile.";
-/// ZGC keeps it in a file.
+/// ZGC keeps the heap in a memfd.
 inline constexpr RuntimePart kJavaHeap{.name = "Java heap",
                                        .in_words = "the Java heap",
                                        .advice = kJavaAdvice,
@@ -58,7 +58,7 @@ inline constexpr RuntimePart kJavaOrOther{.name = "Java heap and other mappings"
 inline constexpr std::array kParts{&kJavaHeap, &kMetaspace, &kJvmCode, &kJvmTables, &kJavaOrOther};
 
 std::unique_ptr<MemoryFinder> recognise(const ModuleFile& loaded);
-/// Its finder finds only the heap of ZGC.
+/// Without libjvm's tables, the finder finds only ZGC's heap.
 std::unique_ptr<MemoryFinder> recognise_by_name(std::string_view file);
 
 inline constexpr Runtime kRuntime{.title = "the JVM",

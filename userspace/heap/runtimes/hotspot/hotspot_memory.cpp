@@ -7,9 +7,9 @@
 namespace heaptap::hotspot {
 namespace {
 
-/// What a node of Metaspace has reserved. Empty if `node` is none.
-// After the link to the next node comes a start and a size in bytes. Later the start is repeated, with the size in
-// words from JDK 16, and with the end before that.
+/// The address range that a Metaspace node has reserved. Empty if `node` is not one.
+// After the link to the next node come a start and a size in bytes. Further on, the start is repeated and followed by
+// the size in words (from JDK 16) or by the end (before 16).
 AddressRange metaspace_node_range(MemoryReader& memory, std::uint64_t node) {
     constexpr std::size_t kLastStart = 3;
     if (!is_pointer(node)) return {};
@@ -37,12 +37,12 @@ std::optional<MetaspaceList> as_metaspace_list(MemoryReader& memory, AddressRang
     const auto is_node = [&](std::uint64_t node) { return metaspace_node_range(memory, node).start != 0; };
     const auto [first, second, third] = words_at<3>(memory, record);
     if (!libjvm.contains(first)) {
-        // Before JDK 16 it is the list: the first node, the current one, and whether it is for classes.
+        // Before JDK 16 the record is the list itself: the first node, the current one, and whether it is for classes.
         if (!is_node(first) || !is_node(second)) return std::nullopt;
         return MetaspaceList{record, static_cast<std::uint8_t>(third) != 0};
     }
-    // Later it has a name and points at the list, which has a vtable, the same name, the first node, and whether it may
-    // grow.
+    // From JDK 16 the record has a name and points at the list, which has a vtable, the same name, the first node, and
+    // whether it may grow.
     const auto [vtable, name, node, can_grow] = words_at<4>(memory, second);
     if (name != first || !is_node(node)) return std::nullopt;
     return MetaspaceList{second + 16, static_cast<std::uint8_t>(can_grow) == 0};
@@ -69,7 +69,7 @@ class HotSpotFinder final : public MemoryFinder {
         if (first == nullptr) return;
         const LoadedRuntime runtime{*file_, libjvm_.start - (first->p_vaddr - first->p_offset), memory};
         VmTables vm(runtime);
-        if (vm.empty()) return;  // its constructors have not run yet
+        if (vm.empty()) return;  // libjvm's static constructors have not run yet
         code_start_ = vm.find({"CodeCache::_low_bound"}).value_or(0);
         code_end_ = vm.find({"CodeCache::_high_bound"}).value_or(0);
         heap_pointer_ = vm["Universe::_collectedHeap"];
@@ -95,7 +95,7 @@ class HotSpotFinder final : public MemoryFinder {
 
     void add_metaspace(MemoryReader& memory, RuntimeMap& map) {
         constexpr int kMaxNodes = 1 << 16;
-        // A JVM that is starting makes the list for classes first.
+        // A starting JVM creates the list for classes first, so search again until another list appears.
         if (std::ranges::all_of(metaspace_lists_, &MetaspaceList::is_class_space)) {
             metaspace_lists_.clear();
             for (const Word pointer : pointers_in_variables(memory, libjvm_, 8)) {
@@ -114,7 +114,7 @@ class HotSpotFinder final : public MemoryFinder {
 
     AddressRange libjvm_;
     std::shared_ptr<const ElfFile> file_;  // until its tables have been read
-    // The addresses of three variables, and where the heap's record has its start and size.
+    // The addresses of three variables, and the offsets of the start and size in the heap's record.
     std::uint64_t code_start_ = 0;
     std::uint64_t code_end_ = 0;
     std::uint64_t heap_pointer_ = 0;
@@ -130,7 +130,7 @@ std::unique_ptr<MemoryFinder> recognise_by_name(std::string_view file) {
     return file == "libjvm.so" ? std::make_unique<HotSpotFinder>() : nullptr;
 }
 
-// Any JVM exports the second, also one that has no such tables.
+// Every JVM exports JVM_GC, even one without HotSpot's tables.
 std::unique_ptr<MemoryFinder> recognise(const ModuleFile& loaded) {
     const bool is_jvm = loaded.symbols.find(kFrames.mark) || loaded.symbols.find("JVM_GC");
     return is_jvm ? std::make_unique<HotSpotFinder>(loaded) : nullptr;

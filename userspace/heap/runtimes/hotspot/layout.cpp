@@ -67,7 +67,7 @@ void read_fields(VmTables& vm, std::span<std::int32_t, kFields> fields) {
 RuntimeDescription describe(const LoadedRuntime& runtime) {
     using State = RuntimeDescription::State;
     VmTables vm(runtime);
-    // The loader's constructors fill the tables. The stub through which C calls Java is made after the code cache.
+    // Static constructors fill the tables. The stub through which C calls Java is generated after the code cache.
     if (vm.empty()) return {.state = State::Starting};
     const bool has_stubs = vm.word(vm["StubRoutines::_call_stub_return_address"]) != 0;
     RuntimeDescription description{.state = State::Readable, .layout = {.hotspot = read_layout(vm)}};

@@ -10,7 +10,7 @@ class MethodNamer {
     MethodNamer(const RuntimeDescription& description, MemoryReader& memory)
         : layout_(description.layout.hotspot), fields_(description.fields), memory_(memory) {}
 
-    /// `index` is that of a bytecode.
+    /// `index` is a bytecode index.
     SourceFrame method_at(std::uint64_t method, std::optional<std::uint32_t> index) {
         const auto const_method = read<std::uint64_t>(method + layout_.const_method);
         const auto pool = member<std::uint64_t>(const_method, kConstants);
@@ -29,7 +29,7 @@ class MethodNamer {
         return frame;
     }
 
-    /// Innermost first, with those that the compiler has inlined.
+    /// Innermost first, including inlined methods.
     std::vector<SourceFrame> compiled_methods_at(std::uint64_t address) {
         constexpr std::size_t kMaxInlined = 63;
         const std::uint64_t blob = blob_at(address);
@@ -42,8 +42,8 @@ class MethodNamer {
             const ByteBuffer bytes = bytes_at(info.scopes + scope, kMaxScopeBytes);
             ByteReader reader(bytes);
             scope = read_number(reader);
-            const std::uint64_t method_number = read_number(reader);  // from 1
-            const std::uint32_t index = read_number(reader);          // likewise; 0 at the method's entry
+            const std::uint64_t method_number = read_number(reader);  // counts from 1
+            const std::uint32_t index = read_number(reader);          // counts from 1; 0 at the method's entry
             frames.push_back(
                 method_at(read<std::uint64_t>(info.methods + 8 * (method_number - 1)), std::max(index, 1U) - 1));
         }
@@ -98,7 +98,7 @@ class MethodNamer {
         return number >> 1U ^ -(number & 1U);
     }
 
-    /// The table follows the bytecodes. An entry is a step in both, packed into one byte if it is small.
+    /// The line table follows the bytecodes. An entry has deltas for bytecode index and line, in one byte if small.
     std::optional<std::uint32_t> line_of(std::uint64_t const_method, std::uint32_t index) {
         constexpr unsigned kHasLineTable = 1;
         constexpr unsigned kLongEntry = 0xff;
@@ -153,7 +153,7 @@ class MethodNamer {
                                            : blob + offset(kDataOffset) + member<std::uint16_t>(blob, kMetadataOffset)};
     }
 
-    /// A return address has a record of its own. Any other instruction goes by the next.
+    /// A return address has its own PcDesc record. Any other address uses the next record.
     std::uint32_t scope_at(const DebugInfo& info, std::uint64_t address) {
         const ByteBuffer places = bytes_at(info.places.start, info.places.end - info.places.start);
         for (ByteReader all(places); !all.at_end();) {

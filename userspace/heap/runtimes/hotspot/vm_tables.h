@@ -29,7 +29,7 @@ class VmTables {
     [[nodiscard]] std::uint64_t word(std::uint64_t address) const {
         return runtime_.memory.value_at<std::uint64_t>(address).value_or(0);
     }
-    /// The first of the names that it has.
+    /// The value of the first of `names` that the tables have.
     [[nodiscard]] std::optional<std::uint64_t> find(std::initializer_list<const char*> names) const {
         for (const char* name : names) {
             if (const auto found = values_.find(name); found != values_.end()) return found->second;
@@ -47,7 +47,7 @@ class VmTables {
         const auto symbol = symbols_.find("gHotSpotVM" + name);
         return symbol ? word(runtime_.bias + symbol->st_value) : 0;
     }
-    /// From the file, since the process has no reason to have those pages in memory.
+    /// Reads from the file, since those pages are unlikely to be resident in the process.
     [[nodiscard]] std::string text(std::uint64_t address) const {
         constexpr std::size_t kMaxLength = 256;
         return std::string(text_at(runtime_.file.loaded_bytes(address - runtime_.bias, kMaxLength), 0));

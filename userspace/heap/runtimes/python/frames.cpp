@@ -16,7 +16,7 @@ class CodeTable final : public CopiedCode {
     void add(const code_piece_event& piece, ByteSpan bytes, const std::function<bool(std::uint64_t)>& take) override {
         constexpr std::uint64_t kBytesPerCode = 192;
         const auto found = codes_.find(piece.code);
-        // One that is sent again has not changed.
+        // A code object that is sent again has not changed, so ignore the repeat.
         if (found != codes_.end() && piece.part == CODE_NAME) found->second.is_whole |= !found->second.lines.empty();
         if (found == codes_.end() ? piece.part != CODE_NAME : found->second.is_whole) return;
         if (!take(bytes.size() + (found == codes_.end() ? kBytesPerCode : 0))) return;
@@ -46,7 +46,7 @@ class CodeTable final : public CopiedCode {
         std::string file;
         ByteBuffer lines;
         std::uint32_t first_line = 0;
-        bool is_whole = false;  // else its table of lines is being sent for the first time
+        bool is_whole = false;  // false while its line table is being sent for the first time
     };
 
     int minor_version_;
@@ -80,7 +80,7 @@ std::vector<std::uint64_t> merge_frames(const AppendedFrames& stack) {
         if (merged.size() == before) merged.push_back(native);
         if (is_cut) break;
     }
-    while (take_call()) continue;  // those beyond the end of the native walk
+    while (take_call()) continue;  // frames beyond the end of the native walk
     return merged;
 }
 

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kFirstWithDebugOffsets = 13;
 
-/// Py_Version came with 3.11. The two before it each added a function.
+/// Py_Version came with 3.11. 3.10 and 3.9 are recognised by a function that each added.
 int minor_version(const DefinedSymbols& symbols) {
     if (const auto version = symbols.value_of<std::uint32_t>("Py_Version"))
         return *version >> 24U == 3 ? static_cast<int>(*version >> 16U & 0xffU) : 0;
@@ -100,8 +100,8 @@ std::optional<python_layout> declared_layout(ByteSpan table, int minor) {
                          .string_kind_shift = static_cast<std::uint8_t>(is_free_threaded && minor >= 14 ? 8 : 2)};
 }
 
-/// A function with the parts that the compiler moved out of it, which a stripped file does not name. It jumps to them,
-/// and unlike a function that it tail-calls, they begin with its frame in place.
+/// A function, and the cold parts that the compiler split off, which a stripped file does not name. The function jumps
+/// to them, and unlike the target of a tail call, they begin with its frame in place.
 std::vector<AddressRange> with_fragments(const ElfFile& file, AddressRange function) {
     constexpr std::size_t kMaxFragments = 8;
     const CallFrames frames(file);

@@ -7,7 +7,7 @@ namespace {
 using Line = std::optional<std::uint32_t>;
 constexpr std::uint32_t kInstructionBytes = 2;
 
-/// Pairs: how far on the next line begins, and how many lines on it is.
+/// Pairs of a bytecode offset delta and a line delta.
 Line line_in_3_9(ByteReader table, std::uint32_t line, std::uint32_t offset) {
     for (std::uint32_t start = 0; !table.at_end();) {
         start += table.read<std::uint8_t>();
@@ -17,7 +17,7 @@ Line line_in_3_9(ByteReader table, std::uint32_t line, std::uint32_t offset) {
     return line;
 }
 
-/// Pairs: the length of a stretch, and how many lines on it is.
+/// Pairs of a bytecode range's length and a line delta.
 Line line_in_3_10(ByteReader table, std::uint32_t line, std::uint32_t offset) {
     constexpr std::int8_t kNoLine = -128;
     for (std::uint32_t end = 0; !table.at_end();) {
@@ -29,7 +29,7 @@ Line line_in_3_10(ByteReader table, std::uint32_t line, std::uint32_t offset) {
     return std::nullopt;
 }
 
-/// Six bits to a byte, and the sign in the lowest of all.
+/// A varint with six bits per byte, and the sign in the lowest bit.
 std::uint32_t read_line_step(ByteReader& table) {
     std::uint32_t value = 0;
     for (unsigned shift = 0; shift < 32; shift += 6) {

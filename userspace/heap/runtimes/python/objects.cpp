@@ -1,4 +1,4 @@
-// An object begins with its count of references and its type. Before it may lie the collector's two links, and before
+// An object begins with its reference count and its type. Before it may lie the collector's two links, and before
 // those, from 3.11, two pointers to its attributes: Include/object.h, Include/internal/pycore_gc.h.
 #include <algorithm>
 
@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::uint32_t kWeakReferenceTrait = 1;
 constexpr std::size_t kMaxWordsBeforeObject = 4;
-// In a type.
+// Offsets in PyTypeObject.
 constexpr std::uint64_t kTypeOffset = 8;
 constexpr std::uint64_t kNameOffset = 24;
 constexpr std::uint64_t kBaseOffset = 256;
@@ -20,7 +20,7 @@ bool is_weak_reference(HeapView& heap, std::uint64_t type) {
     constexpr int kMaxBases = 4;
     constexpr std::array<std::string_view, 6> kNames{
         "weakref.ReferenceType", "weakref.ProxyType", "weakref.CallableProxyType", "weakref", "weakproxy",
-        "weakcallableproxy"};  // from 3.10, and before
+        "weakcallableproxy"};  // three names from 3.10, then three older ones
     for (int depth = 0; depth < kMaxBases && type != 0; depth++, type = heap.word_at(type + kBaseOffset)) {
         if (std::ranges::count(kNames, name_of_type(heap, type)) != 0) return true;
     }
@@ -45,7 +45,7 @@ class Objects final : public ObjectModel {
                (address == block->start + 16 || address == block->start + 32);
     }
 
-    // The type of a type is a metaclass, and so on to `type`, which is its own.
+    // The type of a type is a metaclass, and so on up to `type`, which is its own type.
     std::optional<ObjectType> read_type(HeapView& heap, std::uint64_t address) const override {
         constexpr int kMaxMetaclasses = 4;
         std::uint64_t object = address;

@@ -1,7 +1,7 @@
 // Objects/obmalloc.c: an array of arenas, each cut into pools, each with a header and blocks of one size.
 //
-// A pool with room points back at the head of its class's ring, in the interpreter's static data. That gives the size
-// of a pool, and the array of arenas is the one whose record covers that pool.
+// A pool with free blocks points back at the head of its class's ring, in the interpreter's static data. That finds one
+// pool, and so the pool size. The array of arenas is the one with a record that covers that pool.
 #include "heap/runtimes/python/python.h"
 
 #include <algorithm>
@@ -31,8 +31,8 @@ struct PoolHeader {
     std::uint64_t previous;
     std::uint32_t arena;
     std::uint32_t size_class;
-    std::uint32_t end_of_cut;   // the offset of the first block that has never been on the list
-    std::uint32_t last_offset;  // the size of the pool less that of a block
+    std::uint32_t end_of_cut;   // the offset of the first block that has never been on the free list
+    std::uint32_t last_offset;  // the pool size minus the block size
 
     [[nodiscard]] std::uint64_t block_bytes() const { return (std::uint64_t{size_class} + 1) * 16; }
     [[nodiscard]] std::uint64_t pool_bytes() const { return last_offset + block_bytes(); }
@@ -65,7 +65,7 @@ class PoolHeap final : public SlabHeap {
     [[nodiscard]] const ObjectModel* objects() const override { return &object_model(); }
     [[nodiscard]] std::uint64_t identity() const override { return static_data_; }
     [[nodiscard]] bool belongs_to_runtime() const override { return true; }
-    /// It has no trim: an arena is unmapped when its last block is freed.
+    /// pymalloc has no trim: an arena is unmapped when its last block is freed.
     [[nodiscard]] std::vector<std::string> advice(const HeapTotals& /*totals*/) const override { return {}; }
 
   protected:
@@ -97,7 +97,7 @@ class PoolHeap final : public SlabHeap {
     }
 
   private:
-    /// All slots but one are heads of lists, which move on to later records or to none.
+    /// The lowest pointer is the array. The other slots are list heads, which point at later records or are null.
     std::uint64_t arena_array(TableReader& reader) const {
         std::uint64_t lowest = UINT64_MAX;
         for (const std::uint64_t slot : slots_) {
@@ -106,8 +106,9 @@ class PoolHeap final : public SlabHeap {
         return lowest;
     }
 
-    /// The array starts with 16 records and doubles. Its length is kept nowhere that could be found by shape, so go on
-    /// while most records of the last doubling are arenas that know their index, or are linked within the array.
+    /// The array starts with 16 records and doubles. Its length cannot be found by shape, so continue while most
+    /// records of the last doubling are valid: arenas whose first pool has their index, or unused records that link
+    /// into the array.
     std::vector<AddressRange> read_arenas(TableReader& reader) const {
         const std::uint64_t array = arena_array(reader);
         std::vector<AddressRange> arenas;
@@ -136,7 +137,7 @@ class PoolHeap final : public SlabHeap {
     std::uint64_t pool_bytes_;
 };
 
-/// Pools with room are in a ring for each class, whose head in static data is laid out as if it were a pool's header.
+/// Pools with free blocks are in a ring for each class, whose head in static data is laid out like a pool's header.
 std::optional<std::pair<std::uint64_t, PoolHeader>> any_pool(TableReader& reader, const StaticData& data) {
     std::optional<std::pair<std::uint64_t, PoolHeader>> found;
     data.scan(reader, [&](std::uint64_t place, std::uint64_t word) {

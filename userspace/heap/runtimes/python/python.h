@@ -6,7 +6,7 @@ namespace heaptap::python {
 
 RuntimeDescription describe(const LoadedRuntime& runtime);
 std::unique_ptr<CopiedCode> make_code_table(const RuntimeDescription& description);
-/// Puts Python's frames in the place of the interpreter's own.
+/// Replaces the interpreter's native frames with Python frames.
 std::vector<std::uint64_t> merge_frames(const AppendedFrames& stack);
 
 inline constexpr FrameReader kFrames{
@@ -20,7 +20,7 @@ inline constexpr FrameReader kFrames{
     .copied_code = make_code_table,
     .merge = merge_frames};
 
-/// Those of pymalloc, the allocator for objects of up to 512 bytes.
+/// The heaps of pymalloc, the allocator for objects of up to 512 bytes.
 std::vector<std::unique_ptr<HeapLayout>> find_heaps(MemoryReader& memory);
 const ObjectModel& object_model();
 

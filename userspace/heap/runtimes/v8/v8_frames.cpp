@@ -93,7 +93,7 @@ class FunctionNamer {
             case Sequential:
                 break;
             case External:
-                characters = word(string, fields_[kResource] + 8);  // where it caches the resource's data
+                characters = word(string, fields_[kResource] + 8);  // the cached pointer to the resource's data
                 break;
             case Joined:
                 return part(kFirstPart) + part(kSecondPart);

@@ -1,5 +1,5 @@
-// V8's heap is made of chunks at multiples of 256 KiB, each with a header: src/heap/memory-chunk.h. Its fields move
-// with every version, so they are known by their values.
+// V8's heap is made of chunks at multiples of 256 KiB, each with a header: src/heap/memory-chunk.h. The header's fields
+// move in every version, so they are recognised by their values.
 #include "heap/runtimes/v8/v8.h"
 
 namespace heaptap::v8 {
@@ -8,7 +8,7 @@ namespace {
 constexpr std::uint64_t kV8ChunkAlignment = 256 << 10;
 using V8Record = std::array<std::uint64_t, 12>;
 
-/// The size of the chunk, if the record has that and the start and the end of the chunk's objects. Otherwise 0.
+/// The chunk's size, if the record contains that size and the bounds of the chunk's object area. Otherwise 0.
 std::uint64_t size_in_v8_record(const V8Record& record, std::uint64_t chunk) {
     constexpr std::uint64_t kMaxMargin = kV8ChunkAlignment / 2;  // the header, and guard pages around code
     const auto has_address = [&](AddressRange range) {
@@ -23,8 +23,8 @@ std::uint64_t size_in_v8_record(const V8Record& record, std::uint64_t chunk) {
     return size == record.end() ? 0 : *size;
 }
 
-/// An object begins with a tagged pointer to its map, and the map of a map is its own map. `Field` is 32 bits wide if
-/// pointers are compressed, and then counts from `base`.
+/// An object begins with a tagged pointer to its map, and the map of a map is its own map. With compressed pointers,
+/// `Field` is a 32-bit offset from `base`.
 template <typename Field>
 bool is_v8_object(MemoryReader& memory, std::uint64_t base, Field map) {
     const auto map_of = [&](Field object) {
@@ -38,13 +38,14 @@ bool is_v8_object(MemoryReader& memory, std::uint64_t base, Field map) {
 std::uint64_t v8_chunk_bytes(MemoryReader& memory, std::uint64_t chunk) {
     constexpr std::uint64_t kCageBytes = std::uint64_t{4} << 30U;
     const V8Record header = words_at<V8Record().size()>(memory, chunk);
-    // Up to Node 22 the header has the record. Later it has flags and a pointer to it, and the first object follows.
+    // Up to Node 22 the record is in the header. Later the header has flags and a pointer to the record, and the first
+    // object follows.
     if (const std::uint64_t bytes = size_in_v8_record(header, chunk)) return bytes;
     if (is_pointer(header[1])) {
         if (const std::uint64_t bytes = size_in_v8_record(words_at<header.size()>(memory, header[1]), chunk))
             return bytes;
     }
-    // A chunk that is kept for reuse has lost its record, and in Chromium's sandbox the header has only its index.
+    // A pooled chunk has no record, and in Chromium's sandbox the header has only the record's index.
     const bool has_object = is_v8_object(memory, 0, header[2]) ||
                             is_v8_object(memory, round_down(chunk, kCageBytes), static_cast<std::uint32_t>(header[2]));
     return has_object ? system_page_bytes() : 0;
@@ -73,7 +74,7 @@ class V8Finder final : public MemoryFinder {
 
   private:
     // V8 maps with MAP_NORESERVE, and puts guards around WebAssembly's memory. So the kernel merges chunks only with
-    // each other, and all that follows the first in a mapping is V8's. A chunk of code may span several mappings.
+    // each other, and everything after the first chunk in a mapping is V8's. A chunk of code may span several mappings.
     static AddressRange chunks_in(MemoryReader& memory, AddressRange piece) {
         if (round_up(piece.start, kV8ChunkAlignment) >= piece.end) return {};
         for (const AddressRange run : memory.resident_ranges(piece)) {
@@ -95,7 +96,7 @@ std::unique_ptr<MemoryFinder> recognise_by_name(std::string_view file) {
     return file == "node" || file.starts_with("libnode.so") ? std::make_unique<V8Finder>(true) : nullptr;
 }
 
-// Node and Electron export V8's functions. Deno does not, and nor do programs such as Envoy that seldom start it.
+// Node and Electron export V8's functions. Deno does not, nor do programs such as Envoy that seldom start V8.
 std::unique_ptr<MemoryFinder> recognise(const ModuleFile& loaded) {
     constexpr std::uint64_t kMinBytesOfV8 = 8 << 20;
     if (loaded.symbols.find(kFrames.mark)) return std::make_unique<V8Finder>(true);

@@ -1,4 +1,4 @@
-// Facts from Arm's Procedure Call Standard, ELF and DWARF supplements for AArch64. Include arch/cpu.h instead.
+// Facts from Arm's Procedure Call Standard and its ELF and DWARF supplements. Include system/arch/cpu.h instead.
 #pragma once
 
 #include <elf.h>
@@ -11,7 +11,7 @@ namespace heaptap {
 constexpr const char* kCpuName = "64-bit Arm";
 constexpr std::uint16_t kElfMachine = EM_AARCH64;
 
-/// By their numbers, by which the BPF programs know them too.
+/// The values are the architectural register numbers, which the BPF programs use too.
 enum class Register : std::uint8_t { X0, X1, X2, X3, X29 = 29, X30, Sp };
 
 constexpr Register kLastRegister = Register::Sp;
@@ -23,7 +23,7 @@ constexpr Register kResultRegister = Register::X0;
 /// A bit for each register that a callee may overwrite: x0 to x18, and x30.
 constexpr std::uint32_t kCallClobbers = 0x4007'ffff;
 
-// Places among a thread's registers in a core file: those of `user_regs_struct`.
+// Indexes into a thread's registers in a core file (`user_regs_struct`).
 constexpr std::size_t kCoreFramePointer = 29;
 constexpr std::size_t kCoreLinkRegister = 30;
 constexpr std::size_t kCoreStackPointer = 31;
@@ -32,7 +32,7 @@ constexpr std::size_t kCoreInstructionPointer = 32;
 // DWARF's numbers for registers.
 constexpr std::uint8_t kDwarfFramePointer = 29;
 constexpr std::uint8_t kDwarfStackPointer = 31;
-/// No register: the loader's trampolines use the stack pointer.
+/// None: the dynamic loader's trampolines use the stack pointer.
 constexpr std::uint8_t kDwarfSecondFramePointer = 0xff;
 
 /// How many bytes decode_instruction may look at. It takes several instructions to form an address.
@@ -45,17 +45,17 @@ constexpr std::int64_t kCallPushes = 0;
 /// The bytes below the stack pointer that a function may use.
 constexpr std::uint64_t kRedZoneBytes = 0;
 
-/// A thread's static TLS lies above its descriptor, which may thus be this far from the top of its stack.
+/// How far from the top of its stack a thread's descriptor may be. Static TLS lies above the descriptor.
 constexpr std::uint64_t kThreadDescriptorReach = 64 << 10;
-/// Where in glibc's descriptor the list of robust mutexes is.
+/// The offset of the robust mutex list in glibc's thread descriptor.
 constexpr std::uint64_t kGlibcRobustListOffset = 0xe0;
 
-/// System calls that a loader makes only on older CPUs.
+/// Legacy system calls that the dynamic loader makes. AArch64 has none.
 constexpr std::array<int, 0> kLoaderCallsOfThisCpu{};
 
 /// Whether a relocation of this type stores the address of a symbol in the GOT.
 constexpr bool fills_got_slot(std::uint64_t type) { return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT; }
-/// The type that stores an address within the same file, which is its addend.
+/// The relocation type that stores the load address plus the addend.
 constexpr std::uint64_t kRelativeRelocation = R_AARCH64_RELATIVE;
 
 }  // namespace heaptap

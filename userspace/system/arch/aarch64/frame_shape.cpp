@@ -16,11 +16,11 @@ void FrameShape::pass(const Instruction& instruction) {
     if (writes(kFramePointer)) {
         bp_depth_ = instruction.copy ? copied : std::nullopt;
         if (saved_bp_ == RULE_BP_UNCHANGED) saved_bp_ = RULE_BP_LOST;
-        // Elsewhere than beside the link register, it may be any value that was spilled.
+        // Only a load paired with the link register restores the frame pointer. Any other may be of a spilled value.
         if (restores && writes(kLinkRegister) && saved_bp_ != RULE_BP_LOST) saved_bp_ = RULE_BP_UNCHANGED;
     }
     if (writes(kLinkRegister) && saved_return_ == RULE_RETURN_IN_LINK) saved_return_.reset();
-    // Until the frame is gone, the saved copies stay good.
+    // The saved copies stay valid until the frame is popped.
     if (sp_depth_ == 0 && saved_return_) {
         saved_return_ = RULE_RETURN_IN_LINK;
         if (saved_bp_ != RULE_BP_LOST) saved_bp_ = RULE_BP_UNCHANGED;
@@ -34,7 +34,7 @@ std::optional<unwind_rule> FrameShape::rule() const {
     return rule != RULE_UNSUPPORTED ? std::optional(rule) : std::nullopt;
 }
 
-// Of the stack pointer if the instruction moves it, or else of the register that it copies to.
+// The new depth of the stack pointer if the instruction moves it, or else of the register that it copies to.
 std::optional<std::int64_t> FrameShape::depth_after(const Instruction& instruction) const {
     if (instruction.stack_growth) return sp_depth_ ? std::optional(*sp_depth_ + *instruction.stack_growth) : sp_depth_;
     const auto& copy = instruction.copy;

@@ -24,7 +24,7 @@ class Word {
     [[nodiscard]] std::int64_t signed_bits(unsigned high, unsigned low) const {
         return static_cast<std::int32_t>(value_ << (31 - high)) >> (31 - high + low);
     }
-    /// Number 31 is the stack pointer or the zero register, as the instruction has it.
+    /// Number 31 is the stack pointer or the zero register, depending on the instruction.
     [[nodiscard]] Register register_at(unsigned low) const { return static_cast<Register>(bits(low + 4, low)); }
     [[nodiscard]] Register destination() const { return register_at(0); }
     [[nodiscard]] Register source() const { return register_at(5); }
@@ -45,7 +45,7 @@ std::optional<std::int64_t> branch_distance(Word word) {
 }
 
 // The kernel emulates every direct branch, and the plain `br` and `ret`: see arm_probe_decode_insn. It emulates calls
-// too, but some versions forget the guarded control stack.
+// too, but some versions fail to update the guarded control stack.
 void decode_control(Word word, Instruction& instruction) {
     if (const auto distance = branch_distance(word)) {
         instruction.target = instruction.address + static_cast<std::uint64_t>(*distance);
@@ -58,7 +58,7 @@ void decode_control(Word word, Instruction& instruction) {
         if (word.bit(22) && (authenticates || word.source() == kLinkRegister)) instruction.flow = Flow::Return;
         instruction.refused = authenticates;
     } else if (word.bits(31, 24) == 0xd4) {
-        // A system call clobbers registers as a call does, but for the link register.
+        // A system call clobbers the same registers as a call, except the link register.
         instruction.flow = word.matches(0xffe0'001f, 0xd400'0001) ? Flow::Call : Flow::Stop;
         instruction.written = bit_of(kResultRegister);
         instruction.refused = true;
@@ -85,7 +85,7 @@ void decode_addition(Word word, Instruction& instruction) {
     if (word.destination() == Register::Sp && word.source() == Register::Sp) instruction.stack_growth = -added;
 }
 
-/// A run of ones, rotated within an element that repeats.
+/// Decodes a logical immediate: a rotated run of ones in a repeating element.
 std::uint64_t bitmask_of(Word word) {
     const unsigned element = std::bit_floor((word.bits(22, 22) << 6U | (~word.bits(15, 10) & 63U)) | 1U);
     const std::uint64_t ones = ~std::uint64_t{0} >> (63 - (word.bits(15, 10) & (element - 1)));
@@ -242,7 +242,7 @@ std::optional<std::uint64_t> offset_of_plt_slot(ByteReader rest) {
     return jump == 0xd61f'0220 ? std::optional<std::uint64_t>(load.bits(21, 10) * 8) : std::nullopt;
 }
 
-/// `adrp` gives only a page, and an `add` soon after it the rest of the address.
+/// `adrp` gives only the page. A later `add` supplies the rest of the address.
 void complete_reference(Register page, ByteReader rest, Instruction& instruction) {
     const std::uint64_t start = std::exchange(instruction.reference, std::nullopt).value_or(0);
     if (const auto offset = offset_of_plt_slot(rest)) {

@@ -2,7 +2,7 @@
 
 namespace heaptap {
 
-// No entry moves the stack pointer, so linkers write no expression.
+// PLT entries never move the stack pointer, so linkers emit no CFA expression.
 std::optional<int> match_plt_threshold(ByteSpan /*expression*/) { return std::nullopt; }
 
 }  // namespace heaptap

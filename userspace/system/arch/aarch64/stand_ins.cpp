@@ -1,6 +1,6 @@
 #include "system/arch/stand_ins.h"
 
-// The kernel emulates `b` and must step `mov`.
+// The kernel emulates `b` and must single-step `mov`.
 asm(R"(
     .pushsection .text
     .macro stand_in name, first:vararg

@@ -1,4 +1,4 @@
-// Facts from the System V ABI for AMD64. Include arch/cpu.h instead.
+// Facts from the System V ABI for AMD64. Include system/arch/cpu.h instead.
 #pragma once
 
 #include <elf.h>
@@ -12,7 +12,7 @@ namespace heaptap {
 constexpr const char* kCpuName = "64-bit x86";
 constexpr std::uint16_t kElfMachine = EM_X86_64;
 
-/// In the order of their encoding, by which the BPF programs know them too.
+/// In encoding order, which the BPF programs use too.
 enum class Register : std::uint8_t { Rax, Rcx, Rdx, Rbx, Rsp, Rbp, Rsi, Rdi, R8, R9, R10, R11, R12, R13, R14, R15 };
 
 constexpr Register kLastRegister = Register::R15;
@@ -23,7 +23,7 @@ constexpr Register kResultRegister = Register::Rax;
 /// A bit for each register that a callee may overwrite: rax, rcx, rdx, rsi, rdi and r8 to r11.
 constexpr std::uint32_t kCallClobbers = 0x0fc7;
 
-// Places among a thread's registers in a core file: those of `user_regs_struct`.
+// Indexes into a thread's registers in a core file (`user_regs_struct`).
 constexpr std::size_t kCoreFramePointer = 4;
 constexpr std::size_t kCoreLinkRegister = SIZE_MAX;  // there is none
 constexpr std::size_t kCoreInstructionPointer = 16;
@@ -47,16 +47,16 @@ constexpr std::uint64_t kRedZoneBytes = 128;
 
 /// How far from the top of its stack a thread's descriptor may be.
 constexpr std::uint64_t kThreadDescriptorReach = 4096;
-/// Where in glibc's descriptor the list of robust mutexes is.
+/// The offset of the robust mutex list in glibc's thread descriptor.
 constexpr std::uint64_t kGlibcRobustListOffset = 0x2e0;
 
-/// System calls that a loader makes here, and that newer CPUs lack.
+/// Legacy system calls that the dynamic loader makes, and that newer architectures lack.
 constexpr std::array<int, 6> kLoaderCallsOfThisCpu{SYS_open,     SYS_stat, SYS_access,
                                                    SYS_readlink, SYS_poll, SYS_arch_prctl};
 
 /// Whether a relocation of this type stores the address of a symbol in the GOT.
 constexpr bool fills_got_slot(std::uint64_t type) { return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT; }
-/// The type that stores an address within the same file, which is its addend.
+/// The relocation type that stores the load address plus the addend.
 constexpr std::uint64_t kRelativeRelocation = R_X86_64_RELATIVE;
 
 }  // namespace heaptap

@@ -19,7 +19,7 @@ std::optional<Register> whole_register(const ZydisDecodedOperand& operand) {
 }
 
 // The encodings that every kernel emulates: see branch_setup_xol_ops and push_setup_xol_ops. It emulates `call` too,
-// but some versions forget the shadow stack.
+// but some versions fail to update the shadow stack.
 bool is_emulated(ByteSpan code) {
     const auto is_push = [](std::uint8_t opcode) { return (opcode & 0xf8) == 0x50; };
     const std::uint8_t first = code[0];
@@ -44,7 +44,7 @@ Instruction::Flow flow_of(const ZydisDecodedInstruction& decoded) {
         case ZYDIS_MNEMONIC_INT3:
             return Flow::Stop;
         default:
-            if (decoded.meta.category == ZYDIS_CATEGORY_SYSCALL) return Flow::Call;  // it clobbers registers as one
+            if (decoded.meta.category == ZYDIS_CATEGORY_SYSCALL) return Flow::Call;  // clobbers like a call
             return decoded.meta.category == ZYDIS_CATEGORY_COND_BR ? Flow::Branch : Flow::Next;
     }
 }
@@ -120,7 +120,7 @@ std::optional<Instruction> decode_instruction(ByteSpan code, std::uint64_t addre
 std::vector<DirectCall> find_direct_calls(ByteSpan code, std::uint64_t address,
                                           const std::set<std::uint64_t>& targets) {
     std::vector<DirectCall> calls;
-    // Each ends in a distance of 32 bits: after e8 for `call`, e9 for `jmp`, and 0f 8x for a branch.
+    // Each ends in a 32-bit displacement: after e8 for `call`, e9 for `jmp`, and 0f 8x for a branch.
     for (std::size_t at = 0; at + 5 <= code.size(); ++at) {
         const bool is_branch = at > 0 && code[at - 1] == 0x0f && (code[at] & 0xf0) == 0x80;
         if ((code[at] & 0xfe) != 0xe8 && !is_branch) continue;

@@ -1,6 +1,6 @@
 #include "system/arch/stand_ins.h"
 
-// The kernel emulates `push` and must step `test`.
+// The kernel emulates `push` and must single-step `test`.
 asm(R"(
     .pushsection .text
     .macro stand_in name, first

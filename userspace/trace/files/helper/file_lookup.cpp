@@ -10,7 +10,7 @@
 namespace heaptap {
 namespace {
 
-/// Runs `identify_file` of queries.bpf.h, which gives 0 while another holds this process's mmap lock.
+/// Runs `identify_file` of bpf/core/queries.bpf.h. Retries while that returns 0, which means a held mmap lock.
 std::optional<std::uint64_t> half_of_key(int program, const void* page, std::uint64_t shift) {
     const std::array<std::uint64_t, 2> arguments{reinterpret_cast<std::uintptr_t>(page), shift};
     while (true) {
@@ -38,7 +38,7 @@ bool examine(const Request& request, int handle, int key_program, Reply& reply) 
     const Fd file = open_regular_file(handle);
     if (!file) return false;
     if (request.action == Request::Action::LocatePerfMap) {
-        // Anyone may write to /tmp, and so could name another's frames.
+        // Anyone may write to /tmp, and so could forge the names of another user's frames.
         struct stat status {};
         errno = EPERM;
         return fstat(file.get(), &status) == 0 && (status.st_uid == request.owner || status.st_uid == 0);

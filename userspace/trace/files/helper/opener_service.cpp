@@ -41,7 +41,7 @@ class RequestHandler {
         });
     }
 
-    /// Opening waits for an exec that is under way. A descriptor that fails to open makes every read fail.
+    /// The open blocks while the process is in an exec. If it fails, every read of the memory fails.
     void open_memory(Descriptors& files) {
         for (const auto& [slot, name] : {std::pair(Slot::Memory, "mem"), std::pair(Slot::PageMap, "pagemap")}) {
             const std::string path = proc_path(request_.pid, name);
@@ -50,8 +50,8 @@ class RequestHandler {
         }
     }
 
-    // A process for each question costs half a millisecond. It frees all that the question took, and a file that takes
-    // over its parser cannot answer for any other.
+    // A process for each question costs half a millisecond. Its exit frees all its memory, and a parser compromised by
+    // one file cannot answer for any other.
     void parse() {
         Descriptors files;
         if (request_.pid != Pid{}) open_memory(files);
@@ -82,7 +82,7 @@ class RequestHandler {
     }
 
     Fd open_for_parser(SearchRoot where, const std::string& path) {
-        // Most questions need no further file, so the given ones are read only now.
+        // Most questions need no further file, so the broker is set up on first use.
         if (!broker_) {
             broker_.emplace(guard_, request_.folders).add_build_id(request_.build_id);
             Descriptors files;

@@ -29,15 +29,15 @@ FileHeader header_of(const ElfFile& file) {
     return header;
 }
 
-// Packages replace a file by renaming, which leaves ours intact. It is a developer's own, unstripped build that gets
-// overwritten in place, so only such files are worth the memory.
+// Package managers replace a file by renaming, which leaves the old one intact. Only a developer's unstripped build
+// gets overwritten in place, so only such files are worth the memory of a copy.
 ByteBuffer copy_if_small(const ElfFile& file) {
     if (file.size() > kMaxCopyBytes || file.section(".symtab") == nullptr) return {};
     const ByteSpan all = file.bytes(0, file.size());
     return {all.begin(), all.end()};
 }
 
-/// Without the mappings, only pages that are in memory can be read.
+/// Has no list of mappings, so only resident pages can be read.
 class OpenedMemory final : public ProcessAccess {
   public:
     explicit OpenedMemory(const Descriptors& files) : files_(files) {}
@@ -168,7 +168,7 @@ class Parser {
         }
     }
 
-    // The symbols come first, since they are all that is left if the DWARF proves too much.
+    // Answer from the symbols first, so that those names survive if reading DWARF exceeds the limits.
     void name_code() {
         Symbolizer symbolizer({take_file(Slot::File), take_file(Slot::DebugFile), take_file(Slot::SharedDebugFile),
                                take_file(Slot::Package)},

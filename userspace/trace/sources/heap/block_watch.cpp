@@ -17,7 +17,7 @@ void BlockWatch::close_window(Instant time) {
             std::atomic_ref(context_.kernel.slots()[subject_.slot].blocks)--;
         subject_.stacks.release(StackId{block.entry.stack});
     }
-    // From now on a block can pass to another owner unseen, whose contents would be taken for its own.
+    // Take fingerprints at once: from now on, a block can be freed and reused unseen.
     next_reading_ = time;
     closed_ = time;
 }

@@ -5,7 +5,7 @@
 
 namespace heaptap {
 
-/// Keeps the samples of one image as witnesses, and finds out which of them still are the blocks that they were.
+/// Keeps the samples of one image as witnesses, and checks whether each address still holds the sampled block.
 class BlockWatch {
   public:
     BlockWatch(SourceContext& context, TracedImage& subject) : context_(context), subject_(subject) {}

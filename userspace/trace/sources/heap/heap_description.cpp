@@ -1,4 +1,4 @@
-// How the state of a HeapSource becomes the heap of a snapshot.
+// Turns the state of a HeapSource into the heap of a snapshot.
 #include <fmt/format.h>
 
 #include <numeric>
@@ -25,7 +25,7 @@ std::string HeapSource::why_untraced() const {
 std::vector<std::string> HeapSource::notes() const {
     std::vector<std::string> notes;
     if (trouble_) notes.push_back(fmt::format("The heap figures have gaps: {}.", *trouble_));
-    // An explanation has the Go heap among its findings, and no such option.
+    // `explain` has the Go heap among its findings, and has no --pages option.
     if (runtime_ == &go::kRuntime && !context_.options.may_explain && !context_.options.pages)
         notes.emplace_back("Only the C heap of this Go program is traced; --pages covers the Go heap too.");
     return notes;
@@ -71,11 +71,11 @@ std::vector<BlindSpot> HeapSource::blind_spots() const {
     return spots;
 }
 
-// All but what is summed over the sites.
+// All figures except those that are summed over the sites.
 Heap HeapSource::totals(Instant time) const {
     const Instant end = std::max(ended_.value_or(time), started_ + Duration(1));
     const Duration length = end - started_;
-    const Duration paid_for = end - probes_.first_probed();  // probes cost before the first window is open
+    const Duration paid_for = end - probes_.first_probed();  // probes cost time even before the first window
     // The allocator that replaces libc's, unless only libc's has been seen to allocate.
     const AllocatorKind kind =
         allocators_used_.empty() ? probes_.allocators().rbegin()->first : *allocators_used_.rbegin();
@@ -94,7 +94,7 @@ Heap HeapSource::totals(Instant time) const {
               .recent_peak_bytes = ledger_->recent_peak(end),
               .blind_spots = blind_spots()};
     if (heap.caveats.sampled) heap.sample_bytes = counters_.interval;
-    // A window's live blocks are known by address, which an event that missed the buffer no longer has.
+    // A window's live blocks are tracked by address, which a spilled event lacks.
     if (windowed()) heap.lost_events += counters_.spilled;
     return heap;
 }

@@ -9,8 +9,8 @@ namespace heaptap {
 namespace {
 
 constexpr std::size_t kMaxUnprobedNoted = 8;
-constexpr std::uint32_t kMaxProbesInImage = 1 << 16;  // what a cookie can number
-// A program that is not held has missed its first calls in any case.
+constexpr std::uint32_t kMaxProbesInImage = 1 << 16;  // the range of probe_cookie::probe
+// A program that is not held misses its first calls anyway, so an allocator loaded within this time is not late.
 constexpr Duration kStartUpTime = std::chrono::seconds(1);
 constexpr const char* kTryPages = "Trace again with --pages, which shows the code that first touches its memory.";
 

@@ -19,22 +19,22 @@ class HeapProbes {
 
     HeapProbes(SourceContext& context, TracedImage& subject);
 
-    /// Probes every allocator that is not probed yet. With `from_start`, no call may be missed without a word.
+    /// Probes every allocator that is not probed yet. With `from_start`, any allocator probed late is a blind spot.
     void update(const CodeSummary& code, bool from_start);
-    /// Says that the process has not run since it last mapped code.
+    /// Call when the process has been held since it last mapped code, so that no call can have been missed.
     void note_hold() { late_allocator_.reset(); }
     void lend_to(Pid vfork_child);
     void follow_thread();
-    /// Takes back what was lent to the vfork children that have gone on.
+    /// Removes the probes of the vfork children that have called exec or exited.
     void tend();
-    /// For good.
+    /// Removes the probes permanently.
     void remove();
 
     SlowPath& slow_path() { return slow_path_; }
     [[nodiscard]] bool any() const { return probe_count_ > 0; }
     [[nodiscard]] Instant first_probed() const { return first_probed_; }
     [[nodiscard]] const std::map<AllocatorKind, Allocator>& allocators() const { return allocators_; }
-    /// By the process's own memory.
+    /// Checks for the breakpoints in the process's memory.
     [[nodiscard]] bool are_in_place() const;
     [[nodiscard]] std::vector<BlindSpot> blind_spots() const;
 
@@ -51,7 +51,7 @@ class HeapProbes {
     std::set<std::pair<ModuleId, AllocatorKind>> seen_;
     std::map<AllocatorKind, Allocator> allocators_;
     std::uint32_t probe_count_ = 0;
-    std::vector<std::uint64_t> first_breakpoints_;  // the address of one in each allocator
+    std::vector<std::uint64_t> first_breakpoints_;  // the address of one breakpoint in each allocator
     Instant first_probed_;
     bool removed_ = false;
     std::map<Pid, LinkSet> lent_;

@@ -7,7 +7,7 @@
 namespace heaptap {
 namespace {
 
-// Sampling thins as tracked blocks pile up, which keeps their number logarithmic in the size of the heap.
+// The sampling interval doubles as tracked blocks pile up, which keeps their number logarithmic in the heap's size.
 constexpr std::size_t kMaxBlocksTrackedExactly = 65536;
 constexpr std::size_t kBlocksPerDoubling = 8192;
 constexpr std::size_t kMaxDoublings = 14;
@@ -37,14 +37,14 @@ void HeapSource::handle_hold(Pid held) {
         return;
     }
     probes_.note_hold();
-    // Only the first hold with an allocator to probe counts: if the budget kept the window shut then, the start is
+    // Only the first hold with an allocator to probe counts. If the budget kept the window closed then, the start was
     // missed.
     if (probes_.any() && !std::exchange(offered_start_, true)) from_start_ = ledger_.has_value();
 }
 
 void HeapSource::handle_thread_change() {
     if (!active()) return;
-    // A perf event ends with its thread. A multi link keeps its breakpoints until anyone closes another on that file.
+    // A perf event ends with its thread. A multi link keeps its breakpoints until any other link on that file closes.
     if (context_.kernel.features().probes == ProbeMechanism::PerfEvent || windowed() || !probes_.are_in_place())
         admit_gap("the thread that its probes followed ended, and they were placed again through another");
     probes_.follow_thread();
@@ -120,8 +120,8 @@ void HeapSource::close_window(const WindowChange& change) {
     covered_ += change.time - *std::exchange(open_since_, std::nullopt);
     const bool dropped = change.kind == WindowChange::Kind::Dropped;
     if (dropped) admit_gap("the probes were removed for a while, because heaptap stalled or its keeper was killed");
-    // Nobody knows how much of a dropped window was seen, so it stands for nothing but itself.
     if (!context_.options.budget) return;
+    // It is unknown how much of a dropped window was seen, so its samples are not scaled up to cover the gap.
     ledger_->close_window(change.time, dropped ? WindowEnd{change.time} : change.end);
     watch_.close_window(change.time);
 }

@@ -34,7 +34,7 @@ class HeapSource final : public SampleSource {
     void describe(Process& process, Instant time, const StackOf& stack_of) const override;
 
   private:
-    /// Of the slot, as last read, since the slot itself passes to another trace.
+    /// A copy of the slot's counters, since the slot is reused by a later trace.
     struct Counters {
         std::array<std::uint64_t, LOSS_REASONS> lost{};
         std::uint64_t hits = 0;
@@ -83,11 +83,11 @@ class HeapSource final : public SampleSource {
     bool from_start_ = false;
     bool offered_start_ = false;
 
-    std::optional<HeapLedger> ledger_;  // from the first window on
+    std::optional<HeapLedger> ledger_;  // exists once the first window has opened
     std::set<AllocatorKind> allocators_used_;
     std::size_t blocks_tracked_exactly_ = 0;
     Rounding rounding_;
-    bool seemed_to_grow_ = false;  // which it also does while it only replaces blocks that are older than the trace
+    bool seemed_to_grow_ = false;  // also true if it only replaces blocks that are older than the trace
     std::optional<TableFacts> tables_;
     std::unordered_map<StackId, spill_entry> spills_seen_;
 

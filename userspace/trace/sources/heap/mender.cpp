@@ -18,7 +18,7 @@ Mender::Mender(const Programs& programs) : tables_(programs.mover_tables()) {
     }
 }
 
-// One that is still at a repair is left to finish it.
+// A mender that is still doing a repair is left to finish it.
 Mender::~Mender() {
     if (!process_) return;
     send_packet(process_->socket(), {});
@@ -43,7 +43,7 @@ std::vector<CodeMove> Mender::take_moves() {
     try {
         if (!process_ && now() >= next_start_) start();
     } catch (const Error&) {
-        // It is tried again. The table of stopped threads keeps what the next one has to do.
+        // A later call retries. The pending repairs stay in the table of stopped threads.
     }
     return moves;
 }

@@ -22,19 +22,19 @@ struct CodeMove {
     Pid thread{};
     stopped_mover mover{};
     std::optional<AllocatorKind> copied;  // an allocator whose probed code is now a copy
-    /// The kernel lets only the ptracer write to code, and that may be heaptap. The mender waits a while for the
-    /// repair.
+    /// The kernel lets only the ptracer write to code, and that may be heaptap. The mender then waits a while for
+    /// heaptap to do the repair.
     bool needs_ptracer = false;
 };
 
-/// heaptap's side of the mender. For one thread.
+/// heaptap's side of the mender. Use from one thread only.
 class Mender {
   public:
     /// Throws Error.
     explicit Mender(const Programs& programs);
     Mender(const Mender&) = delete;
     Mender& operator=(const Mender&) = delete;
-    /// Stop guarding first.
+    /// Call Kernel::stop_guarding first.
     ~Mender();
 
     /// Readable when `take_moves` has something to do.

@@ -33,7 +33,7 @@ void await(Duration patience, Duration interval, Condition is_met) {
 }
 
 void mend(Pid thread, stopped_mover mover) {
-    // It stops as its system call returns, and only then is the copy in place.
+    // The thread stops as its system call returns, and only then is the copy in place.
     await(kMaxWaitForStop, 100us, [&] {
         const std::optional<ProcessStatus> status = read_status(thread);
         return !status || status->zombie || status->stopped;
@@ -56,7 +56,7 @@ void mend(Pid thread, stopped_mover mover) {
             const bool may_wait = is_heaptap_its_ptracer();
             return repair() || !may_wait;
         });
-    // Once it runs, it may be entered again.
+    // Erase before continuing the process, since BPF may add the thread again as soon as it runs.
     StoppedThreads(kMoversMap).erase(thread);
     kill(static_cast<pid_t>(mover.pid), SIGCONT);
 }
@@ -89,7 +89,7 @@ int serve_as_mender() {
         repairs.sweep();
         if (is_over && !repairs.any()) return 0;
         wait_readable({alarms.fd(), end ? -1 : kHelperSocket}, end || repairs.any() ? kSweepInterval : kForever);
-        // A packet is its goodbye.
+        // A packet means that heaptap is shutting down cleanly. End of file means that it died.
         if (!end && wait_readable({kHelperSocket}, 0s))
             end = now() + (receive_packet(kHelperSocket) ? 0s : kTimeAfterDeath);
     }

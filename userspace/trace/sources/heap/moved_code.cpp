@@ -16,7 +16,7 @@ struct BreakpointSite {
     const TextRegion* region = nullptr;
 };
 
-/// Of both ways to probe it, since a forked child has inherited whichever its parent got.
+/// The sites of all probe sets, since a forked child inherits whichever its parent got.
 std::vector<BreakpointSite> sites_of(const MappedAllocator& allocator) {
     std::vector<BreakpointSite> sites;
     const ProbePlan& plan = *allocator.plan;
@@ -32,7 +32,7 @@ std::vector<BreakpointSite> sites_of(const MappedAllocator& allocator) {
     return sites;
 }
 
-/// Writes only where the bytes are those of the file, but for breakpoints. Returns false if the write is refused.
+/// Writes only if the bytes match the file's, apart from breakpoints. Returns false if the write is refused.
 bool restore_instruction(const Fd& memory, const Breakpoint& site) {
     using Code = std::array<CodeUnit, sizeof(Breakpoint::code) / sizeof(CodeUnit)>;
     const auto original = std::bit_cast<Code>(site.code);
@@ -61,7 +61,7 @@ code_guard guard_for(const CodeSummary& code) {
         const auto [first, last] = std::ranges::minmax(sites, {}, &BreakpointSite::address);
         ranges.push_back({.start = first.address, .end = last.address + 1});
     }
-    // Past the limit, the two nearest become one. That may stop a process needlessly, but never misses one.
+    // Past the limit, merge the two nearest ranges. That may stop a process needlessly, but never misses a move.
     std::ranges::sort(ranges, {}, &address_range::start);
     while (ranges.size() > MAX_GUARDED_RANGES) {
         const auto distance = [&](std::size_t index) { return ranges[index + 1].start - ranges[index].start; };

@@ -1,4 +1,5 @@
-// Keeps a program alive that copies its probed code to anonymous memory. bpf/sources/code_changes.bpf.h stops it.
+// Keeps a program alive when it copies its probed code to anonymous memory. bpf/sources/code_changes.bpf.h stops the
+// process for the repair.
 #pragma once
 
 #include <vector>
@@ -16,9 +17,9 @@ code_guard guard_for(const CodeSummary& code);
 
 std::vector<Breakpoint> breakpoints_of(const CodeSummary& code);
 
-/// Those of them that lie in something other than their file.
+/// The breakpoints whose addresses are no longer mapped from their file.
 std::vector<Breakpoint> copied_breakpoints(Pid thread, std::vector<Breakpoint> breakpoints);
-/// Takes them out of a stopped process. Returns false if the kernel refuses the write.
+/// Removes the copied breakpoints from a stopped process. Returns false if the kernel refuses the write.
 bool restore_code(Pid thread, const std::vector<Breakpoint>& copies);
 
 }  // namespace heaptap

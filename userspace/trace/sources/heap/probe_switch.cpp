@@ -10,7 +10,7 @@ static_assert(raw(Operation::Allocate) == PROBE_ALLOCATE && raw(Operation::Alloc
               raw(Operation::Free) == PROBE_FREE && raw(Operation::Exit) == PROBE_EXIT);
 static_assert(raw(kStackPointer) == NO_REGISTER);
 
-// A page fault and a TLB flush, coming and going.
+// A page fault and a TLB flush, on placing and again on removal.
 constexpr Duration kCostPerProbePlaced = std::chrono::microseconds(10);
 
 std::uint8_t number_of(std::optional<Register> place) { return raw(place.value_or(kStackPointer)); }
@@ -125,7 +125,7 @@ void ProbeSwitch::set_prices(const HitPrices& prices) {
     slot_.stepped_ns = prices.costs.stepped.count();
     slot_.return_ns = prices.costs.return_trap.count();
     slot_.round_trip_ns = prices.costs.round_trip.count();
-    // Another process's session on the same function asks for the return trap whenever its filter does not match.
+    // Another process's session link on the same function asks for the return trap whenever its pid filter fails.
     slot_.returns_always = !sessions_ || prices.shares_functions ? 1 : 0;
 }
 

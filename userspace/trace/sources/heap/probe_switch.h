@@ -17,7 +17,7 @@ struct ProbeGroup {
 ProbeGroup make_probe_group(const ProbedFile& file, AllocatorKind kind, const std::vector<Probe>& probes,
                             std::uint32_t slot, std::uint32_t first_number, meter_kind meter);
 
-/// The sampling interval that a trace starts with. Inside a window the traps are paid for anyway, so it is dense.
+/// The first sampling interval of a trace. It is small, since inside a window every call traps anyway.
 constexpr std::uint32_t kFirstSamplingInterval = 1024;
 
 /// The uprobes of one image. Thread-safe.
@@ -41,7 +41,7 @@ class ProbeSwitch final : public MeteredSwitch {
     /// The links of one window.
     struct Placed {
         LinkSet set{};
-        std::vector<Pid> threads;  // through which each of the first groups was placed
+        std::vector<Pid> threads;  // for each group placed so far, the thread that it was placed through
     };
 
     Uprobes& uprobes_;

@@ -4,20 +4,20 @@
 
 namespace heaptap {
 
-/// The probes past the allocators' thread caches. Memory that grows must come that way, and little else does, so they
-/// can stay in between the windows, and see the bursts and rare blocks that those miss.
+/// The probes behind the allocators' thread caches. Heap growth must pass them, and little else does, so they can stay
+/// in place between windows and see the bursts and rare blocks that the windows miss.
 class SlowPath {
   public:
     SlowPath(SourceContext& context, TracedImage& subject);
 
     void add(const MappedAllocator& allocator, ReturnProbes return_probes);
-    /// Hands the probes to the governor, unless it has them.
+    /// Hands the probes to the governor, if that has not been done yet.
     void start();
     void follow_thread();
-    /// For good.
+    /// Removes the probes permanently.
     void remove();
 
-    /// The site that a probe on the entry would have found. Empty if the stack did not get that far.
+    /// The site that a probe on the entry would have recorded. Empty if the stack does not reach the entry's caller.
     std::optional<SiteId> caller_site(StackId id);
 
   private:

@@ -8,7 +8,7 @@ namespace heaptap {
 namespace {
 
 constexpr Duration kKernelRound = std::chrono::seconds(1);
-// Each of the two kinds of page may spend this much of the budget, at about this price for a sample.
+// Movable and other pages may each use this share of the budget, at about this cost for each sample.
 constexpr double kKernelShareOfBudget = 0.1;
 constexpr double kSecondsPerKernelSample = 5e-6;
 constexpr std::int64_t kLiveSamplesPerLevel = 8192;
@@ -38,7 +38,7 @@ void KernelSource::read_sites(Duration age) {
     }
 }
 
-// The BPF program raises a level when the credit is spent. It sinks again in a calm, unless many samples are live.
+// BPF raises a level when its credit is spent. This lowers it after a quiet round, unless many samples are live.
 void KernelSource::grant_credit() {
     const double budget = context_.options.budget.value_or(0.1);
     const auto credit = static_cast<std::int32_t>(budget * kKernelShareOfBudget / kSecondsPerKernelSample) + 1;

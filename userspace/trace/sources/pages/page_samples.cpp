@@ -15,7 +15,7 @@ constexpr std::uint64_t kMaxSamplesPerRange = 4096;
 constexpr std::uint64_t kMinThinnedRangePages = 512;
 // clone(2) does not say how long a stack is.
 constexpr std::uint64_t kUsualStackBytes = 8 << 20;
-// A frame is touched near the stack pointer. Further off may lie the heap, if this is a coroutine.
+// A stack fault is near the stack pointer. One further off may be in the heap, if this is a coroutine's stack.
 constexpr std::uint64_t kMaxFrameBytes = 1 << 20;
 
 std::uint64_t page_of(std::uint64_t address) { return address / system_page_bytes(); }
@@ -167,8 +167,8 @@ std::map<SiteId, Bytes> PageSamples::settle(const std::vector<bool>& resident, I
     return bytes;
 }
 
-// While faults go unseen, another stack can take over the address of a sample. That is likeliest for a site whose
-// pages rarely stay, so its witnesses count for less.
+// While faults go unseen, another stack can take over the address of a sample. That is likeliest for a site whose pages
+// rarely stay resident, so its witnesses weigh less.
 void PageSamples::list_witnesses(std::vector<Witness>& witnesses) const {
     std::vector<const Sample*> samples;
     for (const auto& [page, sample] : pages_) samples.push_back(&sample);

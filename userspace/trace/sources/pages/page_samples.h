@@ -14,23 +14,23 @@ namespace heaptap {
 /// that it has started. A sample of level L stands for 2^L pages; see bpf/sources/page_sampling.h.
 class PageSamples {
   public:
-    // Past these two, the sample of pages is thinned, and the highest stack is forgotten.
+    // Past kMaxPages the sample is thinned. Past kMaxThreadStacks the highest stack is forgotten.
     static constexpr std::size_t kMaxPages = 16384;
     static constexpr std::size_t kMaxThreadStacks = 8192;
 
     explicit PageSamples(std::uint32_t seed) : seed_(seed) {}
 
-    /// Returns the site that answers for the pages: for those of a thread's own stack, the one that started it.
+    /// Returns the site that is charged for the pages. For a thread's own stack, that is the site that started it.
     SiteId add(const pages_event& event, SiteId site);
 
-    /// The level below which nothing is kept. `add` raises it when the table is full.
+    /// The lowest sampling level that is kept. `add` raises it when the table is full.
     [[nodiscard]] std::uint32_t level() const { return level_; }
-    /// Raising it drops the samples whose next fault would not be seen.
+    /// Raising the level drops the samples whose next fault would not be seen.
     void set_level(std::uint32_t level);
     [[nodiscard]] std::size_t size() const { return pages_.size(); }
     [[nodiscard]] bool empty() const { return pages_.empty() && threads_.empty(); }
 
-    /// One for each sample.
+    /// One query for each sample.
     [[nodiscard]] std::vector<PageQuery> queries() const;
     /// Takes, for each of `queries()`, whether its page is resident. Returns the resident bytes of each site.
     std::map<SiteId, Bytes> settle(const std::vector<bool>& resident, Instant time);
@@ -39,9 +39,9 @@ class PageSamples {
 
   private:
     enum class State : std::uint8_t {
-        Promised,  // by a system call that may still be filling it
+        Promised,  // by a system call that may still be filling the page
         Held,
-        Missed,  // once, which may be through an mremap whose event has yet to come
+        Missed,  // absent at one check, maybe because of an mremap whose event has not arrived yet
     };
     struct Sample {
         std::uint64_t address = 0;
@@ -51,8 +51,8 @@ class PageSamples {
         State state = State::Held;
         std::uint8_t level = 0;
         std::uint8_t rank = 0;  // the highest level at which it is sampled
-        bool seen = false;      // resident, at any look
-        bool moved = false;     // so its present page may not be a sampled one
+        bool seen = false;      // found resident at some check
+        bool moved = false;     // by mremap, so its current page may not be a sampled one
 
         [[nodiscard]] Bytes bytes() const;
     };
@@ -68,14 +68,14 @@ class PageSamples {
     void put(std::uint64_t page, Sample sample, bool replaces);
     void move(AddressRange from, std::uint64_t to);
     void drop(std::uint64_t first_page, std::uint64_t end_page, bool only_moved = false);
-    /// Returns whether to keep it.
+    /// Returns whether to keep the sample.
     bool settle(Sample& sample, bool resident, Instant time);
 
     std::uint32_t seed_;
     std::uint32_t level_ = 0;
     std::map<std::uint64_t, Sample> pages_;         // by page number
     std::map<std::uint64_t, ThreadStack> threads_;  // by the end of the stack
-    std::map<SiteId, Bytes> lost_;                  // what was seen to go
+    std::map<SiteId, Bytes> lost_;                  // the bytes that were seen to leave RSS
 };
 
 }  // namespace heaptap

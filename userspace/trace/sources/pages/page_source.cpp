@@ -6,14 +6,14 @@
 namespace heaptap {
 namespace {
 
-// At attach; the threads that they start are followed too. A note tells of the rest.
+// Applies at attach; threads that these start are followed too. A note reports any that are left out.
 constexpr std::size_t kMaxThreadsWithPages = 2048;
-// Below CHEAP_PAGE_LEVEL, this many walks in each period are free, and more thin the sample.
+// Below CHEAP_PAGE_LEVEL, more than this many stack walks in a period raise the sampling level.
 constexpr std::int32_t kPageCredit = 256;
 constexpr Duration kPageCreditPeriod = std::chrono::seconds(1);
 constexpr Duration kMinTimeBetweenLooks = std::chrono::milliseconds(500);
 constexpr Duration kMaxTimeBetweenLooks = std::chrono::seconds(15);
-constexpr int kRestPerLook = 200;  // pagemap takes the process's mmap lock
+constexpr int kRestPerLook = 200;  // rest this many times as long as a check, since pagemap takes the mmap lock
 
 static_assert(PageSamples::kMaxPages + PageSamples::kMaxThreadStacks <= SampleSource::kMaxWitnesses);
 
@@ -35,7 +35,7 @@ std::vector<FaultEvents> PageSource::open_events() {
     std::vector<FaultEvents> opened;
     int error = 0;
     for (const Pid thread : threads) {
-        // Each thread takes two, and looks and files need some too.
+        // Each thread takes two descriptors. Leave some for looks and files too.
         constexpr std::size_t kThreadsInBatch = 8;
         constexpr std::size_t kDescriptorsForBatch = 2 * kThreadsInBatch + 24;
         if (opened.size() % kThreadsInBatch == 0 && !context_.proc.has_spare_descriptors(kDescriptorsForBatch)) {
@@ -96,7 +96,7 @@ void PageSource::handle_window(const WindowChange& change) {
     if (change.id.meter != METER_FAULTS || !switch_) return;
     if (change.kind == Kind::Closed || change.kind == Kind::Dropped) {
         had_gaps_ |= reported();
-        slot_.last_rss_pages = -1;  // what RSS gains in the gap is no fault's
+        slot_.last_rss_pages = -1;  // so that no fault is charged for RSS gained in the gap
     } else if (change.kind == Kind::GaveUp) {
         notes_.emplace_back("The budget is too small even for page faults. Raise it, or trace with --pages.");
         followed_ = !faulted_.empty();
@@ -105,7 +105,7 @@ void PageSource::handle_window(const WindowChange& change) {
     }
 }
 
-// The BPF program raises the level in a burst of faults, and the table when it is full. It sinks again in a calm.
+// BPF raises the level in a burst of faults, and PageSamples does when full. This lowers it after a quiet period.
 void PageSource::adjust_level(Instant time) {
     const std::atomic_ref level(slot_.pages.level);
     std::uint32_t in_kernel = level;
@@ -127,7 +127,7 @@ void PageSource::look(Instant time) {
         samples_.empty() ? std::vector<bool>() : context_.proc.ask(subject_.live_thread, ask).value_or(std::nullopt);
     next_look_ =
         start + std::clamp((context_.clock.now() - start) * kRestPerLook, kMinTimeBetweenLooks, kMaxTimeBetweenLooks);
-    // After an exec that has not been heard of yet, pagemap describes the next image.
+    // After an exec whose event has not been handled yet, pagemap describes the next image.
     const bool valid = resident && context_.kernel.image_of(subject_.pid) == subject_.image;
     resident_ = valid ? std::optional(samples_.settle(*resident, time)) : std::nullopt;
 }

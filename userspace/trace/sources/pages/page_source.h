@@ -7,7 +7,7 @@
 
 namespace heaptap {
 
-/// Attributes memory to the stacks that made it resident: all that they touched, and what of that is still there.
+/// Attributes pages to the stacks that made them resident: both all bytes faulted, and those still resident.
 class PageSource final : public SampleSource {
   public:
     PageSource(SourceContext& context, TracedImage& subject);
@@ -33,12 +33,12 @@ class PageSource final : public SampleSource {
     TracedImage& subject_;
     trace_slot& slot_;
     bool started_ = false;
-    bool followed_ = false;  // at any time, while reported
+    bool followed_ = false;  // faults were followed at some time while reported() was true
     bool had_gaps_ = false;
     std::shared_ptr<FaultSwitch> switch_;
     PageSamples samples_;
     std::map<SiteId, Bytes> faulted_;
-    std::optional<std::map<SiteId, Bytes>> resident_;  // at the last look
+    std::optional<std::map<SiteId, Bytes>> resident_;  // at the last check of pagemap
     Instant next_look_;
     Instant next_credit_;
     std::uint64_t lost_events_ = 0;

@@ -9,8 +9,8 @@
 namespace heaptap {
 namespace {
 
-// Reading untouched memory maps the kernel's zero page, which is in no RSS. Pagemap shows it as present, neither
-// exclusive nor of a file, like a page shared since a fork; the contents tell those two apart.
+// Reading untouched memory maps the kernel's zero page, which is not counted in RSS. Pagemap shows it as present, not
+// exclusive and not file-backed, just like a page shared since a fork. Only the contents tell the two apart.
 bool is_zero_page(const Fd& page_map, MemoryReader& memory, std::uint64_t address) {
     constexpr std::uint64_t kExclusiveOrFile = 1ULL << 56 | 1ULL << 61;
     const std::uint64_t page = address / system_page_bytes();
@@ -32,7 +32,7 @@ std::optional<std::vector<bool>> residence_of(Pid thread, MemoryReader& memory, 
         const bool present = memory.resident_bytes({address, address + 1}) != 0;
         resident.push_back(present && !(is_new && is_zero_page(page_map, memory, address)));
     }
-    // Every page of a process that has gone, or may not be read, looks absent.
+    // If the process is gone or unreadable, every page looks absent.
     std::array<std::byte, 1> byte{};
     if (!pages.empty() && memory.read_resident(pages.front().address, byte) == MemoryReader::Result::ProcessGone)
         return std::nullopt;

@@ -12,7 +12,7 @@ struct PageQuery {
     bool is_new = false;  // has not been found resident before
 };
 
-/// Whether each page counts in the RSS of the process, or nothing if its memory cannot be read. For an errand.
+/// Whether each page counts in the process's RSS, or empty if its memory cannot be read. Call within an errand.
 std::optional<std::vector<bool>> residence_of(Pid thread, MemoryReader& memory, const std::vector<PageQuery>& pages);
 
 }  // namespace heaptap

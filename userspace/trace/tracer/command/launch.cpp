@@ -13,7 +13,7 @@
 namespace heaptap {
 namespace {
 
-// As `env` has them.
+// The same exit statuses as env(1).
 constexpr int kOwnFailure = 125;
 constexpr int kCannotRun = 126;
 constexpr int kNotFound = 127;

@@ -9,8 +9,8 @@
 
 namespace heaptap {
 
-/// A child that waits for the word to exec a command. Make it before any thread, signal mask or limit that it should
-/// not inherit. If it is never released, it exits without a trace.
+/// A child that waits for `release` to exec a command. Create it before any thread, signal mask or limit that it should
+/// not inherit. If it is never released, it exits silently.
 class Launch {
   public:
     /// Throws Error for an unknown user.
@@ -26,7 +26,7 @@ class Launch {
   private:
     Pid pid_{};
     Fd process_;
-    Fd channel_;  // takes the word, and brings back a complaint; exec closes the other end
+    Fd channel_;  // carries the release to the child, and an error message back; exec closes the other end
 };
 
 }  // namespace heaptap

@@ -20,7 +20,8 @@ namespace {
 
 constexpr int kSyscallStop = SIGTRAP | 0x80;
 
-/// musl's loader is also its libc, so the address of a call alone does not show that loading is over.
+/// Whether dynamic loaders make this system call. musl's loader is also its libc, so the address of a call alone does
+/// not show that loading is over.
 bool loaders_make(std::uint64_t system_call) {
     constexpr std::array kCalls{
         SYS_read,
@@ -57,7 +58,7 @@ __ptrace_syscall_info syscall_info(Pid pid) {
     return info;
 }
 
-/// Whether the signal is the one by which bpf/sources/code_changes.bpf.h brings a thread here.
+/// Whether this is the signal that bpf/sources/code_changes.bpf.h sends when a thread maps code.
 bool has_mapped_code(Pid thread, int signal) {
     siginfo_t details{};
     return signal == SIGCHLD && ptrace(PTRACE_GETSIGINFO, raw(thread), nullptr, &details) == 0 &&
@@ -136,7 +137,7 @@ void StartupHold::handle_stop(Pid thread, int status) {
     ptrace(loading_.contains(thread) ? PTRACE_SYSCALL : PTRACE_CONT, raw(thread), nullptr, signal);
 }
 
-// The first instruction is in the loader, or in a static program, which loading then takes a call or two to leave.
+// The first instruction is in the loader, or in a static program. There `follow_loader` ends after a call or two.
 void StartupHold::begin_loading(Pid pid) {
     tracer_.prepare_held(pid);
     const std::uint64_t entry = syscall_info(pid).instruction_pointer;
@@ -153,7 +154,7 @@ void StartupHold::follow_loader(Pid pid) {
         if (std::exchange(loading.mapping_code, false)) tracer_.prepare_held(pid);
         return;
     }
-    constexpr int kMaxSystemCalls = 20'000;  // for a static program that only reads
+    constexpr int kMaxSystemCalls = 20'000;  // a bound for a static program that only makes loader-like calls
     const bool in_loader = loading.start <= info.instruction_pointer && info.instruction_pointer < loading.end;
     if (in_loader && loaders_make(info.entry.nr) && ++loading.system_calls < kMaxSystemCalls) {
         loading.mapping_code = info.entry.nr == SYS_mmap && (info.entry.args[2] & PROT_EXEC) != 0;

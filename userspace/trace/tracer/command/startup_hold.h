@@ -31,7 +31,7 @@ class StartupHold {
         std::uint64_t start = 0;
         std::uint64_t end = 0;
         int system_calls = 0;
-        bool mapping_code = false;  // the system call under way does
+        bool mapping_code = false;  // the current system call maps code
     };
 
     void attend(const std::stop_token& stop, const Signals& children);
@@ -46,7 +46,7 @@ class StartupHold {
     std::map<Pid, Loading> loading_;
     std::optional<int> child_status_;
     Wakeup wake_;
-    std::jthread thread_;  // the tracer in ptrace's sense; its end lets every process go
+    std::jthread thread_;  // the ptracer; when it ends, every process is detached
 };
 
 }  // namespace heaptap
