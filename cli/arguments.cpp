@@ -37,14 +37,6 @@ CLI::Validator decimal() {
 
 CLI::Validator one_of(const std::vector<std::string>& names) { return CLI::IsMember(names, CLI::ignore_case); }
 
-CLI::Option* add_count_option(CLI::App& command, const std::string& name, std::size_t& count, const std::string& help,
-                              int least) {
-    return command.add_option(name, count, help)
-        ->type_name("N")
-        ->transform(decimal())
-        ->check(CLI::Range(least, std::numeric_limits<int>::max()).description(""));
-}
-
 bool is_off(std::string_view word) { return lower_case(word) == "off"; }
 
 CLI::Option* add_pid_option(CLI::App& command, std::vector<std::string>& words, const std::string& help) {

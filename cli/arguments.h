@@ -16,8 +16,14 @@ CLI::Validator decimal();
 CLI::Validator one_of(const std::vector<std::string>& names);
 
 /// An option that takes a decimal number of at least `least`.
-CLI::Option* add_count_option(CLI::App& command, const std::string& name, std::size_t& count, const std::string& help,
-                              int least = 1);
+template <typename Count>
+CLI::Option* add_count_option(CLI::App& command, const std::string& name, Count& count, const std::string& help,
+                              int least = 1) {
+    return command.add_option(name, count, help)
+        ->type_name("N")
+        ->transform(decimal())
+        ->check(CLI::Range(least, std::numeric_limits<int>::max()).description(""));
+}
 
 /// `off`, in any letter case.
 bool is_off(std::string_view word);

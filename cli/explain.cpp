@@ -204,8 +204,8 @@ int explain(ExplainRequest& request) {
                                           .debug_directories = request.findings.debug_directories,
                                           .may_explain = true},
                               .explain = true};
-    const InvestigationOptions options{.looks = {.debug_directories = request.findings.debug_directories,
-                                                 .memory_limit = request.findings.memory_limit_bytes()}};
+    const InvestigationOptions options{.looks = {.memory_limit = request.findings.memory_limit_bytes(),
+                                                 .debug_directories = request.findings.debug_directories}};
     std::optional<OutputFile> output = open_output(request.findings.output);
     std::optional<OutputFile> record = open_output(request.record);
     std::signal(SIGPIPE, SIG_IGN);  // still save the snapshot if stdout is closed

@@ -68,8 +68,7 @@ enum image_flag {
     IMAGE_FORKED = 2,
     IMAGE_EXECED = 4,  // in an end event: it ended by exec
     IMAGE_OOM_KILLED = 8,
-    IMAGE_MAIN_THREAD_GONE = 16,
-    IMAGE_ADOPTED = 32,  // found by a scan, so no event announces it
+    IMAGE_ADOPTED = 16,  // found by a scan, so no event announces it
 };
 
 // Keyed by pid. The id is 0 for a process that borrows its address space, as after vfork: it has no image until exec.

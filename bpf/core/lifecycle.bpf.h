@@ -257,8 +257,7 @@ SEC("iter/task")
 int scan_tasks(struct bpf_iter__task* context) {
     struct task_struct* typed = context->task;
     if (!typed || !typed->mm || typed->flags & PF_KTHREAD) return 0;
-    const bool leads = typed->pid == typed->tgid;
-    if (!leads && typed->group_leader->mm) return 0;
+    if (typed->pid != typed->tgid && typed->group_leader->mm) return 0;
     // Before its fork tracepoint, while borrowing its parent's memory and after its last exit, a task has no image.
     if (state_of(typed) & TASK_NEW || typed->vfork_done || !typed->signal->live.counter) return 0;
 
@@ -285,7 +284,7 @@ int scan_tasks(struct bpf_iter__task* context) {
     if (image ? !image->id : !status.ancestor) return 0;
 
     status.image = image ? image->id : 0;
-    describe(task, (image ? image->flags : 0) | (leads ? 0 : IMAGE_MAIN_THREAD_GONE), &status.identity);
+    describe(task, image ? image->flags : 0, &status.identity);
     read_rss(BPF_CORE_READ(task, mm), &status.rss);
     bpf_seq_write(context->meta->seq, &status, sizeof status);
     return 0;

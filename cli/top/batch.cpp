@@ -84,7 +84,7 @@ std::string batch_text(const Model& model, const ReportOptions& options) {
     const Snapshot& snapshot = *model.overview;
     Lines lines{Line(fmt::format("heaptap top  {}  {}", model.origin, format_time(snapshot.time)))};
     append(lines, trust_lines(model, nullptr, kWidth));
-    append(lines, census_lines(model, kWidth));
+    append(lines, host_lines(model, kWidth));
     for (const std::string& remark : snapshot_remarks(snapshot)) append(lines, wrap(label("Note"), remark, {}, kWidth));
     lines.emplace_back();
 

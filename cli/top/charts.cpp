@@ -15,7 +15,7 @@ constexpr Ramp kRising{" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "�
 constexpr Ramp kRisingAscii{" ", "_", ".", ",", "-", "=", "+", "*", "#"};
 
 /// From 1 up to `top`, or 0 for no value.
-int level(const Series& series, int column, int width, int top) {
+int level(const ChartValues& series, int column, int width, int top) {
     if (!series.highest) return 0;
     const std::size_t first = column * series.values.size() / width;
     const std::size_t end = std::max(first + 1, (column + 1) * series.values.size() / width);
@@ -28,7 +28,7 @@ int level(const Series& series, int column, int width, int top) {
 
 }  // namespace
 
-Lines chart(const Series& series, int width, int height, Style style) {
+Lines chart(const ChartValues& series, int width, int height, Style style) {
     std::vector<std::string> rows(height);
     for (int column = 0; column < width; column++) {
         // A sparkline stops short of the top of its cell, or it would run into the one above.

@@ -10,15 +10,15 @@
 namespace heaptap::top {
 
 /// One counter over all the time that a process was watched.
-struct Series {
+struct ChartValues {
     std::vector<std::optional<double>> values;
     std::optional<double> lowest;  // both empty if nothing was measured
     std::optional<double> highest;
 };
 
 template <typename Number>
-Series series(const Process& process, std::optional<Number> TimelinePoint::*counter) {
-    Series result;
+ChartValues series(const Process& process, std::optional<Number> TimelinePoint::*counter) {
+    ChartValues result;
     if (!process.timeline) return result;
     for (const TimelinePoint& point : process.timeline->points) {
         const std::optional<double> value = result.values.emplace_back(point.*counter);
@@ -30,7 +30,7 @@ Series series(const Process& process, std::optional<Number> TimelinePoint::*coun
 
 /// Scales from the lowest to the highest value, but does not magnify a change of a few percent. Each column shows the
 /// highest value that it covers, and is blank where nothing was measured.
-Lines chart(const Series& series, int width, int height, Style style);
+Lines chart(const ChartValues& series, int width, int height, Style style);
 Line bar(double ratio, int width, Style style);
 
 }  // namespace heaptap::top

@@ -117,7 +117,7 @@ Lines status_lines(const Model& model, const View& view, int width) {
 }
 
 Lines summary(const Model& model, const View& view, const Process* process, Size room) {
-    if (view.level == Level::Processes) return census_lines(model, room.width);
+    if (view.level == Level::Processes) return host_lines(model, room.width);
     if (process == nullptr || view.level != Level::Callers) return {};
     const Detail* detail = model.detail_of(view.opened(Level::Processes));
     Lines lines = warning_lines(process_warnings(*process), room.width);

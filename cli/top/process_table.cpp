@@ -10,7 +10,7 @@ namespace heaptap::top {
 namespace {
 
 using Listed = std::shared_ptr<const std::vector<const Process*>>;
-using Measure = std::optional<double> (*)(const Process&);
+using Figure = std::optional<double> (*)(const Process&);
 
 /// When a column applies to a process. Otherwise it shows a dash, which is not the same as `unknown`.
 enum class Applies : std::uint8_t { Always, WhileRunning, WithHeap, WithRunningHeap };
@@ -22,7 +22,7 @@ bool holds(Applies when, const Process& process) {
 }
 
 /// Completes `column` with cells that show `measure`.
-Column measured(Column column, const Listed& listed, Applies when, Metric metric, Measure measure) {
+Column measured(Column column, const Listed& listed, Applies when, Metric metric, Figure measure) {
     column.number = [=](Row row) { return holds(when, *(*listed)[row]) ? measure(*(*listed)[row]) : std::nullopt; };
     column.cell = [=](Row row, int) {
         const Process& process = *(*listed)[row];
@@ -64,7 +64,7 @@ Column rss_change_column(const Listed& listed) {
 
 Line sparkline(const Process& process, int width) {
     const Style moving = rss_grows(process) ? Style::Warning : Style::Good;
-    const Series rss = series(process, &TimelinePoint::rss_bytes);
+    const ChartValues rss = series(process, &TimelinePoint::rss_bytes);
     return chart(rss, width, 1, is_running(process) && rss.highest > rss.lowest ? moving : Style::Faint).front();
 }
 

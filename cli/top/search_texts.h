@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
+
 namespace heaptap::top {
 
-/// Turns A to Z into a to z, and leaves all other bytes alone.
-std::string lower_case(std::string_view text);
 bool contains_ignoring_case(std::string_view text, std::string_view part);
 
 /// The searchable text of each item of a list. It is stored contiguously, so that filtering many thousands of items is

@@ -154,7 +154,7 @@ Lines warning_lines(const std::vector<Warning>& all, int width) {
     return lines;
 }
 
-Lines census_lines(const Model& model, int width) {
+Lines host_lines(const Model& model, int width) {
     const Snapshot& snapshot = *model.overview;
     std::size_t running = 0;
     std::size_t traced = 0;
@@ -226,7 +226,7 @@ Lines timeline_lines(const Process& process, int width, int height) {
     constexpr int kMinWidth = 30;
     struct Panel {
         std::string_view title;
-        Series values;
+        ChartValues values;
         Style style;
         std::string_view mark;
         std::string_view unit;

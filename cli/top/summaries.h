@@ -14,7 +14,7 @@ Line label(std::string_view text);
 Lines trust_lines(const Model& model, const Process* process, int width);
 Lines warning_lines(const std::vector<Warning>& all, int width);
 /// How many processes there are, which grow, what cannot be seen, and the most notable of those that have just ended.
-Lines census_lines(const Model& model, int width);
+Lines host_lines(const Model& model, int width);
 /// RSS, heap, and the parts of the change in RSS.
 Lines process_lines(const Process& process, int width);
 /// If no caller is growing: whether that is known, or why not.

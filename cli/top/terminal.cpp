@@ -25,7 +25,7 @@ constexpr int kEscapeMilliseconds = 50;  // for the rest of an arrow key's seque
 constexpr wint_t kRedraw = 0x0c;         // Ctrl-L
 constexpr short kDefault = -1;
 
-struct Look {
+struct Appearance {
     short ink;
     short paper;
     attr_t coloured;
@@ -33,7 +33,7 @@ struct Look {
 };
 
 /// By Style. The eight basic colours, so that the user's theme decides how they look.
-constexpr auto kLooks = std::to_array<Look>({
+constexpr auto kLooks = std::to_array<Appearance>({
     {kDefault, kDefault, A_NORMAL, A_NORMAL},                   // Plain
     {kDefault, kDefault, A_DIM, A_DIM},                         // Faint
     {kDefault, kDefault, A_BOLD, A_BOLD},                       // Strong
@@ -181,7 +181,7 @@ void Terminal::draw(const Screen& content) {
     for (const Line& line : content.lines) {
         move(row++, 0);
         for (const Line::Span& span : line.spans()) {
-            const Look& look = kLooks.at(raw(span.style));
+            const Appearance& look = kLooks.at(raw(span.style));
             const auto pair = static_cast<short>(colours_ ? raw(span.style) + 1 : 0);
             attr_set(colours_ ? look.coloured : look.colourless, pair, nullptr);
             addwstr(span.text.c_str());

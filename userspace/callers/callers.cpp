@@ -120,8 +120,8 @@ std::size_t CallerIndex::cause_position(const Stack& stack, Role skipped) {
     return first_below({stack.begin(), stack.begin() + static_cast<std::ptrdiff_t>(caller)}, skipped);
 }
 
-const CallerIndex::Verdict& CallerIndex::judge(FrameId id) {
-    Verdict& verdict = verdicts_[raw(id)];
+const CallerIndex::FrameClass& CallerIndex::judge(FrameId id) {
+    FrameClass& verdict = verdicts_[raw(id)];
     if (verdict.role) return verdict;
     const Frame& frame = snapshot_->frame(id);
     const std::string_view function = function_name(frame);
@@ -139,7 +139,7 @@ const CallerIndex::Verdict& CallerIndex::judge(FrameId id) {
 }
 
 Role CallerIndex::role_at(const Stack& stack, std::size_t position) {
-    const Verdict& verdict = judge(stack[position]);
+    const FrameClass& verdict = judge(stack[position]);
     // Go calls C through a shim, which has no name in a stripped program.
     const bool is_shim =
         position + 1 < stack.size() && snapshot_->frame(stack[position + 1]).function == "runtime.asmcgocall";
@@ -153,7 +153,7 @@ std::optional<std::size_t> CallerIndex::own_script_position(const Stack& stack, 
     Ownership most = Ownership::Runtime;
     bool met_script = false;
     for (std::size_t position = 0; position < stack.size(); position++) {
-        const Verdict& verdict = judge(stack[position]);
+        const FrameClass& verdict = judge(stack[position]);
         met_script |= verdict.is_script;
         // Skip native frames outside the first script frame: they only embed the interpreter.
         if (verdict.is_script != met_script || verdict.ownership <= most || role_at(stack, position) >= skipped)

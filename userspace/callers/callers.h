@@ -52,14 +52,14 @@ class CallerIndex {
     std::size_t cause_position(const Stack& stack, Role skipped);
 
   private:
-    struct Verdict {
+    struct FrameClass {
         std::optional<Role> role;  // from its file and module; empty until the frame is classified
         bool is_script = false;
         Ownership ownership{};
         std::uint32_t name = 0;  // an index into names_
     };
 
-    const Verdict& judge(FrameId id);
+    const FrameClass& judge(FrameId id);
     void learn_wrappers();
     std::uint32_t number_name(std::string_view name, Role role);
     Role role_at(const Stack& stack, std::size_t position);
@@ -71,7 +71,7 @@ class CallerIndex {
     const Snapshot* snapshot_;
     SkipPatterns skip_patterns_;
     bool has_scripts_;
-    std::vector<Verdict> verdicts_;  // by frame
+    std::vector<FrameClass> verdicts_;  // by frame
     StringTable names_;
     std::vector<Role> name_roles_;
     std::vector<std::string> inferred_wrappers_;

@@ -7,7 +7,7 @@
 namespace heaptap {
 namespace {
 
-using Readings = std::span<const Reading>;
+using SeriesView = std::span<const Reading>;
 
 constexpr std::size_t kMaxSpans = 8;
 constexpr double kMinStairs = 2.3;  // more than two separate rises
@@ -23,16 +23,16 @@ struct Step {
     [[nodiscard]] double rate() const { return bytes / seconds; }
 };
 
-double length_of(Readings readings) { return readings.back().seconds - readings.front().seconds; }
+double length_of(SeriesView readings) { return readings.back().seconds - readings.front().seconds; }
 
 /// The low point of each span after detrending by `slope`, placed at the middle of the span.
-std::vector<Reading> low_points(Readings readings, std::size_t spans, double slope) {
+std::vector<Reading> low_points(SeriesView readings, std::size_t spans, double slope) {
     const std::size_t count = std::min(readings.size(), spans);
     std::vector<Reading> lows;
     std::vector<double> levels;
     for (std::size_t index = 0; index < count; index++) {
         const std::size_t first = readings.size() * index / count;
-        const Readings span = readings.subspan(first, readings.size() * (index + 1) / count - first);
+        const SeriesView span = readings.subspan(first, readings.size() * (index + 1) / count - first);
         const double middle = span.front().seconds + length_of(span) / 2;
         levels.clear();
         for (const Reading& reading : span) levels.push_back(reading.bytes - slope * (reading.seconds - middle));
@@ -104,7 +104,7 @@ bool has_stopped(const std::vector<Step>& steps) {
 }
 
 /// With `sign` -1, whether the series never rises.
-bool never_falls(Readings readings, double sign) {
+bool never_falls(SeriesView readings, double sign) {
     constexpr std::size_t kMinReadings = 12;
     const double tolerance = sign * (readings.back().bytes - readings.front().bytes) / 50;
     double highest = sign * readings.front().bytes;
@@ -120,7 +120,7 @@ struct Bound {
 };
 
 /// `steps` are those of `readings`, times `sign`.
-Bound bound_of(const std::vector<Step>& steps, Readings readings, double sign) {
+Bound bound_of(const std::vector<Step>& steps, SeriesView readings, double sign) {
     const double rate = sum_of(steps).rate();
     const double low = lower_bound(steps, readings.size());
     if (rate <= 0 || has_stopped(steps)) return {low};
@@ -137,7 +137,7 @@ struct Line : Fit {
     double stairs = 0;
 };
 
-std::optional<Line> fit_spans(Readings readings, std::size_t spans) {
+std::optional<Line> fit_spans(SeriesView readings, std::size_t spans) {
     std::vector<Step> steps = steps_between(low_points(readings, spans, 0));
     if (steps.size() < 2) return std::nullopt;
     // Detrend by the median slope, so that one jump does not tilt the flat spans.
@@ -151,7 +151,7 @@ std::optional<Line> fit_spans(Readings readings, std::size_t spans) {
 }
 
 /// A span must cover a whole period of a sawtooth to contain a true minimum, so longer spans are tried too.
-std::optional<Line> fit_line(Readings readings) {
+std::optional<Line> fit_line(SeriesView readings) {
     constexpr std::size_t kMinReadingsForLongSpans = 32;
     const std::optional<Line> fine = fit_spans(readings, kMaxSpans);
     if (!fine || fine->direction != Fit::Direction::Unclear || readings.size() < kMinReadingsForLongSpans) return fine;
@@ -161,17 +161,17 @@ std::optional<Line> fit_line(Readings readings) {
     return coarse && width(*coarse) < width(*fine) / 3 && fine->rate.low < 0 && fine->rate.high > 0 ? coarse : fine;
 }
 
-double highest_of(Readings readings) { return std::ranges::max(readings, {}, &Reading::bytes).bytes; }
+double highest_of(SeriesView readings) { return std::ranges::max(readings, {}, &Reading::bytes).bytes; }
 
 }  // namespace
 
-std::optional<Fit> fit_growth(Readings readings) {
+std::optional<Fit> fit_growth(SeriesView readings) {
     constexpr double kMinChangeOfPace = 1.2;
     if (readings.size() < kMinReadingsToFit) return std::nullopt;
     std::optional<Line> whole = fit_line(readings);
     if (!whole || readings.size() < 2 * kMaxSpans) return whole;
-    const Readings earlier = readings.first(readings.size() / 2);
-    const Readings later = readings.subspan(earlier.size());
+    const SeriesView earlier = readings.first(readings.size() / 2);
+    const SeriesView later = readings.subspan(earlier.size());
     const std::optional<Line> early = fit_line(earlier);
     std::optional<Line> late = fit_line(later);
     if (!early || !late) return whole;

@@ -165,6 +165,8 @@ struct Timeline {
     bool operator==(const Timeline&) const = default;
 };
 
+constexpr std::size_t kMaxDescendantsListed = 64;  // of one process
+
 /// A running descendant of a selected process that is not selected itself, because it started before heaptap.
 struct Descendant {
     Pid pid{};

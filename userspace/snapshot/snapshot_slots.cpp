@@ -1,5 +1,6 @@
 #include "snapshot/snapshot_slots.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -83,17 +84,25 @@ bool convert(Caveats& target, const Scalar& value) {
     return false;
 }
 
+/// `running, exited or execed`, followed by zeros.
+template <Named Enum>
+constexpr auto kChoices = [] {
+    std::array<char, 256> text{};
+    char* end = text.data();
+    for (std::size_t index = 0; index < kNames<Enum>.size(); index++) {
+        const std::string_view separator = index == 0 ? "" : index + 1 < kNames<Enum>.size() ? ", " : " or ";
+        end = std::ranges::copy(kNames<Enum>[index].first, std::ranges::copy(separator, end).out).out;
+    }
+    return text;
+}();
+
 template <typename T>
 constexpr std::string_view expected_scalar() {
+    if constexpr (Named<T>) return kChoices<T>.data();
     if (std::is_same_v<T, bool>) return "true or false";
     if (std::is_same_v<T, double>) return "a number within 1e15 of zero";
     if (std::is_same_v<T, std::string>) return "a string";
     if (std::is_same_v<T, WallTime>) return "a time like 2026-03-01T12:10:00.000Z";
-    if (std::is_same_v<T, ProcessState>) return "running, exited or execed";
-    if (std::is_same_v<T, GrowthVerdict>) return "growing, filling, steady or undecided";
-    if (std::is_same_v<T, MemoryKind>) return "a kind of memory, such as held or unreachable";
-    if (std::is_same_v<T, Measure>) return "a measure, such as blocks or mappings";
-    if (std::is_same_v<T, SampleOrigin>) return "allocation, fault or thread_start";
     if (std::is_same_v<T, Caveats>) return "sampled, windowed or incomplete";
     if (sizeof(T) < sizeof(std::uint64_t)) return "a whole number of 32 bits, not negative";
     return std::is_signed_v<T> ? "a whole number" : "a whole number, not negative";

@@ -59,8 +59,11 @@ int main(int argc, char** argv) {
             continue;
         }
         char* memory = is_warming ? blocks[step] = malloc(STEP_BYTES) : pool + step * STEP_BYTES;
-        for (size_t at = 0; at < STEP_BYTES; at += getpagesize()) write_page(memory + at);
-        if (strcmp(mode, "lazy") == 0) madvise(memory, STEP_BYTES, MADV_FREE);
+        for (size_t at = 0; at < STEP_BYTES; at += getpagesize()) {
+            write_page(memory + at);
+            // Page by page, since the kernel counts the pages of the latest call as freed only some time later.
+            if (strcmp(mode, "lazy") == 0) madvise(memory + at, getpagesize(), MADV_FREE);
+        }
     }
     for (;;) pause();
 }

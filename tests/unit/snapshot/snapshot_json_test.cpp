@@ -153,6 +153,7 @@ TEST(SnapshotJson, DamageIsNamedByItsPlace) {
     EXPECT_THAT(refusal_with("/processes/0/heap/caveats/0", "guessed"), HasSubstr(R"(caveats[0] is "guessed")"));
     EXPECT_THAT(refusal_with("/processes/0/heap/traced_seconds", -1), HasSubstr("traced_seconds is -1"));
     EXPECT_THAT(refusal_with("/processes/0/heap", Json::array()), HasSubstr("heap is an array, but must be an object"));
+    EXPECT_THAT(refusal_with("/verdict", "bad"), HasSubstr("must be growing, steady, undecided or filling"));
     EXPECT_THAT(refusal_with("/time", "noon\x1b"), HasSubstr(R"(.time is "noon\x1b", but must be a time)"));
     EXPECT_EQ(refusal(replaced(minimal(), R"("pid": 412,)", "")), ".processes[0].pid is missing");
     EXPECT_EQ(refusal("{\n  \"format\": ?}"), "it is not valid JSON at line 2, column 13");

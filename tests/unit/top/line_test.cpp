@@ -35,7 +35,7 @@ TEST(Line, WrapsUnderItsLabelAndBreaksLongWords) {
                 testing::ElementsAre("> one two", "  three", "  abcdefg", "  hijk"));
 }
 
-Series rss(const std::vector<std::optional<Bytes>>& values) {
+ChartValues rss(const std::vector<std::optional<Bytes>>& values) {
     Process process{.timeline = Timeline{}};
     for (const auto value : values) process.timeline->points.push_back({.rss_bytes = value});
     return series(process, &TimelinePoint::rss_bytes);

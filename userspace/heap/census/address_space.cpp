@@ -131,7 +131,7 @@ class SpaceMapper {
     }
 
     void add_anonymous(const Mapping& mapping, AddressRange range) {
-        for (const Stack& stack : stacks_.find(mapping, range)) {
+        for (const ThreadStack& stack : stacks_.find(mapping, range)) {
             add_plain(mapping, {range.start, stack.start});
             add(stack, MemoryKind::ThreadStacks, "thread stacks",
                 Root{.place = Root::Place::Stack, .thread = stack.thread});

@@ -14,13 +14,15 @@ GroupId GroupTable::add(GroupFacts facts) {
     return entry->second;
 }
 
+std::uint64_t size_class_of(std::uint64_t bytes) {
+    return bytes > kMaxExactBytes ? round_to_quarter_doubling(bytes, 16) : round_up(bytes, 4);
+}
+
 GroupId GroupTable::of_size(std::uint32_t heap, std::uint64_t stride) {
-    constexpr std::uint64_t kMaxExactBytes = 1024;
-    const bool is_large = stride > kMaxExactBytes;
-    const std::uint64_t most = is_large ? round_to_quarter_doubling(stride, 16) : round_up(stride, 4);
+    const std::uint64_t most = size_class_of(stride);
     const Key key = key_of(heap_keys_[heap], most);
     if (const auto known = ids_.find(key); known != ids_.end()) return known->second;
-    if (!is_large) return add({key, key, heap, {BlockName::By::Size, "", most}, most});
+    if (stride <= kMaxExactBytes) return add({key, key, heap, {BlockName::By::Size, "", most}, most});
     const std::uint64_t least = most - std::bit_floor(most - 1) / 4;
     return add({key, heap_keys_[heap], heap, {BlockName::By::Size, "", most, least}, least + 1});
 }

@@ -12,6 +12,10 @@ namespace heaptap::census {
 
 enum class GroupId : std::uint16_t {};
 
+constexpr std::uint64_t kMaxExactBytes = 1024;
+/// The largest size in the class of `bytes`. Classes are 4 bytes apart up to kMaxExactBytes, then four to a doubling.
+std::uint64_t size_class_of(std::uint64_t bytes);
+
 struct GroupFacts {
     Key key{};
     /// Equals `key`, except that all large untyped blocks share one, so that a table keeps its path when it doubles.

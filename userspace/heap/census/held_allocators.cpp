@@ -12,7 +12,7 @@ bool points_at_much(MemoryReader& memory, AddressRange module, const std::vector
     std::ranges::copy_if(pieces, std::back_inserter(large), [&](AddressRange piece) {
         return piece.end - piece.start >= kMinBytes && memory.resident_bytes(piece) >= kMinBytes;
     });
-    return !large.empty() && std::ranges::any_of(pointers_in_variables(memory, module, 8), [&](Word pointer) {
+    return !large.empty() && std::ranges::any_of(pointers_in_variables(memory, module, 8), [&](FoundWord pointer) {
         return find_containing(large, pointer.value) != nullptr;
     });
 }

@@ -14,7 +14,7 @@ StackFinder::StackFinder(MemoryReader& memory, const std::vector<ThreadState>& t
 // A thread's descriptor lies near the top of its stack. In both glibc and musl it has the start and the length of the
 // stack's mapping in adjacent words, and before them a word that points at itself. glibc does not round the length to
 // pages, so the descriptor may lie up to a page lower.
-std::optional<Stack> StackFinder::ending_at(std::uint64_t end, AddressRange range) {
+std::optional<ThreadStack> StackFinder::ending_at(std::uint64_t end, AddressRange range) {
     constexpr std::uint64_t kMinStackBytes = 4096;
     if (end > range.end || end <= range.start + kMinStackBytes) return std::nullopt;
     const std::uint64_t page = system_page_bytes();
@@ -31,7 +31,7 @@ std::optional<Stack> StackFinder::ending_at(std::uint64_t end, AddressRange rang
     });
     if (self == words.rend()) return std::nullopt;
 
-    Stack stack{{std::max(start[1], range.start), end}};
+    ThreadStack stack{{std::max(start[1], range.start), end}};
     stack.live_start = stack.start;
     // In glibc that word is the head of the empty robust mutex list. Before it come `robust_prev` and the thread id.
     if (words.rend() - self > 2 && self[1] == self[0]) {
@@ -44,7 +44,7 @@ std::optional<Stack> StackFinder::ending_at(std::uint64_t end, AddressRange rang
     return stack;
 }
 
-void StackFinder::find_live_part(Stack& stack) const {
+void StackFinder::find_live_part(ThreadStack& stack) const {
     const auto pointer = stack_pointers_.lower_bound(stack.start);
     if (pointer == stack_pointers_.end() || pointer->first >= stack.end) return;
     stack.thread = pointer->second;
@@ -52,10 +52,10 @@ void StackFinder::find_live_part(Stack& stack) const {
     stack.live_start = std::max(stack.start + kRedZoneBytes, pointer->first / 8 * 8) - kRedZoneBytes;
 }
 
-std::vector<Stack> StackFinder::find(const Mapping& mapping, AddressRange range) {
+std::vector<ThreadStack> StackFinder::find(const Mapping& mapping, AddressRange range) {
     if (!mapping.writable) return {};
     if (mapping.path == "[stack]") {
-        Stack stack{range, range.start, threads_.empty() ? std::nullopt : std::optional(threads_.front().id)};
+        ThreadStack stack{range, range.start, threads_.empty() ? std::nullopt : std::optional(threads_.front().id)};
         find_live_part(stack);
         return {stack};
     }
@@ -68,7 +68,7 @@ std::vector<Stack> StackFinder::find(const Mapping& mapping, AddressRange range)
         const auto resident = memory_.resident_ranges({each->first, std::min(range.end, each->first + (1U << 20U))});
         if (!resident.empty()) ends.push_back(resident.front().end);
     }
-    std::map<std::uint64_t, Stack> by_end;
+    std::map<std::uint64_t, ThreadStack> by_end;
     while (!ends.empty()) {
         const std::uint64_t end = ends.back();
         ends.pop_back();
@@ -77,7 +77,7 @@ std::vector<Stack> StackFinder::find(const Mapping& mapping, AddressRange range)
         by_end.emplace(end, *stack);
         ends.insert(ends.end(), {stack->start, end + size_of(*stack)});  // its neighbours may be stacks too
     }
-    std::vector<Stack> stacks;
+    std::vector<ThreadStack> stacks;
     for (const auto& [end, stack] : by_end) {
         if (stacks.empty() || stacks.back().end <= stack.start) stacks.push_back(stack);
     }

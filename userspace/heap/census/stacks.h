@@ -8,7 +8,7 @@
 
 namespace heaptap::census {
 
-struct Stack : AddressRange {
+struct ThreadStack : AddressRange {
     std::uint64_t live_start = 0;
     std::optional<Pid> thread;
     bool has_ended = false;
@@ -21,12 +21,12 @@ class StackFinder {
     /// Returns stacks in order of address. `range` is part of `mapping`, in which the kernel may have merged stacks
     /// with other memory. Stacks also merge with each other if their guards are not separate mappings (from glibc 2.42
     /// on Linux 6.13).
-    std::vector<Stack> find(const Mapping& mapping, AddressRange range);
+    std::vector<ThreadStack> find(const Mapping& mapping, AddressRange range);
 
   private:
     /// The stack that ends at `end`, if one does.
-    std::optional<Stack> ending_at(std::uint64_t end, AddressRange range);
-    void find_live_part(Stack& stack) const;
+    std::optional<ThreadStack> ending_at(std::uint64_t end, AddressRange range);
+    void find_live_part(ThreadStack& stack) const;
 
     MemoryReader& memory_;
     const std::vector<ThreadState>& threads_;

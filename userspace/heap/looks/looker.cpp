@@ -127,7 +127,7 @@ void Looker::note_failure(Case& chosen, Depth depth, const std::string& reason, 
     const Instant again =
         for_good ? Instant::max() : now() + kRetryInterval * (1 << std::min(failures++, kMaxDoublingsOfRetry));
     chosen.graph_due = std::max(chosen.graph_due, again);
-    if (chosen.failures > 0) chosen.sizes_due = again;
+    if (for_good || chosen.failures > 0) chosen.sizes_due = again;
     client_.take_failure(chosen.wish.id, reason, for_good);
 }
 

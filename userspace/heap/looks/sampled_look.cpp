@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "heap/allocators/size_classes.h"
+#include "heap/census/groups.h"
 
 namespace heaptap {
 namespace {
@@ -44,12 +45,7 @@ bool has_lasted(const Witness& witness, Instant start, Instant time) {
     return witness.born > start + (time - start) / 8 && witness.born < time - (time - start) / 4;
 }
 
-// Matches the size classes of census::GroupTable.
-Bytes size_class_of(Bytes block_bytes) {
-    constexpr Bytes kMaxExactBytes = 1024;
-    if (block_bytes <= kMaxExactBytes) return round_up(block_bytes, 4);
-    return std::min(round_to_quarter_doubling(block_bytes, 16), kLargeSizeClass);
-}
+Bytes size_class_of(Bytes block_bytes) { return std::min(census::size_class_of(block_bytes), kLargeSizeClass); }
 
 std::map<Bytes, SizeClassTotal> size_classes_of(const census::Result& result) {
     std::map<Bytes, SizeClassTotal> classes;

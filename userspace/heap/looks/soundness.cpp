@@ -36,7 +36,7 @@ bool is_short(const Value& value) {
     return true;
 }
 
-bool is_root(const std::optional<census::Root>& root) {
+bool is_sound_root(const std::optional<census::Root>& root) {
     return !root || root->place <= census::Root::Place::UnreadableHeap;
 }
 
@@ -47,7 +47,7 @@ bool is_sound_heap(const census::Heap& heap) {
 
 bool is_sound_finding(const census::Finding& finding) {
     const auto is_peek = [](const std::string& peek) { return peek.size() <= census::kMaxPeekBytes; };
-    return finding.kind <= MemoryKind::Kernel && is_root(finding.root) && finding.hidden <= Hidden::InIoUring &&
+    return finding.kind <= MemoryKind::Kernel && is_sound_root(finding.root) && finding.hidden <= Hidden::InIoUring &&
            finding.elements.contents <= Contents::Pointers && finding.other_roots.size() <= census::kMaxOtherRoots &&
            are_figures({finding.bytes, finding.count, finding.elements.blocks, finding.ended_threads,
                         finding.retained_bytes, finding.charge.bytes, finding.charge.mapped_bytes,
@@ -58,8 +58,9 @@ bool is_sound_finding(const census::Finding& finding) {
 bool is_tree(const std::vector<census::Holder>& holders) {
     for (std::size_t index = 0; index < holders.size(); index++) {
         const census::Holder& holder = holders[index];
-        if (holder.parent >= index || !is_root(holder.root) || !is_amount(holder.own) || !is_amount(holder.total) ||
-            holder.of_main_class.blocks > holder.own.blocks || holder.of_main_class.bytes > holder.own.bytes) {
+        if (holder.parent >= index || !is_sound_root(holder.root) || !is_amount(holder.own) ||
+            !is_amount(holder.total) || holder.of_main_class.blocks > holder.own.blocks ||
+            holder.of_main_class.bytes > holder.own.bytes) {
             return false;
         }
     }

@@ -2,9 +2,9 @@
 
 namespace heaptap {
 
-std::vector<Word> nonzero_words(MemoryReader& memory, AddressRange range, std::size_t max_count) {
+std::vector<FoundWord> nonzero_words(MemoryReader& memory, AddressRange range, std::size_t max_count) {
     constexpr std::uint64_t kPieceBytes = 16 << 10;
-    std::vector<Word> found;
+    std::vector<FoundWord> found;
     std::vector<std::uint64_t> words;
     for (const AddressRange resident : memory.resident_ranges(range)) {
         for (std::uint64_t start = resident.start; start < resident.end; start += kPieceBytes) {
@@ -19,9 +19,9 @@ std::vector<Word> nonzero_words(MemoryReader& memory, AddressRange range, std::s
     return found;
 }
 
-std::vector<Word> pointers_in_variables(MemoryReader& memory, AddressRange module, std::uint64_t alignment) {
+std::vector<FoundWord> pointers_in_variables(MemoryReader& memory, AddressRange module, std::uint64_t alignment) {
     constexpr std::size_t kMaxPointers = 1 << 16;
-    std::vector<Word> pointers;
+    std::vector<FoundWord> pointers;
     TableReader reader(memory);
     for (const StaticData& data : static_data(memory, 0)) {
         if (!module.contains(data.start)) continue;

@@ -73,14 +73,14 @@ std::array<std::uint64_t, Count> words_at(MemoryReader& memory, std::uint64_t ad
 
 inline std::uint64_t word_at(MemoryReader& memory, std::uint64_t address) { return words_at<1>(memory, address)[0]; }
 
-struct Word {
+struct FoundWord {
     std::uint64_t place = 0;
     std::uint64_t value = 0;
 };
 
 /// The module's variables that point into anonymous memory.
-std::vector<Word> pointers_in_variables(MemoryReader& memory, AddressRange module, std::uint64_t alignment);
+std::vector<FoundWord> pointers_in_variables(MemoryReader& memory, AddressRange module, std::uint64_t alignment);
 /// At most `max_count`, and only from resident pages.
-std::vector<Word> nonzero_words(MemoryReader& memory, AddressRange range, std::size_t max_count);
+std::vector<FoundWord> nonzero_words(MemoryReader& memory, AddressRange range, std::size_t max_count);
 
 }  // namespace heaptap

@@ -90,18 +90,6 @@ void add_stack(std::vector<std::string>& lines, const Snapshot& snapshot, const 
     if (auto call = common_call_text(snapshot, finding)) lines.push_back(std::move(*call));
 }
 
-std::vector<std::string> finding_details(const Snapshot& snapshot, const Finding& finding) {
-    std::vector<std::string> lines;
-    if (finding.held_by && finding.held_by->size() > 1) lines.push_back(path_line(finding));
-    if (finding.stack) add_stack(lines, snapshot, finding);
-    add_groups(lines, finding);
-    if (finding.confidence)
-        lines.push_back(fmt::format("Confidence in this stack: {}.", schema::name_of(*finding.confidence)));
-    for (const std::string& evidence : finding.evidence) lines.push_back(printable(evidence));
-    for (const std::string& advice : finding.advice) lines.push_back("Try: " + printable(advice));
-    return lines;
-}
-
 /// Escapes non-ASCII bytes too, since a block may not be text.
 std::string quoted_bytes(std::string_view bytes) {
     constexpr std::size_t kPeekWidth = 100;
@@ -130,6 +118,18 @@ std::string_view kind_text(MemoryKind kind) {
                                                      "other mappings", "stacks", "runtime's heap",
                                                      "shared",         "files",  "kernel"};
     return kTexts.at(raw(kind));
+}
+
+std::vector<std::string> finding_details(const Snapshot& snapshot, const Finding& finding) {
+    std::vector<std::string> lines;
+    if (finding.held_by && finding.held_by->size() > 1) lines.push_back(path_line(finding));
+    if (finding.stack) add_stack(lines, snapshot, finding);
+    add_groups(lines, finding);
+    if (finding.confidence)
+        lines.push_back(fmt::format("Confidence in this stack: {}.", schema::name_of(*finding.confidence)));
+    for (const std::string& evidence : finding.evidence) lines.push_back(printable(evidence));
+    for (const std::string& advice : finding.advice) lines.push_back("Try: " + printable(advice));
+    return lines;
 }
 
 void FindingList::add(const Finding& finding, const std::string& opening) {

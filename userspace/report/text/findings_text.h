@@ -28,7 +28,6 @@ class FindingList {
     /// The next number, then `opening` and the finding's summary.
     void add(const Finding& finding, const std::string& opening = "");
     void add_remark(std::string text);
-    /// The finding's path, stack, blocks, evidence and advice.
     void add_details(const Finding& finding);
     /// Says how many of all `findings` were left out, if any, and how to see them.
     void add_rest(std::size_t findings, std::optional<Bytes> bytes_left_out = std::nullopt);
@@ -48,6 +47,9 @@ std::string findings_text(const Snapshot& snapshot, const Process& process, cons
 
 /// Its summary, in which long names lose their template arguments.
 std::string short_summary(const Snapshot& snapshot, const Finding& finding);
+
+/// Lines on a finding's path, stack, blocks, evidence and advice.
+std::vector<std::string> finding_details(const Snapshot& snapshot, const Finding& finding);
 
 /// `in use`, `free but resident` and so on
 std::string_view kind_text(MemoryKind kind);

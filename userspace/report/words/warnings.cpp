@@ -24,7 +24,6 @@ std::string step_past(const BlindSpot& spot, const Process& process) {
 
 constexpr std::size_t kMaxPidsNamed = 8;
 constexpr std::size_t kMaxDescendantsNamed = 4;
-constexpr std::size_t kDescendantsRecorded = 64;  // DescendantTable::kMaxListed
 constexpr std::size_t kDescendantCommandWidth = 60;
 /// In a shorter trace, a leak can hide between two samples or two windows.
 constexpr double kMinSecondsToRuleOutGrowth = 10;
@@ -82,7 +81,7 @@ std::optional<Warning> descendants_warning(const std::vector<const Process*>& ra
     bool cut_short = false;
     for (const Process* process : ranked) {
         if (!process->untraced_descendants.empty()) parents.push_back(process);
-        cut_short = cut_short || process->untraced_descendants.size() >= kDescendantsRecorded;
+        cut_short = cut_short || process->untraced_descendants.size() >= kMaxDescendantsListed;
         for (const Descendant& descendant : process->untraced_descendants) {
             if (!seen.insert(descendant.pid).second) continue;
             if (rss_grows(descendant)) growing.push_back(&descendant);

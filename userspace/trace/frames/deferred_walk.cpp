@@ -2,7 +2,7 @@
 
 #include "binary/unwind/step.h"
 
-struct stack_memory {  // NOLINT(readability-identifier-naming): the name that unwind_step.h asks for
+struct stack_memory {  // NOLINT(readability-identifier-naming): the name that bpf/unwind/step.h asks for
     const heaptap::StackPieces& pieces;
 };
 

@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <thread>
 
+#include "base/error.h"
+
 namespace heaptap {
 
 bool RawTable::put(const void* key, const void* value) const {
@@ -30,7 +32,8 @@ void RawTable::for_each(const std::function<void(const void*, const void*)>& vis
     for (int result = 0; result == 0;) {
         __u32 count = kBatch;
         result = bpf_map_lookup_batch(map_, &bucket, &bucket, keys.data(), values.data(), &count, nullptr);
-        if (result != 0 && result != -ENOENT) return;  // ENOENT comes with the last batch
+        // ENOENT comes with the last batch.
+        if (result != 0 && result != -ENOENT) throw Error("cannot read a BPF table: {}", errno_text(-result));
         for (std::size_t index = 0; index < count; index++)
             visit(&keys[index * key_size_], &values[index * value_size_]);
     }

@@ -13,14 +13,14 @@ constexpr std::uint64_t kMaxInlinedEntryBytes = 512;
 constexpr std::uint64_t kMaxCallerBytes = 300'000;  // in total, to leave most of MachineCode's space for the entries
 
 /// A function to which a small entry jumps.
-struct SlowPath {
+struct SlowPathCode {
     AllocatorEntry entry;
     Signature signature;  // with the arguments as they arrive at the slow path
     bool has_fast_path;   // the entry can return without going there
 };
 
 void add_slow_paths(MachineCode& code, const AllocatorEntry& entry, const AddressSet& entries,
-                    std::map<std::uint64_t, SlowPath>& slow_paths) {
+                    std::map<std::uint64_t, SlowPathCode>& slow_paths) {
     const AddressRange* function = code.function_at(entry.address);
     if (function == nullptr || function->end - function->start > kMaxInlinedEntryBytes) return;
     const std::vector<const Instruction*> body = instructions_in(code, *function);
@@ -28,7 +28,7 @@ void add_slow_paths(MachineCode& code, const AllocatorEntry& entry, const Addres
     if (has(Instruction::Flow::Call)) return;
     for (const auto& [target, signature] : find_tail_calls(code, entry.address, entry.signature)) {
         if (entries.contains(target)) continue;
-        slow_paths.emplace(target, SlowPath{entry, signature, has(Instruction::Flow::Return)});
+        slow_paths.emplace(target, SlowPathCode{entry, signature, has(Instruction::Flow::Return)});
     }
 }
 
@@ -36,7 +36,7 @@ class CopyFinder {
   public:
     CopyFinder(MachineCode& code, const FileContents& contents) : code_(&code), contents_(&contents) {}
 
-    void add_caller(const AddressRange& caller, std::uint64_t target, const SlowPath& slow) {
+    void add_caller(const AddressRange& caller, std::uint64_t target, const SlowPathCode& slow) {
         // With no fast path, every copy ends up in the slow one.
         if (!slow.has_fast_path)
             return add({.address = target, .signature = slow.signature}, slow, "the slow path of ");
@@ -50,14 +50,14 @@ class CopyFinder {
     std::vector<AllocatorEntry> take() { return std::move(copies_); }
 
   private:
-    void add(AllocatorEntry copy, const SlowPath& slow, std::string_view label) {
+    void add(AllocatorEntry copy, const SlowPathCode& slow, std::string_view label) {
         copy.allocator = slow.entry.allocator;
         copy.prefix = slow.entry.prefix;
         if (copy.symbol.empty()) copy.symbol = std::string(label) + slow.entry.symbol;
         if (addresses_.insert(copy.address).second) copies_.push_back(std::move(copy));
     }
 
-    bool add_frees(const AddressRange& caller, std::uint64_t target, const SlowPath& slow) {
+    bool add_frees(const AddressRange& caller, std::uint64_t target, const SlowPathCode& slow) {
         if (!slow.signature.pointer) return false;
         const auto sites = find_inlined_frees(*code_, caller, target, register_of(*slow.signature.pointer));
         for (const Placement& site : sites) {
@@ -68,7 +68,7 @@ class CopyFinder {
     }
 
     // The end of an inlined malloc cannot be found, so probe only callers that are known to return the block.
-    bool add_wrapper(const AddressRange& caller, const SlowPath& slow) {
+    bool add_wrapper(const AddressRange& caller, const SlowPathCode& slow) {
         const std::string_view name = contents_->function_name(caller.start);
         const std::string whole(name.substr(0, name.find(".cold")));
         for (const EntryPoints& group : slow.entry.allocator->wrappers) {
@@ -93,7 +93,7 @@ class CopyFinder {
 void add_inlined_entries(MachineCode& code, const FileContents& contents, FoundAllocators& found) {
     AddressSet own_code;
     for (const AllocatorEntry& entry : found.entries) own_code.insert(entry.address);
-    std::map<std::uint64_t, SlowPath> slow_paths;
+    std::map<std::uint64_t, SlowPathCode> slow_paths;
     for (const AllocatorEntry& entry : found.entries) {
         if (entry.allocator->may_be_inlined && !entry.is_operator) add_slow_paths(code, entry, own_code, slow_paths);
     }

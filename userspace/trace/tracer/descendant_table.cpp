@@ -38,7 +38,7 @@ std::vector<Descendant> DescendantTable::below(ImageId ancestor) const {
         found.emplace_back(each.facts).rss_growth_bytes_per_second = each.trend.growth(each.clock);
     }
     std::ranges::stable_sort(found, std::greater(), &Descendant::rss_change_bytes);
-    found.resize(std::min(found.size(), kMaxListed));
+    found.resize(std::min(found.size(), kMaxDescendantsListed));
     return found;
 }
 

@@ -14,7 +14,6 @@ namespace heaptap {
 class DescendantTable {
   public:
     static constexpr std::size_t kMaxWatched = 4096;
-    static constexpr std::size_t kMaxListed = 64;
 
     DescendantTable(Proc& proc, Duration scan_interval) : proc_(proc), scan_interval_(scan_interval) {}
 

@@ -20,7 +20,7 @@ void check_target(Pid pid, bool for_tracing) {
         throw Error("process {} is a kernel thread or is exiting, and has no memory to trace", raw(pid));
     if (!for_tracing) return;
 
-    static FileInspector inspector(FileInspector::kTableLimits);
+    FileInspector inspector(FileInspector::kTableLimits);
     const FileInspector::Located program = inspector.locate_program(pid);
     if (!program.failure && (program.error == EACCES || program.error == EPERM)) {
         const auto missing = missing_capabilities_for_other_users();

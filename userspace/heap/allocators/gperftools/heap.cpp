@@ -98,7 +98,7 @@ class SpanHeap final : public SlabHeap {
         for (const std::uint64_t page : record_pages) walk.table({page, page + TableReader::kPageBytes});
     }
 
-    Reading read_slab(TableReader& reader, std::uint64_t address, Slab& slab) override {
+    ReadStatus read_slab(TableReader& reader, std::uint64_t address, Slab& slab) override {
         return map_.read(reader, address, slab);
     }
 

@@ -96,31 +96,31 @@ bool find_page_map(TableReader& reader, const StaticData& data, SpanMap& map) {
 
 }  // namespace
 
-Reading SpanMap::read(TableReader& reader, std::uint64_t address, Slab& slab) const {
+ReadStatus SpanMap::read(TableReader& reader, std::uint64_t address, Slab& slab) const {
     const std::uint64_t place = tree.entry(reader, address);
-    if (place == 0) return Reading::Absent;
+    if (place == 0) return ReadStatus::Absent;
     const auto span = reader.get<SpanRecord>(place);
-    if (!span) return Reading::Torn;
+    if (!span) return ReadStatus::Torn;
     const AddressRange range{span->first_page << tree.page_bits, (span->first_page + span->pages) << tree.page_bits};
     // Only the first and the last page of a large or free span are kept up to date.
-    if (!range.contains(address)) return Reading::Torn;
-    if (tree.entry(reader, range.start) != place || tree.entry(reader, range.end - 1) != place) return Reading::Torn;
+    if (!range.contains(address)) return ReadStatus::Torn;
+    if (tree.entry(reader, range.start) != place || tree.entry(reader, range.end - 1) != place) return ReadStatus::Torn;
     slab.range = range;
 
     const std::uint8_t location = span->flags & kLocationMask;
     if (location != kInUse) {
         slab.free_kind = location == kFreeAndResident ? FreeKind::Releasable : FreeKind::Pinned;
-        return Reading::Sound;
+        return ReadStatus::Sound;
     }
-    if (span->size_class >= class_sizes.size()) return Reading::Torn;
+    if (span->size_class >= class_sizes.size()) return ReadStatus::Torn;
     const std::uint64_t bytes = range.end - range.start;
     const std::uint64_t size = span->size_class == 0 ? bytes : class_sizes[span->size_class];
-    if (!slab.cut(range.start, size, bytes / size, Slot::Used)) return Reading::Torn;
-    if (span->size_class == 0) return Reading::Sound;
+    if (!slab.cut(range.start, size, bytes / size, Slot::Used)) return ReadStatus::Torn;
+    if (span->size_class == 0) return ReadStatus::Sound;
     slab.prefetch(reader, slab.slots.size() - span->objects_out);
     const auto free = slab.mark_list(span->free_objects, Slot::Free,
                                      [&](std::uint64_t node) { return reader.get<std::uint64_t>(node); });
-    return free && *free + span->objects_out == slab.slots.size() ? Reading::Sound : Reading::Torn;
+    return free && *free + span->objects_out == slab.slots.size() ? ReadStatus::Sound : ReadStatus::Torn;
 }
 
 bool SpanMap::is_object(TableReader& reader, std::uint64_t address, std::size_t size_class) const {

@@ -48,7 +48,7 @@ struct SpanMap {
     std::uint64_t central_stride = 0;
     std::vector<std::uint32_t> class_sizes;  // the first is 0
 
-    Reading read(TableReader& reader, std::uint64_t address, Slab& slab) const;
+    ReadStatus read(TableReader& reader, std::uint64_t address, Slab& slab) const;
     [[nodiscard]] bool is_object(TableReader& reader, std::uint64_t address, std::size_t size_class) const;
 };
 

@@ -47,16 +47,16 @@ std::uint64_t class_size(std::uint64_t size_class, std::uint64_t quantum) {
 }
 
 /// A set bit is a free region.
-Reading read_regions(TableReader& reader, std::uint64_t bitmap, std::uint64_t free_count, Slab& slab) {
+ReadStatus read_regions(TableReader& reader, std::uint64_t bitmap, std::uint64_t free_count, Slab& slab) {
     std::uint64_t found = 0;
     for (std::size_t first = 0; first < slab.slots.size() && free_count != 0; first += 64) {
         for (std::uint64_t bits = reader.word(bitmap + first / 8); bits != 0; bits &= bits - 1, found++) {
             const std::size_t index = first + std::countr_zero(bits);
-            if (index >= slab.slots.size()) return Reading::Torn;
+            if (index >= slab.slots.size()) return ReadStatus::Torn;
             slab.slots[index] = Slot::Free;
         }
     }
-    return found == free_count ? Reading::Sound : Reading::Torn;
+    return found == free_count ? ReadStatus::Sound : ReadStatus::Torn;
 }
 
 /// The shapes that rtree.h gives to 48 and 57 address bits, with pages of 4, 16 and 64 KiB.
@@ -127,7 +127,7 @@ std::optional<ExtentMap> best_reading(TableReader& reader, const PageTree& tree)
             std::size_t score = 0;
             for (const std::uint64_t address : samples) {
                 slab.reset();
-                if (map.read(reader, address, slab) != Reading::Sound) continue;
+                if (map.read(reader, address, slab) != ReadStatus::Sound) continue;
                 score += fits_its_class(slab, tree.page_bytes()) ? 2 : 1;
             }
             if (score > best_score) best = map;
@@ -143,37 +143,38 @@ std::uint64_t ExtentMap::record_place(std::uint64_t entry) const {
     return tree.entry_bytes == 8 ? entry & 0xffff'ffff'ffc0 : entry;
 }
 
-Reading ExtentMap::read(TableReader& reader, std::uint64_t address, Slab& slab) const {
+ReadStatus ExtentMap::read(TableReader& reader, std::uint64_t address, Slab& slab) const {
     const std::uint64_t place = record_place(tree.entry(reader, address));
-    if (place == 0) return Reading::Absent;
+    if (place == 0) return ReadStatus::Absent;
     const auto record = reader.get<ExtentRecord>(place);
-    if (!record) return Reading::Torn;
+    if (!record) return ReadStatus::Torn;
     const std::uint64_t start = round_down(record->address, tree.page_bytes());
     const std::uint64_t size = round_down(record->size_and_serial, tree.page_bytes());
     const AddressRange range{start, start + size};
-    if (!range.contains(address)) return Reading::Torn;
+    if (!range.contains(address)) return ReadStatus::Torn;
     // The first and the last page of every extent are in the tree.
     const std::uint64_t first_entry = tree.entry_place(reader, start);
     if (record_place(reader.word(first_entry)) != place || record_place(tree.entry(reader, range.end - 1)) != place)
-        return Reading::Torn;
+        return ReadStatus::Torn;
     slab.range = range;
     slab.arena = static_cast<ArenaId>(record->bits & kArenaMask);
 
     const ExtentFields fields = fields_of(*this, record->bits);
     if (fields.state != 0 || fields.size_class > kMaxClassInUse) {
         slab.free_kind = fields.state == kRetainedState ? FreeKind::Pinned : FreeKind::Releasable;
-        return Reading::Sound;
+        return ReadStatus::Sound;
     }
-    if (fields.size_class != class_in_entry(reader, *this, first_entry)) return Reading::Torn;
+    if (fields.size_class != class_in_entry(reader, *this, first_entry)) return ReadStatus::Torn;
     const std::uint64_t block_bytes = class_size(fields.size_class, quantum);
     if ((record->bits & kSlabBit) != 0) {
-        if (block_bytes > size || !slab.cut(start, block_bytes, size / block_bytes, Slot::Used)) return Reading::Torn;
+        if (block_bytes > size || !slab.cut(start, block_bytes, size / block_bytes, Slot::Used))
+            return ReadStatus::Torn;
         return read_regions(reader, place + kBitmapOffset, fields.free_count, slab);
     }
     // From 5.3.1 a large block is rounded to pages, and may be smaller than its class.
     const std::uint64_t padding = record->address != start ? tree.page_bytes() : 0;
-    return slab.cut(record->address, std::min(block_bytes, size - padding), 1, Slot::Used) ? Reading::Sound
-                                                                                           : Reading::Torn;
+    return slab.cut(record->address, std::min(block_bytes, size - padding), 1, Slot::Used) ? ReadStatus::Sound
+                                                                                           : ReadStatus::Torn;
 }
 
 std::optional<BaseBlock> base_block_at(TableReader& reader, std::uint64_t address) {

@@ -23,7 +23,7 @@ struct ExtentMap {
 
     /// The address of the record that a leaf entry points at.
     [[nodiscard]] std::uint64_t record_place(std::uint64_t entry) const;
-    Reading read(TableReader& reader, std::uint64_t address, Slab& slab) const;
+    ReadStatus read(TableReader& reader, std::uint64_t address, Slab& slab) const;
 };
 
 std::optional<ExtentMap> find_extent_map(TableReader& reader, const StaticData& data);

@@ -70,7 +70,7 @@ class ExtentHeap final : public SlabHeap {
             walk.free_pages(part, FreeKind::Pinned, {});
     }
 
-    Reading read_slab(TableReader& reader, std::uint64_t address, Slab& slab) override {
+    ReadStatus read_slab(TableReader& reader, std::uint64_t address, Slab& slab) override {
         return map_.read(reader, address, slab);
     }
 

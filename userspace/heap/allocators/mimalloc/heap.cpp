@@ -17,21 +17,21 @@ std::optional<std::uint64_t> next_block(TableReader& reader, std::uint64_t node,
     return decoded == owner ? 0 : decoded;
 }
 
-Reading read_blocks(TableReader& reader, const Page& page, Slab& slab) {
+ReadStatus read_blocks(TableReader& reader, const Page& page, Slab& slab) {
     if (page.used > page.capacity || page.capacity > page.reserved ||
         !slab.cut(page.start, page.block_bytes, page.capacity, Slot::Used))
-        return Reading::Torn;
+        return ReadStatus::Torn;
     slab.prefetch(reader, page.capacity - page.used);
     const auto next = [&](std::uint64_t node) { return next_block(reader, node, page.keys, page.record); };
     const auto free = slab.mark_list(page.free, Slot::Free, next);
     const auto local = slab.mark_list(page.local_free, Slot::Free, next);
     const auto remote = slab.mark_list(page.thread_free & ~std::uint64_t{3}, Slot::Cached, next);
-    if (!free || !local || !remote || *free + *local + page.used != page.capacity) return Reading::Torn;
+    if (!free || !local || !remote || *free + *local + page.used != page.capacity) return ReadStatus::Torn;
     if (*remote == page.used) {
         std::ranges::fill(slab.slots, Slot::Free);
         slab.free_kind = FreeKind::Releasable;
     }
-    return Reading::Sound;
+    return ReadStatus::Sound;
 }
 
 std::vector<std::string> PagedHeap::advice(const HeapTotals& totals) const {

@@ -31,7 +31,7 @@ struct Page {
 };
 
 /// Fills in the slots of `slab`, whose range is set.
-Reading read_blocks(TableReader& reader, const Page& page, Slab& slab);
+ReadStatus read_blocks(TableReader& reader, const Page& page, Slab& slab);
 
 class PagedHeap : public SlabHeap {
   public:

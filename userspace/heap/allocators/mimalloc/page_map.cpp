@@ -117,10 +117,10 @@ std::vector<Page> readings_of(TableReader& reader, MapFormat format, std::uint64
     return {common(*record, record->start, keys), common(*record, place + (record->start & UINT32_MAX) * 8, keys)};
 }
 
-Reading read_mapped_page(TableReader& reader, const SliceMap& map, std::uint64_t address, Slab& slab,
-                         std::uint64_t& arena) {
+ReadStatus read_mapped_page(TableReader& reader, const SliceMap& map, std::uint64_t address, Slab& slab,
+                            std::uint64_t& arena) {
     const std::uint64_t place = address >= kSliceBytes ? map.entry(reader, address) : 0;
-    if (place == 0) return Reading::Absent;
+    if (place == 0) return ReadStatus::Absent;
     for (const Page& page : readings_of(reader, map.format, place)) {
         const auto provenance = provenance_of(reader, map.format, place, page.start);
         if (!provenance || !provenance->contains(address)) continue;
@@ -129,7 +129,7 @@ Reading read_mapped_page(TableReader& reader, const SliceMap& map, std::uint64_t
         slab.has_header = slab.range.contains(place);
         return read_blocks(reader, page, slab);
     }
-    return Reading::Torn;
+    return ReadStatus::Torn;
 }
 
 struct Arena {
@@ -222,7 +222,7 @@ class PageMapHeap final : public PagedHeap {
         report_free_before(UINT64_MAX);
     }
 
-    Reading read_slab(TableReader& reader, std::uint64_t address, Slab& slab) override {
+    ReadStatus read_slab(TableReader& reader, std::uint64_t address, Slab& slab) override {
         std::uint64_t arena = 0;
         return read_mapped_page(reader, tree_, address, slab, arena);
     }
@@ -243,7 +243,7 @@ std::unique_ptr<SlabHeap> heap_of(TableReader& reader, const SliceMap& tree) {
         reader.scan({leaf.place, leaf.place + tree.leaf_bytes()}, [&](std::uint64_t place, std::uint64_t /*entry*/) {
             const std::uint64_t address = leaf.first_address + (place - leaf.place) / 8 * kSliceBytes;
             slab.reset();
-            has_page |= read_mapped_page(reader, tree, address, slab, arena) == Reading::Sound;
+            has_page |= read_mapped_page(reader, tree, address, slab, arena) == ReadStatus::Sound;
             return --tries_left > 0 && !(has_page && arena != 0);
         });
     }

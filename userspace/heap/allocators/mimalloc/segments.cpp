@@ -102,24 +102,25 @@ Page read_page(TableReader& reader, const SegmentFormat& format, std::uint64_t r
 }
 
 /// Leaves the page's record in `page`.
-Reading read_span(TableReader& reader, const SegmentFormat& format, const Segment& segment, std::uint64_t index,
-                  Slab& slab, Page& page) {
-    if (index >= segment.records) return Reading::Absent;
+ReadStatus read_span(TableReader& reader, const SegmentFormat& format, const Segment& segment, std::uint64_t index,
+                     Slab& slab, Page& page) {
+    if (index >= segment.records) return ReadStatus::Absent;
     auto slice = reader.get<SliceHeader>(format.record_of(segment.start, index));
-    if (!slice) return Reading::Torn;
+    if (!slice) return ReadStatus::Torn;
     const std::uint64_t back = slice->back_bytes / format.record_bytes();
-    if (back > index) return Reading::Torn;
+    if (back > index) return ReadStatus::Torn;
     const std::uint64_t first = index - back;
     const std::uint64_t record = format.record_of(segment.start, first);
     slice = reader.get<SliceHeader>(record);
-    if (!slice || slice->back_bytes != 0 || slice->count <= back || first < segment.header_slices) return Reading::Torn;
-    if (first + slice->count > segment.slices) return Reading::Torn;
+    if (!slice || slice->back_bytes != 0 || slice->count <= back || first < segment.header_slices)
+        return ReadStatus::Torn;
+    if (first + slice->count > segment.slices) return ReadStatus::Torn;
     slab.range = {segment.address_of(first), segment.address_of(first + slice->count)};
     page = read_page(reader, format, record, *slice, slab.range);
     if (page.block_bytes > 1) return read_blocks(reader, page, slab);
     // Before 2.1.4, mi_collect leaves a segment alone while a thread owns it.
     if (format.rule == StartRule::Recorded || segment.thread == 0) slab.free_kind = FreeKind::Releasable;
-    return Reading::Sound;
+    return ReadStatus::Sound;
 }
 
 /// Calls `visit(address)` wherever a segment could begin, in order, until it returns false.
@@ -151,7 +152,7 @@ std::size_t score_of(TableReader& reader, const SegmentFormat& format, const Seg
         if (!slice || slice->count == 0 || slice->back_bytes != 0) return pages < kMaxPagesRead ? 0 : score;
         slab.reset();
         Page page;
-        if (pages < kMaxPagesRead && read_span(reader, format, segment, index, slab, page) == Reading::Sound &&
+        if (pages < kMaxPagesRead && read_span(reader, format, segment, index, slab, page) == ReadStatus::Sound &&
             slab.stride != 0)
             score += page.reserved == (slab.range.end - slab.first) / slab.stride ? 2 : 1;
         index += slice->count;
@@ -212,14 +213,14 @@ class SegmentHeap final : public PagedHeap {
         });
     }
 
-    Reading read_slab(TableReader& reader, std::uint64_t address, Slab& slab) override {
+    ReadStatus read_slab(TableReader& reader, std::uint64_t address, Slab& slab) override {
         auto segment = segment_at(reader, round_down(address, kSegmentBytes), format_.header_offset);
         if (!segment) segment = segment_at(reader, round_down(address, 2 * kSegmentBytes), format_.header_offset);
-        if (!segment) return Reading::Absent;
+        if (!segment) return ReadStatus::Absent;
         Page page;
-        const Reading reading =
+        const ReadStatus reading =
             read_span(reader, format_, *segment, (address - segment->start) / kSliceBytes, slab, page);
-        if (reading != Reading::Sound || slab.stride == 0) return reading;
+        if (reading != ReadStatus::Sound || slab.stride == 0) return reading;
         const std::uint64_t heap = reader.word(page.record + format_.thread_free_offset() + 8);
         const std::vector<std::uint64_t>& delayed = delayed_blocks(reader, heap, segment->thread);
         for (auto each = std::ranges::lower_bound(delayed, slab.first);

@@ -86,32 +86,32 @@ class GroupHeap final : public SlabHeap {
         }
     }
 
-    Reading read_slab(TableReader& reader, std::uint64_t group, Slab& slab) override {
+    ReadStatus read_slab(TableReader& reader, std::uint64_t group, Slab& slab) override {
         const std::uint64_t place = reader.word(group);
-        if (!is_record_page(reader, round_down(place, kPageBytes), secret_)) return Reading::Absent;
+        if (!is_record_page(reader, round_down(place, kPageBytes), secret_)) return ReadStatus::Absent;
         const auto record = reader.get<GroupRecord>(place);
-        if (!record || record->group != group) return Reading::Absent;
+        if (!record || record->group != group) return ReadStatus::Absent;
         const std::uint64_t count = record->slot_count();
         const std::uint64_t mapped = record->mapped_bytes();
         const bool is_one_block = count == 1 && mapped != 0;
-        if (mapped >> 46 != 0 || (!is_one_block && record->size_class() >= kClasses.size())) return Reading::Torn;
+        if (mapped >> 46 != 0 || (!is_one_block && record->size_class() >= kClasses.size())) return ReadStatus::Torn;
         const std::uint64_t stride = is_one_block ? mapped - kUnitBytes : kClasses[record->size_class()] * kUnitBytes;
         slab.range = {group, group + (mapped != 0 ? mapped : kUnitBytes + count * stride)};
         slab.has_header = true;
         slab.may_be_nested = mapped == 0;
         slab.trailer_bytes = kHeaderBytes;
-        if (!slab.cut(group + kUnitBytes, stride, count, Slot::Free)) return Reading::Torn;
+        if (!slab.cut(group + kUnitBytes, stride, count, Slot::Free)) return ReadStatus::Torn;
         slab.offsets.resize(count);
         for (std::uint64_t index = 0; index < count; index++) {
             if (((record->available | record->freed) >> index & 1) != 0) continue;
             const auto header = reader.get<SlotHeader>(slab.first + index * stride - kHeaderBytes);
-            if (!header) return Reading::Torn;
+            if (!header) return ReadStatus::Torn;
             const std::uint8_t kind = header->index_and_kind >> 5;
             slab.slots[index] = kind == kHoldsGroup ? Slot::Nested : Slot::Used;
             slab.offsets[index] = kind == kBlockIsFurtherIn ? header->offset * kUnitBytes : 0;
-            if (slab.offsets[index] >= stride) return Reading::Torn;
+            if (slab.offsets[index] >= stride) return ReadStatus::Torn;
         }
-        return Reading::Sound;
+        return ReadStatus::Sound;
     }
 
   private:

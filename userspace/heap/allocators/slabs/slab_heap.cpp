@@ -63,18 +63,19 @@ Caches SlabHeap::sorted_caches(TableReader& reader) {
     return caches;
 }
 
-Reading SlabHeap::read_settled(TableReader& reader, std::uint64_t address, const Caches& caches, Slab& slab) {
+ReadStatus SlabHeap::read_settled(TableReader& reader, std::uint64_t address, const Caches& caches, Slab& slab) {
     for (int count = 1;; count++) {
         slab.reset();
         const std::uint64_t blind_reads = reader.blind_reads();
-        const Reading reading = read_slab(reader, address, slab);
-        if (!reader.spend(slab.slots.size() / 8) || (reading != Reading::Sound && reader.blind_reads() != blind_reads))
-            return Reading::Torn;
-        if (reading == Reading::Sound) {
+        const ReadStatus reading = read_slab(reader, address, slab);
+        if (!reader.spend(slab.slots.size() / 8) ||
+            (reading != ReadStatus::Sound && reader.blind_reads() != blind_reads))
+            return ReadStatus::Torn;
+        if (reading == ReadStatus::Sound) {
             mark_used_slots(caches.blocks, Slot::Cached, slab);
             mark_used_slots(caches.own_blocks, Slot::Table, slab);
         }
-        if (reading != Reading::Torn || count == kMaxSlabReadings) return reading;
+        if (reading != ReadStatus::Torn || count == kMaxSlabReadings) return reading;
         reader.forget();
     }
 }

@@ -60,7 +60,7 @@ struct Slab {
     }
 };
 
-enum class Reading : std::uint8_t {
+enum class ReadStatus : std::uint8_t {
     Sound,
     Absent,  // the heap has no slab there
     Torn,    // inconsistent; `range` is set if it is known
@@ -89,7 +89,7 @@ class SlabHeap : public HeapLayout {
     /// Tells `walk` of every slab, in order of address, and of the tables.
     virtual void list_slabs(TableReader& reader, SlabWalk& walk) = 0;
     /// `address` is one that list_slabs gave.
-    virtual Reading read_slab(TableReader& reader, std::uint64_t address, Slab& slab) = 0;
+    virtual ReadStatus read_slab(TableReader& reader, std::uint64_t address, Slab& slab) = 0;
     /// Called first in each walk.
     virtual Caches read_caches(TableReader& /*reader*/) { return {}; }
 
@@ -97,7 +97,7 @@ class SlabHeap : public HeapLayout {
     friend class SlabWalk;
 
     Caches sorted_caches(TableReader& reader);
-    Reading read_settled(TableReader& reader, std::uint64_t address, const Caches& caches, Slab& slab);
+    ReadStatus read_settled(TableReader& reader, std::uint64_t address, const Caches& caches, Slab& slab);
 };
 
 using Heaps = std::vector<std::unique_ptr<HeapLayout>>;

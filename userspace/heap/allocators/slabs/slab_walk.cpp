@@ -120,10 +120,10 @@ void SlabWalk::add_slab() {
 
 void SlabWalk::visit(AddressRange place) {
     const std::uint64_t blind_reads = reader_->blind_reads();
-    const Reading reading = heap_->read_settled(*reader_, place.start, caches_, slab_);
+    const ReadStatus reading = heap_->read_settled(*reader_, place.start, caches_, slab_);
     const bool has_range = slab_.range.contains(place.start);
-    if (reading == Reading::Absent) return;
-    if (reading != Reading::Sound || !has_range) {
+    if (reading == ReadStatus::Absent) return;
+    if (reading != ReadStatus::Sound || !has_range) {
         add_unreadable(has_range ? slab_.range : place, has_range ? slab_.arena : arena_,
                        reader_->blind_reads() != blind_reads && !reader_->exhausted() ? kRecordsAway : kRecordsTorn);
     } else if (slab_.stride == 0) {

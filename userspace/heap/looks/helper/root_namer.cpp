@@ -5,6 +5,7 @@
 #include "binary/symbols/demangle.h"
 #include "binary/unwind/step.h"
 #include "system/arch/cpu.h"
+#include "system/process/modules.h"
 
 // step.h leaves `stack_memory` undefined. Here it is a MemoryReader, so the stack may be at any address.
 static bool read_stack_word(stack_memory* memory, __u64 address, __u64* word) {
@@ -18,8 +19,6 @@ namespace {
 
 /// Naming a frame or a type means reading a whole file's unwind tables or DWARF. Smaller findings are not worth that.
 constexpr Bytes kMinBytesForDetail = 256 << 10;
-
-std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 /// Pointers in the C library's frames belong to its callers: they are saved registers or arguments.
 bool is_c_library(std::string_view name) {

@@ -36,8 +36,8 @@ class GoFinder final : public MemoryFinder {
 
     void find(MemoryReader& memory, const std::vector<AddressRange>& /*unclaimed*/, RuntimeMap& map) override {
         map.runtimes.insert(&kRuntime);
-        std::vector<Word> pointers = pointers_in_variables(memory, module_, system_page_bytes());
-        for (const Word pointer : pointers) {
+        std::vector<FoundWord> pointers = pointers_in_variables(memory, module_, system_page_bytes());
+        for (const FoundWord pointer : pointers) {
             if (arena_table_ == 0) try_as_arena_table(memory, pointer.value);
         }
         if (arena_table_ == 0) {
@@ -48,16 +48,16 @@ class GoFinder final : public MemoryFinder {
             keep(heap_, arena);
             keep(tables_, {arena.record, arena.record + record_bytes_});
         }
-        std::erase_if(pointers, [&](Word pointer) { return holds(heap_, pointer.value); });
+        std::erase_if(pointers, [&](FoundWord pointer) { return holds(heap_, pointer.value); });
         steps_left_ = kMaxGoTables;
-        for (const Word pointer : pointers) {
+        for (const FoundWord pointer : pointers) {
             try_as_record_chunks(memory, pointer.value);
             try_as_mark_bits(memory, pointer.value);
         }
         for (const auto& [start, end] : heap_) map.add({start, end}, kGoHeap);
         for (const auto& [start, end] : tables_) map.add({start, end}, kGoTables);
         for (const auto& [start, end] : record_chunks_) map.add({start, end}, kGoTables);
-        for (const Word pointer : pointers) map.add(as_list_of_records(memory, pointer), kGoTables);
+        for (const FoundWord pointer : pointers) map.add(as_list_of_records(memory, pointer), kGoTables);
         // From Go 1.25 the runtime names its mappings, if the kernel supports that.
         for (const Mapping& mapping : memory.mappings()) {
             if (mapping.path.starts_with("[anon: Go:") && !holds(heap_, mapping.start))
@@ -126,7 +126,7 @@ class GoFinder final : public MemoryFinder {
     }
 
     /// The slice of all spans, or the profiler's hash table. Empty if it is neither.
-    AddressRange as_list_of_records(MemoryReader& memory, Word pointer) const {
+    AddressRange as_list_of_records(MemoryReader& memory, FoundWord pointer) const {
         constexpr std::uint64_t kHashTableSlots = 179'999;
         constexpr std::uint64_t kMinSpanSlots = 8192;
         const auto [start, length, capacity] = words_at<3>(memory, pointer.place);
@@ -135,8 +135,8 @@ class GoFinder final : public MemoryFinder {
         if (is_slice && !holds(record_chunks_, word_at(memory, start))) return {};
         const AddressRange list{start,
                                 round_up(start + 8 * (is_slice ? capacity : kHashTableSlots), system_page_bytes())};
-        const std::vector<Word> first = nonzero_words(memory, list, 16);
-        const auto is_record = [&](Word word) { return holds(record_chunks_, word.value); };
+        const std::vector<FoundWord> first = nonzero_words(memory, list, 16);
+        const auto is_record = [&](FoundWord word) { return holds(record_chunks_, word.value); };
         return !first.empty() && std::ranges::all_of(first, is_record) ? list : AddressRange{};
     }
 

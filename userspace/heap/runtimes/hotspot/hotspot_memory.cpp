@@ -98,7 +98,7 @@ class HotSpotFinder final : public MemoryFinder {
         // A starting JVM creates the list for classes first, so search again until another list appears.
         if (std::ranges::all_of(metaspace_lists_, &MetaspaceList::is_class_space)) {
             metaspace_lists_.clear();
-            for (const Word pointer : pointers_in_variables(memory, libjvm_, 8)) {
+            for (const FoundWord pointer : pointers_in_variables(memory, libjvm_, 8)) {
                 if (const auto list = as_metaspace_list(memory, libjvm_, pointer.value))
                     metaspace_lists_.push_back(*list);
             }

@@ -78,22 +78,22 @@ class PoolHeap final : public SlabHeap {
         }
     }
 
-    Reading read_slab(TableReader& reader, std::uint64_t address, Slab& slab) override {
+    ReadStatus read_slab(TableReader& reader, std::uint64_t address, Slab& slab) override {
         const std::uint64_t start = round_down(address, pool_bytes_);
         const auto pool = reader.get<PoolHeader>(start);
-        if (!pool) return Reading::Absent;
+        if (!pool) return ReadStatus::Absent;
         if (!cut_pools(arena_record(reader, arena_array(reader), pool->arena), pool_bytes_).contains(start))
-            return Reading::Torn;
+            return ReadStatus::Torn;
         slab.range = {start, start + pool_bytes_};
-        if (pool->used == 0) return Reading::Sound;
+        if (pool->used == 0) return ReadStatus::Sound;
         slab.has_header = true;
         const std::uint64_t size = pool->block_bytes();
         if (pool->pool_bytes() != pool_bytes_ || pool->end_of_cut < sizeof *pool ||
             !slab.cut(start + sizeof *pool, size, (pool->end_of_cut - sizeof *pool) / size, Slot::Used))
-            return Reading::Torn;
+            return ReadStatus::Torn;
         const auto free = slab.mark_list(pool->first_free, Slot::Free,
                                          [&](std::uint64_t node) { return reader.get<std::uint64_t>(node); });
-        return free && *free + pool->used == slab.slots.size() ? Reading::Sound : Reading::Torn;
+        return free && *free + pool->used == slab.slots.size() ? ReadStatus::Sound : ReadStatus::Torn;
     }
 
   private:

@@ -95,7 +95,7 @@ void HeapProbes::update(const CodeSummary& code, bool from_start) {
             if (const auto address = region.address_of(set.probes.front().file_offset))
                 first_breakpoints_.push_back(*address);
         }
-        allocators_.try_emplace(plan.kind, Allocator{plan.allocator, plan.build, allocator.path});
+        allocators_.try_emplace(plan.kind, ProbedAllocator{plan.allocator, plan.build, allocator.path});
         if (had_probes && (from_start || context_.clock.now() - first_probed_ > kStartUpTime))
             late_allocator_ = allocator.path;
     }

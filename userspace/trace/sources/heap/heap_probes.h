@@ -11,7 +11,7 @@ namespace heaptap {
 /// Keeps the allocators of one image probed, and knows which of them it cannot see.
 class HeapProbes {
   public:
-    struct Allocator {
+    struct ProbedAllocator {
         std::string name;
         AllocatorBuild build;
         std::string path;
@@ -33,7 +33,7 @@ class HeapProbes {
     SlowPath& slow_path() { return slow_path_; }
     [[nodiscard]] bool any() const { return probe_count_ > 0; }
     [[nodiscard]] Instant first_probed() const { return first_probed_; }
-    [[nodiscard]] const std::map<AllocatorKind, Allocator>& allocators() const { return allocators_; }
+    [[nodiscard]] const std::map<AllocatorKind, ProbedAllocator>& allocators() const { return allocators_; }
     /// Checks for the breakpoints in the process's memory.
     [[nodiscard]] bool are_in_place() const;
     [[nodiscard]] std::vector<BlindSpot> blind_spots() const;
@@ -49,7 +49,7 @@ class HeapProbes {
     std::shared_ptr<ProbeSwitch> switch_;
     SlowPath slow_path_;
     std::set<std::pair<ModuleId, AllocatorKind>> seen_;
-    std::map<AllocatorKind, Allocator> allocators_;
+    std::map<AllocatorKind, ProbedAllocator> allocators_;
     std::uint32_t probe_count_ = 0;
     std::vector<std::uint64_t> first_breakpoints_;  // the address of one breakpoint in each allocator
     Instant first_probed_;

@@ -119,13 +119,13 @@ void PageSource::adjust_level(Instant time) {
     if (level.compare_exchange_strong(in_kernel, wanted)) samples_.set_level(wanted);
 }
 
-void PageSource::look(Instant time) {
+void PageSource::check_pages(Instant time) {
     const Instant start = context_.clock.now();
     const auto ask = [thread = subject_.live_thread, open = context_.proc.memory(subject_.live_thread),
                       pages = samples_.queries()] { return residence_of(thread, *open(), pages); };
     const auto resident =
         samples_.empty() ? std::vector<bool>() : context_.proc.ask(subject_.live_thread, ask).value_or(std::nullopt);
-    next_look_ =
+    next_check_ =
         start + std::clamp((context_.clock.now() - start) * kRestPerLook, kMinTimeBetweenLooks, kMaxTimeBetweenLooks);
     // After an exec whose event has not been handled yet, pagemap describes the next image.
     const bool valid = resident && context_.kernel.image_of(subject_.pid) == subject_.image;
@@ -140,7 +140,7 @@ void PageSource::tend(Instant time) {
     slot_.pages.counts_faulted = followed_ ? 1 : 0;
     lost_events_ = slot_.lost_pages;
     adjust_level(time);
-    if (context_.clock.now() >= next_look_) look(time);
+    if (context_.clock.now() >= next_check_) check_pages(time);
 }
 
 void PageSource::finish(Instant time, Ending ending) {
@@ -149,7 +149,7 @@ void PageSource::finish(Instant time, Ending ending) {
     resident_.reset();
     if (ending == Ending::Stopped && followed_) {
         adjust_level(time);
-        look(time);
+        check_pages(time);
     }
     stop();
 }

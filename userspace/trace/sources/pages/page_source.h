@@ -27,7 +27,7 @@ class PageSource final : public SampleSource {
     void start();
     void stop();
     void adjust_level(Instant time);
-    void look(Instant time);
+    void check_pages(Instant time);
 
     SourceContext& context_;
     TracedImage& subject_;
@@ -39,7 +39,7 @@ class PageSource final : public SampleSource {
     PageSamples samples_;
     std::map<SiteId, Bytes> faulted_;
     std::optional<std::map<SiteId, Bytes>> resident_;  // at the last check of pagemap
-    Instant next_look_;
+    Instant next_check_;
     Instant next_credit_;
     std::uint64_t lost_events_ = 0;
     std::vector<std::string> notes_;
