@@ -47,7 +47,7 @@ spec:
           ports:
             - {name: http, containerPort: 9742}
           securityContext:
-            # docs/deployment.md says what fails without each.
+            # docs/running-the-daemon.md says what fails without each.
             capabilities:
               drop: [ALL]
               add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, IPC_LOCK, SYS_RESOURCE, SYS_NICE, SYSLOG]
