@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "support/guest.h"
 #include "support/paths.h"
 
 namespace heaptap::test {
@@ -111,8 +112,10 @@ Outcome Child::finish() {
 
 Outcome run(const Arguments& arguments, const std::string& folder) { return Child(arguments, folder).finish(); }
 
-bool eventually(const std::function<bool()>& condition, std::chrono::seconds patience) {
-    const auto deadline = std::chrono::steady_clock::now() + patience;
+std::chrono::seconds patience() { return std::chrono::seconds(in_guest() ? 1400 : 200); }
+
+bool eventually(const std::function<bool()>& condition, std::chrono::seconds limit) {
+    const auto deadline = std::chrono::steady_clock::now() + limit;
     std::chrono::milliseconds pause{1};
     while (!condition()) {
         if (std::chrono::steady_clock::now() > deadline) return false;

@@ -15,8 +15,8 @@ namespace heaptap::test {
 
 using Arguments = std::vector<std::string>;
 
-/// Long enough for an emulated machine. Tests wait for conditions, so only a failing one takes this long.
-constexpr std::chrono::seconds kPatience{200};
+/// How long a test waits for a condition, so only a failing one takes this long. An emulated guest gets far more.
+std::chrono::seconds patience();
 
 struct Outcome {
     int status = 0;  // 128 + N for signal N
@@ -62,6 +62,6 @@ class Child {
 Outcome run(const Arguments& arguments, const std::string& folder = {});
 
 /// Polls until `condition` holds. False if patience runs out.
-bool eventually(const std::function<bool()>& condition, std::chrono::seconds patience = kPatience);
+bool eventually(const std::function<bool()>& condition, std::chrono::seconds limit = patience());
 
 }  // namespace heaptap::test

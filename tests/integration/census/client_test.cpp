@@ -120,7 +120,7 @@ TEST(CensusClient, AStuckOrKilledHelperHoldsNobodyUp) {
         ASSERT_NE(walker(), Pid{});
         kill(raw(walker()), cause == Cause::Failed ? SIGKILL : SIGSTOP);
         if (cause == Cause::Cancelled) client.cancel();
-        EXPECT_EQ(failure_of(client, {.time_limit = cause == Cause::TimedOut ? Duration(1) : kPatience}), cause);
+        EXPECT_EQ(failure_of(client, {.time_limit = cause == Cause::TimedOut ? Duration(1) : patience()}), cause);
     }
     EXPECT_TRUE(helper_ends());
 }

@@ -17,9 +17,7 @@ void* blocks[POOL_BYTES / STEP_BYTES];
 SITE void write_page(char* page) { *(volatile char*)page = 1; }
 
 static char* map_pool(int sharing) {
-    char* pool = mmap(NULL, POOL_BYTES, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
-    madvise(pool, POOL_BYTES, MADV_NOHUGEPAGE);
-    return pool;
+    return mmap(NULL, POOL_BYTES, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
 }
 
 /// The parent sleeps from now on.
@@ -38,14 +36,12 @@ static void wait_for_turn(struct timespec* due) {
 }
 
 int main(int argc, char** argv) {
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // or a block's header may make 2 MiB resident
     const char* mode = argc > 1 ? argv[1] : "";
     const int is_warming = strcmp(mode, "warming") == 0;
     const int is_shared = strcmp(mode, "shared_pool") == 0;
     char* pool = map_pool(is_shared ? MAP_SHARED : MAP_PRIVATE);
-    if (strcmp(mode, "reserved") == 0) {
-        pool = reserved = malloc(POOL_BYTES);
-        prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
-    }
+    if (strcmp(mode, "reserved") == 0) pool = reserved = malloc(POOL_BYTES);
     if (strcmp(mode, "copies") == 0) memset(pool, 2, POOL_BYTES);
     if (strcmp(mode, "copies") == 0 || is_shared) leave_the_work_to_a_child();
     puts("ready");

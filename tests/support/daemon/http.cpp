@@ -42,7 +42,7 @@ HttpAnswer HttpClient::answer() const {
     std::string text;
     std::string piece(1 << 16, '\0');
     while (true) {
-        if (!wait_readable({socket_.get()}, kPatience)) throw Error("the server neither answered nor hung up");
+        if (!wait_readable({socket_.get()}, patience())) throw Error("the server neither answered nor hung up");
         const ssize_t count = read(socket_.get(), piece.data(), piece.size());
         if (count <= 0) break;
         text.append(piece, 0, count);

@@ -1,19 +1,37 @@
 #include "heap/census/held_allocators.h"
 
 #include "heap/allocators/allocator_entries.h"
+#include "heap/census/word_reader.h"
 
 namespace heaptap::census {
 namespace {
 
-/// Whether a global of the module points into more resident memory than an idle allocator would have.
-bool points_at_much(MemoryReader& memory, AddressRange module, const std::vector<AddressRange>& pieces) {
-    constexpr std::uint64_t kMinBytes = 4 << 20;
-    std::vector<AddressRange> large;
-    std::ranges::copy_if(pieces, std::back_inserter(large), [&](AddressRange piece) {
-        return piece.end - piece.start >= kMinBytes && memory.resident_bytes(piece) >= kMinBytes;
+constexpr std::uint64_t kMoreThanIdleBytes = 4 << 20;
+
+/// Counts the pages that are not all zero. A huge page is resident as a whole once one word of it is written.
+bool is_much_written(MemoryReader& memory, AddressRange piece) {
+    constexpr std::uint64_t kMaxBlankBytes = 64 << 20;  // an idle allocator does not have this much resident
+    const std::size_t page_words = system_page_bytes() / 8;
+    if (memory.resident_bytes(piece) >= kMaxBlankBytes) return true;
+    std::uint64_t written = 0;
+    WordReader(memory).for_each_window(piece, [&](std::uint64_t /*address*/, Words words) {
+        for (; words.size() >= page_words; words = words.subspan(page_words)) {
+            if (std::ranges::any_of(words.first(page_words), std::identity())) written += system_page_bytes();
+        }
     });
-    return !large.empty() && std::ranges::any_of(pointers_in_variables(memory, module, 8), [&](FoundWord pointer) {
-        return find_containing(large, pointer.value) != nullptr;
+    return written >= kMoreThanIdleBytes;
+}
+
+/// Whether a global of the module points into more memory than an idle allocator would have written.
+bool points_at_much(MemoryReader& memory, AddressRange module, std::vector<AddressRange> pieces) {
+    std::erase_if(pieces, [&](AddressRange piece) {
+        return size_of(piece) < kMoreThanIdleBytes || memory.resident_bytes(piece) < kMoreThanIdleBytes;
+    });
+    if (pieces.empty()) return false;
+    const std::vector<FoundWord> pointers = pointers_in_variables(memory, module, 8);
+    return std::ranges::any_of(pieces, [&](AddressRange piece) {
+        const auto points_there = [&](FoundWord pointer) { return piece.contains(pointer.value); };
+        return std::ranges::any_of(pointers, points_there) && is_much_written(memory, piece);
     });
 }
 

@@ -2,7 +2,7 @@
 //
 // An allocator is in use if its file exports it as `malloc` and no other malloc heap is found. An allocator that
 // heaptap has no heap reader for is in use if it is exported as `malloc` or linked into the main program. Any other is
-// in use if a global of its file points into 4 MiB or more of memory that nothing else accounts for.
+// in use if a global of its file points into 4 MiB or more of written memory that nothing else accounts for.
 #pragma once
 
 #include <string>

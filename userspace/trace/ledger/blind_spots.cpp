@@ -33,6 +33,9 @@ std::optional<double> unseen_growth(const Heap& heap, const TraceCircumstances& 
     const double floor = trace.rss.includes_start_up ? kMinUnseenBytesWithStartUp : kMinUnseenBytes;
     if (grown - highest >= floor && highest < grown / 2) return unseen;
 
+    // Many programs free everything just before they exit, which leaves RSS rising and the heap at 0.
+    if (trace.image_ended && highest >= grown / 2) return std::nullopt;
+
     const double rate = trace.rss.anonymous_growth.value_or(0);
     const bool steady = rate * heap.traced_seconds.value_or(0) >= kMinSteadilyUnseenBytes;
     const bool unmatched =

@@ -75,6 +75,15 @@ TEST(UnreadAllocator, IsNotOneThatIsIdle) {
     }
 }
 
+TEST(UnreadAllocator, IsNotOneWhoseTablesAreResidentButEmpty) {
+    const std::string maps_tables = R"(
+char* tables;
+[[gnu::constructor]] void start() { tables = mmap(0, 8 << 20, 3, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0); }
+#define take malloc
+)";
+    EXPECT_THAT(Compiled(kMimallocMessages + maps_tables, "").look().unread_allocators, ElementsAre());
+}
+
 // As glibc itself does from 2.42, mallopt sets the arena up.
 TEST(Heaps, LeaveOutAnArenaOfGlibcWithoutMemory) {
     const Compiled program(kBumpAllocator + "[[gnu::constructor]] void start() { mallopt(-1, 1 << 20); }", "");

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "heap/census/census.h"
@@ -13,7 +14,9 @@ namespace heaptap::census {
 /// A program that prints a line when it is ready, and then waits in `read`.
 class Subject : public test::Child {
   public:
-    explicit Subject(const test::Arguments& arguments) : Child(arguments) { EXPECT_EQ(read_line(), "ready"); }
+    explicit Subject(const test::Arguments& arguments) : Child(without_huge_pages(arguments)) {
+        EXPECT_EQ(read_line(), "ready");
+    }
 
     void wait_for_read() const {
         const std::string waits = std::to_string(SYS_read) + " ";
@@ -37,6 +40,12 @@ class Subject : public test::Child {
     }
 
   private:
+    /// Where huge pages are always on, khugepaged raises the RSS of an idle process between a look and its check.
+    static const test::Arguments& without_huge_pages(const test::Arguments& arguments) {
+        prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // children inherit it
+        return arguments;
+    }
+
     CensusTaker taker_{[this] { return std::make_shared<ProcessMemory>(Pid{pid()}); }};
 };
 

@@ -43,6 +43,14 @@ TEST(BlindSpots, WhatAFreedPeakLeavesResidentIsNoneUnlessItIsLargeAndKeepsGrowin
     EXPECT_THAT(causes(leaking, {grown_by(10 * kMega, kMega), 80 * kMega}), testing::ElementsAre("untraced_growth"));
 }
 
+TEST(BlindSpots, AHeapThatRoseAndWasFreedAtTheExitIsNone) {
+    for (const auto& [highest, spots] : {std::pair(8 * kMega, 0), {kMega, 1}}) {
+        Heap heap = heap_of_ten_seconds(0);
+        const TraceCircumstances trace{grown_by(10 * kMega, kMega), static_cast<Bytes>(highest), {}, false, true};
+        EXPECT_EQ(causes(heap, trace).size(), spots);
+    }
+}
+
 TEST(BlindSpots, UnseenGrowthCountsIfItIsLargeOrSteady) {
     for (const auto& [rss, spots] :
          {std::pair(grown_by(kMega), 0), {grown_by(kMega, kMega / 10.0), 1}, {grown_by(5 * kMega), 1}}) {
