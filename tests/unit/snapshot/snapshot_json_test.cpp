@@ -55,7 +55,7 @@ TEST(SnapshotJson, TheSamplesOpenWhole) {
             // Fields that a sample lacks are written with their defaults.
             EXPECT_EQ(change["op"], "add") << path << change;
             const Json value = change.value("value", Json());
-            EXPECT_TRUE(value.empty() || value == "") << path << change;
+            EXPECT_TRUE(value.empty() || value == Json("")) << path << change;
         }
     }
 }

@@ -15,9 +15,9 @@ namespace heaptap::wire {
 
 /// Set it for a struct for which every bit pattern is valid. Such a struct is copied whole.
 template <typename Value>
-constexpr bool kIsPlain = std::is_scalar_v<Value> && !std::is_same_v<Value, bool>;
+inline constexpr bool kIsPlain = std::is_scalar_v<Value> && !std::is_same_v<Value, bool>;
 template <typename Item, std::size_t Count>
-constexpr bool kIsPlain<std::array<Item, Count>> = kIsPlain<Item>;
+inline constexpr bool kIsPlain<std::array<Item, Count>> = kIsPlain<Item>;
 
 template <typename Value>
 concept Plain = kIsPlain<Value>;
