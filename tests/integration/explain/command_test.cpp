@@ -116,9 +116,9 @@ TEST_F(Explain, JudgesWhatTheServiceIsCharged) {
 }
 
 TEST_F(Explain, NamesWhatAProcessHoldsOutsideItsRss) {
-    for (const auto& [service, summary] : {std::pair("pipes", "unread in [0-9]+ pipes, .* caused by notify_worker"),
+    for (const auto& [service, summary] : {std::pair("pipes", "unread in [0-9,]+ pipes, .* caused by notify_worker"),
                                            {"memfd", "is shared memory, .*/memfd:frame.* filled by share_frame"},
-                                           {"sockets", "queued in [0-9]+ sockets, .* caused by send_update"},
+                                           {"sockets", "queued in [0-9,]+ sockets, .* caused by send_update"},
                                            {"descriptors", "open descriptors, .* caused by open_config"}}) {
         Child target({program_path("explain_outside"), service});
         target.read_line();

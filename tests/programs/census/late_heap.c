@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 static void* volatile blocks[10001];
+// On arm64, dlopen refuses a library whose static thread-locals are more strictly aligned than the program's.
+_Thread_local _Alignas(64) char aligned_variable;
 
 int main(int argc, char** argv) {
     char line[8];

@@ -51,7 +51,7 @@ int main(int argc, char** argv) {
     clock_gettime(CLOCK_MONOTONIC, &due);
     for (size_t step = 0; step < (is_warming ? WARM_BYTES : POOL_BYTES) / STEP_BYTES; step++, wait_for_turn(&due)) {
         if (strcmp(mode, "untouched") == 0) {
-            if (step % 16 == 0) blocks[step] = malloc(16 * STEP_BYTES);
+            reserved = realloc(reserved, (step + 16) * STEP_BYTES);  // new blocks would each touch a page
             continue;
         }
         char* memory = is_warming ? blocks[step] = malloc(STEP_BYTES) : pool + step * STEP_BYTES;

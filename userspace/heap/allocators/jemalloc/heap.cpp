@@ -66,7 +66,7 @@ class ExtentHeap final : public SlabHeap {
         if (!has_huge_pages_) return;
         // No purge that the program can ask for returns these.
         walk.start_over();
-        for (const AddressRange part : free_parts_of_huge_pages(reader, base_blocks))
+        for (const AddressRange part : free_parts_of_huge_pages(reader, base_blocks, map_.tree.page_bytes()))
             walk.free_pages(part, FreeKind::Pinned, {});
     }
 

@@ -1,39 +1,40 @@
 #include "heap/allocators/jemalloc/huge_pages.h"
 
 #include <bit>
-#include <numeric>
+#include <utility>
 
 namespace heaptap::jemalloc {
 namespace {
 
 constexpr std::uint64_t kHugePageBytes = 2 << 20;
-constexpr std::uint64_t kPagesInHugePage = 512;
 
-/// The tail of a huge page's record. Its offset from the address field at the record's start differs between builds.
-struct HugePageUse {
-    using Bitmap = std::array<std::uint64_t, kPagesInHugePage / 64>;
+/// Which pages of a huge page are in use.
+using Bitmap = std::vector<std::uint64_t>;
 
-    std::uint64_t longest_free_run;
-    std::uint64_t active_count;
+// A huge page's record ends with its longest free run, and then a count and a bitmap each for its active and its
+// touched pages. That tail's offset from the address at the record's start differs between builds.
+std::optional<Bitmap> active_pages_at(TableReader& reader, std::uint64_t place, std::uint64_t pages) {
+    const auto next_word = [&] { return reader.word(std::exchange(place, place + 8)); };
+    const auto read_set = [&](Bitmap& bits) -> std::optional<std::uint64_t> {
+        const std::uint64_t stated = next_word();
+        std::uint64_t count = 0;
+        while (stated <= pages && 64 * bits.size() < pages) count += std::popcount(bits.emplace_back(next_word()));
+        return count == stated ? std::optional(count) : std::nullopt;
+    };
+    const std::uint64_t longest_free_run = next_word();
     Bitmap active;
-    std::uint64_t touched_count;
     Bitmap touched;
+    const auto active_count = longest_free_run <= pages ? read_set(active) : std::nullopt;
+    const auto touched_count = active_count ? read_set(touched) : std::nullopt;
+    const bool is_sound = touched_count > 0U && active_count <= touched_count &&
+                          longest_free_run <= pages - *active_count &&
+                          (active_count != 0U || longest_free_run == pages);
+    return is_sound ? std::optional(active) : std::nullopt;
+}
 
-    [[nodiscard]] bool is_sound() const {
-        const auto count = [](const Bitmap& bits) {
-            return std::transform_reduce(bits.begin(), bits.end(), std::uint64_t{0}, std::plus(),
-                                         std::popcount<std::uint64_t>);
-        };
-        return touched_count != 0 && active_count == count(active) && touched_count == count(touched) &&
-               active_count <= touched_count && longest_free_run <= kPagesInHugePage - active_count &&
-               (active_count != 0 || longest_free_run == kPagesInHugePage);
-    }
-};
-
-std::optional<HugePageUse> use_in_record(TableReader& reader, std::uint64_t record) {
+std::optional<Bitmap> active_pages(TableReader& reader, std::uint64_t record, std::uint64_t pages) {
     for (std::uint64_t offset = 64; offset <= 128; offset += 8) {
-        const auto use = reader.get<HugePageUse>(record + offset);
-        if (use && use->is_sound()) return use;
+        if (auto active = active_pages_at(reader, record + offset, pages)) return active;
     }
     return std::nullopt;
 }
@@ -42,22 +43,22 @@ std::optional<HugePageUse> use_in_record(TableReader& reader, std::uint64_t reco
 
 bool is_cut_from_huge_page(TableReader& reader, const ExtentMap& map, std::uint64_t entry) {
     constexpr std::uint64_t kHugePageBit = 1 << 14;
-    return map.format == RecordFormat::Edata53 && map.tree.page_bytes() * kPagesInHugePage == kHugePageBytes &&
-           (reader.word(map.record_place(entry)) & kHugePageBit) != 0;
+    return map.format == RecordFormat::Edata53 && (reader.word(map.record_place(entry)) & kHugePageBit) != 0;
 }
 
-std::vector<AddressRange> free_parts_of_huge_pages(TableReader& reader, const std::vector<AddressRange>& base_blocks) {
+std::vector<AddressRange> free_parts_of_huge_pages(TableReader& reader, const std::vector<AddressRange>& base_blocks,
+                                                   std::uint64_t page_bytes) {
     constexpr std::size_t kMaxParts = 1 << 20;
-    constexpr std::uint64_t kPageBytes = kHugePageBytes / kPagesInHugePage;
+    const std::uint64_t pages = kHugePageBytes / page_bytes;
     std::vector<AddressRange> parts;
     const auto try_record = [&](std::uint64_t place, std::uint64_t start) {
         if (place % 64 != 0 || !is_pointer(start, kHugePageBytes) || !reader.is_anonymous(start)) return true;
-        const auto use = use_in_record(reader, place);
-        for (std::uint64_t page = 0; use && page < kPagesInHugePage; page++) {
-            if ((use->active[page / 64] >> page % 64 & 1) != 0) continue;
-            const std::uint64_t address = start + page * kPageBytes;
+        const auto active = active_pages(reader, place, pages);
+        for (std::uint64_t page = 0; active && page < pages; page++) {
+            if (((*active)[page / 64] >> page % 64 & 1) != 0) continue;
+            const std::uint64_t address = start + page * page_bytes;
             if (parts.empty() || parts.back().end != address) parts.push_back({address, address});
-            parts.back().end += kPageBytes;
+            parts.back().end += page_bytes;
         }
         return parts.size() < kMaxParts;
     };

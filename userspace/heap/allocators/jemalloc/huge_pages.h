@@ -8,6 +8,7 @@ namespace heaptap::jemalloc {
 
 bool is_cut_from_huge_page(TableReader& reader, const ExtentMap& map, std::uint64_t entry);
 /// Scans the base blocks, where the huge pages' records are mixed with all others. The result is sorted by address.
-std::vector<AddressRange> free_parts_of_huge_pages(TableReader& reader, const std::vector<AddressRange>& base_blocks);
+std::vector<AddressRange> free_parts_of_huge_pages(TableReader& reader, const std::vector<AddressRange>& base_blocks,
+                                                   std::uint64_t page_bytes);
 
 }  // namespace heaptap::jemalloc
