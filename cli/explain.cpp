@@ -142,6 +142,7 @@ class Examination {
     bool watch_until(Duration end) {
         for (Duration left{}; (left = start_ + end - now()) > Duration::zero();) {
             accounts_.read();
+            if (accounts_.may_rise_in_kernel()) investigation_.suspect_kernel();
             if (progress_->is_visible())
                 progress_->show_stage(standing_text(standing()), 1 - seconds(left) / seconds(end));
             wait_readable({endings_.fd()}, std::min(left, kProgressInterval));
@@ -205,6 +206,7 @@ int explain(ExplainRequest& request) {
                                           .may_explain = true},
                               .explain = true};
     const InvestigationOptions options{.looks = {.memory_limit = request.findings.memory_limit_bytes(),
+                                                 .terms = {config.tracing.budget, length.value_or(kUsualWatch)},
                                                  .debug_directories = request.findings.debug_directories}};
     std::optional<OutputFile> output = open_output(request.findings.output);
     std::optional<OutputFile> record = open_output(request.record);
@@ -237,7 +239,7 @@ Command add_explain(CLI::App& app) {
         ->add_option("-d,--duration", request->duration,
                      "How long to watch (default: 30s, or up to 2m if that would tell more)")
         ->type_name("TIME");
-    command->add_option("--budget", request->budget, "The most time that probes may add (default: 1)")
+    command->add_option("--budget", request->budget, "The most time that probes and reading may add (default: 1)")
         ->type_name("PERCENT|off");
     request->findings.add_to(*command, kFindingsOnScreen);
     add_skip_frames_option(*command, request->findings.report.skip_frames);

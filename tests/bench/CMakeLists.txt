@@ -7,7 +7,3 @@ target_link_libraries(report_bench PRIVATE sample_snapshots benchmark::benchmark
 
 add_executable(top_bench top_bench.cpp)
 target_link_libraries(top_bench PRIVATE heaptap_top sample_snapshots benchmark::benchmark)
-
-add_executable(census_bench census_bench.cpp)
-target_link_libraries(census_bench PRIVATE heaptap_census test_support)
-heaptap_needs_programs(census_bench many_blocks)

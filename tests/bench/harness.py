@@ -1,4 +1,5 @@
 """What the benchmarks share: child processes, alternating rounds, tables and targets."""
+import argparse
 import os
 import re
 import signal
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
+HEAPTAP = BUILD / "heaptap"
 PROGRAMS = BUILD / "tests/programs"
 MIB = 1 << 20
 PATIENCE_SECONDS = 120
@@ -86,6 +88,10 @@ class Child:
     def interrupt(self) -> None:
         self._process.send_signal(signal.SIGINT)
         self.finish()
+
+
+def add_other_build(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--against", type=Path, metavar="HEAPTAP", help="another build to take turns with, such as a release")
 
 
 def alternating(contenders: Sequence[T], rounds: int) -> Iterator[T]:

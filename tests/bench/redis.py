@@ -7,7 +7,6 @@ import argparse
 import csv
 import os
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -19,12 +18,12 @@ from typing import NamedTuple
 
 from harness import MIB, PROGRAMS, Child, Targets, Word, alternating, print_table
 from intervals import mean_of, percent_lost, percent_rise
+from services import LOOPBACK, free_port
 from tracers import Heaptap, Memleak
 from usage import bpf_map_bytes, cpu_seconds, rss_bytes, with_children
 from windows import WindowWatch
 
 JEMALLOC = Path("/usr/lib/x86_64-linux-gnu/libjemalloc.so.2")
-LOOPBACK = "127.0.0.1"
 KEYS = 20_000
 TOOLS = ["attach", "explain", "memleak", "heaptrack"]
 EXPLAIN_SECONDS = 30  # its default, unless a round may take longer
@@ -37,11 +36,6 @@ class Server(NamedTuple):
     pid: int
     port: int
     helpers: list[int]  # heaptrack's
-
-
-def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 def start_server(scope: ExitStack, under_heaptrack: bool) -> Server:

@@ -15,14 +15,23 @@ def proc_field(path: Path, name: str) -> int:
 
 
 def with_children(pid: int) -> list[int]:
-    """A tracer is charged with the processes that it starts."""
-    statuses = (folder / "status" for folder in Path("/proc").iterdir() if folder.name.isdigit())
-    return [pid, *(int(status.parent.name) for status in statuses if proc_field(status, "PPid") == pid)]
+    """A tracer is charged with the processes that it starts, and with theirs."""
+    pids = [pid]
+    for parent in pids:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            for task in Path(f"/proc/{parent}/task").iterdir():
+                pids += map(int, (task / "children").read_text().split())
+    return pids
 
 
 def cpu_seconds(pids: Iterable[int]) -> float:
-    # The clock id that clock_getcpuclockid makes, which Python does not offer. Unlike /proc, it counts nanoseconds.
-    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+    """Of those that have not ended."""
+    seconds = 0.0
+    for pid in pids:
+        # The clock id that clock_getcpuclockid makes, which Python does not offer. Unlike /proc, it counts nanoseconds.
+        with suppress(OSError):
+            seconds += time.clock_gettime(~pid << 3 | 2)
+    return seconds
 
 
 def rss_bytes(pids: Iterable[int]) -> int:

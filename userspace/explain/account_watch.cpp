@@ -3,6 +3,7 @@
 #include <set>
 
 #include "explain/account_findings.h"
+#include "explain/judge.h"
 #include "growth/fit.h"
 #include "growth/series.h"
 #include "system/cgroup/accounts.h"
@@ -47,6 +48,14 @@ void AccountWatch::read() {
             append(histories[part.use], {seconds(now() - start_), static_cast<double>(part.bytes)}, kMaxReadingsOfPart);
     }
     next_ = start + std::max(kAccountInterval, kRestPerReading * (now() - start));
+}
+
+bool AccountWatch::may_rise_in_kernel() const {
+    const auto rises = [](const auto& part) {
+        return part.first != uses::kProcesses && may_be_rising(part.second, kMinGainOfPart);
+    };
+    return std::ranges::any_of(watched_,
+                               [&](const Watched& each) { return std::ranges::any_of(each.histories, rises); });
 }
 
 void AccountWatch::describe(Snapshot& snapshot) const {

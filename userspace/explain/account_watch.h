@@ -16,6 +16,8 @@ class AccountWatch {
 
     /// Takes a reading, if one is due.
     void read();
+    /// Whether a part other than the processes' own memory may be rising.
+    [[nodiscard]] bool may_rise_in_kernel() const;
     /// Adds the accounts to `snapshot`, with the history of each part.
     void describe(Snapshot& snapshot) const;
 

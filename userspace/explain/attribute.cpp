@@ -39,17 +39,32 @@ void set_growth(Finding& finding, const Rate& rate) {
     finding.growth_high = rate.high;
 }
 
+/// The time of the total's last jump, as at the end of a warm-up. The rate leaves such a jump out, but a part that has
+/// only a few readings cannot tell it from growth.
+double end_of_jumps(const Fit& total, const Series& history) {
+    constexpr double kMaxMultipleOfRate = 3;
+    const auto jump =
+        std::adjacent_find(history.rbegin(), history.rend(), [&](const Reading& late, const Reading& early) {
+            return std::abs(late.bytes - early.bytes) >
+                   std::max(total.gain(), kMaxMultipleOfRate * total.rate.value * (late.seconds - early.seconds));
+        });
+    return jump == history.rend() ? 0 : jump->seconds;
+}
+
 /// Returns false, and changes nothing, if the parts' own series leave much of the growth unexplained.
-bool share_out(const Fit& total, double range_of_total, const std::vector<Attributed*>& parts) {
+bool share_out(const Fit& total, const Series& whole, const std::vector<Attributed*>& parts) {
+    const double calm_from = whole.size() < 2 * kReadingsForOwnFit ? end_of_jumps(total, whole) : 0;
     std::vector<Rate> rates;
     double sum = 0;
     for (const Attributed* each : parts) {
         const Series& history = each->part.finding.history;
         const auto recent = std::ranges::lower_bound(
             history, history.empty() ? 0 : history.back().seconds - total.seconds, {}, &Reading::seconds);
-        const Series stretch(history.end() - recent >= std::ptrdiff_t{kReadingsForOwnFit} ? recent : history.begin(),
+        const Series stretch(history.end() - recent >= std::ptrdiff_t{kReadingsForOwnFit}
+                                 ? recent
+                                 : std::ranges::lower_bound(history, calm_from, {}, &Reading::seconds),
                              history.end());
-        const Rate rate = own_rate(since_last_jump(stretch, range_of_total), total.rate);
+        const Rate rate = own_rate(since_last_jump(stretch, range_of(whole)), total.rate);
         sum += rates.emplace_back(rate.value >= kMinShareOfPart * total.rate.value ? rate : Rate()).value;
     }
     if (sum < kMinShareExplained * total.rate.value) return false;
@@ -110,15 +125,14 @@ void attribute_blocks(const Readings& readings, const Judgement& judgement, Part
     // Lost blocks may grow faster than all blocks together, since frees elsewhere offset only the latter.
     if (lost != none && has_holders && (all == none || all->second.rate.value < 0.9 * lost->second.rate.value)) {
         const Series& lost_history = readings.total(Measure::Lost);
-        if (!share_out(lost->second, range_of(lost_history), parts_of(parts, {Measure::Lost})))
+        if (!share_out(lost->second, lost_history, parts_of(parts, {Measure::Lost})))
             merge(parts, Measure::Lost, lost->second, lost_history);
         return;
     }
-    if (all == none || share_out(all->second, range_of(history), parts_of(parts, {Measure::Blocks, Measure::Lost})))
-        return;
+    if (all == none || share_out(all->second, history, parts_of(parts, {Measure::Blocks, Measure::Lost}))) return;
     const bool tries_sizes = has_holders && !judgement.garbage_rate;
     if (tries_sizes) list_by_size();
-    if (!tries_sizes || !share_out(all->second, range_of(history), parts_of(parts, {Measure::Blocks})))
+    if (!tries_sizes || !share_out(all->second, history, parts_of(parts, {Measure::Blocks})))
         merge(parts, Measure::Blocks, all->second, history);
 }
 
@@ -151,7 +165,7 @@ std::vector<Attributed> attribute(const Readings& readings, const Judgement& jud
     for (const auto& [measure, fit] : judgement.growing) {
         if (measure == Measure::Blocks || measure == Measure::Lost) continue;
         const Series& history = readings.total(measure);
-        if (!share_out(fit, range_of(history), parts_of(parts, {measure}))) merge(parts, measure, fit, history);
+        if (!share_out(fit, history, parts_of(parts, {measure}))) merge(parts, measure, fit, history);
     }
     for (auto& [part, by_others] : parts) {
         Finding& finding = part.finding;

@@ -1,15 +1,24 @@
 #include "explain/investigation.h"
 
 #include "explain/conclusion.h"
+#include "system/helper/own_usage.h"
 #include "trace/tracer/trace.h"
 #include "trace/tracer/trace_policy.h"
 
 namespace heaptap {
+namespace {
+
+LookLimits within(std::optional<double> budget, LookLimits limits) {
+    limits.terms.budget = budget;
+    return limits;
+}
+
+}  // namespace
 
 Investigation::Investigation(TracerConfig config, InvestigationOptions options)
     : skip_frames_(std::move(options.skip_frames)),
-      tracer_(std::in_place, std::move(config)),
-      looker_(*this, std::move(options.looks)) {}
+      tracer_(std::in_place, config),
+      looker_(*this, within(config.tracing.budget, std::move(options.looks))) {}
 
 Investigation::Investigation(std::vector<Pid> pids, std::string why_no_stacks, InvestigationOptions options)
     : skip_frames_(std::move(options.skip_frames)),
@@ -74,10 +83,17 @@ void Investigation::take_look(std::uint32_t id, const SampledLook& sampled) {
     bool is_valid = !tracer_;
     if (tracer_) tracer_->with_trace(TraceId{id}, [&](Trace& trace) { is_valid = trace.handle_look(sampled); });
     if (!is_valid) return;
-    const std::scoped_lock lock(mutex_);
-    Case& seen = cases_[id];
-    seen.failure.reset();
-    if (seen.is_explained) seen.recorder->add(sampled);
+    read_own_usage();  // for the peak, while the helper is there
+    HostHooks hooks{.kernel_pages = suspects_kernel_};
+    {
+        const std::scoped_lock lock(mutex_);
+        Case& seen = cases_[id];
+        seen.failure.reset();
+        if (!seen.is_explained) return;
+        seen.recorder->add(sampled);
+        hooks |= seen.recorder->useful_hooks();
+    }
+    if (tracer_) tracer_->with_trace(TraceId{id}, [&](Trace& trace) { trace.add_useful_hooks(hooks); });
 }
 
 void Investigation::take_failure(std::uint32_t id, const std::string& reason, bool for_good) {
@@ -116,6 +132,11 @@ Snapshot Investigation::record(SnapshotRequest request) {
     }
     if (untraced_) untraced_->describe(snapshot, request.sites);
     read_limits(snapshot);
+    const OwnUsage own = read_own_usage();
+    for (Process& process : snapshot.processes) {
+        if (process.cost)
+            std::tie(process.cost->cpu_seconds, process.cost->peak_bytes) = std::pair(seconds(own.cpu), own.peak_bytes);
+    }
     return snapshot;
 }
 

@@ -26,6 +26,9 @@ class Investigation final : private LookClient {
     /// Whether there is still a process to watch.
     bool has_processes();
 
+    /// Has the kernel's pages followed for all explained processes, since their cgroup's charge for those is rising.
+    void suspect_kernel() { suspects_kernel_ = true; }
+
     /// Takes the last looks. Returns whether they are done within `patience`; `stop` waits only briefly.
     bool finish_looks(Duration patience) { return looker_.finish(patience); }
     /// Ends the looks and the tracing. Abandons reads that are still running after `patience`.
@@ -56,6 +59,7 @@ class Investigation final : private LookClient {
     std::vector<std::string> skip_frames_;
     std::optional<Tracer> tracer_;
     std::optional<UntracedProcesses> untraced_;  // set without a tracer; case ids then index its pids
+    std::atomic<bool> suspects_kernel_ = false;
     std::mutex mutex_;
     std::map<std::uint32_t, Case> cases_;
     std::size_t cases_kept_ = 0;  // the number of cases after the last pruning

@@ -118,6 +118,15 @@ double least_gain(Measure measure) {
     return (measure == Measure::Allocator ? 2048 : 128) * kKibibyte;
 }
 
+bool may_be_rising(const Series& history, double least_gain) {
+    constexpr double kClearGain = 8;
+    if (history.size() < kMinReadingsToFit) return false;
+    const double gain = std::ranges::min(std::span(history).last(2), {}, &Reading::bytes).bytes - history.front().bytes;
+    if (gain < least_gain / 2) return false;
+    const std::optional<Fit> fit = fit_growth(history);
+    return gain >= kClearGain * least_gain || (fit && fit->rises());
+}
+
 Judgement judge(const Readings& readings) {
     const Series& whole = readings.total(Measure::Private);
     Judgement judgement{.seconds = seconds_of(whole), .looks = whole.size(), .has_enough_looks = !whole.empty()};

@@ -40,5 +40,7 @@ Judgement judge(const Readings& readings);
 
 /// The smallest gain over a whole watch that counts. Any process fluctuates by less.
 double least_gain(Measure measure);
+/// A quicker and looser test than a verdict's: whether it is worth gathering stacks for.
+bool may_be_rising(const Series& history, double least_gain);
 
 }  // namespace heaptap

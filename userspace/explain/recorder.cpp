@@ -1,5 +1,6 @@
 #include "explain/recorder.h"
 
+#include "explain/judge.h"
 #include "growth/series.h"
 #include "heap/census/inventory.h"
 
@@ -226,11 +227,11 @@ void Recorder::add(const SampledLook& sampled) {
     facts_.failure.reset();
     facts_.collector = result.collected_heap;
     if (result.has_unread_runtime) facts_.collects_garbage = true;
-    seconds_looking_ += static_cast<double>(sampled.look.cpu_ms) / 1000;
-    if (sampled.is_first_of_helper) holdings_read_ = 0;
+    cost_of_looks_ += sampled.look.lock_use.cost();
+    if (sampled.look.is_first_of_helper) holdings_read_ = 0;
     // Reset the holders if a new helper groups the blocks differently, or if a full look failed to refresh them.
     const bool fell_short = sampled.wanted == census::Depth::Graph && result.depth != census::Depth::Graph;
-    if (sampled.is_first_of_helper || fell_short) by_holder_.clear();
+    if (sampled.look.is_first_of_helper || fell_short) by_holder_.clear();
 
     for (const auto& [when, bytes] : sampled.counters) {
         if (when >= *start_)
@@ -261,6 +262,21 @@ void Recorder::add(const SampledLook& sampled) {
     }
     latest_ = std::move(described);
     latest_time_ = sampled.time;
+}
+
+HostHooks Recorder::useful_hooks() const {
+    const auto any_rises = [&](std::initializer_list<Measure> measures) {
+        return std::ranges::any_of(measures, [&](Measure measure) {
+            const auto total = totals_.find(measure);
+            return total != totals_.end() && may_be_rising(total->second, least_gain(measure));
+        });
+    };
+    using enum Measure;
+    const auto large = by_size_.find(census::Key{kLargeSizeClass});
+    return {
+        .ranges = any_rises({Mappings, Stacks, Runtime, Shared}) ||
+                  (large != by_size_.end() && may_be_rising(large->second.part.finding.history, least_gain(Blocks))),
+        .kernel_pages = any_rises({Shared, Pipes, Sockets, Descriptors, PageTables})};
 }
 
 std::vector<const Recorder::Tracked*> Recorder::current_parts() const {
@@ -301,7 +317,7 @@ void Recorder::describe(Process& process, const StackOf& stack_of, const ThreadO
     process.resident_by_kind = latest_->resident_by_kind;
     process.notes.insert(process.notes.end(), latest_->notes.begin(), latest_->notes.end());
     const double length = seconds(latest_time_ - *start_);
-    if (length > 0) process.cost = {.looks_ratio = std::min(1.0, seconds_looking_ / length)};
+    if (length > 0) process.cost = {.looks_ratio = std::min(1.0, seconds(cost_of_looks_) / length)};
 }
 
 std::optional<Process> Recorder::subject() const {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "heap/looks/sampled_look.h"
+#include "trace/sources/options.h"
 
 namespace heaptap {
 
@@ -13,6 +14,8 @@ class Recorder {
     /// The next successful look clears it.
     void note_failure(std::string reason) { facts_.failure = std::move(reason); }
 
+    /// The hooks that could explain the memory that is rising.
+    [[nodiscard]] HostHooks useful_hooks() const;
     /// Fills in the readings and the census. Without `stack_of`, there are no samples.
     void describe(Process& process, const StackOf& stack_of, const ThreadOf& thread_of = {}) const;
     /// The identity and the RSS of the process, as of the latest look.
@@ -58,7 +61,7 @@ class Recorder {
     Instant latest_time_;
     Instant holders_time_;
     bool has_full_look_ = false;
-    double seconds_looking_ = 0;
+    Duration cost_of_looks_{};
     std::uint64_t holdings_read_ = 0;
 
     struct Inheritance {

@@ -41,10 +41,11 @@ struct BlockCount {
 };
 
 /// Why some pointers could not be seen.
-enum class Hidden : std::uint8_t { Nothing, InSwap, LeftOutOfCore, InIoUring };
+enum class Hidden : std::uint8_t { Nothing, InSwap, LeftOutOfCore, InIoUring, OutsideSample };
 
 constexpr std::string_view hiding_place(Hidden hidden) {
     if (hidden == Hidden::InSwap) return "memory that is swapped out";
+    if (hidden == Hidden::OutsideSample) return "blocks outside the sample";
     return hidden == Hidden::InIoUring ? "pending io_uring requests" : "memory that was left out of the core";
 }
 

@@ -22,11 +22,12 @@ inline constexpr Names<Contents, 4> kNames<Contents>{{
     {"pointers", Contents::Pointers},
 }};
 template <>
-inline constexpr Names<Hidden, 4> kNames<Hidden>{{
+inline constexpr Names<Hidden, 5> kNames<Hidden>{{
     {"nothing", Hidden::Nothing},
     {"in_swap", Hidden::InSwap},
     {"left_out_of_core", Hidden::LeftOutOfCore},
     {"in_io_uring", Hidden::InIoUring},
+    {"outside_sample", Hidden::OutsideSample},
 }};
 template <>
 inline constexpr Names<FindingFacts::Form, 8> kNames<FindingFacts::Form>{{

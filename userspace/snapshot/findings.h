@@ -71,6 +71,7 @@ struct Finding {
     std::optional<Bytes> ceiling_bytes;  // the most that it can reach
     Series history;
     std::vector<std::string> also_held_by;  // other roots that reach it
+    std::optional<Bytes> bytes_error;       // if `bytes` is from a sample: half of its 95% confidence interval
     std::optional<FindingFacts> facts;      // if empty, the sentences are not regenerated
 
     bool operator==(const Finding&) const = default;
@@ -100,7 +101,7 @@ struct MemoryLimit {
 /// What explaining a process has cost.
 struct Cost {
     std::optional<double> probes_ratio;  // as Heap::overhead_ratio
-    std::optional<double> looks_ratio;   // the share of the time in which its memory was being read
+    std::optional<double> looks_ratio;   // the time that it waited for locks because it was being read, likewise
     std::optional<double> cpu_seconds;   // heaptap's own, with its helpers
     std::optional<Bytes> peak_bytes;     // heaptap's own, with its helpers
 
@@ -145,6 +146,7 @@ struct Census {
     std::vector<CensusHeap> heaps;
     std::vector<BlockGroup> groups;  // of all blocks in use, largest first
     std::vector<HolderNode> holders;
+    std::optional<bool> sampled;  // set if the groups, the holders and what is lost are estimates from a sample
 
     bool operator==(const Census&) const = default;
 };

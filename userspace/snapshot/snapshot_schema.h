@@ -238,6 +238,7 @@ inline constexpr std::tuple kFields<Finding>{
     field("ceiling_bytes", &Finding::ceiling_bytes),
     field("history", &Finding::history),
     field("also_held_by", &Finding::also_held_by),
+    field("bytes_error", &Finding::bytes_error),
     field("facts", &Finding::facts),
 };
 
@@ -294,6 +295,7 @@ inline constexpr std::tuple kFields<Census>{
     field("heaps", &Census::heaps),
     field("groups", &Census::groups),
     field("holders", &Census::holders),
+    field("sampled", &Census::sampled),
 };
 
 template <>

@@ -72,6 +72,45 @@ TEST(CensusClient, LooksShareOneHelperAndItsKeys) {
     EXPECT_TRUE(helper_ends());
 }
 
+TEST(CensusClient, ProcessesOfOneProgramShareAHelperThatOutlastsAnyOfThem) {
+    ASSERT_TRUE(helper_ends());
+    Estate first;
+    Estate second;
+    second.ask("order 500");
+    Child other({"cat"});
+    looks::HelperPool pool;
+    CensusClient of_first({.pid = first.id()}, &pool);
+    CensusClient of_second({.pid = second.id()}, &pool);
+    const auto blocks = [](const looks::Look& look) { return look.result.heaps.at(0).used.blocks; };
+    const std::uint64_t first_blocks = blocks(of_first.look({}));
+    EXPECT_GE(blocks(of_second.look({})), first_blocks + 500);
+    EXPECT_EQ(blocks(of_first.look({})), first_blocks);
+    EXPECT_EQ(pool.size(), 1);
+
+    first.finish();
+    EXPECT_EQ(failure_of(of_first), Cause::Gone);
+    EXPECT_FALSE(of_second.look({}).is_first_of_helper);
+    CensusClient of_other({.pid = Pid{other.pid()}}, &pool);
+    of_other.look({});
+    EXPECT_EQ(pool.size(), 2);
+}
+
+TEST(CensusClient, OnlyAProcessThatMapsMemoryPaysForALookAndNoMoreThanItsAllowance) {
+    Child mapping({program_path("crowded"), "maps", "2000000"});
+    Child calm({program_path("crowded"), "blocks", "2000000"});
+    mapping.read_line();
+    calm.read_line();
+    const auto cost_of = [](const Child& child, const looks::LookOptions& options) {
+        const looks::Look look = CensusClient({.pid = Pid{child.pid()}}).look(options);
+        return std::pair(seconds(look.lock_use.cost()), static_cast<double>(look.elapsed_ms) / 1000);
+    };
+    const double unpaced = cost_of(mapping, {}).first;
+    EXPECT_GT(unpaced, 2 * cost_of(calm, {}).first);
+    const double rate = unpaced / 3;
+    const auto [paced, length] = cost_of(mapping, {.allowance = LookAllowance{0, rate}});
+    EXPECT_LT(paced, 1.5 * rate * length);
+}
+
 TEST(CensusClient, TheWalkerHasNoRightsAndDiesFirst) {
     ASSERT_TRUE(helper_ends());
     const Estate estate;

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <regex>
+
 #include "fake_host.h"
 #include "trace/frames/frame_namer.h"
 
@@ -87,13 +89,14 @@ TEST(Metrics, AnIdleCounterExpiresAndItsPastGoesNowhere) {
 
 TEST(Metrics, EverySeriesOfAnEndedProgramExpires) {
     FakeHost host;
-    const std::string idle = host.text();
+    const auto about_processes = [&] { return std::regex_replace(host.text(), std::regex("\nheaptap_own_.*"), ""); };
+    const std::string idle = about_processes();
     host.allocate(host.trace(host.start("job")), "work", 500, 100);
     host.end(host.running()[0], ProcessState::Execed);
     EXPECT_EQ(host.scrape().one(kSiteBytes, {{"function", "work"}}), 500);
     EXPECT_TRUE(host.scrape().find("heaptap_heap_live_bytes").empty());
     host.wait(11min);
-    EXPECT_EQ(host.text(), idle);
+    EXPECT_EQ(about_processes(), idle);
 }
 
 TEST(Metrics, AStoppedTraceIsNotLiveAndExpires) {

@@ -133,7 +133,7 @@ TEST(Explain, ANewHelperThatDividesTheBlocksOtherwiseMakesNothingGrow) {
     Service service;
     for (int count = 0; count < 5000; count++) service.allocate(kCache, kSize, 1 + count % 2);
     bool is_new = false;
-    service.edit_look = [&](SampledLook& sampled) { sampled.is_first_of_helper = std::exchange(is_new, false); };
+    service.edit_look = [&](SampledLook& sampled) { sampled.look.is_first_of_helper = std::exchange(is_new, false); };
     service.run(30s, [&](double time) {
         service.allocate(kLeak, kSize, 3);
         if (std::lround(time * 100) != 1500) return;

@@ -89,11 +89,13 @@ TEST_F(Explained, ABriefChildLeavesAServiceSteadyButOneThatGrowsUnexaminedDoesNo
                 AllOf(HasSubstr("undecided"), HasSubstr("RSS rises by"), HasSubstr("`heaptap explain 2 -d 2m`")));
 }
 
-TEST_F(Explained, AHeadlineThatLeavesOutGrowingWorkersIsMarked) {
+TEST_F(Explained, TheHeadlineCountsLikeWorkersAndIsMarkedIfItLeavesOutOthers) {
     add(1, GrowthVerdict::Growing, kMiB);
     EXPECT_THAT(text(), Not(HasSubstr("at least")));
     add_process(snapshot, 2, "shop").rss_growth_bytes_per_second = kMiB;
-    EXPECT_THAT(text(), HasSubstr("is growing: at least +1.00 MiB/s"));
+    EXPECT_THAT(text(), HasSubstr("shop (2 processes) is growing: +2.00 MiB/s"));
+    add_process(snapshot, 3, "mailer").rss_growth_bytes_per_second = kMiB;
+    EXPECT_THAT(text(), HasSubstr("is growing: at least +2.00 MiB/s"));
 }
 
 TEST_F(Explained, ARateThatFallsGetsNoFigureForAnHour) {

@@ -14,6 +14,8 @@ constexpr MetricName kFindingBytes{"heaptap_finding_bytes", "What a finding amou
 constexpr MetricName kFindingGrowth{"heaptap_finding_growth_bytes_per_second", "How fast a finding grows."};
 constexpr MetricName kFindingCeiling{"heaptap_finding_ceiling_bytes", "The most that a filling finding can reach."};
 constexpr MetricName kFindingInfo{"heaptap_finding_info", "The source line of a finding's function."};
+constexpr MetricName kLookOverhead{"heaptap_look_overhead_ratio",
+                                   "Share of time that reading memory adds, highest of the group."};
 constexpr MetricName kCensusTime{"heaptap_census_timestamp_seconds", "When the findings were last brought up to date."};
 
 constexpr std::size_t kMaxVictimsWithFindings = 32;
@@ -79,6 +81,7 @@ void FindingMetrics::expose_tally(const Tally& tally, Exposition& out) const {
     }
     for (const auto& [kind, bytes] : tally.resident)
         out.add(kMemoryByKind, static_cast<double>(bytes), tally.group, {{"kind", kind_name(kind)}});
+    if (tally.looks_ratio) out.add(kLookOverhead, *tally.looks_ratio, tally.group);
     out.add(kCensusTime, std::chrono::duration<double>(tally.examined.time_since_epoch()).count(), tally.group);
 }
 
@@ -99,6 +102,7 @@ void FindingMetrics::expose(const Snapshot& running, Exposition& out) const {
         if (sum == nullptr) continue;
         for (const auto& [labels, figures] : tally.findings) sum->findings[labels].add(figures, is_common(labels.kind));
         if (process.oom_killed) continue;
+        if (process.cost) sum->looks_ratio = std::max(sum->looks_ratio, process.cost->looks_ratio);
         for (const auto& [kind, bytes] : tally.resident) {
             Bytes& total = sum->resident[kind];
             total = is_common(kind) ? std::max(total, bytes) : total + bytes;

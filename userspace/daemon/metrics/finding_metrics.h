@@ -39,6 +39,7 @@ class FindingMetrics {
     /// Of one process, or of a group.
     struct Tally {
         Group group;
+        std::optional<double> looks_ratio;
         WallTime examined;
         std::map<Labels, Figures> findings;
         std::map<MemoryKind, Bytes> resident;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/metrics/kernel_metrics.h"
+#include "system/helper/own_usage.h"
 
 namespace heaptap {
 namespace {
@@ -15,6 +16,8 @@ constexpr MetricName kExited{"heaptap_exited_max_resident_bytes",
 constexpr MetricName kOomVictims{"heaptap_oom_killed_max_resident_bytes",
                                  "Highest max RSS of the OOM killer's victims in the last five minutes."};
 constexpr MetricName kLost{"heaptap_lost_events_total", "Events that no figure includes."};
+constexpr MetricName kOwnCpu{"heaptap_own_cpu_seconds_total", "CPU time of the daemon and its helpers."};
+constexpr MetricName kOwnResident{"heaptap_own_resident_bytes", "RSS of the daemon and its helpers."};
 
 }  // namespace
 
@@ -53,6 +56,9 @@ Exposition Metrics::record_running(const Snapshot& snapshot, Instant time) {
             static_cast<double>(std::ranges::count(snapshot.processes, ProcessState::Running, &Process::state)));
     out.add(kExits, static_cast<double>(exits_));
     out.add(kOomKills, static_cast<double>(oom_kills_));
+    const OwnUsage own = read_own_usage();
+    out.add(kOwnCpu, seconds(own.cpu));
+    out.add(kOwnResident, static_cast<double>(own.resident_bytes));
     for (const LostEvents& lost : snapshot.lost_events) {
         out.add(kLost, static_cast<double>(lost.count), {{"reason", lost.reason}});
     }

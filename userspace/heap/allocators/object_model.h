@@ -38,6 +38,8 @@ struct ObjectType {
 struct ObjectReferences {
     std::uint8_t weak_words = 0;  // a bit for each of the block's first words that keeps nothing alive
     bool is_collectable = false;  // the collector holds it if nothing else does, and will free it
+
+    [[nodiscard]] bool is_weak(std::size_t word) const { return word < 8 && (weak_words >> word & 1U) != 0; }
 };
 
 /// Applies to the blocks of every heap of the process, since a runtime takes its large objects from malloc. Several

@@ -70,6 +70,8 @@ BlockIndex::Area BlockIndex::add_area(BlockId first, BlockId after) {
     const std::uint64_t first_zone = std::max<std::uint64_t>(area.start >> kZoneShift, 1) - 1;
     const std::uint64_t end_zone = std::min(((area.end - 1) >> kZoneShift) + 2, first_zone + zones_.size());
     for (std::uint64_t zone = first_zone; zone < end_zone; zone++) zones_[zone_of(zone << kZoneShift)] = 1;
+    const std::uint64_t lowest = first_zone != 0 ? first_zone << kZoneShift : std::max(area.start / 2, kLowestAddress);
+    surroundings_.push_back({std::min(lowest, area.start), (((area.end - 1) >> kZoneShift) + 2) << kZoneShift});
     extent_ = {std::min(extent_.start, area.start), std::max(extent_.end, area.end)};
     return area;
 }

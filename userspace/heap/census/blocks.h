@@ -19,6 +19,10 @@ struct BlockSize {
     std::uint64_t stride = 0;
     std::uint32_t heap = 0;
     GroupId group{};  // for those without a type
+    /// How many blocks each stands for: more than 1 in a sample, and 0 for one that is there only for its pointers.
+    std::uint32_t weight = 1;
+
+    [[nodiscard]] Amount amount() const { return {weight, weight * stride}; }
 };
 
 struct [[gnu::packed, gnu::aligned(4)]] Block {
@@ -30,6 +34,11 @@ class BlockIndex {
   public:
     /// A look-up has two steps, `slot_of` and `find`, so that the cache misses of many look-ups can overlap.
     using Slot = const BlockId*;
+
+    /// Small numbers are common, and nothing is mapped so low.
+    static constexpr std::uint64_t kLowestAddress = 1 << 16;
+    static constexpr unsigned kZoneShift = 26;
+    static std::uint16_t zone_of(std::uint64_t word) { return word >> kZoneShift; }
 
     explicit BlockIndex(MemoryBudget& budget) : budget_(budget), blocks_(budget), directory_(budget) {}
 
@@ -55,9 +64,14 @@ class BlockIndex {
     /// From the first block to the end of the last.
     [[nodiscard]] AddressRange extent() const { return extent_; }
 
+    /// Where the blocks are, and where a heap may soon grow.
+    [[nodiscard]] const std::vector<AddressRange>& surroundings() const { return surroundings_; }
+
     /// A filter that takes a few cycles. It rejects nearly all words that point neither into a heap nor to where a heap
     /// may soon grow. It ignores tag bits.
     [[nodiscard]] bool may_point_in(std::uint64_t word) const { return zones_[zone_of(word)] != 0; }
+    /// That filter's table, for a loop that must not load its address each time.
+    [[nodiscard]] const std::uint8_t* zones() const { return zones_.data(); }
     [[nodiscard]] std::uint64_t without_tag(std::uint64_t word) const { return word & address_mask_; }
 
     /// Null if no block of the first walk is near.
@@ -81,8 +95,6 @@ class BlockIndex {
         std::size_t first_slot = 0;
         unsigned shift = 0;
     };
-    static constexpr unsigned kZoneShift = 26;
-    static std::uint16_t zone_of(std::uint64_t word) { return word >> kZoneShift; }
 
     [[nodiscard]] Slot slot_in(const std::vector<Area>& areas, std::uint64_t address) const {
         const Area* area = find_containing(areas, address);
@@ -110,6 +122,7 @@ class BlockIndex {
     std::vector<BlockId> stretches_;  // where each ascending run of blocks begins
     std::vector<Area> areas_;
     std::vector<std::vector<Area>> late_areas_;  // for each later walk, the latest first
+    std::vector<AddressRange> surroundings_;
     AddressRange extent_{UINT64_MAX, 0};
     FlatArray<BlockId> directory_;
     std::vector<std::uint8_t> zones_ = std::vector<std::uint8_t>(UINT16_MAX + 1);

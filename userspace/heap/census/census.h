@@ -41,9 +41,11 @@ enum class Depth : std::uint8_t {
     Graph,  // also every pointer: who holds what, and what is lost
 };
 
+struct Result;
+
 struct Request {
     Depth depth = Depth::Graph;
-    /// Limits the tables of blocks and pointers. If they do not fit, the look is less deep, and a caveat says so.
+    /// Limits the tables of blocks and pointers. If they do not fit, the look takes a sample, and a caveat says so.
     std::uint64_t memory_limit = kDefaultMemoryLimit;
     bool peek = false;
     std::vector<std::uint64_t> witnesses;
@@ -51,6 +53,8 @@ struct Request {
     std::function<std::optional<AddressRange>(std::uint64_t address)> variable_at;
     /// Opens the file of a mapped program or library, if possible. Its contents identify runtimes and allocators.
     std::function<Fd(const Mapping&)> open_program;
+    /// Gets what a look at Depth::Sizes would have given, as soon as a deeper one has walked the heaps.
+    std::function<void(Result)> walked;
     /// Called many times a second, on the caller's thread. To cancel, throw from it.
     std::function<void(std::string_view stage, double share_done)> progress;
 };
@@ -124,6 +128,7 @@ struct Root {
         Mapping,
         Kernel,
         Collector,  // a runtime's garbage collector, which holds the objects that no other root reaches
+        Unsampled,  // blocks outside a sample, whose own holder is not known
         UnreadableHeap,
     };
     Place place = Place::Global;
@@ -200,6 +205,8 @@ struct Finding {
     Hidden hidden = Hidden::Nothing;
     /// The part of `bytes` that no other root of the same rank reaches.
     std::uint64_t retained_bytes = 0;
+    /// If `bytes` is an estimate from a sample: half of its 95% confidence interval.
+    std::optional<std::uint64_t> bytes_error;
     /// Held: the only pointer to the blocks looks stale, so they may be lost. Unreachable: most hang from a block whose
     /// address was recently on a stack, so a register, which cannot be read, may still hold it.
     bool is_doubtful = false;
@@ -232,6 +239,7 @@ struct Location {
 
 struct Result {
     Depth depth = Depth::Sizes;  // the depth reached
+    bool is_of_sample = false;   // so findings of blocks, holders and groups are estimates
     ResidentParts resident;
     std::vector<Heap> heaps;  // in the same order in every look. Empty if none could be read
     /// Allocators that are in use but whose tables were not found. Their memory is in `resident.unreadable_heap`.

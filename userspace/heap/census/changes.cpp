@@ -7,11 +7,6 @@
 namespace heaptap::census {
 namespace {
 
-struct ExtraEdge {
-    BlockId source;
-    Edge edge;
-};
-
 class GraphUpdate {
   public:
     GraphUpdate(const Pass& pass, Inventory& inventory, Graph& graph)
@@ -40,7 +35,7 @@ class GraphUpdate {
         const FlatArray<FormerEdges> former = rescan_blocks(pass_, inventory_, changes.space, graph_);
         for (const FormerEdges each : former) demote_new_edges(each);
         changes.moved_pointers = keep_former_edges(former);
-        add_extra_edges();
+        graph_.add_edges(extra_);
         RecyclingCheck(pass_.memory, blocks_, graph_).drop_stale_edges(pass_, graph_);
         return changes;
     }
@@ -146,22 +141,6 @@ class GraphUpdate {
             set_seen(vertices_[each.block], false);
         }
         return extra_.size() - before;
-    }
-
-    void add_extra_edges() {
-        std::ranges::sort(extra_, {}, [](ExtraEdge each) { return std::pair(each.source, each.edge.bits); });
-        EdgeList& list = graph_.lists[0];
-        const auto append = [&](Edge edge) { list.push_back({edge.bits & ~Edge::kLast}); };
-        for (const ExtraEdge* each = extra_.begin(); each != extra_.end();) {
-            const BlockId source = each->source;
-            const std::size_t first = list.size();
-            std::size_t count = 0;
-            graph_.for_each_edge(vertices_[source], [&](Edge /*edge*/) { count++; });
-            list.reserve(first + count);  // the edges that are copied may be in this list
-            graph_.for_each_edge(vertices_[source], append);
-            for (; each != extra_.end() && each->source == source; each++) append(each->edge);
-            graph_.close_list(vertices_[source], 0, first);
-        }
     }
 
     const Pass& pass_;

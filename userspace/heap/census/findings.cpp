@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <cstring>
 #include <numeric>
 
@@ -50,6 +51,7 @@ class FindingCutter {
         std::uint64_t shared_bytes = 0;
         std::uint64_t runtime_bytes = 0;
         std::uint64_t untouched_bytes = 0;
+        double variance = 0;
         std::optional<std::uint32_t> holder;  // the node's entry in Result::holders, or its nearest ancestor's
     };
 
@@ -139,7 +141,7 @@ class FindingCutter {
     }
 
     [[nodiscard]] std::span<const BlockId> samples_of(NodeId id) const {
-        return std::span(tree_[id].samples).first(std::min(kMaxPeeks, tree_[id].own.blocks));
+        return std::span(tree_[id].samples).first(std::min<std::size_t>(kMaxPeeks, tree_[id].vertices));
     }
 
     /// The node with the most bytes of its own, on the heaviest path down from `first`.
@@ -163,7 +165,9 @@ class FindingCutter {
             facts.shared_bytes += tree_[id].shared_bytes;
             facts.runtime_bytes += tree_[id].runtime_bytes;
             facts.untouched_bytes += tree_[id].untouched_bytes;
+            facts.variance += tree_[id].variance;
             if (facts.head == id) continue;
+            facts_[tree_[id].parent].variance += facts.variance;
             Facts& parent = facts_[tree_[id].parent];
             parent.kept += facts.kept;
             parent.shared_bytes += facts.shared_bytes;
@@ -253,7 +257,7 @@ class FindingCutter {
         if (most == main) return;
         finding.peeks.resize(1);
         for (const BlockId block :
-             std::span(tree_[most].samples).first(std::min(kMaxPeeks - 1, tree_[most].own.blocks))) {
+             std::span(tree_[most].samples).first(std::min<std::size_t>(kMaxPeeks - 1, tree_[most].vertices))) {
             finding.peeks.push_back(first_bytes(block, kMaxPeekBytes));
         }
     }
@@ -281,12 +285,17 @@ class FindingCutter {
                         .retained_bytes = facts.kept.bytes - facts.shared_bytes,
                         .holder = facts_[main].holder};
         finding.charge.bytes = facts.kept.bytes - facts.untouched_bytes;
+        if (facts.variance > 0) finding.bytes_error = static_cast<std::uint64_t>(1.96 * std::sqrt(facts.variance));
         if (is_shown) describe_contents(main, finding);
         if (tree_[head].is_lost) {
             finding.hidden = heap_.hidden;
             finding.kind = heap_.hidden == Hidden::Nothing ? MemoryKind::Unreachable : MemoryKind::Held;
             finding.is_doubtful = finding.kind == MemoryKind::Unreachable && pass_.memory.is_live() &&
                                   2 * tree_[head].doubtful_blocks > facts.kept.blocks;
+            return finding;
+        }
+        if (root_of(tree_[head].top).value().place == Root::Place::Unsampled) {
+            finding.hidden = Hidden::OutsideSample;
             return finding;
         }
         finding.root = root_of(tree_[head].top);

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <future>
-#include <numeric>
 
 #include "base/error.h"
 #include "heap/census/pointers.h"
@@ -11,10 +10,13 @@
 namespace heaptap::census {
 namespace {
 
-constexpr BlockId kBlocksPerTask = 1 << 12;
+constexpr BlockId kMinBlocksPerTask = 1 << 12;
 
-std::uint64_t sum_of(Words words) { return std::accumulate(words.begin(), words.end(), std::uint64_t{0}); }
-std::uint32_t checksum_of(std::uint64_t sum) { return sum * 0x9e3779b97f4a7c15 >> 32U; }
+/// Tasks are long, so that the reader can run ahead.
+BlockId blocks_per_task(const BlockIndex& blocks) {
+    constexpr BlockId kTasks = 32;
+    return std::max(kMinBlocksPerTask, blocks.count() / kTasks);
+}
 
 struct SharedScan {
     const Pass& pass;
@@ -22,7 +24,7 @@ struct SharedScan {
     const AddressSpace& space;
     Graph& graph;
     TypeNames names;
-    std::atomic<bool> wants_edges;
+    bool wants_edges;
     FlatArray<FormerEdges>* former = nullptr;  // only when blocks are read again
     std::atomic<bool> is_cancelled = false;
     std::atomic<BlockId> next_task = 0;
@@ -41,12 +43,13 @@ class BlockScanner {
           thread_(thread),
           typer_(scan.names),
           reader_(scan.pass.memory),
+          finder_(scan.blocks),
           vacancies_(scan.space, scan.blocks) {}
 
     void run() {
-        for (BlockId first = 0; (first = scan_.next_task.fetch_add(kBlocksPerTask)) < blocks_.count();) {
-            const BlockId end = std::min(blocks_.count(), first + kBlocksPerTask);
-            wants_edges_ = scan_.wants_edges;
+        const BlockId task = blocks_per_task(blocks_);
+        for (BlockId first = 0; (first = scan_.next_task.fetch_add(task)) < blocks_.count();) {
+            const BlockId end = std::min(blocks_.count(), first + task);
             for (BlockId id = first; id < end && !scan_.is_cancelled;) id = scan_window(id, end);
             resolve(true);
         }
@@ -62,17 +65,17 @@ class BlockScanner {
 
     [[nodiscard]] std::uint64_t wanted_end(BlockId id) const {
         const std::uint64_t usable = blocks_.size(id).usable;
-        return blocks_.start(id) + (wants_edges_ ? usable : std::min(usable, kTypeBytes));
+        return blocks_.start(id) + (scan_.wants_edges ? usable : std::min(usable, kTypeBytes));
     }
 
-    void report(BlockId id) {
+    [[gnu::noinline]] void report(BlockId id) {
         constexpr unsigned kReadsPerReport = 32;
         if (thread_ != 0 || reads_++ % kReadsPerReport != 0) return;
         scan_.pass.report(scan_.former != nullptr ? "reading what has changed" : "reading blocks", id, blocks_.count());
     }
 
     /// Scans as many adjacent blocks as fit in one read. Returns the first block not scanned.
-    BlockId scan_window(BlockId first, BlockId limit) {
+    [[gnu::flatten]] BlockId scan_window(BlockId first, BlockId limit) {
         if (vertices_[first].is_freed) return first + 1;
         report(first);
         AddressRange range{blocks_.start(first), wanted_end(first)};
@@ -84,19 +87,26 @@ class BlockScanner {
         }
         const std::uint64_t unread_bytes = reader_.unread_bytes();
         const Words window = reader_.read(range);
+        Pointers pointers = find_pointers(window);
+        const bool is_whole = reader_.unread_bytes() == unread_bytes;
         for (BlockId id = first; id < end; id++) {
             const AddressRange block{blocks_.start(id), wanted_end(id)};
-            const Words words = window.subspan((block.start - range.start) / 8, size_of(block) / 8);
-            const bool is_unread =
-                reader_.unread_bytes() != unread_bytes && scan_.pass.memory.resident_bytes(block) < size_of(block);
-            if (scan_.former == nullptr || needs_rescan(id, sum_of(words), is_unread)) {
-                end_scan(id, scan_head(id, words), is_unread);
-            }
+            const std::size_t offset = (block.start - range.start) / 8;
+            const Words words = window.subspan(offset, size_of(block) / 8);
+            const bool is_unread = !is_whole && scan_.pass.memory.resident_bytes(block) < size_of(block);
+            const std::uint64_t sum = scan_.wants_edges ? finder_.sum_of(offset, offset + words.size()) : 0;
+            if (scan_.former != nullptr && !needs_rescan(id, sum, is_unread)) continue;
+            scan_head(id, words, take_pointers(pointers, offset, offset + words.size()), offset);
+            end_scan(id, sum, is_unread);
         }
         return end;
     }
 
-    BlockId scan_large(BlockId id) {
+    Pointers find_pointers(Words words, std::uint64_t before = 0) {
+        return scan_.wants_edges ? finder_.find(words, before) : Pointers();
+    }
+
+    [[gnu::noinline]] BlockId scan_large(BlockId id) {
         const AddressRange block{blocks_.start(id), blocks_.end(id)};
         const std::uint64_t unread_bytes = reader_.unread_bytes();
         std::uint64_t sum = 0;
@@ -104,16 +114,24 @@ class BlockScanner {
             reader_.for_each_window(range, [&](std::uint64_t /*address*/, Words words) {
                 if (scan_.is_cancelled) throw Error("the scan was cancelled");
                 report(id);
-                sum += visit(words);
+                sum += sum_of(words);
+                visit(words);
             });
         };
         if (scan_.former != nullptr) {
-            if (!vertices_[id].is_stale) for_each_window(block, sum_of);
+            if (!vertices_[id].is_stale) for_each_window(block, [](Words /*words*/) {});
             if (!needs_rescan(id, sum, reader_.unread_bytes() != unread_bytes)) return id + 1;
         }
         const std::uint64_t rest = block.start + WordReader::kMaxBytes;
-        sum = scan_head(id, reader_.read({block.start, rest}));
-        for_each_window({rest, block.end}, [&](Words words) { return scan_words(id, words); });
+        const Words head = reader_.read({block.start, rest});
+        sum = sum_of(head);
+        scan_head(id, head, find_pointers(head), 0);
+        std::uint64_t last_word = head.back();
+        for_each_window({rest, block.end}, [&](Words words) {
+            if (words.empty() || vertices_[id].is_table) return;
+            for (const Pointer pointer : find_pointers(words, std::exchange(last_word, words.back())))
+                consider(id, pointer);
+        });
         end_scan(id, sum, reader_.unread_bytes() != unread_bytes);
         return id + 1;
     }
@@ -135,29 +153,16 @@ class BlockScanner {
         if (!graph_.checksums.empty()) graph_.checksums[id] = checksum_of(sum);
     }
 
-    /// Returns the sum of the words.
-    std::uint64_t scan_head(BlockId id, Words words) {
+    /// The block begins at the word `offset` of those in which `pointers` were found.
+    void scan_head(BlockId id, Words words, Pointers pointers, std::size_t offset) {
         const Typer::Answer answer = typer_.type_of(words, blocks_.size(id));
-        vertices_[id].group = answer.group;
-        if (!wants_edges_) return 0;
-        if (vertices_[id].is_table) return sum_of(words);
-        last_word_ = 0;
-        vertices_[id].is_collectable = answer.references.is_collectable;
-        std::uint64_t sum = 0;
-        std::size_t first = 0;
-        for (unsigned weak = answer.references.weak_words; weak != 0; weak &= weak - 1) {
-            const std::size_t skipped = std::countr_zero(weak);
-            if (skipped >= words.size()) break;
-            sum += scan_words(id, words.subspan(first, skipped - first)) + words[skipped];
-            first = skipped + 1;
+        Vertex& vertex = vertices_[id];
+        vertex.group = answer.group;
+        if (vertex.is_table) return;
+        vertex.is_collectable = answer.references.is_collectable;
+        for (const Pointer pointer : pointers) {
+            if (!answer.references.is_weak(pointer.word - offset)) consider(id, pointer);
         }
-        return sum + scan_words(id, words.subspan(first));
-    }
-
-    std::uint64_t scan_words(BlockId id, Words words) {
-        if (words.empty()) return 0;
-        return for_each_pointer(blocks_, std::exchange(last_word_, words.back()), words,
-                                [&](Pointer pointer, std::size_t /*index*/) { consider(id, pointer); });
     }
 
     void consider(BlockId id, Pointer pointer) {
@@ -168,25 +173,20 @@ class BlockScanner {
         if (candidate_count_ == candidates_.size()) resolve(false);
     }
 
-    void resolve(bool is_last) {
+    [[gnu::noinline, gnu::flatten]] void resolve(bool is_last) {
         const auto candidates = std::span(candidates_).first(std::exchange(candidate_count_, 0));
-        if (!scan_.wants_edges) return;
         for (const Candidate& each : candidates) {
             if (each.slot != nullptr) blocks_.prefetch_blocks(each.slot);
         }
-        try {
-            for (const Candidate& each : candidates) {
-                const BlockId target = blocks_.find(each.slot, blocks_.without_tag(each.pointer.value));
-                if (target == kNoBlock) add_loose(each);
-                if (target == kNoBlock || target == each.source) continue;
-                const auto edge = graph_.edge_to(blocks_, target, each.pointer);
-                if (edge) add_edge(each.source, *edge);
-                if (edge && edge->strength() == Strength::Interior && may_be_cut_up(target)) add_loose(each);
-            }
-            if (is_last) close_block();
-        } catch (const OverLimit&) {
-            scan_.wants_edges = false;
+        for (const Candidate& each : candidates) {
+            const BlockId target = blocks_.find(each.slot, blocks_.without_tag(each.pointer.value));
+            if (target == kNoBlock) add_loose(each);
+            if (target == kNoBlock || target == each.source) continue;
+            const auto edge = graph_.edge_to(blocks_, target, each.pointer);
+            if (edge) add_edge(each.source, *edge);
+            if (edge && edge->strength() == Strength::Interior && may_be_cut_up(target)) add_loose(each);
         }
+        if (is_last) close_block();
     }
 
     /// A large block may have been freed and split since the walk, so a pointer into it may lead to a new block.
@@ -196,9 +196,9 @@ class BlockScanner {
         return blocks_.size(id).usable >= kLargeBytes && pointers_into_large_++ < kMaxPointers;
     }
 
-    void add_loose(const Candidate& candidate) {
+    [[gnu::noinline]] void add_loose(const Candidate& candidate) {
         constexpr std::size_t kSpare = 1 << 20;
-        const auto [address, form] = candidate.pointer;
+        const auto [address, form, word] = candidate.pointer;
         if (graph_.checksums.empty() || form != Pointer::Form::Plain || blocks_.without_tag(address) != address) return;
         if (!vacancies_.contain(address)) return;
         const std::scoped_lock lock(scan_.mutex);
@@ -227,13 +227,12 @@ class BlockScanner {
     const FlatArray<Vertex>& vertices_;
     FlatArray<Edge>& list_;
     std::size_t thread_;
-    bool wants_edges_ = false;
     Typer typer_;
     WordReader reader_;
+    PointerFinder finder_;
     Vacancies vacancies_;
     unsigned reads_ = 0;
     std::size_t pointers_into_large_ = 0;
-    std::uint64_t last_word_ = 0;  // the last word scanned of the current block
     std::array<Candidate, 64> candidates_{};
     std::size_t candidate_count_ = 0;
     BlockId open_block_ = kNoBlock;
@@ -242,7 +241,7 @@ class BlockScanner {
 
 void run_scan(SharedScan& scan) {
     std::future<void> other;
-    if (scan.blocks.count() > kBlocksPerTask) {
+    if (scan.blocks.count() > kMinBlocksPerTask) {
         other = std::async(std::launch::async, [&] { BlockScanner(scan, 1).run(); });
     }
     try {
@@ -259,15 +258,26 @@ void run_scan(SharedScan& scan) {
 
 }  // namespace
 
-void scan_blocks(const Pass& pass, Inventory& inventory, const AddressSpace& space, Graph& graph) {
-    const BlockIndex& blocks = inventory.blocks;
-    graph.vertices = FlatArray<Vertex>(pass.budget, blocks.count());
-    SharedScan scan{pass, blocks, space, graph, {pass.memory, inventory}, pass.request.depth == Depth::Graph};
-    try {
-        if (scan.wants_edges && pass.memory.is_live()) graph.checksums.extend(blocks.count());
-    } catch (const OverLimit&) {
-        scan.wants_edges = false;
+void Graph::add_edges(FlatArray<ExtraEdge>& extra) {
+    std::ranges::sort(extra, {}, [](ExtraEdge each) { return std::uint64_t{each.source} << 32U | each.edge.bits; });
+    EdgeList& list = lists[0];
+    const auto append = [&](Edge edge) { list.push_back({edge.bits & ~Edge::kLast}); };
+    for (const ExtraEdge* each = extra.begin(); each != extra.end();) {
+        const BlockId source = each->source;
+        const std::size_t first = list.size();
+        std::size_t count = 0;
+        for_each_edge(vertices[source], [&](Edge /*edge*/) { count++; });
+        list.reserve(first + count);  // the edges that are copied may be in this list
+        for_each_edge(vertices[source], append);
+        for (; each != extra.end() && each->source == source; each++) append(each->edge);
+        close_list(vertices[source], 0, first);
     }
+}
+
+void add_vertices(const Pass& pass, const Inventory& inventory, Graph& graph) {
+    const BlockIndex& blocks = inventory.blocks;
+    graph.vertices.extend(blocks.count());
+    if (pass.request.depth == Depth::Graph && pass.memory.is_live()) graph.checksums.extend(blocks.count());
     constexpr std::uint64_t kMaxTagBytes = 7;
     graph.header_bytes = inventory.objects != nullptr ? inventory.objects->max_header_bytes() : kMaxTagBytes;
     if (inventory.objects != nullptr) graph.collector = inventory.objects->collector();
@@ -275,15 +285,18 @@ void scan_blocks(const Pass& pass, Inventory& inventory, const AddressSpace& spa
         const BlockId id = blocks.find(start);
         if (id != kNoBlock && blocks.start(id) == start) graph.vertices[id].is_table = true;
     }
+}
+
+void scan_blocks(const Pass& pass, Inventory& inventory, const AddressSpace& space, Graph& graph) {
+    add_vertices(pass, inventory, graph);
+    SharedScan scan{pass, inventory.blocks, space, graph, {pass.memory, inventory}, pass.request.depth == Depth::Graph};
     run_scan(scan);
-    graph.has_edges = scan.wants_edges;
 }
 
 FlatArray<FormerEdges> rescan_blocks(const Pass& pass, Inventory& inventory, const AddressSpace& space, Graph& graph) {
     FlatArray<FormerEdges> former(pass.budget);
     SharedScan scan{pass, inventory.blocks, space, graph, {pass.memory, inventory}, true, &former};
     run_scan(scan);
-    if (!scan.wants_edges) throw OverLimit();
     return former;
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "heap/census/address_space.h"
+#include "heap/census/pointers.h"
 
 namespace heaptap::census {
 
@@ -31,14 +32,6 @@ struct Edge {
 };
 static_assert(kMaxBlocks == 1U << Edge::kStrengthShift);
 
-/// A word that may be a pointer.
-struct Pointer {
-    enum class Form : std::uint8_t { Plain, Weak, Packed };
-
-    std::uint64_t value = 0;
-    Form form = Form::Plain;
-};
-
 /// The per-block state for marking, kept together for cache locality.
 struct Vertex {
     static constexpr std::uint32_t kInList = 1U << 31U;
@@ -48,22 +41,30 @@ struct Vertex {
     std::uint32_t edges;
     std::uint32_t node;  // in the tree of holders; 0 until it is reached
     GroupId group;
-    bool is_table : 1;        // the allocator's own, so its pointers keep nothing alive
-    bool is_collectable : 1;  // a runtime's collector will free it if it is garbage
-    bool is_unread : 1;       // partly unreadable: swapped out, or missing from a core
-    bool is_changed : 1;      // allocated, written to or freed during the look
-    bool is_orphan : 1;       // a block that was freed or resized during the look pointed to it
-    bool is_stale : 1;        // its edges must be read again, whatever its checksum
-    bool is_freed : 1;        // not counted, and its edges are not followed
-    bool is_kept : 1;         // assigned to a path of the previous look, and not yet reached
-    bool is_shared : 1;       // another root reaches it too
-    bool is_seen : 1;         // scratch flag for the current traversal
+    bool is_table : 1;             // the allocator's own, so its pointers keep nothing alive
+    bool is_collectable : 1;       // a runtime's collector will free it if it is garbage
+    bool is_unread : 1;            // partly unreadable: swapped out, or missing from a core
+    bool is_changed : 1;           // allocated, written to or freed during the look
+    bool is_orphan : 1;            // a block that was freed or resized during the look pointed to it
+    bool is_stale : 1;             // its edges must be read again, whatever its checksum
+    bool is_freed : 1;             // not counted, and its edges are not followed
+    bool is_kept : 1;              // assigned to a path of the previous look, and not yet reached
+    bool is_shared : 1;            // another root reaches it too
+    bool is_seen : 1;              // scratch flag for the current traversal
+    bool has_unlisted_source : 1;  // in a sample: a block points to it, and no edge says so
 };
+
+inline std::uint32_t checksum_of(std::uint64_t sum_of_words) { return sum_of_words * 0x9e3779b97f4a7c15 >> 32U; }
 
 /// A pointer to an address at which the walk saw no block start. The next walk may find a block there.
 struct [[gnu::packed, gnu::aligned(4)]] LoosePointer {
     std::uint64_t address;
     BlockId source;
+};
+
+struct ExtraEdge {
+    BlockId source;
+    Edge edge;
 };
 
 /// Two threads append to these at once, so each has a cache line of its own.
@@ -103,6 +104,9 @@ struct Graph {
                                                  : Vertex::kInList | (list == 0 ? 0 : Vertex::kSecondList) | first;
     }
 
+    /// Sorts `extra`, and adds it to the edges that its sources have.
+    void add_edges(FlatArray<ExtraEdge>& extra);
+
     [[nodiscard]] Edge* list_of(const Vertex& vertex) const {
         return &lists[(vertex.edges & Vertex::kSecondList) != 0 ? 1 : 0][vertex.edges & (Vertex::kSecondList - 1)];
     }
@@ -141,10 +145,12 @@ struct Graph {
     FlatArray<LoosePointer> loose;         // from the last reading; at most one per block, plus a million
     std::uint64_t header_bytes = 0;        // a pointer up to this offset counts as one to the block's start
     std::string collector;                 // the name of the root that holds collectable blocks
-    bool has_edges = false;
 };
 
-/// Reads every block. Throws OverLimit if not even the vertices fit; if the edges do not, it leaves them out.
+/// Gives each block a vertex, and a checksum if the process is live. Throws OverLimit.
+void add_vertices(const Pass& pass, const Inventory& inventory, Graph& graph);
+
+/// Reads every block. Throws OverLimit.
 void scan_blocks(const Pass& pass, Inventory& inventory, const AddressSpace& space, Graph& graph);
 
 /// The edges that a block had before it was read again.

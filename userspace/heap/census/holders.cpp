@@ -4,7 +4,9 @@
 
 #include "base/units.h"
 #include "heap/census/changes.h"
+#include "heap/census/entrances.h"
 #include "heap/census/left_out.h"
+#include "heap/census/stand_ins.h"
 
 namespace heaptap::census {
 namespace {
@@ -53,6 +55,24 @@ void HolderSearch::mark_while_changing(const OpenMemory& open_memory, const Layo
     }
 }
 
+void HolderSearch::mark_sample(const OpenMemory& open_memory, const Layouts& layouts, const AddressSpace& space) {
+    SampleLinks links(pass_.budget);
+    space_ = &space;
+    for (int reading = 0; reading < 2; reading++) {
+        const std::shared_ptr<MemoryReader> memory = open_memory();
+        const Pass again{*memory, pass_.request, pass_.budget, pass_.software, true};
+        Inventory latest(pass_.budget);
+        scan_sample(again, layouts, inventory_, graph_, links, latest);
+        if (reading == 0 || memory->is_live())
+            readings_.read(again, inventory_.blocks, latest.unreadable, map_address_space(again, latest));
+    }
+    if (pass_.request.depth == Depth::Types) return;
+    has_unread_blocks_ = links.has_unread_blocks;
+    add_sample_edges(pass_, inventory_.blocks, links, graph_);
+    mark();
+    if (add_entrances(pass_, readings_, *roots_, *tree_, links, inventory_.blocks, graph_)) mark();
+}
+
 Amount HolderSearch::unpointed() const {
     Amount amount;
     for (NodeId id = kFirstNode; id < tree_->size(); id++) {
@@ -72,11 +92,10 @@ std::uint64_t HolderSearch::lost_checksum() const {
 // Unread parts of a lost block do not matter: any block that only they point to is lost too.
 Hidden HolderSearch::hidden() const {
     if (readings_.hidden() != Hidden::Nothing) return readings_.hidden();
-    for (NodeId id = kUnsettled; id < tree_->size(); id++) {
-        const Node& node = (*tree_)[id];
-        if (node.has_unread_blocks && !node.is_lost)
-            return pass_.memory.is_live() ? Hidden::InSwap : Hidden::LeftOutOfCore;
-    }
+    bool has_unread_blocks = has_unread_blocks_;
+    for (NodeId id = kUnsettled; id < tree_->size(); id++)
+        has_unread_blocks |= (*tree_)[id].has_unread_blocks && !(*tree_)[id].is_lost;
+    if (has_unread_blocks) return pass_.memory.is_live() ? Hidden::InSwap : Hidden::LeftOutOfCore;
     const bool is_left_out = !pass_.memory.is_live() && lacks_used_mapping(pass_, inventory_, *space_, graph_, *tree_);
     return is_left_out ? Hidden::LeftOutOfCore : Hidden::Nothing;
 }
@@ -86,9 +105,9 @@ void HolderSearch::remember_paths() {
     Paths paths;
     for (NodeId id = kFirstNode; id < tree_->size(); id++) {
         const Node& node = (*tree_)[id];
-        if (node.is_lost || node.own.blocks == 0) continue;
+        if (node.is_lost || node.vertices == 0) continue;
         if (node.rank <= Rank::Library || blocks_on(history_.paths, node.key) != 0)
-            paths.emplace_back(node.key, node.own.blocks);
+            paths.emplace_back(node.key, node.vertices);
     }
     std::ranges::sort(paths);
     history_.paths = std::move(paths);

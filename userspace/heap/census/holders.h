@@ -24,6 +24,8 @@ class HolderSearch {
     void mark();
     /// Reads the process again, up to three times, until the set of unreachable blocks is stable.
     void mark_while_changing(const OpenMemory& open_memory, const Layouts& layouts);
+    /// Takes the place of all the above for an inventory of a sample, whose blocks have not been read yet.
+    void mark_sample(const OpenMemory& open_memory, const Layouts& layouts, const AddressSpace& space);
     void add_findings(Result& result);
 
   private:
@@ -41,6 +43,7 @@ class HolderSearch {
     std::optional<Roots> roots_;
     std::optional<HolderTree> tree_;
     std::uint64_t cut_off_bytes_ = 0;  // unchanged, but pointed to only by unsettled blocks
+    bool has_unread_blocks_ = false;   // in a sample, where they have no vertices
 };
 
 }  // namespace heaptap::census

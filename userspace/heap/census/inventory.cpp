@@ -67,8 +67,8 @@ class HeapRecorder final : public HeapVisitor {
         const std::uint32_t size = size_index(run);
         inventory_.counts_by_size[size] += run.count;
         inventory_.untouched_by_size[size] += untouched_bytes(pass_.memory, run);
-        if (!witnesses_.empty()) note_witnesses(run, size);
         if (inventory_.has_blocks) add_blocks(run, size);
+        if (!witnesses_.empty()) note_witnesses(run, size);
         if (observer_) observer_(run);
         advance(bytes);
     }
@@ -149,28 +149,44 @@ class HeapRecorder final : public HeapVisitor {
     [[gnu::noinline]] void recall_size(const BlockRun& run, KnownSize& recent) {
         const auto [entry, is_new] = sizes_.try_emplace({run.stride, run.usable_bytes});
         if (is_new) {
-            const GroupId group = inventory_.groups.of_size(heap_, run.stride);
-            entry->second = inventory_.blocks.add_size({run.usable_bytes, run.stride, heap_, group});
-            inventory_.counts_by_size.push_back(0);
-            inventory_.untouched_by_size.push_back(0);
+            BlockSize size{run.usable_bytes, run.stride, heap_, inventory_.groups.of_size(heap_, run.stride)};
+            if (inventory_.sampling != nullptr) size.weight = inventory_.sampling->interval_of(run.stride);
+            entry->second = add_size(size);
+            if (std::exchange(size.weight, 0) > 1) add_size(size);  // for witnesses outside the sample
         }
         recent = {run.stride, run.usable_bytes, entry->second};
     }
 
-    void add_blocks(const BlockRun& run, std::uint32_t size) {
+    std::uint32_t add_size(const BlockSize& size) {
+        inventory_.counts_by_size.push_back(0);
+        inventory_.untouched_by_size.push_back(0);
+        return inventory_.blocks.add_size(size);
+    }
+
+    void add_block(std::uint64_t start, std::uint32_t size) {
         try {
-            for (std::uint64_t each = 0; each < run.count; each++) {
-                inventory_.blocks.add(run.address + each * run.stride, size);
-            }
+            if (inventory_.has_blocks) inventory_.blocks.add(start, size);
         } catch (const OverLimit&) {
             inventory_.has_blocks = false;
             inventory_.blocks.release_blocks();
         }
     }
 
+    [[nodiscard]] bool is_taken(std::uint64_t start, std::uint32_t size) const {
+        return inventory_.sampling == nullptr || Sampling::takes(start, inventory_.blocks.sizes()[size].weight);
+    }
+
+    void add_blocks(const BlockRun& run, std::uint32_t size) {
+        for (std::uint64_t each = 0, start = run.address; each < run.count; each++, start += run.stride) {
+            if (is_taken(start, size)) add_block(start, size);
+        }
+    }
+
     template <typename Visit>
     void for_witnesses_in(AddressRange range, const Visit& visit) {
+        if (range.start >= without_witness_.start && range.end <= without_witness_.end) return;
         auto each = std::ranges::lower_bound(witnesses_, range.start, {}, &SortedWitnesses::value_type::first);
+        without_witness_ = {range.start, each == witnesses_.end() ? UINT64_MAX : each->first};
         for (; each != witnesses_.end() && each->first < range.end; ++each) {
             visit(each->first, inventory_.witnesses[each->second]);
         }
@@ -181,6 +197,7 @@ class HeapRecorder final : public HeapVisitor {
         for_witnesses_in(range, [&](std::uint64_t address, Location& witness) {
             const std::uint64_t offset = (address - run.address) % run.stride;
             if (offset >= run.usable_bytes) return;
+            if (!is_taken(address - offset, size)) add_block(address - offset, size + 1);
             witness = {.state = offset == 0 ? Location::State::BlockStart : Location::State::InsideBlock,
                        .block_address = address - offset,
                        .block_bytes = run.stride,
@@ -198,6 +215,7 @@ class HeapRecorder final : public HeapVisitor {
 
     const Pass& pass_;
     const SortedWitnesses& witnesses_;
+    AddressRange without_witness_;  // saves most searches, since a walk goes in order
     Inventory& inventory_;
     const RunObserver& observer_;
     std::uint32_t heap_;

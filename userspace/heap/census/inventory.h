@@ -9,13 +9,14 @@
 #include "heap/census/blocks.h"
 #include "heap/census/groups.h"
 #include "heap/census/pass.h"
+#include "heap/census/sampling.h"
 
 namespace heaptap::census {
 
 using Layouts = std::vector<std::unique_ptr<HeapLayout>>;
 
 struct Inventory {
-    explicit Inventory(MemoryBudget& budget) : blocks(budget) {}
+    explicit Inventory(MemoryBudget& budget, const Sampling* sample = nullptr) : blocks(budget), sampling(sample) {}
 
     [[nodiscard]] std::uint64_t used_bytes() const {
         std::uint64_t bytes = 0;
@@ -27,13 +28,21 @@ struct Inventory {
         return {counts_by_size[index], counts_by_size[index] * blocks.sizes()[index].stride};
     }
 
+    [[nodiscard]] ClassCounts counts_by_class() const {
+        ClassCounts counts;
+        for (std::size_t index = 0; index < counts_by_size.size(); index++)
+            counts[size_class_of(blocks.sizes()[index].stride)] += counts_by_size[index];
+        return counts;
+    }
+
     std::vector<Heap> heaps;
     const ObjectModel* objects = nullptr;  // of the first heap that has one
     GroupTable groups;
     std::vector<std::uint64_t> counts_by_size;     // for each of blocks.sizes()
     std::vector<std::uint64_t> untouched_by_size;  // likewise, in bytes
     BlockIndex blocks;
-    bool has_blocks = false;  // if false, only the counts by size are known
+    bool has_blocks = false;   // if false, only the counts by size are known
+    const Sampling* sampling;  // if set, `blocks` has only the sample, and the witnesses
 
     // Each is sorted, and without overlaps.
     std::vector<AddressRange> claimed;  // regions and tables

@@ -70,7 +70,9 @@ bool Marker::take_room(NodeId id) {
         const std::uint32_t before = blocks_on(*only_paths_, tree_[room_.size()].key);
         room_.push_back(before + before / 4);
     }
-    return room_[id] != 0 && room_[id]-- != 0;
+    if (room_[id] == 0) return false;
+    room_[id]--;
+    return true;
 }
 
 inline bool Marker::reach(NodeId from, BlockId source, Edge edge) {
@@ -231,6 +233,19 @@ void Marker::mark_garbage() {
     drain();
 }
 
+// A block that something outside the sample points to is never called lost.
+void Marker::mark_held_by_unsampled() {
+    const std::uint32_t set = roots_.sets.size() - 2;
+    const NodeId top = tree_.add_root(roots_.sets[set].key, set);
+    for (BlockId id = 0; id < blocks_.count(); id++) {
+        const Vertex& vertex = vertices_[id];
+        if (vertex.node == kUnreached && vertex.has_unlisted_source &&
+            reach(top, kNoBlock, Edge::to(id, Strength::Start)))
+            queue_.push_back(id);
+    }
+    drain();
+}
+
 void Marker::mark_held(const Paths& kept) {
     if (!kept.empty()) keep(kept);
     mark_by_rank();
@@ -240,7 +255,8 @@ void Marker::mark_held(const Paths& kept) {
     weakest_ = Strength::Weak;
     follow(with_weak_edges_);
     mark_from(sets_, Strength::Weak);
-    mark_garbage();
+    if (!graph_.collector.empty()) mark_garbage();
+    if (pass_.is_of_sample) mark_held_by_unsampled();
     with_interior_edges_.release();
     with_weak_edges_.release();
     queue_.release();
@@ -272,7 +288,7 @@ void Marker::unsettle(bool (*is_in_doubt)(const Vertex&)) {
     const auto take = [&](BlockId id) {
         if (vertices_[id].node != kUnreached) return;
         vertices_[id].node = kUnsettled;
-        cut_off_bytes_ += vertices_[id].is_changed ? 0 : blocks_.size(id).stride;
+        cut_off_bytes_ += vertices_[id].is_changed ? 0 : blocks_.size(id).amount().bytes;
         reached_++;
         queue_.push_back(id);
     };

@@ -8,7 +8,7 @@
 
 namespace heaptap::census {
 
-/// The key and block count of each node of a look, sorted by key.
+/// The key and the number of vertices of each node of a look, sorted by key.
 using Paths = std::vector<std::pair<Key, std::uint32_t>>;
 
 std::uint32_t blocks_on(const Paths& paths, Key node);
@@ -32,6 +32,7 @@ class Marker {
     void mark_by_rank();
     void mark_from(std::span<const std::uint32_t> sets, Strength strength);
     void mark_garbage();
+    void mark_held_by_unsampled();
     /// Marks the unreached blocks that are in doubt, and all that they reach, as unsettled.
     void unsettle(bool (*is_in_doubt)(const Vertex&));
     void follow(FlatArray<BlockId>& waiting);

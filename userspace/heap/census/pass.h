@@ -16,6 +16,7 @@ struct Pass {
     const Request& request;
     MemoryBudget& budget;
     const Software* software = nullptr;  // if null, runtimes and unread allocators are not identified
+    bool is_of_sample = false;
 
     void report(std::string_view stage, std::uint64_t done, std::uint64_t total) const {
         if (!request.progress) return;

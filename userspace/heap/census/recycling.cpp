@@ -49,6 +49,7 @@ bool RecyclingCheck::leads_now(std::uint64_t address, BlockId block) {
 void RecyclingCheck::drop_stale_edges(const Pass& pass, const Graph& graph) {
     constexpr std::size_t kMaxHeads = 16;
     WordReader reader(memory_);
+    PointerFinder finder(blocks_);
     std::vector<BlockId> present;
     std::vector<std::uint64_t> heads;  // the addresses of the words that point at changed or unknown blocks
     for (BlockId id = 0; id < blocks_.count() && reads_ < kMaxReads; id++) {
@@ -71,8 +72,7 @@ void RecyclingCheck::drop_stale_edges(const Pass& pass, const Graph& graph) {
         };
         reads_++;
         reader.for_each_window({blocks_.start(id), blocks_.end(id)}, [&](std::uint64_t start, Words words) {
-            for_each_pointer(blocks_, 0, words,
-                             [&](Pointer pointer, std::size_t at) { note(pointer, start + 8 * at); });
+            for (const Pointer pointer : finder.find(words)) note(pointer, start + 8ULL * pointer.word);
         });
         std::ranges::sort(present);
         if (heads.size() > kMaxHeads) heads.clear();  // the block is a table, not the head of a list

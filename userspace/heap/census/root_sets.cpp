@@ -113,6 +113,7 @@ Roots RootReadings::resolve(const Pass& pass, const BlockIndex& blocks, const Gr
         sorter.add(area, {&words_[area.first_word], area.end_word - area.first_word},
                    area.first_word >= first_of_last_reading_);
     }
+    roots.sets.push_back({key_of(MemoryKind::Held, "unsampled"), {.place = Root::Place::Unsampled}, Rank::Weak});
     roots.sets.push_back({key_of(MemoryKind::Held, "collector"),
                           {.place = Root::Place::Collector, .name = graph.collector},
                           Rank::Weak});

@@ -152,10 +152,8 @@ class RootReadings::Reader {
         reader_.for_each_window(range, [&](std::uint64_t start, Words words) {
             if (words.empty()) return;
             pass_.report("reading roots", start - range.start, size_of(range));
-            for_each_pointer(blocks_, std::exchange(last_word, words.back()), words,
-                             [&](Pointer pointer, std::size_t at) {
-                                 add({pointer.value, start + 8 * at, pointer.form});
-                             });
+            for (const Pointer pointer : finder_.find(words, std::exchange(last_word, words.back())))
+                add({pointer.value, start + 8ULL * pointer.word, pointer.form});
         });
         close(std::move(area));
     }
@@ -171,8 +169,9 @@ class RootReadings::Reader {
         const BlockId block = blocks_.find(address);
         if (area.root.place == Root::Place::Global && is_break(word.value, block)) return;
         if (block == kNoBlock) {
-            const bool may_be_late = pass_.memory.is_live() && word.form == Pointer::Form::Plain &&
-                                     address == word.value && area.rank != Rank::Weak && vacancies_.contain(address);
+            const bool may_be_late = (pass_.memory.is_live() || pass_.is_of_sample) &&
+                                     word.form == Pointer::Form::Plain && address == word.value &&
+                                     area.rank != Rank::Weak && vacancies_.contain(address);
             if (!may_be_late || loose_words_++ >= kMaxLooseWords) return;
         }
         if (!std::ranges::binary_search(earlier_, hash_of(word))) readings_.words_.push_back(word);
@@ -197,6 +196,7 @@ class RootReadings::Reader {
     RootReadings& readings_;
     WordReader reader_;
     WordReader side_reader_{pass_.memory};  // its failed reads do not count as hidden roots
+    PointerFinder finder_{blocks_};
     Vacancies vacancies_;
     FlatArray<std::uint64_t> earlier_;  // sorted hashes
     bool is_first_;
@@ -206,6 +206,18 @@ class RootReadings::Reader {
     std::uint64_t break_ = 0;
     std::size_t loose_words_ = 0;
 };
+
+std::vector<std::uint64_t> RootReadings::values_by_rank() const {
+    std::vector<const Area*> areas;
+    for (const Area& area : areas_) areas.push_back(&area);
+    std::ranges::stable_sort(areas, {}, &Area::rank);
+    std::vector<std::uint64_t> values;
+    for (const Area* area : areas) {
+        for (std::size_t at = area->first_word; at < area->end_word && area->rank < Rank::Weak; at++)
+            values.push_back(std::uint64_t{words_[at].value});
+    }
+    return values;
+}
 
 std::size_t RootReadings::read(const Pass& pass, const BlockIndex& blocks, std::span<const AddressRange> unreadable,
                                const AddressSpace& space) {

@@ -40,7 +40,7 @@ struct RootSet {
 struct Roots {
     explicit Roots(MemoryBudget& budget) : words(budget) {}
 
-    std::vector<RootSet> sets;  // several may share a key. The last is the collector's, and has no words
+    std::vector<RootSet> sets;  // several may share a key. The last two have no words: Unsampled, and Collector
     FlatArray<RootWord> words;
     /// The blocks that dead words just below a stack pointer point at, sorted. A register may still hold the pointer.
     std::vector<BlockId> once_on_stack;
@@ -72,6 +72,8 @@ class RootReadings {
                      const AddressSpace& space);
     [[nodiscard]] Roots resolve(const Pass& pass, const BlockIndex& blocks, const Graph& graph,
                                 GuessedVariables& guessed) const;
+    /// The strongest roots' first.
+    [[nodiscard]] std::vector<std::uint64_t> values_by_rank() const;
     /// Hidden::Nothing if any one reading saw all roots.
     [[nodiscard]] Hidden hidden() const { return hidden_.value_or(Hidden::Nothing); }
 

@@ -23,8 +23,8 @@ void count_blocks(const Inventory& inventory, const Graph& graph, std::vector<Gr
     for (BlockId id = 0; id < blocks.count(); id++) {
         Group& group = groups[raw(graph.vertices[id].group)];
         const std::uint64_t stride = blocks.size(id).stride;
-        group.amount += {1, stride};
-        if (last != nullptr && last_end < blocks.start(id)) {
+        group.amount += blocks.size(id).amount();
+        if (last != nullptr && inventory.sampling == nullptr && last_end < blocks.start(id)) {
             const auto [after_last, before_this] = pinned_between({last_end, blocks.start(id)}, page_mask);
             if (stride <= page_mask) group.pinned_bytes += before_this;
             if (blocks.size(id - 1).stride <= page_mask) last->pinned_bytes += after_last;
@@ -34,14 +34,14 @@ void count_blocks(const Inventory& inventory, const Graph& graph, std::vector<Gr
     }
 }
 
-std::vector<Group> list_groups(const Inventory& inventory, const Graph& graph) {
+std::vector<Group> list_groups(const Inventory& inventory, const Graph* graph) {
     std::vector<Group> groups;
     for (std::size_t id = 0; id < inventory.groups.size(); id++) {
         const GroupFacts& facts = inventory.groups[static_cast<GroupId>(id)];
         groups.push_back({facts.key, facts.heap, facts.name, {}, 0, facts.block_bytes});
     }
-    if (inventory.has_blocks) {
-        count_blocks(inventory, graph, groups);
+    if (graph != nullptr) {
+        count_blocks(inventory, *graph, groups);
     } else {
         for (std::size_t size = 0; size < inventory.counts_by_size.size(); size++) {
             Group& group = groups[raw(inventory.blocks.sizes()[size].group)];
@@ -113,14 +113,14 @@ std::vector<Finding> findings_outside_blocks(MemoryReader& memory, const Invento
 }
 
 std::vector<Location> list_witnesses(const Pass& pass, const Inventory& inventory, const AddressSpace& space,
-                                     const Graph& graph) {
+                                     const Graph* graph) {
     std::vector<Location> witnesses = inventory.witnesses;
     for (std::size_t index = 0; index < witnesses.size(); index++) {
         const std::uint64_t address = pass.request.witnesses[index];
         Location& witness = witnesses[index];
         witness.is_resident = pass.memory.resident_bytes({address, address + 1}) != 0;
-        if (const BlockId block = inventory.blocks.find(address); block != kNoBlock) {
-            witness.group = inventory.groups[graph.vertices[block].group].key;
+        if (const BlockId block = inventory.blocks.find(address); block != kNoBlock && graph != nullptr) {
+            witness.group = inventory.groups[graph->vertices[block].group].key;
         }
         if (witness.state != Location::State::Unmapped) continue;
         if (const Region* region = find_containing(space.regions, address)) {
@@ -160,9 +160,10 @@ std::vector<std::string> list_caveats(const Inventory& inventory, const AddressS
 
 }  // namespace
 
-Result summarise(const Pass& pass, const Inventory& inventory, const AddressSpace& space, const Graph& graph) {
+Result summarise(const Pass& pass, const Inventory& inventory, const AddressSpace& space, const Graph* graph) {
     const std::vector<Holding> holdings = pass.memory.holdings();
-    Result result{.depth = inventory.has_blocks ? Depth::Types : Depth::Sizes,
+    Result result{.depth = graph != nullptr ? Depth::Types : Depth::Sizes,
+                  .is_of_sample = graph != nullptr && inventory.sampling != nullptr,
                   .resident = space.resident,
                   .heaps = inventory.heaps,
                   .unread_allocators = space.unread_allocators,
@@ -179,11 +180,11 @@ Result summarise(const Pass& pass, const Inventory& inventory, const AddressSpac
     return result;
 }
 
-void bound_findings(Result& result) {
+Result bounded(Result result) {
     constexpr std::size_t kKinds = raw(MemoryKind::Kernel) + 1;
     std::vector<Finding>& findings = result.findings;
     std::ranges::stable_sort(findings, std::greater(), &Finding::bytes);
-    if (findings.size() <= kMaxFindings) return;
+    if (findings.size() <= kMaxFindings) return result;
     std::map<MemoryKind, Finding> others;
     std::map<Key, Key> summed_into;
     for (; findings.size() > kMaxFindings - kKinds; findings.pop_back()) {
@@ -191,6 +192,7 @@ void bound_findings(Result& result) {
         const Finding none{key_of_others(small.kind), small.kind, 0, 0, {}, "others"};
         Finding& other = others.try_emplace(small.kind, none).first->second;
         other.bytes += small.bytes;
+        if (small.bytes_error) other.bytes_error = std::hypot(other.bytes_error.value_or(0), *small.bytes_error);
         other.count += small.count;
         other.charge.bytes += small.charge.bytes;
         summed_into[small.key] = other.key;
@@ -201,6 +203,7 @@ void bound_findings(Result& result) {
     }
     for (const auto& [kind, other] : others) findings.push_back(other);
     std::ranges::stable_sort(findings, std::greater(), &Finding::bytes);
+    return result;
 }
 
 }  // namespace heaptap::census

@@ -3,15 +3,18 @@
 namespace heaptap::census {
 namespace {
 
-void add_to_node(Node& node, BlockId id, const Vertex& vertex, std::uint64_t bytes) {
+void add_to_node(Node& node, BlockId id, const Vertex& vertex, const BlockSize& size) {
     // Sample the first three blocks, then ever fewer, so that the samples are spread out.
-    if (node.own.blocks < kMaxPeeks) {
-        node.samples[node.own.blocks] = id;
-    } else if (std::has_single_bit(node.own.blocks)) {
-        node.samples[std::bit_width(node.own.blocks) % kMaxPeeks] = id;
+    if (node.vertices < kMaxPeeks) {
+        node.samples[node.vertices] = id;
+    } else if ((node.vertices & (node.vertices - 1)) == 0) {
+        node.samples[std::bit_width(node.vertices) % kMaxPeeks] = id;
     }
-    node.has_other_groups |= node.own.blocks != 0 && vertex.group != node.group;
-    node.own += {1, bytes};
+    const std::uint64_t bytes = size.amount().bytes;
+    if (node.vertices++ == 0) node.group = vertex.group;
+    node.has_other_groups |= vertex.group != node.group;
+    node.own += size.amount();
+    if (size.weight > 1) node.variance += static_cast<double>(bytes) * static_cast<double>(bytes - size.stride);
     if (vertex.is_shared) node.shared_bytes += bytes;
     // Boyer and Moore's majority vote.
     if (vertex.group == node.group) {
@@ -44,21 +47,28 @@ void HolderTree::add_up(MemoryReader& memory, const Inventory& inventory, const 
         const Vertex& vertex = graph.vertices[id];
         if (vertex.is_freed) continue;
         const BlockSize& size = inventory.blocks.size(id);
-        add_to_node(nodes_[vertex.node], id, vertex, size.stride);
-        if (inventory.heaps[size.heap].belongs_to_runtime) nodes_[vertex.node].runtime_bytes += size.stride;
+        add_to_node(nodes_[vertex.node], id, vertex, size);
+        if (inventory.heaps[size.heap].belongs_to_runtime) nodes_[vertex.node].runtime_bytes += size.amount().bytes;
         nodes_[vertex.node].untouched_bytes +=
-            untouched_bytes(memory, {inventory.blocks.start(id), size.usable, size.stride});
+            size.weight * untouched_bytes(memory, {inventory.blocks.start(id), size.usable, size.stride});
         nodes_[vertex.node].has_unread_blocks |= vertex.is_unread;
     }
     for (BlockId id = 0; id < inventory.blocks.count(); id++) {
         const Vertex& vertex = graph.vertices[id];
         Node& node = nodes_[vertex.node];
         if (node.has_other_groups && vertex.group == node.group && !vertex.is_freed)
-            node.of_group += {1, inventory.blocks.size(id).stride};
+            node.of_group += inventory.blocks.size(id).amount();
     }
     for (NodeId id = size() - 1; id >= kFirstNode; id--) {
         Node& node = nodes_[id];
         node.total += node.own;
+        // In a sample, an entry stands for as many as the block that it leads to.
+        if (node.own.blocks > node.vertices && node.entries > 1) {
+            const double weight = static_cast<double>(node.own.blocks) / node.vertices;
+            node.entries = static_cast<std::uint64_t>(static_cast<double>(node.entries) * weight);
+            node.first_entries = static_cast<std::uint64_t>(static_cast<double>(node.first_entries) * weight);
+            for (Rival& rival : node.rivals) rival.pointers = static_cast<std::uint32_t>(rival.pointers * weight);
+        }
         nodes_[node.parent].total += node.total;
     }
 }

@@ -45,6 +45,8 @@ struct Node {
     std::uint64_t doubtful_blocks = 0;  // lost blocks below one whose address was recently on a stack
 
     // Filled in once all blocks have their node.
+    std::uint32_t vertices = 0;
+    double variance = 0;  // of `own.bytes`, in a sample
     Amount own;
     Amount total;
     std::uint64_t shared_bytes = 0;

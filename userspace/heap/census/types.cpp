@@ -33,6 +33,9 @@ TypeNames::TypeNames(MemoryReader& memory, Inventory& inventory) : memory_(memor
         if (mapping.inode == 0 || mapping.shared) continue;
         if (files_.empty() || files_.back().end != mapping.start) files_.push_back({mapping.start, mapping.end});
         files_.back().end = mapping.end;
+        const std::uint64_t first = mapping.start >> kNearShift;
+        for (std::uint64_t part = first; part <= std::min(mapping.end >> kNearShift, first + UINT16_MAX); part++)
+            is_near_file_[part & UINT16_MAX] = 1;
     }
 }
 
@@ -91,7 +94,8 @@ std::optional<TypeNames::Type> TypeNames::type_at(Source source, std::uint64_t p
     return group ? std::optional(Type{*group, known->second.traits}) : std::nullopt;
 }
 
-std::optional<TypeNames::Type> Typer::look_up(TypeNames::Source source, std::uint64_t pointer, std::uint32_t heap) {
+[[gnu::noinline]] std::optional<TypeNames::Type> Typer::look_up(TypeNames::Source source, std::uint64_t pointer,
+                                                                std::uint32_t heap) {
     Recent& recent = recent_[(pointer / 8 + heap) % recent_.size()];
     if (recent.pointer == pointer && recent.heap == heap && recent.source == source) return recent.type;
     if (source == TypeNames::Source::Model && !model_->may_be_type(names_, pointer)) return std::nullopt;
@@ -99,7 +103,8 @@ std::optional<TypeNames::Type> Typer::look_up(TypeNames::Source source, std::uin
     return recent.type;
 }
 
-std::optional<Typer::Answer> Typer::object_in(std::span<const std::uint64_t> words, std::uint32_t heap) {
+[[gnu::noinline]] std::optional<Typer::Answer> Typer::object_in(std::span<const std::uint64_t> words,
+                                                                std::uint32_t heap) {
     for (auto header = model_->find_header(words, 0); header; header = model_->find_header(words, header->word + 1)) {
         if (const auto type = look_up(TypeNames::Source::Model, header->type, heap))
             return Answer{type->group, model_->references(words, *header, type->traits)};

@@ -29,7 +29,7 @@ class TypeNames final : public HeapView {
     std::optional<Type> type_at(Source source, std::uint64_t pointer, std::uint32_t heap);
 
     [[nodiscard]] bool is_in_file(std::uint64_t address) const override {
-        return find_containing(files_, address) != nullptr;
+        return is_near_file_[address >> kNearShift & UINT16_MAX] != 0 && find_containing(files_, address) != nullptr;
     }
     [[nodiscard]] std::optional<AddressRange> block_at(std::uint64_t address) const override;
     std::uint64_t word_at(std::uint64_t address) override {
@@ -38,6 +38,7 @@ class TypeNames final : public HeapView {
     std::string name_at(std::uint64_t address) override;
 
   private:
+    static constexpr unsigned kNearShift = 20;
     // Beyond this many type pointers, blocks with new ones are grouped by size.
     static constexpr std::size_t kMaxPointersTried = 1 << 18;
 
@@ -46,6 +47,7 @@ class TypeNames final : public HeapView {
     MemoryReader& memory_;
     Inventory& inventory_;
     std::vector<AddressRange> files_;
+    std::vector<std::uint8_t> is_near_file_ = std::vector<std::uint8_t>(UINT16_MAX + 1);  // saves nearly all searches
     std::mutex mutex_;
     std::unordered_map<std::uint64_t, ObjectType> types_;
 };
@@ -64,7 +66,7 @@ class Typer {
         if (model_ != nullptr) {
             if (const auto answer = object_in(words, size.heap)) return *answer;
         }
-        if (words.empty() || words[0] % 8 != 0 || !names_.is_in_file(words[0])) return {size.group};
+        if (words.empty() || !names_.is_in_file(words[0]) || words[0] % 8 != 0) return {size.group};
         const auto type = look_up(TypeNames::Source::Vtable, words[0], size.heap);
         return {type ? type->group : size.group};
     }

@@ -1,6 +1,7 @@
 // Reads memory a window at a time, and counts what was swapped out or left out of a core.
 #pragma once
 
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -9,6 +10,8 @@
 namespace heaptap::census {
 
 using Words = std::span<const std::uint64_t>;
+
+inline std::uint64_t sum_of(Words words) { return std::accumulate(words.begin(), words.end(), std::uint64_t{0}); }
 
 class WordReader {
   public:

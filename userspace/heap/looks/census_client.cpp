@@ -4,10 +4,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "heap/looks/messages.h"
+#include "heap/looks/census_helper.h"
 #include "heap/looks/ptrace_rules.h"
 #include "system/cgroup/memory_limit.h"
-#include "system/cgroup/oom_kills.h"
 #include "system/process/descriptors.h"
 #include "system/process/proc_files.h"
 
@@ -36,27 +35,31 @@ bool has_descriptors_for_helper() {
     return has_spare_descriptors(kDescriptorsToStart);
 }
 
-struct CensusClient::Helper {
-    Helper(const Start& start, bool is_cramped_by_room) : is_cramped(is_cramped_by_room) {
-        Fd far_end;
-        std::tie(walker, far_end) = make_socket_pair();
-        if (!walker || !send_packet(opener.socket(), wire::encode(start), {{Slot::Exchange, far_end.get()}})) {
-            throw Error("{}", errno_text());
-        }
-    }
-
-    bool is_cramped;  // the helper's memory limit was lowered to fit heaptap's cgroup
-    OomKillCounter oom_kills{Pid{getpid()}};
-    Opener opener{kHelperName};
-    Fd walker;
-};
-
-CensusClient::CensusClient(Target target) : target_(std::move(target)) {
+CensusClient::CensusClient(Target target, HelperPool* pool) : target_(std::move(target)), pool_(pool) {
     if (!target_.memory_limit)
         target_.memory_limit = std::min(census::kDefaultMemoryLimit, read_machine_memory().room() / 2);
 }
 
-CensusClient::~CensusClient() = default;
+CensusClient::~CensusClient() { leave_helper(); }
+
+void CensusClient::join_helper(Bytes walker_bytes, bool is_cramped) {
+    const bool may_share = pool_ != nullptr && target_.pid && reads_programs_;
+    if (may_share) helper_ = pool_->find(*target_.pid);
+    if (!helper_) {
+        helper_ = std::make_shared<CensusHelper>(Start{target_, reads_programs_, walker_bytes}, is_cramped);
+        if (may_share) pool_->add(*target_.pid, helper_);
+    }
+    subject_ = helper_->subjects_ever++;
+    helper_->subjects.push_back(SubjectId{subject_});
+    looks_ = 0;
+}
+
+void CensusClient::leave_helper() {
+    if (!helper_) return;
+    std::erase(helper_->subjects, SubjectId{subject_});
+    if (!helper_->is_idle) helper_->opener.hang_up();
+    helper_.reset();
+}
 
 std::string CensusClient::title() const {
     return target_.pid ? fmt::format("process {}", raw(*target_.pid)) : "the core " + printable(target_.core);
@@ -64,6 +67,15 @@ std::string CensusClient::title() const {
 
 void CensusClient::fail_for_lack_of_room(const OwnRoom& room) const {
     throw LookError(Cause::Failed, fmt::format("there is no room for a census of {}: {}", title(), room.shortage()));
+}
+
+void CensusClient::fail_to_open(int error) const {
+    if (target_.pid && (error == EACCES || error == EPERM))
+        throw LookError(Cause::Forbidden, fmt::format("{} may not be read: {}", title(), why_forbidden(*target_.pid)));
+    if (target_.pid && (error == ENOENT || error == ESRCH)) throw LookError(Cause::Gone, title() + " has ended");
+    throw LookError(Cause::Failed,
+                    fmt::format("cannot read {}: {}", title(),
+                                error == EINVAL ? "it is empty, or no regular file" : errno_text(error)));
 }
 
 void CensusClient::fail_as_opener_says() {
@@ -77,16 +89,7 @@ void CensusClient::fail_as_opener_says() {
                                                    title()));
     }
     if (!ending) throw LookError(Cause::Failed, fmt::format("the process that was reading {} was killed", title()));
-    if (const int error = ending->error; error != 0) {
-        if (target_.pid && (error == EACCES || error == EPERM)) {
-            throw LookError(Cause::Forbidden,
-                            fmt::format("{} may not be read: {}", title(), why_forbidden(*target_.pid)));
-        }
-        if (target_.pid && (error == ENOENT || error == ESRCH)) throw LookError(Cause::Gone, title() + " has ended");
-        throw LookError(Cause::Failed,
-                        fmt::format("cannot read {}: {}", title(),
-                                    error == EINVAL ? "it is empty, or no regular file" : errno_text(error)));
-    }
+    if (ending->error != 0) fail_to_open(ending->error);
     const int status = ending->wait_status;
     if (WIFEXITED(status) && WEXITSTATUS(status) == kChildUnconfined) {
         throw LookError(Cause::Failed, "the census could not be confined; heaptap needs a kernel with seccomp filters");
@@ -130,12 +133,15 @@ void CensusClient::await_answer(const LookOptions& options, Instant deadline) {
         const std::optional<Status> status = receive<Status>(walker);
         if (!status) fail_as_opener_says();
         const std::string text = printable(status->text.substr(0, kMaxMessageBytes));
+        helper_->is_idle = status->state != Status::State::Working && status->state < Status::State::OutOfMemory;
         switch (status->state) {
             case Status::State::Working:
                 if (options.progress) options.progress(text, std::min(status->permille / 1000.0, 1.0));
                 break;
             case Status::State::Done:
                 return;
+            case Status::State::Unopened:
+                fail_to_open(status->error);
             case Status::State::Gone:
                 throw LookError(Cause::Gone, title() + " has ended or started another program");
             case Status::State::OutOfMemory:
@@ -155,18 +161,23 @@ Look CensusClient::attempt(const LookOptions& options, Instant deadline) {
     const Bytes tables = std::min(wanted, spare / 2);
     const Bytes in_all = std::min(wanted + kHelperOverheadBytes, spare / 4 * 3);
 
-    const ByteBuffer question = wire::encode(Question{options.depth, options.peek, options.witnesses, tables});
-    const Fd exchange = make_exchange(question);
+    if (helper_ && !helper_->is_idle) leave_helper();  // it has failed in a look at another process
+    ByteBuffer question;
+    Fd exchange;
     try {
+        if (!helper_) join_helper(in_all, in_all < wanted + kHelperOverheadBytes);
+        const Order order{SubjectId{subject_}, target_.pid.value_or(Pid{}), helper_->subjects};
+        question = wire::encode(Question{options.depth, options.peek, options.witnesses, tables, order,
+                                         options.with_walk, options.allowance});
+        exchange = make_exchange(question);
         if (!exchange) throw Error("{}", errno_text());
-        if (!helper_)
-            helper_ = std::make_unique<Helper>(Start{target_, reads_programs_, in_all},
-                                               in_all < wanted + kHelperOverheadBytes);
+        if (target_.pid) send_packet(helper_->opener.socket(), wire::encode(order));
     } catch (const Error& error) {
         throw LookError(Cause::Failed,
                         fmt::format("no process could be started for the census: {}",
                                     has_descriptors_for_helper() ? error.what() : descriptor_shortage()));
     }
+    helper_->is_idle = false;
     const Duration cpu_before = helper_->opener.cpu_time();
     if (!send_packet(helper_->walker.get(), {}, {{Slot::Exchange, exchange.get()}})) fail_as_opener_says();
     await_answer(options, deadline);
@@ -175,12 +186,14 @@ Look CensusClient::attempt(const LookOptions& options, Instant deadline) {
         throw LookError(Cause::Failed, fmt::format("the census of {} gave an answer that makes no sense", title()));
     }
     look->cpu_ms = std::chrono::round<std::chrono::milliseconds>(helper_->opener.cpu_time() - cpu_before).count();
+    look->is_first_of_helper = looks_ == 0;
     look->subject.is_core = !target_.pid;
     look->subject.pid = target_.pid.value_or(look->subject.pid);
     if (!options.peek) {
         for (census::Finding& finding : look->result.findings) finding.peeks.clear();
     }
-    if (room && (tables < wanted || helper_->is_cramped) && look->result.depth < options.depth)
+    if (room && (tables < wanted || helper_->is_cramped) &&
+        (look->result.depth < options.depth || look->result.is_of_sample))
         look->result.caveats.push_back(fmt::format("A higher --memory-limit would not help, as {}.", room->shortage()));
     if (!reads_programs_) {
         look->result.caveats.emplace_back(
@@ -204,7 +217,7 @@ Look CensusClient::look(const LookOptions& options) {
         } catch (const LookError& error) {
             error_ = error;
         }
-        helper_.reset();
+        leave_helper();
     }
     throw LookError(*error_);
 }

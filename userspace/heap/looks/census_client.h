@@ -3,12 +3,14 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string_view>
 
 #include "base/error.h"
 #include "base/wakeup.h"
 #include "heap/looks/look.h"
+#include "heap/looks/look_schedule.h"
 #include "system/cgroup/own_room.h"
 #include "system/helper/opener.h"
 
@@ -35,6 +37,8 @@ struct LookOptions {
     census::Depth depth = census::Depth::Graph;
     bool peek = false;
     std::vector<std::uint64_t> witnesses;
+    bool with_walk = false;  // fills Look::walk
+    std::optional<LookAllowance> allowance;
     Duration time_limit = std::chrono::minutes(10);
     int cancel_when_readable = -1;                                            // a descriptor, such as that of Signals
     std::function<void(std::string_view stage, double share_done)> progress;  // the stage is printable
@@ -52,34 +56,54 @@ class LookError : public Error {
     Cause cause_;
 };
 
-/// Takes looks at one image through a helper, which starts at the first look and lives as long as this object. Keys are
+struct CensusHelper;
+
+/// Lets the processes of one program, user and mount namespace share a helper, and the symbols that it has read. Its
+/// clients must take one look at a time, and have the same limit and debug directories.
+class HelperPool {
+  public:
+    static constexpr std::size_t kMaxSubjects = 256;  // of one helper
+
+    /// Null if none has room for the process.
+    std::shared_ptr<CensusHelper> find(Pid pid);
+    void add(Pid pid, const std::shared_ptr<CensusHelper>& helper);
+    std::size_t size();
+
+  private:
+    std::multimap<std::string, std::weak_ptr<CensusHelper>> helpers_;
+};
+
+/// Takes looks at one image through a helper, which starts at the first look and lives as long as its clients. Keys are
 /// therefore stable between looks. Only `cancel` may be called from another thread.
 class CensusClient {
   public:
-    explicit CensusClient(Target target);
+    explicit CensusClient(Target target, HelperPool* pool = nullptr);
     CensusClient(const CensusClient&) = delete;
     CensusClient& operator=(const CensusClient&) = delete;
     ~CensusClient();
 
-    /// Throws LookError. An error ends the helper, and every later look rethrows it: make a new client to try again.
+    /// Throws LookError, and then every later look rethrows it: make a new client to try again.
     Look look(const LookOptions& options);
     /// Makes the current look and all later ones end at once.
     void cancel() const { cancelled_.ring(); }
 
   private:
-    struct Helper;
-
+    void join_helper(Bytes walker_bytes, bool is_cramped);
+    void leave_helper();
     Look attempt(const LookOptions& options, Instant deadline);
     void await_answer(const LookOptions& options, Instant deadline);
     [[noreturn]] void fail_for_stall(Watchdog::Stall stall) const;
     [[nodiscard]] std::string cure_for_lack_of_memory() const;
     [[noreturn]] void fail_for_lack_of_room(const OwnRoom& room) const;
+    [[noreturn]] void fail_to_open(int error) const;
     [[noreturn]] void fail_as_opener_says();
     [[nodiscard]] std::string title() const;
 
     Target target_;
-    std::unique_ptr<Helper> helper_;
-    std::size_t looks_ = 0;
+    HelperPool* pool_;
+    std::shared_ptr<CensusHelper> helper_;
+    std::uint32_t subject_ = 0;  // in the helper
+    std::size_t looks_ = 0;      // through that helper
     bool reads_programs_ = true;
     std::optional<LookError> error_;
     Wakeup cancelled_;

@@ -85,6 +85,7 @@ FreeMemory free_memory_of(const census::Result& result, std::size_t index) {
 
 void describe_blocks(const census::Result& result, const census::Finding& found, Finding& finding) {
     finding.blocks = found.count;
+    finding.bytes_error = found.bytes_error;
     if (found.elements.name.is_type()) finding.type = found.elements.name.type;
     const std::vector<NamedAmount> groups = groups_of(result, found.key);
     for (const auto& [name, amount] : groups) finding.groups.push_back({name.label(), amount.blocks, amount.bytes});
@@ -192,6 +193,7 @@ Census totals_of(const Look& look) {
     for (const census::Group& group : result.groups) {
         totals.groups.push_back({group.name.label(), group.amount.blocks, group.amount.bytes});
     }
+    if (result.is_of_sample) totals.sampled = true;
     totals.holders = holder_tree(look);
     return totals;
 }

@@ -29,9 +29,14 @@ struct Look {
     Identity subject;
     /// Contains addresses and, if requested, block contents. Neither may be saved or served.
     census::Result result;
+    /// Of a deeper look: what a quick one would have found, and how long into it that was.
+    std::optional<census::Result> walk;
+    std::uint32_t walk_ms = 0;
     std::int64_t elapsed_ms = 0;
     std::int64_t cpu_ms = 0;          // the helper's CPU time for this look
     std::uint64_t holdings_read = 0;  // counts refreshes of the holdings; if unchanged, this look reused earlier ones
+    LockUse lock_use;
+    bool is_first_of_helper = false;  // so its keys of findings may differ from those of earlier looks
 };
 
 /// Whether every index, enumerator, figure and name is within bounds. The helper's answer is untrusted.

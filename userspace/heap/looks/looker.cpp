@@ -1,7 +1,6 @@
 #include "heap/looks/looker.h"
 
-#include <random>
-
+#include "system/cgroup/memory_limit.h"
 #include "system/process/proc_files.h"
 
 namespace heaptap {
@@ -11,22 +10,13 @@ using namespace std::chrono_literals;
 using census::Depth;
 
 constexpr Duration kWishInterval = 100ms;
-constexpr Duration kMinLookInterval = 400ms;
-constexpr Duration kMaxLookInterval = 30s;
+constexpr Duration kCounterInterval = 400ms;
+constexpr Bytes kDefaultTableBytes = Bytes{400} << 20U;
 constexpr Duration kMaxLookTime = 5min;
 constexpr Duration kRetryInterval = 5s;
 constexpr Duration kMaxSavedTime = 5s;
 constexpr int kMaxDoublingsOfRetry = 6;
-constexpr int kLooksForFirstVerdict = 8;
 constexpr std::size_t kMaxCountersKept = 256;
-
-/// Randomised, so that looks cannot fall into step with periodic behaviour of the process.
-Duration pause_after(Duration age) {
-    constexpr int kLooksInAge = 200;
-    thread_local std::minstd_rand random;
-    const Duration pause = std::clamp(age / kLooksInAge, kMinLookInterval, kMaxLookInterval);
-    return from_seconds(seconds(pause) * std::uniform_real_distribution(0.7, 1.3)(random));
-}
 
 /// The process's anonymous, swapped and hugetlb bytes. Unlike a look, this does not take its mmap lock.
 std::optional<Bytes> read_counter(Pid pid) {
@@ -64,8 +54,9 @@ void Looker::take_wishes() {
     std::map<std::uint32_t, Case> wanted;
     for (const LookWish& wish : client_.look_wishes()) {
         auto known = cases_.extract(wish.id);
-        Case& each = wanted[wish.id] = known ? std::move(known.mapped()) : Case{.began = now(), .sizes_due = now()};
-        if (wish.wants_graph && !each.wish.wants_graph) each.began = each.sizes_due = each.graph_due = now();
+        const LookSchedule fresh(limits_.terms, now());
+        Case& each = wanted.emplace(wish.id, known ? std::move(known.mapped()) : Case{.schedule = fresh}).first->second;
+        if (wish.wants_graph && !each.wish.wants_graph) each.schedule = fresh;
         each.wish = wish;
     }
     cases_ = std::move(wanted);
@@ -75,8 +66,10 @@ Looker::Choice Looker::next_look(Instant graphs_rested) {
     Choice sizes{.depth = Depth::Sizes};
     Choice graph{.depth = Depth::Graph};
     for (auto& [id, each] : cases_) {
-        if (each.sizes_due < sizes.due) sizes = {&each, Depth::Sizes, each.sizes_due};
-        if (each.wish.wants_graph && each.graph_due < graph.due) graph = {&each, Depth::Graph, each.graph_due};
+        const Instant sizes_due = std::max(each.schedule.due(Depth::Sizes), each.sizes_barred);
+        const Instant graph_due = std::max(each.schedule.due(Depth::Graph), each.graph_barred);
+        if (sizes_due < sizes.due) sizes = {&each, Depth::Sizes, sizes_due};
+        if (each.wish.wants_graph && graph_due < graph.due) graph = {&each, Depth::Graph, graph_due};
     }
     graph.due = std::max(graph.due, graphs_rested);
     return graph.due < sizes.due ? graph : sizes;
@@ -103,8 +96,10 @@ void Looker::work() {
     take_wishes();
     for (auto& [id, each] : cases_) {
         if (each.failures > 0 || wait_readable({cancelled_.fd()}, Duration::zero())) continue;
-        look(each, Depth::Sizes);
-        if (each.wish.wants_graph && each.failures == 0 && each.graph_failures == 0) look(each, Depth::Graph);
+        const bool wants_graph =
+            each.wish.wants_graph && each.graph_failures == 0 && each.schedule.wants_last(Depth::Graph, now());
+        if (wants_graph || each.schedule.wants_last(Depth::Sizes, now()))
+            look(each, wants_graph ? Depth::Graph : Depth::Sizes);
     }
     cases_.clear();
     const std::scoped_lock lock(mutex_);
@@ -114,7 +109,8 @@ void Looker::work() {
 
 void Looker::read_counters() {
     if (now() < counters_due_) return;
-    counters_due_ = now() + pause_after({});
+    // Randomised, so that readings cannot fall into step with the process.
+    counters_due_ = now() + from_seconds(seconds(kCounterInterval) * std::uniform_real_distribution(0.7, 1.3)(random_));
     for (auto& [id, each] : cases_) {
         const auto bytes = each.wish.wants_graph ? read_counter(each.wish.pid) : std::nullopt;
         if (bytes && each.counters.size() < kMaxCountersKept) each.counters.emplace_back(now(), *bytes);
@@ -126,41 +122,45 @@ void Looker::note_failure(Case& chosen, Depth depth, const std::string& reason, 
     int& failures = depth == Depth::Graph && !for_good ? chosen.graph_failures : chosen.failures;
     const Instant again =
         for_good ? Instant::max() : now() + kRetryInterval * (1 << std::min(failures++, kMaxDoublingsOfRetry));
-    chosen.graph_due = std::max(chosen.graph_due, again);
-    if (for_good || chosen.failures > 0) chosen.sizes_due = again;
+    chosen.graph_barred = std::max(chosen.graph_barred, again);
+    if (for_good || chosen.failures > 0) chosen.sizes_barred = again;
     client_.take_failure(chosen.wish.id, reason, for_good);
 }
 
-// Ends one helper if there are too many. Prefers one that takes only quick looks: in a new helper the keys of size
+// Ends helpers if there are too many. Prefers those that take only quick looks: in a new helper the keys of size
 // classes stay the same, but those of findings may not.
 void Looker::make_room() {
     std::vector<Case*> helped;
     for (auto& [id, each] : cases_) {
         if (each.helper) helped.push_back(&each);
     }
-    if (helped.empty() || (helped.size() < limits_.max_helpers && looks::has_descriptors_for_helper())) return;
-    std::ranges::min(helped, {}, [](const Case* each) {
-        return std::pair(each->wish.wants_graph, each->looked);
-    })->helper.reset();
+    std::ranges::sort(helped, {}, [](const Case* each) { return std::pair(each->wish.wants_graph, each->looked); });
+    for (Case* each : helped) {
+        if (pool_.size() < limits_.max_helpers && looks::has_descriptors_for_helper()) return;
+        each->helper.reset();
+    }
 }
 
 void Looker::look(Case& chosen, Depth depth) {
     using Cause = looks::LookError::Cause;
     const Instant start = chosen.looked = now();
-    SampledLook sampled{
-        .witnesses = client_.witnesses_for(chosen.wish.id), .wanted = depth, .is_first_of_helper = !chosen.helper};
+    SampledLook sampled{.witnesses = client_.witnesses_for(chosen.wish.id), .wanted = depth};
     looks::LookOptions options{.depth = depth,
+                               .with_walk = true,
+                               .allowance = chosen.schedule.allowance(start),
                                .time_limit = kMaxLookTime,
                                .cancel_when_readable = cancelled_.fd(),
                                .progress = [this](std::string_view /*stage*/, double /*share*/) { read_counters(); }};
     std::ranges::transform(sampled.witnesses, std::back_inserter(options.witnesses), &Witness::address);
     try {
         if (!chosen.helper) {
-            make_room();
-            chosen.helper =
-                std::make_unique<looks::CensusClient>(looks::Target{.pid = chosen.wish.pid,
-                                                                    .debug_directories = limits_.debug_directories,
-                                                                    .memory_limit = limits_.memory_limit});
+            if (!pool_.find(chosen.wish.pid)) make_room();
+            chosen.helper = std::make_unique<looks::CensusClient>(
+                looks::Target{.pid = chosen.wish.pid,
+                              .debug_directories = limits_.debug_directories,
+                              .memory_limit = limits_.memory_limit.value_or(
+                                  std::min(kDefaultTableBytes, read_machine_memory().room() / 2))},
+                &pool_);
         }
         sampled.look = chosen.helper->look(options);
     } catch (const looks::LookError& error) {
@@ -171,21 +171,27 @@ void Looker::look(Case& chosen, Depth depth) {
     } catch (const std::exception& error) {
         return note_failure(chosen, depth, error.what(), false);
     }
-    const Duration taken = now() - start;
-    sampled.time = start + taken / 2;
-    sampled.counters = std::exchange(chosen.counters, {});
     chosen.failures = 0;
-    // A look can make the process wait for its mmap lock, so pause longer once there are enough looks for a verdict.
-    const int rest = chosen.quick_looks < kLooksForFirstVerdict ? 2 : 10;
-    const Duration work = std::chrono::milliseconds(sampled.look.cpu_ms);
-    if (depth == Depth::Sizes) {
-        chosen.quick_looks++;
-        chosen.sizes_due = start + std::max({pause_after(start - chosen.began), taken * 3 / 2, work * rest});
-    } else {
-        chosen.graph_failures = 0;
-        const bool fell_short = sampled.look.result.depth != Depth::Graph;
-        chosen.graph_due =
-            start + std::max({4 * pause_after(start - chosen.began), taken * 5 / 2, work * (fell_short ? 40 : rest)});
+    if (depth == Depth::Graph) chosen.graph_failures = 0;
+    const Duration cpu = std::chrono::milliseconds(sampled.look.cpu_ms);
+    chosen.schedule.note(depth, {start, now() - start, cpu, sampled.look.lock_use.cost()}, cases_.size());
+    deliver(chosen, std::move(sampled), start);
+}
+
+void Looker::deliver(Case& chosen, SampledLook sampled, Instant start) {
+    looks::Look& look = sampled.look;
+    sampled.time = start + (now() - start) / 2;
+    sampled.counters = std::exchange(chosen.counters, {});
+    if (look.walk) {
+        const Duration walking = std::clamp<Duration>(std::chrono::milliseconds(look.walk_ms), {}, now() - start);
+        if (look.result.is_of_sample) sampled.time = start + walking / 2;  // a sample has no later blocks
+        client_.take_look(chosen.wish.id,
+                          {.time = start + walking / 2,
+                           .look = {.subject = look.subject,
+                                    .result = *std::exchange(look.walk, std::nullopt),
+                                    .holdings_read = look.holdings_read,
+                                    .is_first_of_helper = std::exchange(look.is_first_of_helper, false)},
+                           .witnesses = sampled.witnesses});
     }
     client_.take_look(chosen.wish.id, sampled);
 }

@@ -30,7 +30,9 @@ class LookClient {
 struct LookLimits {
     double time_share = 0.8;  // of wall time, for all images together
     std::size_t max_helpers = 64;
-    std::optional<Bytes> memory_limit;  // of one look
+    /// Of one look. A watch takes many, so by default it takes a sample sooner than a single census does.
+    std::optional<Bytes> memory_limit;
+    LookSchedule::Terms terms;
     std::vector<std::string> debug_directories;
 };
 
@@ -50,11 +52,10 @@ class Looker {
   private:
     struct Case {
         LookWish wish;
-        Instant began;
-        Instant sizes_due;
-        Instant graph_due;
+        LookSchedule schedule;
+        Instant sizes_barred;  // after a failure, until when
+        Instant graph_barred;
         Instant looked;
-        int quick_looks = 0;
         int failures = 0;  // consecutive. Full looks count apart, so that a good quick look does not reset them
         int graph_failures = 0;
         std::vector<std::pair<Instant, Bytes>> counters;  // read since the last look
@@ -71,6 +72,7 @@ class Looker {
     Choice next_look(Instant graphs_rested);
     void take_wishes();
     void look(Case& chosen, census::Depth depth);
+    void deliver(Case& chosen, SampledLook sampled, Instant start);
     void note_failure(Case& chosen, census::Depth depth, const std::string& reason, bool for_good);
     void read_counters();
     void make_room();
@@ -78,8 +80,10 @@ class Looker {
 
     LookClient& client_;
     LookLimits limits_;
+    looks::HelperPool pool_;
     std::map<std::uint32_t, Case> cases_;
     Instant counters_due_;
+    std::minstd_rand random_;
     Wakeup cancelled_;
 
     std::mutex mutex_;

@@ -14,7 +14,6 @@ struct SampledLook {
     looks::Look look;
     std::vector<Witness> witnesses;               // in the order of `look.result.witnesses`
     census::Depth wanted = census::Depth::Sizes;  // the look may have reached a lesser depth
-    bool is_first_of_helper = false;
     /// The kernel's count of the process's anonymous, swapped and hugetlb bytes, as read since the previous look.
     std::vector<std::pair<Instant, Bytes>> counters;
 

@@ -47,11 +47,12 @@ bool is_sound_heap(const census::Heap& heap) {
 
 bool is_sound_finding(const census::Finding& finding) {
     const auto is_peek = [](const std::string& peek) { return peek.size() <= census::kMaxPeekBytes; };
-    return finding.kind <= MemoryKind::Kernel && is_sound_root(finding.root) && finding.hidden <= Hidden::InIoUring &&
-           finding.elements.contents <= Contents::Pointers && finding.other_roots.size() <= census::kMaxOtherRoots &&
+    return finding.kind <= MemoryKind::Kernel && is_sound_root(finding.root) &&
+           finding.hidden <= Hidden::OutsideSample && finding.elements.contents <= Contents::Pointers &&
+           finding.other_roots.size() <= census::kMaxOtherRoots &&
            are_figures({finding.bytes, finding.count, finding.elements.blocks, finding.ended_threads,
-                        finding.retained_bytes, finding.charge.bytes, finding.charge.mapped_bytes,
-                        finding.charge.touched_bytes}) &&
+                        finding.retained_bytes, finding.bytes_error.value_or(0), finding.charge.bytes,
+                        finding.charge.mapped_bytes, finding.charge.touched_bytes}) &&
            finding.peeks.size() <= census::kMaxPeeks && std::ranges::all_of(finding.peeks, is_peek);
 }
 
@@ -67,10 +68,7 @@ bool is_tree(const std::vector<census::Holder>& holders) {
     return true;
 }
 
-}  // namespace
-
-bool is_sound(const Look& look, std::size_t witnesses) {
-    const census::Result& result = look.result;
+bool is_sound_result(const census::Result& result, std::size_t witnesses) {
     const census::ResidentParts& parts = result.resident;
     const auto is_group = [&](const census::Group& group) {
         return group.heap < result.heaps.size() && is_amount(group.amount) && are_figures({group.pinned_bytes});
@@ -78,9 +76,7 @@ bool is_sound(const Look& look, std::size_t witnesses) {
     const auto is_witness = [](const census::Location& witness) {
         return witness.state <= census::Location::State::Unmapped && are_figures({witness.block_bytes});
     };
-    constexpr std::int64_t kLatestMs = std::int64_t{1} << 42U;
-    return is_short(look) && result.depth <= census::Depth::Graph && look.subject.started_ms >= 0 &&
-           look.subject.started_ms < kLatestMs &&
+    return result.depth <= census::Depth::Graph &&
            std::ranges::none_of(result.findings,
                                 [&](const census::Finding& each) { return each.holder >= result.holders.size(); }) &&
            result.witnesses.size() == witnesses &&
@@ -90,6 +86,16 @@ bool is_sound(const Look& look, std::size_t witnesses) {
            std::ranges::all_of(result.heaps, is_sound_heap) && std::ranges::all_of(result.groups, is_group) &&
            std::ranges::all_of(result.findings, is_sound_finding) && is_tree(result.holders) &&
            std::ranges::all_of(result.witnesses, is_witness);
+}
+
+}  // namespace
+
+bool is_sound(const Look& look, std::size_t witnesses) {
+    constexpr std::int64_t kLatestMs = std::int64_t{1} << 42U;
+    return is_short(look) && look.subject.started_ms >= 0 && look.subject.started_ms < kLatestMs &&
+           are_figures({look.lock_use.clash_time, look.lock_use.long_time, look.lock_use.other_time}) &&
+           is_sound_result(look.result, witnesses) &&
+           (!look.walk || (look.walk->depth == census::Depth::Sizes && is_sound_result(*look.walk, witnesses)));
 }
 
 }  // namespace heaptap::looks

@@ -108,6 +108,8 @@ std::string census_totals_text(const Census& census) {
     std::string lost = census.holders.empty() ? "pointers not followed" : "leaks cannot be told";
     if (census.unreachable_bytes) {
         lost = *census.unreachable_bytes == 0 ? "none of it lost" : size_text(census.unreachable_bytes) + " of it lost";
+        if (census.sampled == true)
+            lost = *census.unreachable_bytes == 0 ? "none of a sample lost" : "at least ~" + lost;
     }
     Bytes unread = 0;
     for (const CensusHeap& heap : census.heaps) unread += heap.unread_bytes;

@@ -86,30 +86,39 @@ std::string unexamined_text(const Explanation& explanation) {
     }
     if (running > named.size()) named.push_back(fmt::format("{} more", running - named.size()));
     if (ended > 0) named.push_back(fmt::format("{} that ended too soon", ended));
-    return named.empty() ? "" : fmt::format("Not examined: {}.", fmt::join(named, "; "));
+    const double counted_growth = explanation.growth_of_like_workers;
+    const std::string in_rate =
+        counted_growth > 0 ? fmt::format(" The rate above includes {} of their RSS.", rate_text(counted_growth)) : "";
+    return named.empty() ? "" : fmt::format("Not examined: {}.{}", fmt::join(named, "; "), in_rate);
 }
 
 std::string cost_text(const Explanation& explanation) {
-    const Heap* dearest = nullptr;
-    std::optional<double> looks;
-    for (const Process* process : explanation.examined) {
-        const std::optional<Heap>& heap = process->heap;
+    const Process* dearest = nullptr;
+    const auto probes_of = [](const Process& process) {
+        const std::optional<Heap>& heap = process.heap;
         // A trace starts with a small initial budget, which inflates the overhead of a very short one.
-        const bool counts = heap && heap->overhead_ratio && heap->traced_seconds.value_or(1) >= 1;
-        if (counts && (dearest == nullptr || heap->overhead_ratio > dearest->overhead_ratio)) dearest = &*heap;
-        if (process->cost) looks = std::max(looks, process->cost->looks_ratio);
+        return heap && heap->traced_seconds.value_or(1) >= 1 ? heap->overhead_ratio : std::nullopt;
+    };
+    const auto looks_of = [](const Process& process) {
+        return process.cost ? process.cost->looks_ratio : std::nullopt;
+    };
+    const auto sum_of = [&](const Process& process) {
+        return probes_of(process).value_or(0) + looks_of(process).value_or(0);
+    };
+    for (const Process* process : explanation.examined) {
+        if ((probes_of(*process) || looks_of(*process)) && (dearest == nullptr || sum_of(*process) > sum_of(*dearest)))
+            dearest = process;
     }
-    const char* at_most = explanation.examined.size() > 1 ? "at most " : "";
-    std::vector<std::string> costs;
-    if (dearest != nullptr) {
-        costs.push_back(fmt::format(
-            "Probes added {}{} to its time{}.", at_most, percent_text(*dearest->overhead_ratio),
-            dearest->budget_ratio ? fmt::format(", of a budget of {:g}%", *dearest->budget_ratio * 100) : ""));
-    }
-    if (looks)
-        costs.push_back(fmt::format("It was being read {}{} of the time, which can delay its mmap calls.", at_most,
-                                    percent_text(*looks)));
-    return fmt::to_string(fmt::join(costs, " "));
+    if (dearest == nullptr) return "";
+    const std::optional<double> budget = dearest->heap ? dearest->heap->budget_ratio : std::nullopt;
+    const char* means = !probes_of(*dearest) ? "Reading it" : looks_of(*dearest) ? "Probes and reading" : "Probes";
+    std::string text =
+        fmt::format("{} added {}{} to its time{}.", means,
+                    explanation.examined.size() > 1 && sum_of(*dearest) >= 0.001 ? "at most " : "",
+                    percent_text(sum_of(*dearest)), budget ? fmt::format(", of a budget of {:g}%", *budget * 100) : "");
+    if (const std::optional<Cost>& own = dearest->cost; own && own->cpu_seconds && own->peak_bytes)
+        text += fmt::format(" heaptap took {:.1f} s of CPU and {}.", *own->cpu_seconds, size_text(*own->peak_bytes));
+    return text;
 }
 
 /// Advice that follows from the kind of memory alone. Some applies only if the user can change the code.

@@ -26,11 +26,11 @@ constexpr double kShareForLine = 0.05;
 
 std::string subject_text(const Explanation& explanation) {
     const Process& process = *explanation.decisive;
-    if (explanation.examined.size() > 1) {
+    if (const std::size_t count = explanation.examined.size() + explanation.like_workers.size(); count > 1) {
         const auto is_namesake = [&](const Process* other) { return other->comm == process.comm; };
         return fmt::format("{}{} ({})", printable(process.comm),
                            std::ranges::all_of(explanation.examined, is_namesake) ? "" : " and others",
-                           counted(explanation.examined.size(), "process"));
+                           counted(count, "process"));
     }
     return process_title(explanation.examined.empty() ? process : *explanation.examined.front());
 }
@@ -42,7 +42,9 @@ std::string pace_text(const Explanation& explanation) {
     const auto is_open = [](const Process* other) {
         return other->verdict == GrowthVerdict::Undecided && growth_of_findings(*other) == 0;
     };
-    const auto grows_unseen = [](const Process* other) { return other->rss_growth_bytes_per_second > 0.0; };
+    const auto grows_unseen = [&](const Process* other) {
+        return other->rss_growth_bytes_per_second > 0.0 && std::ranges::count(explanation.like_workers, other) == 0;
+    };
     const bool is_partial =
         std::ranges::any_of(explanation.examined, is_open) || std::ranges::any_of(explanation.unexamined, grows_unseen);
     const std::string least = is_partial ? "at least " : "";

@@ -73,6 +73,20 @@ void decide(Explanation& explanation) {
                                  std::ranges::none_of(explanation.examined, surely_grows);
 }
 
+void add_like_workers(Explanation& explanation) {
+    if (explanation.verdict != GrowthVerdict::Growing) return;
+    const Process& grower = *explanation.decisive;
+    for (const Process* other : explanation.unexamined) {
+        if (other->state != ProcessState::Running || other->comm != grower.comm ||
+            other->rss_growth_bytes_per_second.value_or(0) <= 0)
+            continue;
+        explanation.like_workers.push_back(other);
+        explanation.growth_of_like_workers += *other->rss_growth_bytes_per_second;
+    }
+    explanation.growth += explanation.growth_of_like_workers;
+    explanation.unbounded_growth += explanation.growth_of_like_workers;
+}
+
 }  // namespace
 
 double growth_of_findings(const Process& process) {
@@ -103,6 +117,7 @@ Explanation explanation_of(const Snapshot& snapshot, const std::vector<const Pro
         explanation.unbounded_growth += unbounded_rate_of(joint);
     }
     decide(explanation);
+    add_like_workers(explanation);
     return explanation;
 }
 
@@ -117,7 +132,7 @@ double growth_in_cgroup(const Snapshot& snapshot, const Explanation& explanation
     std::vector<const Process*> members = explanation.examined;
     std::erase_if(members,
                   [&](const Process* each) { return !each->memory_limit || each->memory_limit->cgroup != cgroup; });
-    double growth = 0;
+    double growth = std::ranges::count(members, explanation.decisive) != 0 ? explanation.growth_of_like_workers : 0;
     for (const JointFinding& joint : join_findings(snapshot, members)) growth += unbounded_rate_of(joint);
     return growth;
 }

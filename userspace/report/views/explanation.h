@@ -18,9 +18,12 @@ struct JointFinding {
 /// Points into the snapshot.
 struct Explanation {
     GrowthVerdict verdict = GrowthVerdict::Undecided;
-    const Process* decisive = nullptr;       // decides the verdict; null only if there is no process
-    double growth = 0;                       // the sum over `findings`
-    double unbounded_growth = 0;             // the sum over findings without a ceiling
+    const Process* decisive = nullptr;  // decides the verdict; null only if there is no process
+    double growth = 0;                  // the sum over `findings`
+    double unbounded_growth = 0;        // the sum over findings without a ceiling
+    /// Unexamined workers of a program that grows. Both sums above include the growth of their RSS.
+    std::vector<const Process*> like_workers;
+    double growth_of_like_workers = 0;
     bool is_provisional = true;              // a longer watch may well change the verdict
     std::vector<const Process*> examined;    // by growth, then by size
     std::vector<const Process*> unexamined;  // not looked at, or too briefly to count; by RSS growth, then by size

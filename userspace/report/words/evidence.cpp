@@ -12,7 +12,12 @@ using Sentences = std::vector<std::string>;
 
 void add_holder_evidence(Sentences& said, const Finding& finding) {
     const FindingFacts& facts = *finding.facts;
-    if (!finding.also_held_by.empty()) {
+    if (finding.bytes_error)
+        said.push_back(fmt::format("Its size is from a sample, give or take {}.", size_text(*finding.bytes_error)));
+    if (!finding.also_held_by.empty() && finding.bytes_error) {
+        said.push_back(fmt::format("Some of it may belong to {}, whose blocks look the same.",
+                                   fmt::join(finding.also_held_by, "; ")));
+    } else if (!finding.also_held_by.empty()) {
         said.push_back(fmt::format("It is also reached from {}.", fmt::join(finding.also_held_by, "; ")));
     } else if (facts.also_held_bytes != 0) {
         said.push_back(fmt::format("Other roots also reach {} of it.", size_text(facts.also_held_bytes)));

@@ -100,7 +100,7 @@ Headline headline_of_place(const Finding& finding, const std::string& size) {
 
 Headline headline_of(const Finding& finding, std::size_t name_width) {
     if (!finding.facts) return {finding.description.value_or(finding.summary)};
-    const std::string size = size_text(finding.bytes);
+    const std::string size = (finding.bytes_error ? "~" : "") + size_text(finding.bytes);
     if (finding.blocks) return headline_of_blocks(finding, size, name_width);
     switch (finding.facts->form) {
         case Form::Merged:

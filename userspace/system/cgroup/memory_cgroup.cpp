@@ -17,7 +17,9 @@ constexpr const char* kVersionOneMount = "/sys/fs/cgroup/memory";
 /// The length of the prefix of `cgroup` that lies above the mount. Under v1, a container has only its own subtree
 /// mounted, but /proc shows it full paths.
 std::optional<std::size_t> unmounted_length(Pid pid, const std::string& mount, const std::string& cgroup) {
-    if (cgroup == "/" || read_number(mount + cgroup + "/cgroup.procs")) return 0;
+    // Version 1 sorts all of a cgroup's threads for each reading of its members, so ask for its charge instead.
+    const char* sign_of_use = mount.ends_with(kVersionOneMount) ? "/memory.usage_in_bytes" : "/cgroup.procs";
+    if (cgroup == "/" || read_number(mount + cgroup + sign_of_use) > 0U) return 0;
     for (std::size_t length = 0; length < cgroup.size();) {
         length = std::min(cgroup.find('/', length + 1), cgroup.size());
         const std::string members = read_file_start(mount + cgroup.substr(length) + "/cgroup.procs").value_or("");

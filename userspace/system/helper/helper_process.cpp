@@ -47,6 +47,12 @@ class HelperTable {
         const std::scoped_lock lock(mutex_);
         return in_use_.contains(pid) || dismissed_.contains(pid);
     }
+    std::vector<Pid> list() {
+        const std::scoped_lock lock(mutex_);
+        std::vector<Pid> pids(in_use_.begin(), in_use_.end());
+        pids.insert(pids.end(), dismissed_.begin(), dismissed_.end());
+        return pids;
+    }
     /// Returns whether no dismissed helper is left.
     bool reap() {
         const std::scoped_lock lock(mutex_);
@@ -146,6 +152,7 @@ bool HelperProcess::await_end(Duration patience) const {
     });
 }
 
+std::vector<Pid> list_helpers() { return HelperTable::instance().list(); }
 bool is_helper(Pid pid) { return HelperTable::instance().contains(pid); }
 
 void adopt_orphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }

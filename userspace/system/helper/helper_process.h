@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/clock.h"
 #include "base/fd.h"
@@ -43,6 +44,7 @@ class HelperProcess {
 
 /// Whether `pid` is a helper of this process that has not been reaped.
 bool is_helper(Pid pid);
+std::vector<Pid> list_helpers();
 
 /// Makes this process a subreaper: it adopts all orphans among its descendants, not only its helpers'.
 void adopt_orphans();

@@ -96,8 +96,9 @@ bool filter_system_calls(Work work) {
     allow(SYS_madvise, {{2, SCMP_CMP_EQ, MADV_DONTNEED}});
     for (const scmp_datum_t command : {F_GETFD, F_SETFD, F_GETFL}) allow(SYS_fcntl, {{1, SCMP_CMP_EQ, command}});
     if (work == Work::Census) {
-        for (const int call : {SYS_mprotect, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_set_robust_list, SYS_rseq,
-                               SYS_sched_getaffinity, SYS_clock_gettime, SYS_clock_nanosleep, SYS_exit}) {
+        for (const int call :
+             {SYS_mprotect, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_set_robust_list, SYS_rseq, SYS_sched_getaffinity,
+              SYS_clock_gettime, SYS_clock_nanosleep, SYS_getrusage, SYS_exit}) {
             allow(call);
         }
         allow(SYS_madvise, {{2, SCMP_CMP_EQ, MADV_HUGEPAGE}});
@@ -132,11 +133,16 @@ SandboxedChild::SandboxedChild(StallGuard& guard, Terms terms, const std::functi
     guard_.set_child(std::max(pid_, 0));
 }
 
-int SandboxedChild::serve(const std::function<std::optional<Fd>(Packet&)>& answer) {
+int SandboxedChild::serve(const std::function<std::optional<Fd>(Packet&)>& answer,
+                          const std::function<void(const Packet&)>& obey) {
     while (true) {
         if (!wait_readable({socket_.get(), kHelperSocket}, kForever)) continue;
-        // heaptap sends nothing while a child runs, so a readable socket means that it has hung up.
-        if (wait_readable({kHelperSocket}, Duration::zero())) break;
+        if (wait_readable({kHelperSocket}, Duration::zero())) {
+            const std::optional<Packet> order = obey ? receive_packet(kHelperSocket) : std::nullopt;
+            if (!order) break;
+            obey(*order);
+            continue;
+        }
         std::optional<Packet> packet = receive_packet(socket_.get());
         std::optional<Fd> file = packet ? answer(*packet) : std::nullopt;
         if (!file) break;

@@ -38,8 +38,10 @@ class SandboxedChild {
     /// The errno if the child could not be started, else 0.
     [[nodiscard]] int error() const { return error_; }
     /// Replies to each of the child's packets with the file that `answer` opens, until the child exits, heaptap hangs
-    /// up or `answer` returns nothing. Returns the child's wait status.
-    int serve(const std::function<std::optional<Fd>(Packet&)>& answer);
+    /// up or `answer` returns nothing. Returns the child's wait status. `obey` gets heaptap's packets, and before any
+    /// that the child has sent since.
+    int serve(const std::function<std::optional<Fd>(Packet&)>& answer,
+              const std::function<void(const Packet&)>& obey = {});
 
   private:
     StallGuard& guard_;

@@ -28,10 +28,12 @@ constexpr std::size_t kMaxHoldingListBytes = 64 << 20;
 constexpr std::uint64_t kMinUnmeasured = 16;
 // An estimate for a struct file and, unless it is on disk, its inode, dentry and private state: 0.5 KiB to 3.5 KiB.
 constexpr std::uint64_t kBytesPerDescriptor = 1024;
+// About how long a socket or a pipe is locked while its queue is measured.
+constexpr std::uint64_t kNanosecondsPerQueue = 1000;
 
 class HoldingsReader {
   public:
-    explicit HoldingsReader(Pid thread) : thread_(thread) {
+    HoldingsReader(Pid thread, LockMeter& meter) : thread_(thread), meter_(meter) {
         for_each_part(text_of("mountinfo"), '\n', [&](std::string_view line) {
             std::istringstream words{std::string(line)};
             std::string folder;
@@ -41,17 +43,17 @@ class HoldingsReader {
     }
 
     std::vector<Holding> read() && {
-        std::error_code error;
-        for (std::filesystem::directory_iterator entry(proc_path(thread_, "fd"), error), end;
-             !error && entry != end && descriptors_ < kMaxDescriptorsRead; entry.increment(error)) {
-            add_descriptor(entry->path());
-        }
+        for_each_descriptor(thread_, [this](const std::string& number, std::string_view target) {
+            add_descriptor(number, target);
+            return ++descriptors_ < kMaxDescriptorsRead;
+        });
         for (const Mapping& mapping : read_mappings(thread_).value_or(std::vector<Mapping>())) {
             if (mapping.shared)
                 add_if_shared(mapping.path,
                               proc_path(thread_, fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.end)));
         }
         const SocketMemory sockets = read_socket_memory(thread_, sockets_);
+        meter_.add({.other_time = kNanosecondsPerQueue * (sockets_.size() + pipes_.size())});
         std::vector<Holding> holdings{
             unread_pipes(),
             {What::Sockets, "", sockets.count, sockets.bytes, sockets.is_whole ? 0 : sockets_.size()},
@@ -67,23 +69,20 @@ class HoldingsReader {
         return read_file_start(proc_path(thread_, name), kMaxHoldingListBytes).value_or("");
     }
 
-    void add_descriptor(const std::filesystem::path& link) {
-        std::error_code closed;
-        const std::string target = std::filesystem::read_symlink(link, closed);
-        if (closed) return;
-        descriptors_++;
-        const std::string number = link.filename();
-        const auto inode = [&] { return std::strtoull(target.c_str() + target.find('[') + 1, nullptr, 10); };
+    void add_descriptor(const std::string& number, std::string_view target) {
+        const auto inode = [&] { return std::stoull(std::string(target.substr(target.find('[') + 1))); };
         if (target.starts_with("pipe:[")) {
             pipes_.try_emplace(inode(), std::stoi(number));
         } else if (target.starts_with("socket:[")) {
             sockets_.insert(inode());
         } else if (target == "anon_inode:[eventpoll]") {
-            for_each_part(text_of("fdinfo/" + number), '\n', [&](std::string_view line) {
+            std::string entries;
+            meter_.hold_other([&] { entries = text_of("fdinfo/" + number); });
+            for_each_part(entries, '\n', [&](std::string_view line) {
                 if (line.starts_with("tfd:")) polled_.insert(std::stoi(std::string(line.substr(4))));
             });
         } else {
-            add_if_shared(without_deleted_mark(target), link);
+            add_if_shared(without_deleted_mark(target), proc_path(thread_, "fd/" + number));
         }
     }
 
@@ -131,6 +130,7 @@ class HoldingsReader {
     }
 
     Pid thread_;
+    LockMeter& meter_;
     std::map<std::string, bool> mounts_;  // whether each is a tmpfs, by its folder with a slash at the end
     std::uint64_t descriptors_ = 0;
     std::map<std::uint64_t, int> pipes_;  // a descriptor for each inode
@@ -142,7 +142,7 @@ class HoldingsReader {
 
 }  // namespace
 
-std::vector<Holding> read_holdings(Pid thread) { return HoldingsReader(thread).read(); }
+std::vector<Holding> read_holdings(Pid thread, LockMeter& meter) { return HoldingsReader(thread, meter).read(); }
 
 std::string series_name(std::string_view path) {
     std::string name;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "system/process/mmap_lock.h"
 
 namespace heaptap {
 
@@ -19,7 +20,7 @@ struct Holding {
 };
 
 /// Returns at most a few hundred. It opens none of the process's files, and blocks on no file system.
-std::vector<Holding> read_holdings(Pid thread);
+std::vector<Holding> read_holdings(Pid thread, LockMeter& meter);
 
 /// Replaces each number with `N`, so that numbered files share a name such as `/dev/shm/frame-N`.
 std::string series_name(std::string_view path);

@@ -71,13 +71,16 @@ std::vector<SizedRange> parse_mapping_sizes(std::string_view text) {
     }};
     std::vector<SizedRange> ranges;
     for_each_part(text, '\n', [&](std::string_view line) {
+        // Labels begin with a capital, and addresses never do.
+        if (line.empty() || line[0] < 'A' || line[0] > 'Z') {
+            if (const auto mapping = parse_line(line)) ranges.push_back({.start = mapping->start, .end = mapping->end});
+            return;
+        }
+        if (ranges.empty() || line.ends_with(" 0 kB")) return;
         const auto known =
             std::ranges::find_if(kLabels, [&](const auto& label) { return line.starts_with(label.first); });
-        if (known != kLabels.end() && !ranges.empty()) {
+        if (known != kLabels.end())
             ranges.back().sizes.*known->second += parse_kibibytes(line, known->first).value_or(0);
-        } else if (const auto mapping = parse_line(line)) {
-            ranges.push_back({.start = mapping->start, .end = mapping->end});
-        }
     });
     for (SizedRange& range : ranges) range.sizes.resident_bytes += range.sizes.hugetlb_bytes;
     return ranges;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "system/process/mmap_lock.h"
-
 namespace heaptap {
 namespace {
 
@@ -70,7 +68,7 @@ MappingSizes MemoryReader::sizes(const Mapping& mapping) {
 }
 
 ProcessMemory::ProcessMemory(std::shared_ptr<ProcessAccess> access)
-    : access_(std::move(access)), page_map_(access_->page_map()) {}
+    : access_(std::move(access)), page_map_(access_->page_map(), access_->meter()) {}
 
 const std::vector<Mapping>& ProcessMemory::mappings() {
     std::call_once(mappings_read_, [this] { mappings_ = access_->mappings(); });
@@ -100,11 +98,20 @@ std::uint64_t ProcessMemory::swapped_bytes(AddressRange range) {
 
 // Mappings can grow, split or merge between reading maps and smaps. For those, prorate the smaps figures by pagemap.
 MappingSizes ProcessMemory::sizes(const Mapping& mapping) {
-    auto each = std::ranges::upper_bound(all_sizes(), mapping.start, {}, &SizedRange::end);
+    // Mostly the two lists are the same, which saves the search.
+    const std::size_t index = &mapping - mappings().data();
+    const bool is_in_step = index < all_sizes().size() && sizes_[index].start == mapping.start;
+    auto each = is_in_step ? sizes_.cbegin() + static_cast<std::ptrdiff_t>(index)
+                           : std::ranges::upper_bound(all_sizes(), mapping.start, {}, &SizedRange::end);
     if (each != sizes_.end() && each->start == mapping.start && each->end == mapping.end) return each->sizes;
     const std::scoped_lock lock(shared_out_mutex_);
     const auto [known, is_new] = shared_out_.try_emplace(mapping.start);
     MappingSizes& sum = known->second;
+    if (is_new && (each == sizes_.end() || each->start >= mapping.end)) {  // it is newer than smaps
+        page_map_.for_each_present({mapping.start, mapping.end},
+                                   [&](AddressRange run) { sum.resident_bytes += size_of(run); });
+        sum.anonymous_bytes = mapping.is_anonymous() ? sum.resident_bytes : 0;
+    }
     for (; is_new && each != sizes_.end() && each->start < mapping.end; ++each) {
         const AddressRange part{std::max(each->start, mapping.start), std::min(each->end, mapping.end)};
         const std::uint64_t whole = each->sizes.resident_bytes;
@@ -124,19 +131,6 @@ MappingSizes ProcessMemory::sizes(const Mapping& mapping) {
             sum.*figure += share(each->sizes.*figure);
     }
     return sum;
-}
-
-// process_vm_readv would be quicker, but it pins pages, which breaks copy-on-write sharing in the process.
-Result ProcessMemory::read_present(std::uint64_t address, std::span<std::byte> into) const {
-    for (std::size_t done = 0; done < into.size(); done += kMaxBytesUnderLock) {
-        const auto piece = into.subspan(done, std::min(kMaxBytesUnderLock, into.size() - done));
-        yield_before_mmap_lock();
-        const ssize_t count = pread(access_->memory(), piece.data(), piece.size(), static_cast<off_t>(address + done));
-        if (count == std::ssize(piece)) continue;
-        std::ranges::fill(into.subspan(done + std::max<ssize_t>(count, 0)), std::byte{0});
-        return count == 0 ? Result::ProcessGone : Result::Unmapped;
-    }
-    return Result::Read;
 }
 
 Result ProcessMemory::read_absent(std::uint64_t address, std::span<std::byte> into, Purpose purpose) {
@@ -165,11 +159,11 @@ Result ProcessMemory::read_runs(std::uint64_t address, std::span<std::byte> into
     if (access_->memory() < 0) return fail(Result::ProcessGone);
     if (address + into.size() < address) return fail(Result::Unmapped);
     Result worst = Result::Read;
-    page_map_.for_each_run({address, address + into.size()}, [&](AddressRange run, PageState state) {
+    const Mapping* mapping =
+        purpose == Purpose::Bulk && into.size() > system_page_bytes() ? mapping_at(address) : nullptr;
+    access_->copy_pages(address, into, mapping != nullptr ? mapping->end : 0, [&](AddressRange run, PageState state) {
         const auto part = into.subspan(run.start - address, run.end - run.start);
-        if (state == PageState::Present) {
-            worst = std::max(worst, read_present(run.start, part));
-        } else if (state == PageState::Absent) {
+        if (state == PageState::Absent) {
             worst = std::max(worst, read_absent(run.start, part, purpose));
         } else {
             std::ranges::fill(part, std::byte{0});
@@ -185,7 +179,10 @@ Result ProcessMemory::read(std::uint64_t address, std::span<std::byte> into) {
     if (into.empty()) return Result::Read;
     const bool small = into.size() <= 2 * system_page_bytes() && access_->memory() >= 0;
     if (small && page_map_.present_bytes({address, address + into.size()}) == into.size()) {
-        return read_present(address, into);
+        const PageState state = access_->copy_present(address, into);
+        return state == PageState::Present ? Result::Read
+               : state == PageState::Gone  ? Result::ProcessGone
+                                           : Result::Unmapped;
     }
     return read_runs(address, into, Purpose::Exact);
 }

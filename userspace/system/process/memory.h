@@ -57,6 +57,8 @@ class MemoryReader {
     /// Whether a core omits memory at this address that may have been written.
     virtual bool may_be_left_out(std::uint64_t /*address*/) { return false; }
     virtual std::vector<Holding> holdings() { return {}; }
+    /// How long the process has waited for this reader so far.
+    virtual Duration cost() { return {}; }
     /// False for a core, where a second look would see the same, and `resident` means present in the file.
     [[nodiscard]] virtual bool is_live() const { return true; }
 
@@ -74,7 +76,7 @@ class MemoryReader {
 /// and mappings, but no contents, so make a new one for each round of reads.
 class ProcessMemory final : public MemoryReader {
   public:
-    explicit ProcessMemory(Pid thread) : ProcessMemory(std::make_shared<ProcAccess>(thread)) {}
+    explicit ProcessMemory(Pid thread) : ProcessMemory(std::make_shared<ProcAccess>(thread, thread)) {}
     explicit ProcessMemory(std::shared_ptr<ProcessAccess> access);
 
     /// Pages of programs and libraries that are not in memory come from their files, if `access` has those.
@@ -89,13 +91,13 @@ class ProcessMemory final : public MemoryReader {
     KernelRoots kernel_roots() override { return access_->kernel_roots(); }
     std::optional<std::uint64_t> cpu_nanoseconds() override { return access_->cpu_nanoseconds(); }
     std::vector<Holding> holdings() override { return access_->holdings(); }
+    Duration cost() override { return access_->meter().peek().cost(); }
 
   private:
     enum class Purpose : std::uint8_t { Exact, Bulk };
 
     const std::vector<SizedRange>& all_sizes();
     Result read_runs(std::uint64_t address, std::span<std::byte> into, Purpose purpose);
-    Result read_present(std::uint64_t address, std::span<std::byte> into) const;
     Result read_absent(std::uint64_t address, std::span<std::byte> into, Purpose purpose);
 
     std::shared_ptr<ProcessAccess> access_;

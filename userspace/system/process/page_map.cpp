@@ -6,26 +6,18 @@
 #include <span>
 #include <utility>
 
-#include "system/process/mmap_lock.h"
-
 namespace heaptap {
 namespace {
 
 // Bits of a pagemap entry: see Documentation/admin-guide/mm/pagemap.rst.
 constexpr std::uint64_t kPagePresent = 1ULL << 63;
 constexpr std::uint64_t kPageSwapped = 1ULL << 62;
+constexpr std::uint64_t kPageIsExclusive = 1ULL << 56;
 constexpr std::uint64_t kPageIsGuard = 1ULL << 58;  // MADV_GUARD_INSTALL, which also shows as swapped
 
 PageState state_of(std::uint64_t entry) {
-    if ((entry & kPagePresent) != 0) return PageState::Present;
+    if ((entry & kPagePresent) != 0) return (entry & kPageIsExclusive) != 0 ? PageState::Exclusive : PageState::Present;
     return (entry & (kPageSwapped | kPageIsGuard)) == kPageSwapped ? PageState::Swapped : PageState::Absent;
-}
-
-/// Returns the number of entries read: 0 past the end of the address space, or once the process is gone.
-std::size_t read_entries(int file, std::uint64_t first_page, std::span<std::uint64_t> entries) {
-    const auto offset = static_cast<off_t>(first_page * sizeof entries[0]);
-    yield_before_mmap_lock();
-    return std::max<ssize_t>(pread(file, entries.data(), entries.size_bytes(), offset), 0) / sizeof entries[0];
 }
 
 // `pm_scan_arg` and `page_region` of <linux/fs.h>.
@@ -37,7 +29,7 @@ struct ScanArguments {
     std::uint64_t walk_end = 0;
     void* regions = nullptr;
     std::uint64_t max_regions = 0;
-    std::uint64_t max_pages = 1 << 16;  // bounds how long the kernel holds the process's mmap lock
+    std::uint64_t max_pages = 1 << 12;  // bounds how long the kernel holds the process's mmap lock
     std::uint64_t inverted = 0;
     std::uint64_t required = 1 << 3;  // PAGE_IS_PRESENT
     std::uint64_t any_of = 0;
@@ -52,6 +44,14 @@ struct ScannedRegion {
 
 }  // namespace
 
+// Returns the number of entries read: 0 past the end of the address space, or once the process is gone.
+std::size_t PageMap::read_entries(std::uint64_t first_page, std::span<std::uint64_t> entries) const {
+    const auto offset = static_cast<off_t>(first_page * sizeof entries[0]);
+    ssize_t count = 0;
+    meter_.hold_briefly([&] { count = pread(file_, entries.data(), entries.size_bytes(), offset); });
+    return std::max<ssize_t>(count, 0) / sizeof entries[0];
+}
+
 void PageMap::for_each_present(AddressRange range, const std::function<void(AddressRange)>& visit) const {
     std::array<ScannedRegion, 256> regions{};
     while (range.start < range.end) {
@@ -59,8 +59,8 @@ void PageMap::for_each_present(AddressRange range, const std::function<void(Addr
                            .end = range.end,
                            .regions = regions.data(),
                            .max_regions = regions.size()};
-        yield_before_mmap_lock();
-        const int count = ioctl(file_, kScanPageMap, &scan);
+        int count = 0;
+        meter_.hold_briefly([&] { count = ioctl(file_, kScanPageMap, &scan); });
         if (count < 0 || scan.walk_end <= range.start) break;
         for (const ScannedRegion& region : std::span(regions).first(count)) {
             visit({std::max(region.start, range.start), std::min(region.end, range.end)});
@@ -68,11 +68,11 @@ void PageMap::for_each_present(AddressRange range, const std::function<void(Addr
         range.start = std::max(scan.walk_end, count == 0 ? 0 : regions.at(count - 1).end);
     }
     for_each_run(range, [&](AddressRange run, PageState state) {
-        if (state == PageState::Present) visit(run);
+        if (state <= PageState::Present) visit(run);
     });
 }
 
-void PageMap::for_each_run(AddressRange range, const std::function<void(AddressRange, PageState)>& visit) const {
+void PageMap::for_each_run(AddressRange range, const RunVisitor& visit) const {
     if (range.end <= range.start) return;
     const std::uint64_t size = system_page_bytes();
     std::array<std::uint64_t, 4096> entries;  // NOLINT(cppcoreguidelines-pro-type-member-init)
@@ -86,9 +86,9 @@ void PageMap::for_each_run(AddressRange range, const std::function<void(AddressR
     const std::uint64_t end_page = (range.end - 1) / size + 1;
     for (std::uint64_t page = range.start / size; page < end_page;) {
         const std::span wanted(entries.data(), std::min<std::uint64_t>(entries.size(), end_page - page));
-        const std::size_t count = read_entries(file_, page, wanted);
+        const std::size_t count = read_entries(page, wanted);
         if (count == 0) {
-            note(page, read_entries(file_, 0, wanted.first(1)) == 1 ? PageState::Absent : PageState::Gone);
+            note(page, read_entries(0, wanted.first(1)) == 1 ? PageState::Absent : PageState::Gone);
             break;
         }
         for (const std::uint64_t entry : wanted.first(count)) note(page++, state_of(entry));
@@ -100,7 +100,7 @@ const PageMap::Group& PageMap::group(std::uint64_t number) {
     if (const auto known = groups_.find(number); known != groups_.end()) return known->second;
     if (groups_.size() == kMaxGroups) groups_.clear();
     std::array<std::uint64_t, kGroupPages> entries{};
-    read_entries(file_, number * kGroupPages, entries);
+    std::ignore = read_entries(number * kGroupPages, entries);
     Group& bits = groups_[number];
     for (std::size_t page = 0; page < kGroupPages; page++) {
         if ((entries[page] & kPagePresent) != 0) bits[page / 64] |= 1ULL << page % 64;

@@ -6,9 +6,11 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <span>
 #include <unordered_map>
 
 #include "base/address_range.h"
+#include "system/process/mmap_lock.h"
 
 namespace heaptap {
 
@@ -21,20 +23,23 @@ inline std::uint64_t system_page_bytes() {
 constexpr unsigned long kScanPageMap = 0xc0606610;
 
 enum class PageState : std::uint8_t {
+    Exclusive,  // present, and mapped by this process alone
     Present,
     Swapped,
     Absent,  // never touched, left in its file, or not mapped
     Gone,    // the whole address space is gone
 };
 
+using RunVisitor = std::function<void(AddressRange, PageState)>;
+
 /// Which pages of a process are in memory, from /proc/PID/pagemap. Thread-safe.
 class PageMap {
   public:
     /// Does not take ownership of `file`.
-    explicit PageMap(int file) : file_(file) {}
+    PageMap(int file, LockMeter& meter) : file_(file), meter_(meter) {}
 
     /// Reads pagemap, and calls `visit` in order for each run of pages in one state. The runs cover exactly `range`.
-    void for_each_run(AddressRange range, const std::function<void(AddressRange, PageState)>& visit) const;
+    void for_each_run(AddressRange range, const RunVisitor& visit) const;
     /// Visits the present runs only. Where the kernel can, it skips empty address space at no cost.
     void for_each_present(AddressRange range, const std::function<void(AddressRange)>& visit) const;
     /// Cached, in groups of kGroupPages.
@@ -45,9 +50,11 @@ class PageMap {
     static constexpr std::size_t kMaxGroups = 1 << 16;  // 64 GiB of address space in 4 MiB
     using Group = std::array<std::uint64_t, kGroupPages / 64>;
 
+    [[nodiscard]] std::size_t read_entries(std::uint64_t first_page, std::span<std::uint64_t> entries) const;
     const Group& group(std::uint64_t number);
 
     int file_;
+    LockMeter& meter_;
     std::mutex mutex_;
     std::unordered_map<std::uint64_t, Group> groups_;
 };

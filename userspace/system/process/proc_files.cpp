@@ -1,5 +1,6 @@
 #include "system/process/proc_files.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 
@@ -106,6 +107,16 @@ std::vector<Pid> list_threads(Pid pid) {
         threads.push_back(Pid{last_number(entry->path().native())});
     }
     return threads;
+}
+
+void for_each_descriptor(Pid thread, const std::function<bool(const std::string&, std::string_view)>& visit) {
+    const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(proc_path(thread, "fd").c_str()), closedir);
+    std::array<char, PATH_MAX> target{};
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this thread's own
+    for (const dirent* entry = nullptr; folder && (entry = readdir(folder.get())) != nullptr;) {
+        const ssize_t length = readlinkat(dirfd(folder.get()), entry->d_name, target.data(), target.size());
+        if (length > 0 && !visit(entry->d_name, {target.data(), static_cast<std::size_t>(length)})) return;
+    }
 }
 
 std::optional<Duration> read_cpu_time(Pid pid) {

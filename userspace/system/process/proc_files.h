@@ -1,6 +1,7 @@
 // Small facts from /proc. A process may vanish at any moment, so nothing here throws.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -57,6 +58,8 @@ constexpr std::uint64_t kMaxRssForPss = std::uint64_t{2} << 30;
 std::optional<std::uint64_t> read_pss(Pid pid);
 
 std::vector<Pid> list_threads(Pid pid);
+/// Calls `visit` with the number and the target of each descriptor, until it returns false.
+void for_each_descriptor(Pid thread, const std::function<bool(const std::string&, std::string_view)>& visit);
 
 /// User and system time of all threads, the ended ones too. Lags by up to a scheduler tick.
 std::optional<Duration> read_cpu_time(Pid pid);

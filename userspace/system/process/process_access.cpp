@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 #include <charconv>
 #include <ctime>
-#include <filesystem>
 
 #include "system/process/proc_files.h"
 
@@ -74,8 +74,44 @@ void parse_ring(std::string_view text, KernelRoots& roots) {
     }
 }
 
-ProcAccess::ProcAccess(Pid thread)
-    : thread_(thread), memory_(open(proc_path(thread, "mem").c_str(), O_RDONLY | O_CLOEXEC)) {
+PageState ProcessAccess::copy_present(std::uint64_t address, std::span<std::byte> into) {
+    for (std::size_t done = 0; done < into.size(); done += kMaxBytesUnderLock) {
+        const auto piece = into.subspan(done, std::min(kMaxBytesUnderLock, into.size() - done));
+        ssize_t count = 0;
+        meter_.hold_briefly(
+            [&] { count = pread(memory(), piece.data(), piece.size(), static_cast<off_t>(address + done)); });
+        if (count == std::ssize(piece)) continue;
+        std::ranges::fill(into.subspan(done + std::max<ssize_t>(count, 0)), std::byte{0});
+        return count == 0 ? PageState::Gone : PageState::Absent;
+    }
+    return PageState::Present;
+}
+
+void ProcessAccess::copy_pages(std::uint64_t address, std::span<std::byte> into, std::uint64_t /*limit*/,
+                               const RunVisitor& missed) {
+    PageMap(page_map(), meter_).for_each_run({address, address + into.size()}, [&](AddressRange run, PageState state) {
+        const auto part = into.subspan(run.start - address, size_of(run));
+        if (state == PageState::Exclusive && copy_exclusive(run.start, part)) return;
+        if (state <= PageState::Present) state = copy_present(run.start, part);
+        if (state != PageState::Present) missed(run, state);
+    });
+}
+
+// /proc/PID/mem takes the lock for each page, and copies under it. process_vm_readv only pins the pages under the lock,
+// so it is twice as fast and ten times as gentle. But pinning a page ends its copy-on-write sharing.
+bool ProcAccess::copy_exclusive(std::uint64_t address, std::span<std::byte> into) {
+    bool is_whole = true;
+    for (std::size_t done = 0; done < into.size() && is_whole; done += kMaxBytesUnderLock) {
+        const iovec here{&into[done], std::min(kMaxBytesUnderLock, into.size() - done)};
+        const iovec there{reinterpret_cast<void*>(address + done), here.iov_len};  // NOLINT(performance-no-int-to-ptr)
+        meter().hold_briefly(
+            [&] { is_whole = std::cmp_equal(process_vm_readv(raw(process_), &here, 1, &there, 1, 0), here.iov_len); });
+    }
+    return is_whole;
+}
+
+ProcAccess::ProcAccess(Pid process, Pid thread)
+    : process_(process), thread_(thread), memory_(open(proc_path(thread, "mem").c_str(), O_RDONLY | O_CLOEXEC)) {
     if (memory_) page_map_.reset(open(proc_path(thread, "pagemap").c_str(), O_RDONLY | O_CLOEXEC));
     if (page_map_) return;
     error_ = errno;
@@ -85,7 +121,21 @@ ProcAccess::ProcAccess(Pid thread)
 std::vector<Mapping> ProcAccess::mappings() { return read_mappings(thread_).value_or(std::vector<Mapping>()); }
 
 std::vector<SizedRange> ProcAccess::sizes() {
-    return parse_mapping_sizes(read_file_start(proc_path(thread_, "smaps"), kMaxListBytes).value_or(""));
+    const Instant start = now();
+    const std::optional<std::string> text = read_file_start(proc_path(thread_, "smaps"), kMaxListBytes);
+    const auto time = static_cast<double>((now() - start).count());
+    std::vector<SizedRange> ranges = parse_mapping_sizes(text ? *text : std::string_view());
+    // The lock is given up between mappings, so only the largest makes a long hold.
+    constexpr std::uint64_t kBytesAsSlowAsMapping = 256 << 10;
+    std::uint64_t largest = 0;
+    std::uint64_t all = 1;
+    for (const SizedRange& range : ranges) {
+        largest = std::max(largest, range.sizes.resident_bytes);
+        all += range.sizes.resident_bytes + kBytesAsSlowAsMapping;
+    }
+    meter().add(
+        {.long_time = static_cast<std::uint64_t>(time * static_cast<double>(largest) / static_cast<double>(all))});
+    return ranges;
 }
 
 std::vector<ThreadState> ProcAccess::threads() {
@@ -107,18 +157,17 @@ std::vector<ThreadState> ProcAccess::threads() {
 KernelRoots ProcAccess::kernel_roots() {
     KernelRoots roots;
     std::vector<std::uint64_t>& words = roots.words;
-    std::error_code error;
-    for (std::filesystem::directory_iterator entry(proc_path(thread_, "fd"), error), end;
-         !error && entry != end && words.size() < kMaxKernelWords; entry.increment(error)) {
+    for_each_descriptor(thread_, [&](const std::string& number, std::string_view file) {
         const auto info = [&] {
-            const std::string path = proc_path(thread_, "fdinfo/" + entry->path().filename().native());
-            return read_file_start(path, kMaxListBytes).value_or("");
+            const std::string path = proc_path(thread_, "fdinfo/" + number);
+            std::optional<std::string> text;
+            meter().hold_other([&] { text = read_file_start(path, kMaxListBytes); });
+            return text.value_or("");
         };
-        std::error_code closed;
-        const std::string file = std::filesystem::read_symlink(entry->path(), closed);
         if (file == kRingFile) parse_ring(info(), roots);
         if (file == "anon_inode:[eventpoll]") std::ranges::copy(parse_epoll_data(info()), std::back_inserter(words));
-    }
+        return words.size() < kMaxKernelWords;
+    });
     words.resize(std::min(words.size(), kMaxKernelWords));
     return roots;
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "base/ids.h"
 #include "system/process/holdings.h"
 #include "system/process/mappings.h"
+#include "system/process/page_map.h"
 
 namespace heaptap {
 
@@ -53,6 +55,21 @@ class ProcessAccess {
     virtual std::vector<Holding> holdings() { return {}; }
     /// The mapping's ELF file, or -1. This object owns the descriptor.
     virtual int program_file(const Mapping& /*mapping*/) { return -1; }
+
+    /// Copies the pages that are in memory, and calls `missed` for each other run. Reading may go ahead as far as
+    /// `limit`.
+    virtual void copy_pages(std::uint64_t address, std::span<std::byte> into, std::uint64_t limit,
+                            const RunVisitor& missed);
+    /// For pages that are known to be in memory. Returns Present, Absent if they have been unmapped, or Gone.
+    PageState copy_present(std::uint64_t address, std::span<std::byte> into);
+    LockMeter& meter() { return meter_; }
+
+  protected:
+    /// A quicker way for pages that the process shares with no other. Returns false if it has failed.
+    virtual bool copy_exclusive(std::uint64_t /*address*/, std::span<std::byte> /*into*/) { return false; }
+
+  private:
+    LockMeter meter_;
 };
 
 /// Straight from /proc. It opens none of the process's own files.
@@ -62,7 +79,8 @@ class ProcAccess final : public ProcessAccess {
     static constexpr std::size_t kMaxThreads = 65'536;
     static constexpr std::size_t kMaxKernelWords = 1 << 20;
 
-    explicit ProcAccess(Pid thread);
+    /// `process` is the one that `thread` belongs to.
+    ProcAccess(Pid process, Pid thread);
 
     /// The errno with which the memory could not be opened, or 0.
     [[nodiscard]] int error() const { return error_; }
@@ -74,7 +92,12 @@ class ProcAccess final : public ProcessAccess {
     KernelRoots kernel_roots() override;
     std::optional<std::uint64_t> cpu_nanoseconds() override;
 
+    std::vector<Holding> holdings() override { return read_holdings(thread_, meter()); }
+
   private:
+    bool copy_exclusive(std::uint64_t address, std::span<std::byte> into) override;
+
+    Pid process_;
     Pid thread_;
     Fd memory_;
     Fd page_map_;

@@ -8,6 +8,19 @@
 
 namespace heaptap {
 
+// The kernel adds up all threads for each reading, and a process's switches ask one after another.
+std::optional<Duration> Proc::cpu_time(Pid pid) const {
+    constexpr int kReusesInLengths = 30;
+    const std::scoped_lock lock(cpu_mutex_);
+    const Instant start = now();
+    if (last_cpu_.pid != pid || start >= last_cpu_.good_until) {
+        last_cpu_ = {pid, read_cpu_time(pid)};
+        last_cpu_.good_until =
+            start + std::min<Duration>(kReusesInLengths * (now() - start), std::chrono::milliseconds(4));
+    }
+    return last_cpu_.time;
+}
+
 double Proc::cpu_share(Pid pid) {
     return ask(pid, [pid] { return heaptap::cpu_share(pid); }).value_or(1);
 }

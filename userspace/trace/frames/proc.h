@@ -34,7 +34,7 @@ class Proc {
     virtual std::optional<ProcessStatus> status(Pid thread) { return read_status(thread); }
     virtual std::vector<Pid> threads(Pid pid) { return list_threads(pid); }
     /// May be called from any thread.
-    [[nodiscard]] virtual std::optional<Duration> cpu_time(Pid pid) const { return read_cpu_time(pid); }
+    [[nodiscard]] virtual std::optional<Duration> cpu_time(Pid pid) const;
     virtual double cpu_share(Pid pid);
     virtual std::optional<std::vector<std::string>> cmdline(Pid thread, std::size_t limit);
     virtual std::vector<std::string> environment(Pid thread);
@@ -49,6 +49,14 @@ class Proc {
     virtual std::uint64_t own_anonymous_bytes();
 
   private:
+    struct CpuReading {
+        Pid pid{};
+        std::optional<Duration> time;
+        Instant good_until;
+    };
+
+    mutable std::mutex cpu_mutex_;
+    mutable CpuReading last_cpu_;
     Errands& errands_;
     std::shared_ptr<Ptracer> ptracer_ = std::make_shared<Ptracer>();
 };

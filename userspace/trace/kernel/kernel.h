@@ -72,6 +72,8 @@ class Kernel {
     /// Says which slot the faults of a process go to, and reports its system calls that fill pages, move them or start
     /// a thread. Returns an errno if those cannot be hooked, or 0.
     virtual int follow_pages(Pid pid, std::uint32_t slot) = 0;
+    /// Adds the hooks on mappings and new threads, until `forget_pages`. Returns an errno, or 0.
+    virtual int follow_ranges(std::uint32_t slot) = 0;
     virtual void forget_pages(Pid pid, std::uint32_t slot) = 0;
 
     /// The same for the pages that the kernel allocates for a process. `forget_kernel_pages` drops the trace's sites.

@@ -241,8 +241,11 @@ FaultEvents Programs::link_page_faults(Pid thread) const {
 }
 
 int Programs::follow_pages(Pid pid, std::uint32_t slot) {
-    slots_with_pages_.insert(slot);
-    if (!table<Pid, std::uint32_t>(object_->maps.page_traces).put(pid, slot)) return errno;
+    return table<Pid, std::uint32_t>(object_->maps.page_traces).put(pid, slot) ? 0 : errno;
+}
+
+int Programs::follow_ranges(std::uint32_t slot) {
+    slots_with_ranges_.insert(slot);
     if (!range_links_.empty()) return 0;
     const auto& programs = object_->progs;
     const auto keep = [this](bpf_link* link) { return range_links_.emplace_back(link, bpf_link__destroy) != nullptr; };
@@ -263,8 +266,8 @@ int Programs::follow_pages(Pid pid, std::uint32_t slot) {
 void Programs::forget_pages(Pid pid, std::uint32_t slot) {
     auto traces = table<Pid, std::uint32_t>(object_->maps.page_traces);
     if (traces.get(pid) == slot) traces.erase(pid);  // otherwise the entry belongs to its next image
-    slots_with_pages_.erase(slot);
-    if (slots_with_pages_.empty()) range_links_.clear();
+    slots_with_ranges_.erase(slot);
+    if (slots_with_ranges_.empty()) range_links_.clear();
 }
 
 int Programs::follow_kernel_pages(Pid pid, std::uint32_t slot) {

@@ -58,6 +58,7 @@ class Programs final : public Kernel {
     void report_new_code_to_holder() override;
     [[nodiscard]] FaultEvents link_page_faults(Pid thread) const override;
     int follow_pages(Pid pid, std::uint32_t slot) override;
+    int follow_ranges(std::uint32_t slot) override;
     void forget_pages(Pid pid, std::uint32_t slot) override;
     int follow_kernel_pages(Pid pid, std::uint32_t slot) override;
     void forget_kernel_pages(Pid pid, std::uint32_t slot, TraceId trace) override;
@@ -86,8 +87,8 @@ class Programs final : public Kernel {
     BpfObject object_;
     std::span<trace_slot> slots_;
     Fd breakpoints_;
-    std::set<std::uint32_t> slots_with_pages_;
-    // Attached only while a slot traces pages, since every process on the host runs these hooks.
+    std::set<std::uint32_t> slots_with_ranges_;
+    // Attached only while a slot follows ranges, since every process on the host runs these hooks.
     std::vector<std::unique_ptr<bpf_link, int (*)(bpf_link*)>> range_links_;
     std::set<std::uint32_t> slots_with_kernel_pages_;
     std::vector<Fd> kernel_page_links_;  // likewise

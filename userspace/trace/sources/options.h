@@ -9,6 +9,16 @@ namespace heaptap {
 
 constexpr double kDefaultBudget = 0.02;
 
+/// The hooks that fire for every process on the host, which so pays for them.
+struct HostHooks {
+    bool ranges = false;  // on mappings and new threads
+    bool kernel_pages = false;
+
+    HostHooks& operator|=(HostHooks other) {
+        return *this = {ranges || other.ranges, kernel_pages || other.kernel_pages};
+    }
+};
+
 struct TraceOptions {
     bool heap = true;
     bool pages = false;

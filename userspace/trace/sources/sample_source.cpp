@@ -6,6 +6,10 @@
 
 namespace heaptap {
 
+void charge_reading(const SourceContext& context, const TracedImage& subject, Duration cost) {
+    std::atomic_ref(context.kernel.slots()[subject.slot].meters[METER_HEAP].cost_ns) += cost.count();
+}
+
 std::vector<std::unique_ptr<SampleSource>> make_sources(SourceContext& context, TracedImage& subject) {
     std::vector<std::unique_ptr<SampleSource>> sources;
     if (context.options.heap) sources.push_back(std::make_unique<HeapSource>(context, subject));

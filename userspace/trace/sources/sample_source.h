@@ -42,7 +42,11 @@ struct TracedImage {
     std::optional<std::string> why_no_looks;        // why the latest look failed
     std::optional<AllocatorKind> copied_allocator;  // one whose probed code the mender found copied
     bool explained = false;  // its growth is being explained, so every source should gather witnesses
+    HostHooks useful_hooks;  // while it is explained: those for the kinds of memory that have been seen to rise
 };
+
+/// Counts the time that the process has waited for a source's own reads of its memory as a cost of the probes.
+void charge_reading(const SourceContext& context, const TracedImage& subject, Duration cost);
 
 /// Running totals of the events that did not fit a perf buffer. The latest of them happened between `since` and `time`.
 struct Spill {

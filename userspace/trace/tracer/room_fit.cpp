@@ -31,15 +31,14 @@ void require_descriptors(const TracerConfig& config) {
     constexpr std::size_t kForPrograms = 96;
     constexpr std::size_t kForEachCpu = 4;
     constexpr std::size_t kForEachTrace = 4;
-    constexpr std::size_t kForEachLooked = 5;
     constexpr std::size_t kLeftFree = 64;
     std::size_t needed = kForPrograms + kForEachCpu * std::thread::hardware_concurrency();
     if (config.explain) {
         const Selector& selector = config.selector;
         ProcessQuery query{.pids = selector.pids, .comms = selector.comms, .all = selector.all, .tree = selector.tree};
         for (const std::string& path : selector.cgroups) query.cgroups.push_back({.path = path});
-        const std::size_t count = std::min(ProcessList().select(query).size(), 2 * TracePolicy::kMaxExplained);
-        needed += kLeftFree + kForEachTrace * count + kForEachLooked * std::min(count, TracePolicy::kMaxExplained);
+        const std::size_t count = std::min(ProcessList().select(query).size(), TracePolicy::kMaxExplained);
+        needed += kLeftFree + kForEachTrace * count;
     }
     raise_descriptor_limit();
     if (!has_spare_descriptors(needed)) throw CannotTrace(descriptor_shortage());

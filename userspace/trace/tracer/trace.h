@@ -39,6 +39,7 @@ class Trace {
     void set_explained(bool explained) { subject_.explained = explained; }
     [[nodiscard]] std::optional<LookWish> look_wish() const;
     [[nodiscard]] std::vector<Witness> witnesses() const;
+    void add_useful_hooks(HostHooks hooks) { subject_.useful_hooks |= hooks; }
     /// Returns false if the look may have read the next image, after an exec.
     bool handle_look(const SampledLook& sampled);
     void handle_failed_look(const std::string& reason) { subject_.why_no_looks = reason; }

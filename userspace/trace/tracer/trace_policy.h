@@ -18,7 +18,7 @@ class TracePolicy {
 
     static constexpr std::size_t kMaxExplainedUnasked = 2;    // explained by a daemon because they grow
     static constexpr std::size_t kMaxExplainedOnRequest = 4;  // includes the unasked ones
-    static constexpr std::size_t kMaxExplained = 64;
+    static constexpr std::size_t kMaxExplained = 256;
     /// This many selected images are explained from the start, and the others once their RSS grows.
     static constexpr std::size_t kMaxExplainedFromStart = 12;
     static constexpr Duration kCalmBeforeExplainingStops = std::chrono::minutes(10);

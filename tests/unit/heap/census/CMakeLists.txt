@@ -1,2 +1,2 @@
 heaptap_tests(census unit heaptap_census rapidcheck)
-heaptap_needs_programs(census_tests glibc_heaps glibc_heaps_static holders late_heap live_heaps live_heaps_static)
+heaptap_needs_programs(census_tests containers many_blocks glibc_heaps glibc_heaps_static holders late_heap live_heaps live_heaps_static)

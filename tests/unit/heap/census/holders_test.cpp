@@ -133,17 +133,16 @@ TEST(Holders, StacksOfEndedThreadsAreCounted) {
 TEST(Holders, EveryMemoryLimitKeepsTheTotalsAndSaysWhatIsLeftOut) {
     Subject subject(holders("lost"));
     const Result whole = subject.look();
-    std::set<Depth> depths;
-    for (std::uint64_t limit = 0; !depths.contains(Depth::Graph); limit += 128 << 10) {
-        const Result result = subject.look({.memory_limit = limit});
-        depths.insert(result.depth);
+    std::set<std::pair<Depth, bool>> ways;
+    for (std::uint64_t limit = 0; !ways.contains({Depth::Graph, false}); limit += 128 << 10) {
+        const Result result = Subject(holders("lost")).look({.memory_limit = limit});
+        ways.emplace(result.depth, result.is_of_sample);
         EXPECT_EQ(result.heaps.at(0).used.bytes, whole.heaps.at(0).used.bytes);
         EXPECT_EQ(result.unreachable.has_value(), result.depth == Depth::Graph);
-        if (result.depth != Depth::Graph) {
-            EXPECT_THAT(result.caveats, Contains(HasSubstr("memory limit")));
-        }
+        const bool is_exact = result.depth == Depth::Graph && !result.is_of_sample;
+        EXPECT_THAT(result.caveats, Contains(HasSubstr("memory limit")).Times(is_exact ? 0 : 1));
     }
-    EXPECT_EQ(depths.size(), 3);
+    EXPECT_EQ(ways.size(), 3);
 }
 
 TEST(Holders, ThrowingFromProgressCancelsAtAnyStage) {

@@ -217,7 +217,7 @@ TEST(LastingHolders, SumsOfSmallFindingsHaveTheirOwnKeysAndTheirWitnesses) {
             {key_of(kOtherKey, index), index % 2 == 0 ? MemoryKind::Held : MemoryKind::Files, index + 1});
     }
     result.witnesses = {{.finding = result.findings[0].key}};
-    bound_findings(result);
+    result = bounded(result);
     EXPECT_EQ(result.witnesses[0].finding, key_of_others(MemoryKind::Held));
     std::set<Key> keys;
     for (const Finding& each : result.findings) keys.insert(each.key);

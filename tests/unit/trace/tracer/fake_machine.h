@@ -128,6 +128,7 @@ class FakeKernel final : public Kernel, public EventSource {
     void report_new_code_to_holder() override {}
     [[nodiscard]] FaultEvents link_page_faults(Pid /*thread*/) const override { return {}; }
     int follow_pages(Pid /*pid*/, std::uint32_t /*slot*/) override { return 0; }
+    int follow_ranges(std::uint32_t /*slot*/) override { return 0; }
     void forget_pages(Pid /*pid*/, std::uint32_t /*slot*/) override {}
 
     [[nodiscard]] int urgent_fd() const override { return -1; }

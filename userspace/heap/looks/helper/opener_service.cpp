@@ -3,6 +3,7 @@
 
 #include "base/untrusted_path.h"
 #include "heap/looks/helper/identity.h"
+#include "heap/looks/helper/opened_process.h"
 #include "heap/looks/helper/walker.h"
 #include "system/cgroup/own_room.h"
 #include "system/helper/file_broker.h"
@@ -24,54 +25,53 @@ void shrink_thread_stacks() {
     pthread_attr_destroy(&attributes);
 }
 
-template <typename Value>
-Fd to_exchange(const Value& value) {
-    return make_exchange(wire::encode(value));
-}
+/// The process of heaptap's latest order, which the threads of the lanes read too.
+class CurrentProcess {
+  public:
+    void set(std::shared_ptr<OpenedProcess> process) { process_ = std::move(process); }
+    [[nodiscard]] std::shared_ptr<OpenedProcess> get() const { return process_; }
 
-/// The main thread may exit before the others, and then has no address space.
-Pid thread_with_memory(Pid pid) {
-    const auto has_memory = [](Pid thread) { return read_status(thread).value_or(ProcessStatus()).has_memory; };
-    if (has_memory(pid)) return pid;
-    const std::vector<Pid> threads = list_threads(pid);
-    const auto found = std::ranges::find_if(threads, has_memory);
-    return found == threads.end() ? pid : *found;
-}
+    bool copy(std::uint64_t address, std::span<std::byte> into, const RunVisitor& missed, LockUse& use) const {
+        const std::shared_ptr<OpenedProcess> process = get();
+        if (!process) return false;
+        process->access().copy_pages(address, into, 0, missed);
+        use = process->access().meter().take();
+        return process->is_same_image();
+    }
+
+  private:
+    std::atomic<std::shared_ptr<OpenedProcess>> process_;
+};
 
 class CensusOpener {
   public:
     explicit CensusOpener(Start start) : start_(std::move(start)), target_(start_.target) {}
 
     Ending run(Fd heaptap) {
-        if (const int error = open_target()) return {.error = error};
+        if (const int error = target_.pid ? 0 : open_core()) return {.error = error};
         WalkerFiles files{.heaptap = heaptap.get(), .core = core_.get()};
-        if (process_)
-            files = {.heaptap = heaptap.get(), .memory = process_->memory(), .page_map = process_->page_map()};
+        CopyLanes lanes;
+        std::vector<int> kept = lanes.walkers_descriptors();
+        kept.insert(kept.end(), {files.heaptap, files.core});
         shrink_thread_stacks();
         SandboxedChild walker(guard_,
                               {.name = "heaptap-walker",
-                               .kept = {files.heaptap, files.memory, files.page_map, files.core},
+                               .kept = kept,
                                .limits = {start_.walker_bytes, kNoCpuLimit},
                                .work = Work::Census},
                               [&](int socket) {
                                   files.opener = socket;
-                                  return serve_as_walker(files, target_);
+                                  return serve_as_walker(files, lanes, target_);
                               });
         if (walker.error() != 0) return {.error = walker.error()};
         heaptap.reset();
-        return {.wait_status = walker.serve([this](const Packet& packet) -> std::optional<Fd> {
-            const std::optional<Need> need = wire::decode<Need>(packet.bytes);
-            if (!need) return std::nullopt;
-            return need->what < Need::What::Program ? read_list(need->what) : open_for_walker(*need);
-        })};
+        lanes.serve(std::bind_front(&CurrentProcess::copy, current_));
+        return {.wait_status = walker.serve(std::bind_front(&CensusOpener::answer, this),
+                                            std::bind_front(&CensusOpener::obey, this))};
     }
 
   private:
-    int open_target() {
-        if (target_.pid) {
-            process_.emplace(thread_with_memory(*target_.pid));
-            return process_->error();
-        }
+    int open_core() {
         const Fd handle = locate_file(AT_FDCWD, target_.core, FinalSymlink::Follow);
         if (handle) core_ = open_regular_file(handle.get());
         if (!core_) return errno;
@@ -81,37 +81,60 @@ class CensusOpener {
         return 0;
     }
 
-    /// After an exec, or once the pid is reused, /proc describes memory that the walker must not see.
-    [[nodiscard]] bool is_same_image() const { return process_ && !has_ended(*process_); }
-
-    Fd read_list(Need::What what) {
-        if (!is_same_image()) return {};
-        const Pid thread = thread_with_memory(*target_.pid);
-        const auto access = std::make_shared<ProcAccess>(thread);
-        Fd list;
-        if (what == Need::What::Identity) list = to_exchange(read_identity(*target_.pid, thread, access));
-        if (what == Need::What::Mappings) list = list_mappings(*access);
-        if (what == Need::What::Sizes) list = to_exchange(access->sizes());
-        if (what == Need::What::Threads) list = to_exchange(access->threads());
-        if (what == Need::What::KernelRoots) list = to_exchange(access->kernel_roots());
-        if (what == Need::What::CpuTime) list = to_exchange(access->cpu_nanoseconds());
-        if (what == Need::What::Holdings) list = to_exchange(read_holdings(thread));
-        return is_same_image() ? std::move(list) : Fd();
+    void obey(const Packet& packet) {
+        const Order order = wire::decode<Order>(packet.bytes).value();
+        std::erase_if(processes_, [&](const auto& item) { return std::ranges::count(order.kept, item.first) == 0; });
+        std::shared_ptr<OpenedProcess>& process = processes_[order.subject];
+        if (!process) process = std::make_shared<OpenedProcess>(order.pid);
+        if (process != current_->get()) broker_.set_mapped({});
+        current_->set(process);
     }
 
-    Fd list_mappings(ProcAccess& access) {
-        const std::vector<Mapping> mappings = access.mappings();
+    std::optional<Fd> answer(const Packet& packet) {
+        const std::optional<Need> need = wire::decode<Need>(packet.bytes);
+        if (!need) return std::nullopt;
+        const std::shared_ptr<OpenedProcess> process = current_->get();
+        if (!process) return core_ && need->what >= Need::What::Program ? open_file(*need, std::nullopt) : Fd();
+        if (need->what == Need::What::Access)
+            return make_exchange(wire::encode(Listing<int>{process->access().error()}));
+        if (need->what == Need::What::Memory) return Fd(dup(process->access().memory()));
+        if (need->what == Need::What::PageMap) return Fd(dup(process->access().page_map()));
+        if (!process->is_same_image()) return Fd();
+        Fd file = need->what < Need::What::Program ? read_list(need->what, *process)
+                                                   : open_file(*need, process->thread_with_memory());
+        if (process->is_same_image()) return file;
+        guard_.close(std::move(file));
+        return Fd();
+    }
+
+    Fd read_list(Need::What what, const OpenedProcess& process) {
+        const Pid thread = process.thread_with_memory();
+        const auto access = std::make_shared<ProcAccess>(process.pid(), thread);
+        const auto listed = [&]<typename Value>(Value value) {
+            return make_exchange(wire::encode(Listing<Value>{std::move(value), access->meter().take()}));
+        };
+        if (what == Need::What::Identity) return listed(read_identity(process.pid(), thread, access));
+        if (what == Need::What::Mappings) return listed(list_mappings(*access));
+        if (what == Need::What::Sizes) return listed(access->sizes());
+        if (what == Need::What::Threads) return listed(access->threads());
+        if (what == Need::What::KernelRoots) return listed(access->kernel_roots());
+        if (what == Need::What::CpuTime) return listed(access->cpu_nanoseconds());
+        return what == Need::What::Holdings ? listed(access->holdings()) : Fd();
+    }
+
+    std::vector<Mapping> list_mappings(ProcAccess& access) {
+        std::vector<Mapping> mappings = access.mappings();
         std::set<std::pair<std::string, std::uint64_t>> files;
         for (const Mapping& each : mappings) {
             if (each.inode != 0) files.emplace(each.path, each.inode);
         }
         broker_.set_mapped(std::move(files));
-        return to_exchange(mappings);
+        return mappings;
     }
 
-    Fd open_for_walker(const Need& need) {
-        if (!start_.reads_programs || (process_ && !is_same_image())) return {};
-        const auto thread = process_ ? std::optional(thread_with_memory(*target_.pid)) : std::nullopt;
+    /// Without `thread`, for the core.
+    Fd open_file(const Need& need, std::optional<Pid> thread) {
+        if (!start_.reads_programs) return {};
         const Fd root = thread ? open_root(*thread) : Fd();
         if (need.what == Need::What::DebugFile)
             return broker_.open_debug_file(need.where, need.mapping.path, root.get());
@@ -122,7 +145,8 @@ class CensusOpener {
 
     Start start_;
     const Target& target_;
-    std::optional<ProcAccess> process_;
+    std::map<SubjectId, std::shared_ptr<OpenedProcess>> processes_;
+    std::shared_ptr<CurrentProcess> current_ = std::make_shared<CurrentProcess>();
     Fd core_;
     StallGuard guard_{std::vector<Place>()};
     FileBroker broker_{guard_, target_.debug_directories};

@@ -140,6 +140,8 @@ std::string RootNamer::name_of(const census::Root& root, Pid process, bool with_
             return "the kernel (epoll or io_uring)";
         case census::Root::Place::Collector:
             return root.name;
+        case census::Root::Place::Unsampled:
+            return std::string(hiding_place(Hidden::OutsideSample));
         case census::Root::Place::UnreadableHeap:
             break;
     }

@@ -16,21 +16,47 @@ constexpr Duration kProgressInterval = std::chrono::milliseconds(100);
 
 class Walker {
   public:
-    Walker(const WalkerFiles& files, const Target& target)
+    Walker(const WalkerFiles& files, CopyLanes& lanes, const Target& target)
         : files_(files),
           target_(target),
-          access_(std::make_shared<RemoteAccess>(files.opener, files.memory, files.page_map)),
+          opener_(files.opener, lanes),
           programs_([this](const Mapping& mapping) { return open_program(mapping); },
                     {.open =
                          [this](SearchRoot where, const std::string& path) {
-                             return access_->ask({Need::What::DebugFile, {.path = path}, where});
+                             return opener_.ask({Need::What::DebugFile, {.path = path}, where});
                          },
                      .directories = target.debug_directories}) {}
 
     void answer(int exchange) {
+        Question question = wire::decode<Question>(read_exchange(exchange, 0)).value();
+        std::erase_if(subjects_,
+                      [&](const auto& item) { return std::ranges::count(question.order.kept, item.first) == 0; });
+        Subject& subject = subjects_.try_emplace(question.order.subject, *this).first->second;
+        next_progress_ = {};
+        tell_progress("finding the heaps", 0);
+        const int error = files_.core < 0 ? subject.access->open(question.allowance) : 0;
+        const Status status = error != 0 ? Status{.state = Status::State::Unopened, .error = error}
+                                         : answer(std::move(question), subject, exchange);
+        subject.access->close();
+        // Wait for room: heaptap may be stopped, with the socket full of progress messages.
+        send_packet(files_.heaptap, wire::encode(status), {}, WhenFull::Wait);
+    }
+
+  private:
+    /// What is kept of one process, or of the core, between looks.
+    struct Subject {
+        explicit Subject(Walker& walker)
+            : access(std::make_shared<RemoteAccess>(walker.opener_)),
+              taker([this, &walker] { return walker.open_memory(*this); }) {}
+
+        std::shared_ptr<RemoteAccess> access;
+        census::CensusTaker taker;
+    };
+
+    Status answer(Question question, Subject& subject, int exchange) {
         Status status{.state = Status::State::Done};
         try {
-            const Look look = take_look(wire::decode<Question>(read_exchange(exchange, 0)).value());
+            const Look look = take_look(std::move(question), subject);
             if (!append_to_exchange(exchange, wire::encode(look))) throw Error("the answer is too long");
         } catch (const std::bad_alloc&) {
             status.state = Status::State::OutOfMemory;
@@ -38,22 +64,21 @@ class Walker {
             status = {Status::State::Failed, std::string(error.what()).substr(0, 1024)};
         }
         // Data read from an exiting process is unreliable.
-        if (files_.core < 0 && has_ended(*access_)) status.state = Status::State::Gone;
-        // Wait for room: heaptap may be stopped, with the socket full of progress messages.
-        send_packet(files_.heaptap, wire::encode(status), {}, WhenFull::Wait);
+        if (files_.core < 0 && has_ended(*subject.access)) status.state = Status::State::Gone;
+        return status;
     }
 
-  private:
     Fd open_program(const Mapping& mapping) {
         if (core_ && core_->program_file(mapping) < 0) return {};
         const bool is_main = core_ && mapping.path == core_->layout().program;
-        return access_->ask({is_main ? Need::What::MainProgram : Need::What::Program, mapping});
+        return opener_.ask({is_main ? Need::What::MainProgram : Need::What::Program, mapping});
     }
 
-    std::shared_ptr<MemoryReader> open_memory() {
-        if (files_.core < 0) return std::make_shared<ProcessMemory>(access_);
+    std::shared_ptr<MemoryReader> open_memory(const Subject& subject) {
+        opener_.lanes().forget(subject.access->meter());
+        if (files_.core < 0) return std::make_shared<ProcessMemory>(subject.access);
         const auto find_program = [this](const Mapping& mapping, bool is_main) {
-            return access_->program_file(mapping, is_main ? Need::What::MainProgram : Need::What::Program);
+            return opener_.program_file(mapping, is_main ? Need::What::MainProgram : Need::What::Program);
         };
         if (!core_) core_ = std::make_shared<CoreFile>(Fd(files_.core), find_program);
         return core_;
@@ -83,45 +108,51 @@ class Walker {
         }
     }
 
-    Look take_look(Question question) {
-        next_progress_ = {};
-        tell_progress("finding the heaps", 0);
-        const std::shared_ptr<MemoryReader> memory = open_memory();
+    Look take_look(Question question, Subject& subject) {
+        const Instant start = now();
+        const std::shared_ptr<MemoryReader> memory = open_memory(subject);
         RootNamer namer(programs_, *memory);
-        Look look{.subject = core_ ? identity_of(core_->layout(), files_.core) : access_->subject()};
+        Look look{.subject = core_ ? identity_of(core_->layout(), files_.core) : subject.access->subject()};
         look.subject.is_cut_short = core_ && core_->layout().missing_bytes > 0;
         // Skip the graph: blocks that only the missing part points to would seem lost.
         if (look.subject.is_cut_short) question.depth = std::min(question.depth, census::Depth::Types);
-        look.result = taker_.look({
+        const auto keep_walk = [&](census::Result walk) {
+            look.walk = std::move(walk);
+            look.walk_ms = std::chrono::duration_cast<std::chrono::milliseconds>(now() - start).count();
+        };
+        look.result = subject.taker.look({
             .depth = question.depth,
             .memory_limit = question.memory_limit,
             .peek = question.peek,
             .witnesses = std::move(question.witnesses),
             .variable_at = [&](std::uint64_t address) { return namer.variable_at(address); },
             .open_program = [this](const Mapping& mapping) { return open_program(mapping); },
+            .walked = question.with_walk ? keep_walk : std::function<void(census::Result)>(),
             .progress = [this](std::string_view stage, double share) { tell_progress(stage, share); },
         });
-        look.holdings_read = access_->holdings_read();
+        look.holdings_read = subject.access->holdings_read();
         tell_progress("reading names", 1);
         namer.name_roots(look);
         namer.name_holders(look);
         if (core_) add_core_caveats(look.result.caveats);
+        opener_.lanes().forget(subject.access->meter());
+        look.lock_use = subject.access->meter().take();
         return look;
     }
 
     WalkerFiles files_;
     const Target& target_;
-    std::shared_ptr<RemoteAccess> access_;
+    OpenerLink opener_;
     std::shared_ptr<CoreFile> core_;
     ProgramCache programs_;
-    census::CensusTaker taker_{[this] { return open_memory(); }};
+    std::map<SubjectId, Subject> subjects_;
     Instant next_progress_;
 };
 
 }  // namespace
 
-int serve_as_walker(const WalkerFiles& files, const Target& target) {
-    Walker walker(files, target);
+int serve_as_walker(const WalkerFiles& files, CopyLanes& lanes, const Target& target) {
+    Walker walker(files, lanes, target);
     while (const std::optional<Packet> packet = receive_packet(files.heaptap)) {
         walker.answer(packet->descriptors[Slot::Exchange].get());
     }

@@ -6,9 +6,13 @@
 #include <array>
 #include <cstdint>
 
+/// For a function that works on vectors of kVectorBytes. Every CPU has NEON for them.
+#define HEAPTAP_VECTORISED
+
 namespace heaptap {
 
 constexpr const char* kCpuName = "64-bit Arm";
+constexpr std::size_t kVectorBytes = 16;
 constexpr std::uint16_t kElfMachine = EM_AARCH64;
 
 /// The values are the architectural register numbers, which the BPF programs use too.

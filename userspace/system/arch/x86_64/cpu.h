@@ -7,9 +7,13 @@
 #include <array>
 #include <cstdint>
 
+/// For a function that works on vectors of kVectorBytes. The instructions that the CPU has are chosen at start-up.
+#define HEAPTAP_VECTORISED __attribute__((target_clones("avx2", "default")))
+
 namespace heaptap {
 
 constexpr const char* kCpuName = "64-bit x86";
+constexpr std::size_t kVectorBytes = 32;
 constexpr std::uint16_t kElfMachine = EM_X86_64;
 
 /// In encoding order, which the BPF programs use too.

@@ -35,12 +35,14 @@ void BlockWatch::read_contents(std::vector<Witness> blocks) {
             memory->read(block.address, std::as_writable_bytes(std::span(words)).first(length));
             fingerprints.push_back(fingerprint_of(words));
         }
-        return fingerprints;
+        return std::pair(fingerprints, memory->cost());
     };
     const auto fingerprints = context_.proc.ask(subject_.live_thread, read);
     const Instant time = context_.clock.now();
-    for (std::size_t index = 0; fingerprints && index < blocks.size(); index++)
-        book_.note_contents(blocks[index], (*fingerprints)[index], time);
+    if (!fingerprints) return;
+    charge_reading(context_, subject_, fingerprints->second);
+    for (std::size_t index = 0; index < blocks.size(); index++)
+        book_.note_contents(blocks[index], fingerprints->first[index], time);
 }
 
 void BlockWatch::tend(Instant time) {

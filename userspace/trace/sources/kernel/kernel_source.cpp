@@ -51,7 +51,7 @@ void KernelSource::grant_credit() {
 }
 
 void KernelSource::tend(Instant time) {
-    const bool wanted = context_.options.kernel || subject_.explained;
+    const bool wanted = context_.options.kernel || (subject_.explained && subject_.useful_hooks.kernel_pages);
     if (std::exchange(wanted_, wanted) != wanted) {
         stop();
         if (wanted) {

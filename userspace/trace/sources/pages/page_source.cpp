@@ -53,16 +53,25 @@ std::vector<FaultEvents> PageSource::open_events() {
     return opened;
 }
 
+void PageSource::follow_ranges_if_useful() {
+    if (follows_ranges_ || !(reported() || subject_.useful_hooks.ranges)) return;
+    follows_ranges_ = true;
+    if (const int error = context_.kernel.follow_ranges(subject_.slot)) {
+        notes_.push_back(fmt::format("MAP_POPULATE, mlock, mremap and the start of threads cannot be followed: {}.",
+                                     errno_text(error)));
+    }
+}
+
 void PageSource::start() {
     notes_.clear();
     std::vector<FaultEvents> events = open_events();
     if (events.empty()) return;
     switch_ = std::make_shared<FaultSwitch>(context_, subject_, std::move(events));
     slot_.pages = {.credit = kPageCredit, .counts_faulted = reported() ? 1U : 0U};
-    if (const int error = context_.kernel.follow_pages(subject_.pid, subject_.slot)) {
-        notes_.push_back(fmt::format("MAP_POPULATE, mlock, mremap and the start of threads cannot be followed: {}.",
-                                     errno_text(error)));
-    }
+    if (const int error = context_.kernel.follow_pages(subject_.pid, subject_.slot))
+        notes_.push_back(fmt::format("Page faults cannot be followed: {}.", errno_text(error)));
+    follows_ranges_ = false;
+    follow_ranges_if_useful();
     if (governed()) {
         context_.governor->add({subject_.trace, METER_FAULTS}, switch_,
                                {.cpu_share = context_.proc.cpu_share(subject_.pid)});
@@ -122,9 +131,17 @@ void PageSource::adjust_level(Instant time) {
 void PageSource::check_pages(Instant time) {
     const Instant start = context_.clock.now();
     const auto ask = [thread = subject_.live_thread, open = context_.proc.memory(subject_.live_thread),
-                      pages = samples_.queries()] { return residence_of(thread, *open(), pages); };
-    const auto resident =
-        samples_.empty() ? std::vector<bool>() : context_.proc.ask(subject_.live_thread, ask).value_or(std::nullopt);
+                      pages = samples_.queries()] {
+        const std::unique_ptr<MemoryReader> memory = open();
+        auto resident = residence_of(thread, *memory, pages);
+        return std::pair(std::move(resident), memory->cost());
+    };
+    std::optional<std::vector<bool>> resident = std::vector<bool>();
+    if (!samples_.empty()) {
+        Duration cost{};
+        std::tie(resident, cost) = context_.proc.ask(subject_.live_thread, ask).value_or(std::pair(std::nullopt, cost));
+        charge_reading(context_, subject_, cost);
+    }
     next_check_ =
         start + std::clamp((context_.clock.now() - start) * kRestPerLook, kMinTimeBetweenLooks, kMaxTimeBetweenLooks);
     // After an exec whose event has not been handled yet, pagemap describes the next image.
@@ -136,6 +153,7 @@ void PageSource::tend(Instant time) {
     const bool wanted = reported() || subject_.explained;
     if (std::exchange(started_, wanted) != wanted) wanted ? start() : stop();
     if (!switch_) return;
+    follow_ranges_if_useful();
     followed_ = reported();
     slot_.pages.counts_faulted = followed_ ? 1 : 0;
     lost_events_ = slot_.lost_pages;

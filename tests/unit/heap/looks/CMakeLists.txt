@@ -1,0 +1,1 @@
+heaptap_tests(looks unit heaptap_looks)

@@ -1,0 +1,76 @@
+#include "heap/looks/look_schedule.h"
+
+#include <gmock/gmock.h>
+
+namespace heaptap {
+namespace {
+
+using namespace std::chrono_literals;
+using census::Depth;
+
+struct Watch {
+    int quick_looks = 0;
+    int full_looks = 0;
+    double cpu_share = 0;
+    double cost_ratio = 0;
+};
+
+/// A full look takes five times as much of everything as a quick one. A look that is short of allowance takes longer.
+Watch simulate(Duration quick_time, Duration quick_cost, Duration length = 30s) {
+    const Instant start{1h};
+    LookSchedule schedule({.budget = 0.01}, start);
+    Watch watch;
+    Instant time = start;
+    Duration cpu{};
+    Duration cost{};
+    const auto look = [&](Depth depth) {
+        const int factor = depth == Depth::Sizes ? 1 : 5;
+        const LookAllowance allowance = schedule.allowance(time).value();
+        const Duration taken = std::max(
+            factor * quick_time, from_seconds((seconds(factor * quick_cost) - allowance.seconds) / allowance.rate));
+        schedule.note(depth, {time, taken, factor * quick_time, factor * quick_cost}, 1);
+        (depth == Depth::Sizes ? watch.quick_looks : watch.full_looks)++;
+        time += taken;
+        cpu += factor * quick_time;
+        cost += factor * quick_cost;
+    };
+    while (true) {
+        const Depth depth = schedule.due(Depth::Graph) < schedule.due(Depth::Sizes) ? Depth::Graph : Depth::Sizes;
+        if (schedule.due(depth) >= start + length) break;
+        time = std::max(time, schedule.due(depth));
+        look(depth);
+    }
+    time = std::max(time, start + length);
+    if (schedule.wants_last(Depth::Graph, time)) look(Depth::Graph);
+    watch.cpu_share = seconds(cpu) / seconds(time - start);
+    watch.cost_ratio = seconds(cost) / seconds(time - start);
+    return watch;
+}
+
+TEST(LookSchedule, ASmallHeapGetsManyLooksForLittleCpuTime) {
+    for (const Duration quick_time : {1ms, 5ms, 20ms, 40ms}) {
+        const Watch watch = simulate(quick_time, 0s);
+        EXPECT_GE(watch.quick_looks + watch.full_looks, 16);
+        EXPECT_GE(watch.full_looks, 5);
+        EXPECT_LT(watch.cpu_share, 0.08);
+    }
+}
+
+TEST(LookSchedule, ALargeHeapStillGetsTheLooksThatAVerdictNeeds) {
+    const Watch watch = simulate(1s, 0s);
+    EXPECT_GE(watch.quick_looks + watch.full_looks, 5);
+    EXPECT_GE(watch.full_looks, 2);
+}
+
+TEST(LookSchedule, LooksNeverCostMoreThanHalfOfTheBudget) {
+    for (const Duration cost : {1ms, 8ms, 40ms, 200ms}) {
+        for (const Duration length : {30s, 600s}) {
+            const Watch watch = simulate(100ms, cost, length);
+            EXPECT_LE(watch.cost_ratio, 0.005);
+            EXPECT_GE(watch.full_looks, 2);
+        }
+    }
+}
+
+}  // namespace
+}  // namespace heaptap

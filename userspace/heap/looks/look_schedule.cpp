@@ -1,0 +1,85 @@
+#include "heap/looks/look_schedule.h"
+
+namespace heaptap {
+namespace {
+
+using namespace std::chrono_literals;
+using census::Depth;
+
+constexpr Duration kMinLookInterval = 400ms;
+constexpr Duration kMaxLookInterval = 30s;
+// With what it may save, this comes to 45% of the budget over a watch. The probes keep to half of it.
+constexpr double kShareOfBudget = 0.3;
+
+/// For one kind of look.
+struct Pace {
+    double share_of_cpu;
+    double share_of_income;
+    int least_in_watch;
+    int pauses;      // between two looks, at least
+    double stretch;  // from one start to the next, at least, in lengths of a look
+};
+constexpr Pace kQuickPace{0.018, 0.25, 4, 1, 1.5};
+constexpr Pace kFullPace{0.027, 0.75, 2, 4, 2.5};
+
+Duration times(Duration time, double factor) { return from_seconds(seconds(time) * factor); }
+
+}  // namespace
+
+LookSchedule::LookSchedule(const Terms& terms, Instant start)
+    : start_(start),
+      watch_(terms.watch),
+      paid_until_(start - watch_ / 2),
+      quick_{start},
+      full_{start},
+      random_(start.time_since_epoch().count()) {
+    if (terms.budget) income_ = *terms.budget * kShareOfBudget;
+}
+
+// Randomised, so that looks cannot fall into step with periodic behaviour of the process.
+Duration LookSchedule::pause_at(Instant time) {
+    constexpr int kLooksInAge = 200;
+    return times(std::clamp((time - start_) / kLooksInAge, kMinLookInterval, kMaxLookInterval),
+                 std::uniform_real_distribution(0.7, 1.3)(random_));
+}
+
+void LookSchedule::note(Depth depth, const Effort& effort, std::size_t peers) {
+    Kind& kind = depth == Depth::Sizes ? quick_ : full_;
+    const Pace& pace = depth == Depth::Sizes ? kQuickPace : kFullPace;
+    // The first look also reads the program's files.
+    const double cpu_factor = static_cast<double>(peers) / pace.share_of_cpu / (kind.taken == 0 ? 4 : 1);
+    const Duration needed = times(std::max(watch_, effort.start - start_) / pace.least_in_watch,
+                                  std::uniform_real_distribution(1.0, 1.15)(random_));
+    Duration interval = std::max({std::min(times(effort.cpu, cpu_factor), needed), pace.pauses * pause_at(effort.start),
+                                  times(effort.time, pace.stretch)});
+    if (income_) {
+        interval = std::max(interval, times(effort.cost, 1 / (*income_ * pace.share_of_income)));
+        paid_until_ = std::max(paid_until_, effort.start - watch_ / 2) + times(effort.cost, 1 / *income_);
+    }
+    kind = {effort.start + interval, effort, kind.taken + 1};
+    // A full look begins with a quick one.
+    if (depth != Depth::Sizes && quick_.last) {
+        quick_.due += effort.start - quick_.last->start;
+        quick_.last->start = effort.start;
+    }
+}
+
+Instant LookSchedule::affordable_at(const Kind& kind) const {
+    if (!income_ || !kind.last) return start_;
+    return paid_until_ + std::min(times(kind.last->cost, 1 / *income_), watch_ / 2);
+}
+
+Instant LookSchedule::due(Depth depth) const { return std::max(kind(depth).due, affordable_at(kind(depth))); }
+
+bool LookSchedule::wants_last(Depth depth, Instant time) const {
+    const Kind& wanted = kind(depth);
+    if (wanted.taken < 2) return true;  // it takes two to tell what has changed
+    return affordable_at(wanted) <= time && time > wanted.last->start + 2 * wanted.last->time;
+}
+
+std::optional<LookAllowance> LookSchedule::allowance(Instant time) const {
+    if (!income_) return std::nullopt;
+    return LookAllowance{seconds(std::min(time - paid_until_, watch_ / 2)) * *income_, *income_};
+}
+
+}  // namespace heaptap
