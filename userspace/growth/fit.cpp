@@ -184,7 +184,11 @@ std::optional<Fit> fit_growth(SeriesView readings) {
     // Late or faster growth must also exceed the earlier high, or it may be one rise of a sawtooth.
     const bool has_quickened = late->rate.low > kMinChangeOfPace * early->rate.value &&
                                later.back().bytes - highest_of(earlier) > late->gain() / 2;
-    return has_levelled || (late->rises() && (late->slowing || has_quickened)) ? late : whole;
+    // One early jump, such as a cache that is loaded, hides a rise that keeps the same pace before and after it. The
+    // lower bound leaves that jump out.
+    const bool has_kept_pace = !whole->rises() && whole->rate.low > late->rate.value / kMinChangeOfPace &&
+                               whole->rate.low < late->rate.value * kMinChangeOfPace;
+    return has_levelled || (late->rises() && (late->slowing || has_quickened || has_kept_pace)) ? late : whole;
 }
 
 }  // namespace heaptap

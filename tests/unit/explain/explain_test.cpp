@@ -59,6 +59,21 @@ TEST(Explain, GrowthIsFoundWhereRootsHoldItByTurns) {
     for (const double turn_seconds : {1.0, 4.0, 11.0, 16.0, 28.0}) expect_growth_held_by_turns(turn_seconds);
 }
 
+TEST(Explain, WithFewLooksAWarmUpIsNotTakenForGrowth) {
+    Service service;
+    service.ticks_between_looks = 500;
+    service.ticks_between_graphs = 1000;
+    service.run(32s, [&](double time) {
+        for (int count = 0; time >= 1 && time < 2 && count < 100; count++) service.allocate(kCache, 2 * kSize, 7);
+        service.allocate(kLeak, kSize, 1);
+    });
+    const Process process = service.explained();
+    EXPECT_EQ(process.verdict, GrowthVerdict::Growing);
+    EXPECT_LT(process.findings.at(0).bytes, 4000 * kSize);
+    EXPECT_NEAR(process.findings[0].growth_bytes_per_second.value(), kRate, kRate / 10);
+    EXPECT_EQ(process.findings.at(1).growth_bytes_per_second, 0);
+}
+
 TEST(Explain, ALeakIsToldFromACacheOfTheSameSize) {
     Service service;
     const auto turn = cache_in(service, 600);

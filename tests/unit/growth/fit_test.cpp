@@ -146,6 +146,14 @@ TEST(Fit, AStepOrAFallIsNoGrowthButCouldHideALeak) {
     EXPECT_NEAR(fall.hidden_rate(), 1, 0.01);
 }
 
+TEST(Fit, ALeakBesideOneEarlyStepGrowsAtItsOwnRate) {
+    for (const double step_time : {1.0, 6.0, 12.0}) {
+        const Fit fit = fit_of([&](double time) { return time + (time > step_time ? 500 : 0); });
+        EXPECT_TRUE(fit.rises()) << step_time;
+        EXPECT_NEAR(fit.rate.value, 1, 0.01) << step_time;
+    }
+}
+
 TEST(Fit, ARateThatHasChangedIsThePresentOne) {
     const Fit late = fit_of([](double time) { return std::max(0.0, time - 14); });
     expect_growth(late, 1, 0.1);
