@@ -107,9 +107,9 @@ CensusTaker::CensusTaker(OpenMemory open_memory) : knowledge_(new Knowledge{std:
 CensusTaker::~CensusTaker() = default;
 
 // Tries all blocks, then ever smaller samples, and at last the allocators' tables alone.
-Result CensusTaker::look(const Request& wanted) {
+Result CensusTaker::look(Request request) {
     Knowledge& known = *knowledge_;
-    Request request = wanted;
+    const Depth wanted = request.depth;
     MemoryBudget budget(request.memory_limit);
     std::uint64_t sample_blocks = std::min(request.memory_limit / kBytesOfSampledBlock, kMaxSampledBlocks);
     const std::uint64_t fitting_blocks =
@@ -141,7 +141,7 @@ Result CensusTaker::look(const Request& wanted) {
         result->caveats.push_back(too_many +
                                   ", so holders and lost blocks are estimated from a sample. What only lost blocks "
                                   "point to may not count as lost. Raise the limit for exact figures.");
-    } else if (request.depth < wanted.depth) {
+    } else if (request.depth < wanted) {
         result->caveats.push_back(too_many +
                                   ", so types, holders and lost blocks are left out. Raise the limit to get them.");
     }

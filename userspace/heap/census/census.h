@@ -270,7 +270,7 @@ class CensusTaker {
     ~CensusTaker();
 
     /// Throws Error if the process has ended or called exec.
-    Result look(const Request& request);
+    Result look(Request request);
 
   private:
     struct Knowledge;

@@ -273,7 +273,7 @@ class SampleScanner {
         connectors_.push_back({source.start, source.size});
     }
 
-    void note_contents(BlockId id, std::uint64_t sum) {
+    void note_contents(BlockId id, std::uint64_t sum) const {
         if (graph_.checksums.empty()) return;
         const bool differs = std::exchange(graph_.checksums[id], checksum_of(sum)) != checksum_of(sum);
         graph_.vertices[id].is_changed |= differs && !is_first_ && id < links_.first_connector;

@@ -51,7 +51,7 @@ TEST(Sample, ShowsGrowthOnlyWhereItIsAndCountsARareLeakExactly) {
         if (earlier.kind != MemoryKind::Held) continue;
         const auto later = std::ranges::find(after.findings, earlier.key, &Finding::key);
         const double gain = static_cast<double>(later == after.findings.end() ? 0 : later->bytes) - earlier.bytes;
-        EXPECT_NEAR(gain, earlier.key == journal ? 100'000 * 48 : 0, 100'000 * 48 / 12);
+        EXPECT_NEAR(gain, earlier.key == journal ? 100'000 * 48 : 0, 100'000 * 48 / 12.0);
     }
     const Finding& lost = finding_of(after, MemoryKind::Unreachable, "1008-byte");
     EXPECT_NEAR(lost.count, 600, 1);  // the stack may still point to the last
