@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from harness import BUILD, Child, Word
+from harness import HEAPTAP, Child, Word
 
 Json = dict[str, Any]
 
@@ -15,12 +15,12 @@ Json = dict[str, Any]
 class Heaptap(Child):
     """`heaptap attach` or `explain`, from the moment that it is ready."""
 
-    def __init__(self, pid: int, *options: Word, command: str = "attach") -> None:
+    def __init__(self, pid: int, *options: Word, command: str = "attach", build: Path = HEAPTAP) -> None:
         self._folder = tempfile.TemporaryDirectory()
         self._snapshot = Path(self._folder.name) / "snapshot.json"
         self._target = pid
         start = time.monotonic()
-        super().__init__(BUILD / "heaptap", command, "-p", pid, "-o", self._snapshot, *options)
+        super().__init__(build, command, "-p", pid, "-o", self._snapshot, *options)
         self.wait_for("heaptap: tracing")
         self.attach_seconds = time.monotonic() - start
 
@@ -28,10 +28,20 @@ class Heaptap(Child):
         super().__exit__()
         self._folder.cleanup()
 
+    def _read(self) -> tuple[Json, Json]:
+        snapshot = json.loads(self._snapshot.read_text())
+        return snapshot, next(process for process in snapshot["processes"] if process["pid"] == self._target)
+
+    def stated_cost(self) -> float:
+        """The share of the target's time that heaptap says it took, once it has ended."""
+        _, process = self._read()
+        if cost := process.get("cost"):
+            return float((cost["probes_ratio"] or 0) + (cost["looks_ratio"] or 0))
+        return float(process["heap"]["overhead_ratio"])
+
     def result(self, part: str = "heap") -> Json:
         """The target's `heap` or `pages`, once heaptap has ended. Each site gains the `functions` of its stack."""
-        snapshot = json.loads(self._snapshot.read_text())
-        process = next(process for process in snapshot["processes"] if process["pid"] == self._target)
+        snapshot, process = self._read()
         figures: Json = process[part]
         if not figures:
             raise SystemExit(f"heaptap traced no {part}: {process['untraced_reason']}")

@@ -5,8 +5,7 @@
 //   descriptors
 //   workers      which share the leak out among them
 //   maps         as blocks, but it is always busy, and maps a buffer in each request
-// It prints "ready". With maps, it then prints the requests of each second, and their 99.9th percentile in
-// microseconds.
+// It prints "ready". With maps, it then prints as time_requests does.
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -19,10 +18,9 @@
 #include <unistd.h>
 
 #include "cases/case.h"
-#include "workloads/stopwatch.h"
+#include "workloads/timed_requests.h"
 
-enum { LEAK_BYTES = 1000, LEAKS_A_SECOND = 1000, CHAIN = 4, MAX_MICROSECONDS = 4096, WORK = 150000 };
-static const uint64_t kSecond = 1000000000;
+enum { LEAK_BYTES = 1000, LEAKS_A_SECOND = 1000, CHAIN = 4, WORK = 150000 };
 
 struct entry {
     struct entry* next;
@@ -77,28 +75,13 @@ static void serve(long share) {
     }
 }
 
-SITE void answer_from_buffer(void) {
+SITE void answer_from_buffer(uint64_t elapsed) {
     enum { BYTES = 16 << 10 };
     for (volatile int work = 0; work < WORK; work++) continue;
     char* buffer = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     buffer[0] = buffer[BYTES / 2] = 1;
     munmap(buffer, BYTES);
-}
-
-static void serve_with_maps(void) {
-    for (uint64_t start = now(), end = start + kSecond;; end += kSecond) {
-        long by_time[MAX_MICROSECONDS] = {0};
-        long requests = 0;
-        for (uint64_t begun; (begun = now()) < end; requests++) {
-            answer_from_buffer();
-            const uint64_t microseconds = (now() - begun) / 1000;
-            by_time[microseconds < MAX_MICROSECONDS ? microseconds : MAX_MICROSECONDS - 1]++;
-            leak_until(begun - start, 1);
-        }
-        int slowest = MAX_MICROSECONDS - 1;
-        for (long slower = 0; slowest > 0 && (slower += by_time[slowest]) <= requests / 1000;) slowest--;
-        dprintf(STDOUT_FILENO, "%ld %d\n", requests, slowest + 1);
-    }
+    leak_until(elapsed, 1);
 }
 
 int main(int argc, char** argv) {
@@ -117,5 +100,5 @@ int main(int argc, char** argv) {
     }
     dprintf(STDOUT_FILENO, "ready\n");
     if (has_workers) sleep_for_ever(NULL);
-    maps ? serve_with_maps() : serve(1);
+    maps ? time_requests(answer_from_buffer) : serve(1);
 }

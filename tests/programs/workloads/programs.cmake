@@ -1,5 +1,4 @@
 # Programs that keep an allocator or the kernel busy, and report what it cost them.
-foreach(name bystander churn crowded leaky_service page_faults)
+foreach(name bystander churn crowded leaky_service page_faults redis_client system_work)
     traced_program(${name} ${CMAKE_CURRENT_LIST_DIR}/${name}.c)
 endforeach()
-traced_program(system_work ${CMAKE_CURRENT_LIST_DIR}/system_work.c)
