@@ -110,12 +110,12 @@ std::string cost_text(const Explanation& explanation) {
             dearest = process;
     }
     if (dearest == nullptr) return "";
-    const std::optional<double> budget = dearest->heap ? dearest->heap->budget_ratio : std::nullopt;
+    const double budget = dearest->heap ? dearest->heap->budget_ratio.value_or(0) : 0;
     const char* means = !probes_of(*dearest) ? "Reading it" : looks_of(*dearest) ? "Probes and reading" : "Probes";
-    std::string text =
-        fmt::format("{} added {}{} to its time{}.", means,
-                    explanation.examined.size() > 1 && sum_of(*dearest) >= 0.001 ? "at most " : "",
-                    percent_text(sum_of(*dearest)), budget ? fmt::format(", of a budget of {:g}%", *budget * 100) : "");
+    std::string text = fmt::format("{} added {}{} to its time{}.", means,
+                                   explanation.examined.size() > 1 && sum_of(*dearest) >= 0.001 ? "at most " : "",
+                                   percent_text(sum_of(*dearest)),
+                                   budget > 0 ? fmt::format(", of a budget of {:g}%", budget * 100) : "");
     if (const std::optional<Cost>& own = dearest->cost; own && own->cpu_seconds && own->peak_bytes)
         text += fmt::format(" heaptap took {:.1f} s of CPU and {}.", *own->cpu_seconds, size_text(*own->peak_bytes));
     return text;
