@@ -1,12 +1,14 @@
 // The floor under any uprobe tracer: programs that do nothing, where heaptap would probe malloc and free.
-// usage: bare_probes PID LIBRARY    It holds the probes until its input ends.
+// usage: bare_probes PID LIBRARY [returns]    It holds the probes until its input ends. `returns` adds malloc's return.
 #include <fcntl.h>
 #include <linux/bpf.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstring>
+#include <optional>
 
 #include "base/error.h"
 #include "trace/kernel/uprobe_link.h"
@@ -15,9 +17,10 @@
 namespace heaptap {
 namespace {
 
-/// `return 1`, by which a session declines the return probe.
-Fd load_empty_program(int attach_type) {
-    const std::array<bpf_insn, 2> code{{{.code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = 1}, {.code = BPF_JMP | BPF_EXIT}}};
+/// A session declines the return probe by returning 1.
+Fd load_empty_program(int attach_type, bool wants_return) {
+    const std::array<bpf_insn, 2> code{
+        {{.code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = wants_return ? 0 : 1}, {.code = BPF_JMP | BPF_EXIT}}};
     bpf_attr attributes;
     std::memset(&attributes, 0, sizeof attributes);
     attributes.prog_type = BPF_PROG_TYPE_KPROBE;
@@ -30,34 +33,40 @@ Fd load_empty_program(int attach_type) {
     return program;
 }
 
-std::vector<ProbeSite> malloc_and_free(const ElfFile& library) {
+ProbeSite site_of(const ElfFile& library, std::string_view symbol) {
     const std::vector<Probe> probes = plan_probes(library).plans.at(0).with_return_probes.probes;
-    std::vector<ProbeSite> sites;
-    for (const Probe& probe : probes) {
-        if (probe.symbol != "malloc" && probe.symbol != "free") continue;
-        if (!probe.emulated) throw Error("the probe on {} would be stepped, which is no floor", probe.symbol);
-        sites.push_back({.file_offset = probe.file_offset});
-    }
-    if (sites.size() != 2) throw Error("{} has {} probes on malloc and free", library.path(), sites.size());
-    return sites;
+    const auto probe = std::ranges::find(probes, symbol, &Probe::symbol);
+    if (probe == probes.end()) throw Error("{} has no probe on {}", library.path(), symbol);
+    if (!probe->emulated) throw Error("the probe on {} would be stepped, which is no floor", symbol);
+    return {.file_offset = probe->file_offset};
 }
 
-void hold_probes(Pid pid, const char* path) {
-    struct Way {
-        const char* name;
-        LinkKind kind;
-        int attach_type;
-    };
+struct Way {
+    const char* name;
+    LinkKind kind;
+    std::optional<LinkKind> return_kind;
+    int attach_type;
+};
+
+constexpr std::array<Way, 3> kWays{{
+    {"a session", LinkKind::Session, std::nullopt, kAttachUprobeSession},
+    {"a multi link", LinkKind::Multi, LinkKind::MultiReturn, kAttachUprobeMulti},
+    {"perf events", LinkKind::PerfEvent, LinkKind::PerfEventReturn, 0},
+}};
+
+void hold_probes(Pid pid, const char* path, bool with_return) {
     const ElfFile library(Fd(open(path, O_RDONLY | O_CLOEXEC)), path);
-    const std::vector<ProbeSite> sites = malloc_and_free(library);
     int error = 0;
-    for (const Way& way :
-         {Way{"a session", LinkKind::Session, kAttachUprobeSession},
-          Way{"a multi link", LinkKind::Multi, kAttachUprobeMulti}, Way{"perf events", LinkKind::PerfEvent, 0}}) {
-        const Fd program = load_empty_program(way.attach_type);
-        const Links links = link_uprobes({way.kind, program.get(), library.fd(), pid}, sites);
-        error = links.error;
-        if (error != 0) continue;
+    for (const Way& way : kWays) {
+        std::vector<Links> held;
+        const auto link = [&](LinkKind kind, std::string_view symbol, bool wants_return) {
+            const Fd program = load_empty_program(way.attach_type, wants_return);
+            const std::array sites{site_of(library, symbol)};
+            error = held.emplace_back(link_uprobes({kind, program.get(), library.fd(), pid}, sites)).error;
+            return error == 0;
+        };
+        if (!link(way.kind, "free", false) || !link(way.kind, "malloc", with_return)) continue;
+        if (with_return && way.return_kind && !link(*way.return_kind, "malloc", true)) continue;
         fmt::print(stderr, "attached through {}\n", way.name);
         while (std::getchar() != EOF) continue;
         return;
@@ -69,8 +78,8 @@ void hold_probes(Pid pid, const char* path) {
 }  // namespace heaptap
 
 int main(int argc, char** argv) try {
-    if (argc != 3) throw heaptap::UsageError("usage: bare_probes PID LIBRARY");
-    heaptap::hold_probes(heaptap::Pid{std::stoi(argv[1])}, argv[2]);
+    if (argc != 3 && argc != 4) throw heaptap::UsageError("usage: bare_probes PID LIBRARY [returns]");
+    heaptap::hold_probes(heaptap::Pid{std::stoi(argv[1])}, argv[2], argc == 4);
 } catch (const std::exception& error) {
     fmt::print(stderr, "bare_probes: {}\n", error.what());
     return 1;

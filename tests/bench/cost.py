@@ -1,7 +1,8 @@
 """The cost of a malloc/free pair under heaptap and its rivals.
 
 Each tool holds a churn process of its own, with a private copy of libc, and the processes take turns to run a round.
-The floor is two empty probes. heaptrack leaves out the three frames beneath main, and keeps at most 64.
+The floor is two empty probes, and "traps" adds the third that exact mode needs, at malloc's return.
+heaptrack leaves out the three frames beneath main, and keeps at most 64.
 """
 import argparse
 import shutil
@@ -14,15 +15,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
-from harness import BUILD, MIB, PROGRAMS, Child, Targets, alternating, print_table
+from harness import BUILD, HEAPTAP, MIB, PROGRAMS, Child, Targets, add_other_build, alternating, print_table
 from tracers import Bpftrace, Heaptap, Memleak, longest_stack
 from usage import bpf_map_bytes, cpu_seconds, rss_bytes, with_children
 
 PAIRS = 50_000  # a round of one thread of churn
 DRAIN_SECONDS = 0.15  # for a tracer to finish with a round's events
 LIBC = Path("/usr/lib/x86_64-linux-gnu/libc.so.6")
-TOOLS = ["untraced", "floor", "exact", "sampled", "memleak", "bpftrace", "heaptrack"]
-HEAPTAP_OPTIONS = {"exact": ["--exact"], "sampled": ["--sample-bytes", "512k", "--budget", "off"]}
+TOOLS = ["untraced", "floor", "traps", "exact", "sampled", "memleak", "bpftrace", "heaptrack"]
+OTHER = "exact, other build"
+HEAPTAP_OPTIONS = {"exact": ["--exact"], OTHER: ["--exact"], "sampled": ["--sample-bytes", "512k", "--budget", "off"]}
+BARE_OPTIONS: dict[str, list[str]] = {"floor": [], "traps": ["returns"]}
+RATIOS = [("exact", "memleak", 0.5), ("exact", "traps", 1.3), ("sampled", "memleak", 0.33), ("sampled", "floor", 1.15)]
 SHAPES = {"plain": (16, 1), "threads": (16, 2), "deep": (128, 1)}  # frames, threads
 
 
@@ -78,7 +82,7 @@ def start_heaptrack(scope: ExitStack, folder: Path, shape: tuple[int, int]) -> C
     return Contender(wrapper, helpers, lambda: stop_heaptrack(wrapper, folder))
 
 
-def start(scope: ExitStack, tool: str, shape: tuple[int, int]) -> Contender:
+def start(scope: ExitStack, tool: str, shape: tuple[int, int], other_build: Path) -> Contender:
     folder = Path(scope.enter_context(tempfile.TemporaryDirectory()))
     if tool == "heaptrack":
         return start_heaptrack(scope, folder, shape)
@@ -86,7 +90,8 @@ def start(scope: ExitStack, tool: str, shape: tuple[int, int]) -> Contender:
     workload = scope.enter_context(Child(PROGRAMS / "churn", *shape, environment={"LD_LIBRARY_PATH": str(folder)}))
     workload.ask()  # now it has loaded its libc
     if tool in HEAPTAP_OPTIONS:
-        heaptap = scope.enter_context(Heaptap(workload.pid, *HEAPTAP_OPTIONS[tool]))
+        build = other_build if tool == OTHER else HEAPTAP
+        heaptap = scope.enter_context(Heaptap(workload.pid, *HEAPTAP_OPTIONS[tool], build=build))
         return Contender(workload, with_children(heaptap.pid), lambda: stop_heaptap(heaptap))
     if tool == "memleak":
         memleak = scope.enter_context(Memleak(workload.pid, libc, interval_seconds=2))
@@ -94,8 +99,9 @@ def start(scope: ExitStack, tool: str, shape: tuple[int, int]) -> Contender:
     if tool == "bpftrace":
         bpftrace = scope.enter_context(Bpftrace(workload.pid, libc))
         return Contender(workload, [bpftrace.pid], lambda: stop_bpftrace(bpftrace))
-    if tool == "floor":
-        scope.enter_context(Child(BUILD / "tests/bench/bare_probes", workload.pid, libc)).wait_for("attached")
+    if tool in BARE_OPTIONS:
+        probes = scope.enter_context(Child(BUILD / "tests/bench/bare_probes", workload.pid, libc, *BARE_OPTIONS[tool]))
+        probes.wait_for("attached")
     return Contender(workload)
 
 
@@ -112,7 +118,7 @@ def describe(contender: Contender, threads: int) -> list[str]:
 
 
 def judge(times: dict[str, list[float]], findings: dict[str, Findings], frames: int, targets: Targets) -> None:
-    for tool, rival, limit in ("exact", "memleak", 0.55), ("sampled", "memleak", 0.33), ("sampled", "floor", 1.15):
+    for tool, rival, limit in RATIOS:
         if tool in times and rival in times:
             targets.at_most(f"{tool} / {rival}", median(times[tool]) / median(times[rival]), limit)
     if exact := findings.get("exact"):
@@ -120,10 +126,11 @@ def judge(times: dict[str, list[float]], findings: dict[str, Findings], frames: 
         targets.at_most("frames that exact mode missed", frames - (exact.frames or 0), 0)
 
 
-def measure(shape: str, tools: list[str], rounds: int, targets: Targets) -> None:
+def measure(shape: str, options: argparse.Namespace, targets: Targets) -> None:
+    tools, rounds = [*options.tools, *([OTHER] if options.against else [])], options.rounds
     frames, threads = SHAPES[shape]
     with ExitStack() as scope:
-        contenders = {tool: start(scope, tool, SHAPES[shape]) for tool in tools}
+        contenders = {tool: start(scope, tool, SHAPES[shape], options.against) for tool in tools}
         for contender in contenders.values():
             contender.workload.ask()  # warms the tracer's caches
         for tool in alternating(tools, rounds):
@@ -144,10 +151,11 @@ def main() -> int:
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=TOOLS)
     parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES))
     parser.add_argument("--rounds", type=int, default=9)
+    add_other_build(parser)
     options = parser.parse_args()
     targets = Targets()
     for shape in options.shapes:
-        measure(shape, options.tools, options.rounds, targets)
+        measure(shape, options, targets)
     return targets.status
 
 
