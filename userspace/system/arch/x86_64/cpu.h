@@ -8,7 +8,11 @@
 #include <cstdint>
 
 /// For a function that works on vectors of kVectorBytes. The instructions that the CPU has are chosen at start-up.
+#ifdef __SANITIZE_THREAD__
+#define HEAPTAP_VECTORISED  // the choice would be made before TSan has started, and crash
+#else
 #define HEAPTAP_VECTORISED __attribute__((target_clones("avx2", "default")))
+#endif
 
 namespace heaptap {
 
