@@ -290,7 +290,9 @@ TEST_F(Explain, TheDaemonExplainsOnlyWhenItsSocketAsks) {
                          {"function", "cache_response(long)"}};
     ASSERT_TRUE(eventually([&] {
         const std::vector<Process> explained = findings.snapshot().processes;
-        return !explained.empty() && explained[0].watched_seconds >= 10;
+        // A holder takes two full looks, which are further apart on a slow machine.
+        return !explained.empty() && explained[0].watched_seconds >= 10 && !explained[0].findings.empty() &&
+               explained[0].findings[0].held_by;
     }));
     const Scrape scrape = daemon.scrape();
     EXPECT_NEAR(scrape.one("heaptap_finding_growth_bytes_per_second", cache), kShopRate, kShopRate / 5);

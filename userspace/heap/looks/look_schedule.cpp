@@ -8,6 +8,7 @@ using census::Depth;
 
 constexpr Duration kMinLookInterval = 400ms;
 constexpr Duration kMaxLookInterval = 30s;
+constexpr Duration kFirstAnswer = 30s;
 // With what it may save, this comes to 45% of the budget over a watch. The probes keep to half of it.
 constexpr double kShareOfBudget = 0.3;
 
@@ -48,7 +49,8 @@ void LookSchedule::note(Depth depth, const Effort& effort, std::size_t peers) {
     const Pace& pace = depth == Depth::Sizes ? kQuickPace : kFullPace;
     // The first look also reads the program's files.
     const double cpu_factor = static_cast<double>(peers) / pace.share_of_cpu / (kind.taken == 0 ? 4 : 1);
-    const Duration needed = times(std::max(watch_, effort.start - start_) / pace.least_in_watch,
+    // Someone may be reading a long watch as it goes, so it starts like a short one.
+    const Duration needed = times(std::max(std::min(watch_, kFirstAnswer), effort.start - start_) / pace.least_in_watch,
                                   std::uniform_real_distribution(1.0, 1.15)(random_));
     Duration interval = std::max({std::min(times(effort.cpu, cpu_factor), needed), pace.pauses * pause_at(effort.start),
                                   times(effort.time, pace.stretch)});
