@@ -47,7 +47,7 @@ TEST(Explaining, AKeyExplainsTheSelectedProcessLiveAndThroughADaemon) {
         tmux->press({"x"});
     }
     for (Tmux* tmux : {&live, &connected}) {
-        EXPECT_THAT(tmux->wait_for("over [1-9][0-9](\\.[0-9])? s.*1\\. +[a-z_]+ holds"),
+        EXPECT_THAT(tmux->wait_for("over [1-9][0-9](\\.[0-9])? s(.|\n)*1\\. +[a-z_]+ holds"),
                     testing::ContainsRegex("is growing.*1\\. +responses_by_request holds.* At: +cache_response[^\n]*"
                                            "shop.cpp:30"));
     }
