@@ -30,7 +30,7 @@ void FindingsFlags::add_to(CLI::App& command, std::size_t usual_findings) {
                      fmt::format("How many findings to list (default: up to {} that matter)", usual_findings));
     command
         .add_option("--memory-limit", memory_limit,
-                    "For one reading of a heap (default: 2G, or half of what is to spare)")
+                    "For one reading of a heap (default: 2G in census, 400M in explain, or half of what is to spare)")
         ->type_name("SIZE");
     command.add_option("--debug-dir", debug_directories, "A further folder of debug files")
         ->type_name("DIR")

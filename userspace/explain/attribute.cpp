@@ -54,6 +54,7 @@ double end_of_jumps(const Fit& total, const Series& history) {
 /// Returns false, and changes nothing, if the parts' own series leave much of the growth unexplained.
 bool share_out(const Fit& total, const Series& whole, const std::vector<Attributed*>& parts) {
     const double calm_from = whole.size() < 2 * kReadingsForOwnFit ? end_of_jumps(total, whole) : 0;
+    const double range_of_total = range_of(whole);
     std::vector<Rate> rates;
     double sum = 0;
     for (const Attributed* each : parts) {
@@ -64,7 +65,7 @@ bool share_out(const Fit& total, const Series& whole, const std::vector<Attribut
                                  ? recent
                                  : std::ranges::lower_bound(history, calm_from, {}, &Reading::seconds),
                              history.end());
-        const Rate rate = own_rate(since_last_jump(stretch, range_of(whole)), total.rate);
+        const Rate rate = own_rate(since_last_jump(stretch, range_of_total), total.rate);
         sum += rates.emplace_back(rate.value >= kMinShareOfPart * total.rate.value ? rate : Rate()).value;
     }
     if (sum < kMinShareExplained * total.rate.value) return false;

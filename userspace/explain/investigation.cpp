@@ -83,7 +83,6 @@ void Investigation::take_look(std::uint32_t id, const SampledLook& sampled) {
     bool is_valid = !tracer_;
     if (tracer_) tracer_->with_trace(TraceId{id}, [&](Trace& trace) { is_valid = trace.handle_look(sampled); });
     if (!is_valid) return;
-    read_own_usage();  // for the peak, while the helper is there
     HostHooks hooks{.kernel_pages = suspects_kernel_};
     {
         const std::scoped_lock lock(mutex_);
@@ -93,6 +92,7 @@ void Investigation::take_look(std::uint32_t id, const SampledLook& sampled) {
         seen.recorder->add(sampled);
         hooks |= seen.recorder->useful_hooks();
     }
+    read_own_usage();  // for the peak, while the helper is there
     if (tracer_) tracer_->with_trace(TraceId{id}, [&](Trace& trace) { trace.add_useful_hooks(hooks); });
 }
 

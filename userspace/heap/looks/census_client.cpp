@@ -35,9 +35,10 @@ bool has_descriptors_for_helper() {
     return has_spare_descriptors(kDescriptorsToStart);
 }
 
+Bytes affordable_limit(Bytes wanted) { return std::min(wanted, read_machine_memory().room() / 2); }
+
 CensusClient::CensusClient(Target target, HelperPool* pool) : target_(std::move(target)), pool_(pool) {
-    if (!target_.memory_limit)
-        target_.memory_limit = std::min(census::kDefaultMemoryLimit, read_machine_memory().room() / 2);
+    if (!target_.memory_limit) target_.memory_limit = affordable_limit(census::kDefaultMemoryLimit);
 }
 
 CensusClient::~CensusClient() { leave_helper(); }

@@ -33,6 +33,9 @@ struct Target {
     std::optional<Bytes> memory_limit;
 };
 
+/// A default for Target::memory_limit: `wanted`, or half of the machine's available memory if that is less.
+Bytes affordable_limit(Bytes wanted);
+
 struct LookOptions {
     census::Depth depth = census::Depth::Graph;
     bool peek = false;

@@ -27,6 +27,10 @@ Duration times(Duration time, double factor) { return from_seconds(seconds(time)
 
 }  // namespace
 
+Duration jittered(Duration pause, std::minstd_rand& random) {
+    return times(pause, std::uniform_real_distribution(0.7, 1.3)(random));
+}
+
 LookSchedule::LookSchedule(const Terms& terms, Instant start)
     : start_(start),
       watch_(terms.watch),
@@ -37,11 +41,9 @@ LookSchedule::LookSchedule(const Terms& terms, Instant start)
     if (terms.budget) income_ = *terms.budget * kShareOfBudget;
 }
 
-// Randomised, so that looks cannot fall into step with periodic behaviour of the process.
 Duration LookSchedule::pause_at(Instant time) {
     constexpr int kLooksInAge = 200;
-    return times(std::clamp((time - start_) / kLooksInAge, kMinLookInterval, kMaxLookInterval),
-                 std::uniform_real_distribution(0.7, 1.3)(random_));
+    return jittered(std::clamp((time - start_) / kLooksInAge, kMinLookInterval, kMaxLookInterval), random_);
 }
 
 void LookSchedule::note(Depth depth, const Effort& effort, std::size_t peers) {

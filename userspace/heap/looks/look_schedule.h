@@ -18,6 +18,9 @@ struct LookAllowance {
     double rate = 0;  // the further seconds that it earns in a second
 };
 
+/// Up to 30% more or less, so that readings cannot fall into step with periodic behaviour of the process.
+Duration jittered(Duration pause, std::minstd_rand& random);
+
 class LookSchedule {
   public:
     struct Terms {

@@ -1,6 +1,5 @@
 #include "heap/looks/looker.h"
 
-#include "system/cgroup/memory_limit.h"
 #include "system/process/proc_files.h"
 
 namespace heaptap {
@@ -109,8 +108,7 @@ void Looker::work() {
 
 void Looker::read_counters() {
     if (now() < counters_due_) return;
-    // Randomised, so that readings cannot fall into step with the process.
-    counters_due_ = now() + from_seconds(seconds(kCounterInterval) * std::uniform_real_distribution(0.7, 1.3)(random_));
+    counters_due_ = now() + jittered(kCounterInterval, random_);
     for (auto& [id, each] : cases_) {
         const auto bytes = each.wish.wants_graph ? read_counter(each.wish.pid) : std::nullopt;
         if (bytes && each.counters.size() < kMaxCountersKept) each.counters.emplace_back(now(), *bytes);
@@ -156,10 +154,10 @@ void Looker::look(Case& chosen, Depth depth) {
         if (!chosen.helper) {
             if (!pool_.find(chosen.wish.pid)) make_room();
             chosen.helper = std::make_unique<looks::CensusClient>(
-                looks::Target{.pid = chosen.wish.pid,
-                              .debug_directories = limits_.debug_directories,
-                              .memory_limit = limits_.memory_limit.value_or(
-                                  std::min(kDefaultTableBytes, read_machine_memory().room() / 2))},
+                looks::Target{
+                    .pid = chosen.wish.pid,
+                    .debug_directories = limits_.debug_directories,
+                    .memory_limit = limits_.memory_limit.value_or(looks::affordable_limit(kDefaultTableBytes))},
                 &pool_);
         }
         sampled.look = chosen.helper->look(options);

@@ -13,16 +13,10 @@ namespace {
 
 /// Its own CPU time, and that of the children that it has reaped.
 Duration cpu_time_with_children(Pid pid) {
-    constexpr int kFieldsBeforeChildren = 13;  // after the name
     const std::string stat = read_file_start(proc_path(pid, "stat")).value_or("");
-    std::istringstream fields(stat.substr(stat.rfind(')') + 1));
-    std::string skipped;
-    for (int field = 0; field < kFieldsBeforeChildren; field++) fields >> skipped;
-    double user = 0;
-    double system = 0;
-    fields >> user >> system;
+    const std::uint64_t ticks = parse_stat_field(stat, 16).value_or(0) + parse_stat_field(stat, 17).value_or(0);
     return read_cpu_time(pid).value_or(Duration()) +
-           from_seconds((user + system) / static_cast<double>(sysconf(_SC_CLK_TCK)));
+           from_seconds(static_cast<double>(ticks) / static_cast<double>(sysconf(_SC_CLK_TCK)));
 }
 
 std::vector<Pid> own_processes() {

@@ -98,11 +98,7 @@ std::uint64_t ProcessMemory::swapped_bytes(AddressRange range) {
 
 // Mappings can grow, split or merge between reading maps and smaps. For those, prorate the smaps figures by pagemap.
 MappingSizes ProcessMemory::sizes(const Mapping& mapping) {
-    // Mostly the two lists are the same, which saves the search.
-    const std::size_t index = &mapping - mappings().data();
-    const bool is_in_step = index < all_sizes().size() && sizes_[index].start == mapping.start;
-    auto each = is_in_step ? sizes_.cbegin() + static_cast<std::ptrdiff_t>(index)
-                           : std::ranges::upper_bound(all_sizes(), mapping.start, {}, &SizedRange::end);
+    auto each = std::ranges::upper_bound(all_sizes(), mapping.start, {}, &SizedRange::end);
     if (each != sizes_.end() && each->start == mapping.start && each->end == mapping.end) return each->sizes;
     const std::scoped_lock lock(shared_out_mutex_);
     const auto [known, is_new] = shared_out_.try_emplace(mapping.start);

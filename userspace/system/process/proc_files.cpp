@@ -8,7 +8,6 @@
 #include <charconv>
 #include <ctime>
 #include <filesystem>
-#include <sstream>
 
 namespace heaptap {
 namespace {
@@ -126,14 +125,20 @@ std::optional<Duration> read_cpu_time(Pid pid) {
     return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
 }
 
+std::optional<std::uint64_t> parse_stat_field(std::string_view text, int wanted) {
+    std::optional<std::uint64_t> found;
+    int field = 2;  // field 2 is the name in parentheses, which may contain any byte
+    for_each_part(text.substr(text.rfind(')') + 1), ' ', [&](std::string_view word) {
+        std::uint64_t value = 0;
+        if (field++ == wanted && std::from_chars(word.begin(), word.end(), value).ec == std::errc()) found = value;
+    });
+    return found;
+}
+
 std::optional<std::uint64_t> parse_page_faults(std::string_view text) {
-    // The comm, in parentheses, may hold any character. Seven fields lie between it and the minor fault count.
-    std::istringstream fields{std::string(text.substr(text.rfind(')') + 1))};
-    std::string skipped;
-    for (int field = 0; field < 7; field++) fields >> skipped;
-    std::uint64_t minor = 0;
-    std::uint64_t major = 0;
-    return fields >> minor >> skipped >> major ? std::optional(minor + major) : std::nullopt;
+    const std::optional<std::uint64_t> minor = parse_stat_field(text, 10);
+    const std::optional<std::uint64_t> major = parse_stat_field(text, 12);
+    return minor && major ? std::optional(*minor + *major) : std::nullopt;
 }
 
 std::optional<std::uint64_t> read_page_faults(Pid pid) {

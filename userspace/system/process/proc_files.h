@@ -18,6 +18,8 @@ constexpr std::size_t kSmallFileBytes = 64 << 10;
 /// At most the first `limit` bytes.
 std::optional<std::string> read_file_start(const std::string& path, std::size_t limit = kSmallFileBytes);
 std::string proc_path(Pid pid, std::string_view name);
+/// A number from the text of /proc/PID/stat. Fields count from 1, as in proc(5).
+std::optional<std::uint64_t> parse_stat_field(std::string_view text, int wanted);
 
 /// Calls `visit` with each part of `text`, empty ones included, except an empty last one.
 template <typename Visit>

@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <charconv>
 #include <ctime>
 
 #include "system/process/proc_files.h"
@@ -16,15 +15,6 @@ constexpr int kStartTimeField = 22;
 constexpr int kArgumentsStartField = 48;
 constexpr int kArgumentsEndField = 49;
 
-std::uint64_t stat_field(std::string_view text, int wanted) {
-    std::uint64_t value = 0;
-    int field = 2;  // field 2 is the name in parentheses, which may contain any byte
-    for_each_part(text.substr(text.rfind(')') + 1), ' ', [&](std::string_view word) {
-        if (field++ == wanted) std::from_chars(word.begin(), word.end(), value);
-    });
-    return value;
-}
-
 std::int64_t milliseconds_of(timespec time) { return time.tv_sec * 1000 + time.tv_nsec / 1'000'000; }
 
 std::int64_t milliseconds_on(clockid_t clock) {
@@ -35,8 +25,8 @@ std::int64_t milliseconds_on(clockid_t clock) {
 
 // Reading /proc/PID/cmdline would swap its page in.
 std::optional<std::vector<std::string>> read_arguments(std::string_view stat, std::shared_ptr<ProcessAccess> access) {
-    const std::uint64_t start = stat_field(stat, kArgumentsStartField);
-    std::string text(std::min(stat_field(stat, kArgumentsEndField) - start, kMaxCommandBytes), '\0');
+    const std::uint64_t start = parse_stat_field(stat, kArgumentsStartField).value_or(0);
+    std::string text(std::min(parse_stat_field(stat, kArgumentsEndField).value_or(0) - start, kMaxCommandBytes), '\0');
     const auto result = ProcessMemory(std::move(access)).read(start, std::as_writable_bytes(std::span(text)));
     return result == MemoryReader::Result::Read && !text.empty() ? std::optional(parse_cmdline(text)) : std::nullopt;
 }
@@ -54,7 +44,8 @@ Identity read_identity(Pid pid, Pid thread, std::shared_ptr<ProcessAccess> acces
     };
     const std::string status = text_of(thread, "status");
     const auto size = [&](std::string_view label) { return parse_kibibytes(status, label); };
-    const auto since_boot = stat_field(text_of(pid, "stat"), kStartTimeField) * 1000 / sysconf(_SC_CLK_TCK);
+    const auto since_boot =
+        parse_stat_field(text_of(pid, "stat"), kStartTimeField).value_or(0) * 1000 / sysconf(_SC_CLK_TCK);
     Identity subject{.pid = pid,
                      .parent = parse_status(status).parent,
                      .comm = text_of(pid, "comm"),
