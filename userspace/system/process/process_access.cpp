@@ -92,8 +92,15 @@ void ProcessAccess::copy_pages(std::uint64_t address, std::span<std::byte> into,
     PageMap(page_map(), meter_).for_each_run({address, address + into.size()}, [&](AddressRange run, PageState state) {
         const auto part = into.subspan(run.start - address, size_of(run));
         if (state == PageState::Exclusive && copy_exclusive(run.start, part)) return;
-        if (state <= PageState::Present) state = copy_present(run.start, part);
-        if (state != PageState::Present) missed(run, state);
+        if (state > PageState::Present) return missed(run, state);
+        state = copy_present(run.start, part);
+        if (state == PageState::Present) return;
+        const std::uint64_t middle = (run.start + run.end) / 2 / system_page_bytes() * system_page_bytes();
+        const std::uint64_t cut = middle > run.start ? middle : middle + system_page_bytes();
+        if (state == PageState::Gone || cut >= run.end) return missed(run, state);
+        // Some page was unmapped meanwhile. The others still hold their pointers, so look each half up again.
+        ProcessAccess::copy_pages(run.start, part.first(cut - run.start), 0, missed);
+        ProcessAccess::copy_pages(cut, part.subspan(cut - run.start), 0, missed);
     });
 }
 
