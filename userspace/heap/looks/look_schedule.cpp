@@ -22,6 +22,8 @@ struct Pace {
 };
 constexpr Pace kQuickPace{0.018, 0.25, 4, 1, 1.5};
 constexpr Pace kFullPace{0.027, 0.75, 2, 4, 2.5};
+// Without full looks there are no counters between the looks either, and a fit needs eight readings.
+constexpr Pace kOnlyQuickPace{0.045, 1, 10, 1, 1.5};
 
 Duration times(Duration time, double factor) { return from_seconds(seconds(time) * factor); }
 
@@ -31,9 +33,10 @@ Duration jittered(Duration pause, std::minstd_rand& random) {
     return times(pause, std::uniform_real_distribution(0.7, 1.3)(random));
 }
 
-LookSchedule::LookSchedule(const Terms& terms, Instant start)
+LookSchedule::LookSchedule(const Terms& terms, Depth deepest, Instant start)
     : start_(start),
       watch_(terms.watch),
+      deepest_(deepest),
       paid_until_(start - watch_ / 2),
       quick_{start},
       full_{start},
@@ -48,7 +51,7 @@ Duration LookSchedule::pause_at(Instant time) {
 
 void LookSchedule::note(Depth depth, const Effort& effort, std::size_t peers) {
     Kind& kind = depth == Depth::Sizes ? quick_ : full_;
-    const Pace& pace = depth == Depth::Sizes ? kQuickPace : kFullPace;
+    const Pace& pace = deepest_ == Depth::Sizes ? kOnlyQuickPace : depth == Depth::Sizes ? kQuickPace : kFullPace;
     // The first look also reads the program's files.
     const double cpu_factor = static_cast<double>(peers) / pace.share_of_cpu / (kind.taken == 0 ? 4 : 1);
     // Someone may be reading a long watch as it goes, so it starts like a short one.

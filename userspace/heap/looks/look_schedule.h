@@ -34,7 +34,8 @@ class LookSchedule {
         Duration cost{};  // to the process
     };
 
-    LookSchedule(const Terms& terms, Instant start);
+    /// `deepest` is the deepest kind of look that will be taken.
+    LookSchedule(const Terms& terms, census::Depth deepest, Instant start);
 
     /// `peers` is the number of processes that share the CPU time, this one included.
     void note(census::Depth depth, const Effort& effort, std::size_t peers);
@@ -56,6 +57,7 @@ class LookSchedule {
 
     Instant start_;
     Duration watch_;
+    census::Depth deepest_;
     std::optional<double> income_;
     Instant paid_until_;  // when the balance is 0
     Kind quick_;

@@ -53,7 +53,7 @@ void Looker::take_wishes() {
     std::map<std::uint32_t, Case> wanted;
     for (const LookWish& wish : client_.look_wishes()) {
         auto known = cases_.extract(wish.id);
-        const LookSchedule fresh(limits_.terms, now());
+        const LookSchedule fresh(limits_.terms, wish.wants_graph ? Depth::Graph : Depth::Sizes, now());
         Case& each = wanted.emplace(wish.id, known ? std::move(known.mapped()) : Case{.schedule = fresh}).first->second;
         if (wish.wants_graph && !each.wish.wants_graph) each.schedule = fresh;
         each.wish = wish;

@@ -72,16 +72,20 @@ void SizeClassHistory::count_samples(const SampledLook& sampled) {
 void SizeClassHistory::fit_classes() {
     double gained = 0;
     double lost = 0;
+    double undecided = 0;
     for (const auto& [size, history] : histories_) {
         const std::optional<Fit> fit = fit_growth(history);
         if (fit && fit->falls()) lost -= fit->rate.value;
+        if (fit && fit->direction == Fit::Direction::Unclear) undecided += std::max(0.0, fit->rate.value);
         if (fit && fit->rises() && fit->gain() >= kMinBlocksGained * static_cast<double>(size))
             gained += classes_[size].growth = fit->rate.value;
     }
     // Subtract shrinking classes, since blocks that move from one class to another are not growth.
     const double net_share = gained > 1.25 * lost ? 1 - lost / gained : 0;
     for (auto& [size, each] : classes_) each.growth *= net_share;
-    knows_growth_ = total_.size() >= kLooksToTellNoGrowth || (net_share > 0 && seconds_of(total_) >= 5);
+    // An early answer gives 0 to every class that is still undecided, so those must be the smaller part by far.
+    const bool is_clear_early = net_share > 0 && undecided < gained / 4 && seconds_of(total_) >= 5;
+    knows_growth_ = total_.size() >= kLooksToTellNoGrowth || is_clear_early;
 }
 
 void SizeClassHistory::share_out(Bytes size, const Class& each) {

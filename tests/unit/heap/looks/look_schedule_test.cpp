@@ -18,7 +18,7 @@ struct Watch {
 /// A full look takes five times as much of everything as a quick one. A look that is short of allowance takes longer.
 Watch simulate(Duration quick_time, Duration quick_cost, Duration length = 30s) {
     const Instant start{1h};
-    LookSchedule schedule({.budget = 0.01}, start);
+    LookSchedule schedule({.budget = 0.01}, Depth::Graph, start);
     Watch watch;
     Instant time = start;
     Duration cpu{};
@@ -60,6 +60,17 @@ TEST(LookSchedule, ALargeHeapStillGetsTheLooksThatAVerdictNeeds) {
     const Watch watch = simulate(1s, 0s);
     EXPECT_GE(watch.quick_looks + watch.full_looks, 5);
     EXPECT_GE(watch.full_looks, 2);
+}
+
+TEST(LookSchedule, QuickLooksAloneAreEnoughForAFitInThirtySeconds) {
+    for (const Duration time : {5ms, 150ms, 1000ms}) {
+        const Instant start{1h};
+        LookSchedule schedule({.budget = 0.01}, Depth::Sizes, start);
+        int looks = 0;
+        for (; schedule.due(Depth::Sizes) < start + 30s; looks++)
+            schedule.note(Depth::Sizes, {schedule.due(Depth::Sizes), time, time, 1ms}, 1);
+        EXPECT_GE(looks, 8);
+    }
 }
 
 TEST(LookSchedule, LooksNeverCostMoreThanHalfOfTheBudget) {
