@@ -24,11 +24,8 @@ Snapshot trace_case(const Case& which) {
         if (!process.heap) continue;
         EXPECT_EQ(process.heap->caveats.sampled, which.sample_bytes.has_value()) << process.comm;
         EXPECT_FALSE(process.heap->caveats.windowed) << process.comm;
-        for (const BlindSpot& spot : process.heap->blind_spots) {
-            // Under emulation an allocator's start-up takes seconds, and so is steady growth.
-            if (secure_getenv("HEAPTAP_GUEST") != nullptr && spot.cause == "untraced_growth") continue;
+        for (const BlindSpot& spot : process.heap->blind_spots)
             ADD_FAILURE() << process.comm << ": " << spot.explanation;
-        }
         EXPECT_EQ(process.heap->lost_events, 0) << process.comm;
         EXPECT_TRUE(process.heap->from_start) << process.comm;
     }

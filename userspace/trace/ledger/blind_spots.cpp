@@ -40,8 +40,10 @@ std::optional<double> unseen_growth(const Heap& heap, const TraceCircumstances& 
     const bool steady = rate * heap.traced_seconds.value_or(0) >= kMinSteadilyUnseenBytes;
     const bool unmatched =
         heap.growth_bytes_per_second && *heap.growth_bytes_per_second * footprint_ratio(heap) < rate / 2;
-    // A little of a peak's memory stays resident after it is freed.
-    const bool matters = unseen >= (grown > highest ? std::clamp(grown / 2, kMinSteadilyUnseenBytes, floor) : floor);
+    // A little of a peak's memory stays resident after it is freed, and on a busy machine a start-up looks steady.
+    const bool small_growth_counts = grown > highest && !trace.rss.includes_start_up;
+    const bool matters =
+        unseen >= (small_growth_counts ? std::clamp(grown / 2, kMinSteadilyUnseenBytes, floor) : floor);
     return steady && unmatched && matters ? std::optional(unseen) : std::nullopt;
 }
 

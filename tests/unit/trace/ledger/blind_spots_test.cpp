@@ -59,6 +59,15 @@ TEST(BlindSpots, UnseenGrowthCountsIfItIsLargeOrSteady) {
     }
 }
 
+TEST(BlindSpots, ASlowStartUpIsNone) {
+    for (const auto& [grown, spots] : {std::pair(7 * kMega, 0), {9 * kMega, 1}}) {
+        RssMovement rss = grown_by(grown, kMega);
+        rss.includes_start_up = true;
+        Heap heap = heap_of_ten_seconds(0);
+        EXPECT_EQ(causes(heap, {rss}).size(), spots);
+    }
+}
+
 TEST(BlindSpots, ARuntimeIsNamedAsTheLikelyCause) {
     Heap heap = heap_of_ten_seconds(kMega);
     causes(heap, {.rss = grown_by(50 * kMega), .highest_live_bytes = kMega, .runtime = "Python"});
