@@ -81,10 +81,12 @@ class HeapRecord final : public HeapVisitor {
         is_orderly &= range.start < range.end && range.start >= region_.end;
         region_ = range;
     }
-    void used(const BlockRun& run) override {
-        check({run.address, run.address + (run.count - 1) * run.stride + run.usable_bytes});
-        is_orderly &= run.address % 8 == 0 && run.count > 0 && run.usable_bytes <= run.stride;
-        runs.push_back(run);
+    void used(std::span<const BlockRun> found) override {
+        for (const BlockRun& run : found) {
+            check({run.address, run.address + (run.count - 1) * run.stride + run.usable_bytes});
+            is_orderly &= run.address % 8 == 0 && run.count > 0 && run.usable_bytes <= run.stride;
+            runs.push_back(run);
+        }
     }
     void free(AddressRange range, FreeKind kind, std::uint64_t /*size_class*/) override {
         check(range);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,7 +41,7 @@ class HeapVisitor {
 
     /// Memory that the allocator hands out. The blocks and free ranges reported next lie in it. It is not a root.
     virtual void region(AddressRange range, ArenaId arena) = 0;
-    virtual void used(const BlockRun& run) = 0;
+    virtual void used(std::span<const BlockRun> runs) = 0;
     /// `size_class` is the size of the blocks that the range is set aside for, or 0.
     virtual void free(AddressRange range, FreeKind kind, std::uint64_t size_class) = 0;
     /// The allocator's own records, wherever they are. Pointers in them keep no block alive.

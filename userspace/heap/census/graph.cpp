@@ -27,8 +27,8 @@ struct SharedScan {
     bool wants_edges;
     FlatArray<FormerEdges>* former = nullptr;  // only when blocks are read again
     std::atomic<bool> is_cancelled = false;
-    std::atomic<BlockId> next_task = 0;
-    std::mutex mutex;  // for `former` and the loose pointers
+    std::atomic<BlockId> taken = 0;  // how many blocks have been given to a thread
+    std::mutex mutex;                // for `former` and the loose pointers
 };
 
 /// One thread's part of the scan.
@@ -48,9 +48,10 @@ class BlockScanner {
 
     void run() {
         const BlockId task = blocks_per_task(blocks_);
-        for (BlockId first = 0; (first = scan_.next_task.fetch_add(task)) < blocks_.count();) {
-            const BlockId end = std::min(blocks_.count(), first + task);
-            for (BlockId id = first; id < end && !scan_.is_cancelled;) id = scan_window(id, end);
+        // The highest come first: huge blocks tend to be there, and one that came last would leave a thread idle.
+        while ((taken_ = scan_.taken.fetch_add(task)) < blocks_.count()) {
+            const BlockId end = blocks_.count() - taken_;
+            for (BlockId id = end - std::min(end, task); id < end && !scan_.is_cancelled;) id = scan_window(id, end);
             resolve(true);
         }
     }
@@ -68,16 +69,17 @@ class BlockScanner {
         return blocks_.start(id) + (scan_.wants_edges ? usable : std::min(usable, kTypeBytes));
     }
 
-    [[gnu::noinline]] void report(BlockId id) {
+    [[gnu::noinline]] void report() {
         constexpr unsigned kReadsPerReport = 32;
         if (thread_ != 0 || reads_++ % kReadsPerReport != 0) return;
-        scan_.pass.report(scan_.former != nullptr ? "reading what has changed" : "reading blocks", id, blocks_.count());
+        scan_.pass.report(scan_.former != nullptr ? "reading what has changed" : "reading blocks", taken_,
+                          blocks_.count());
     }
 
     /// Scans as many adjacent blocks as fit in one read. Returns the first block not scanned.
     [[gnu::flatten]] BlockId scan_window(BlockId first, BlockId limit) {
         if (vertices_[first].is_freed) return first + 1;
-        report(first);
+        report();
         AddressRange range{blocks_.start(first), wanted_end(first)};
         if (size_of(range) > WordReader::kMaxBytes) return scan_large(first);
         BlockId end = first + 1;
@@ -113,7 +115,7 @@ class BlockScanner {
         const auto for_each_window = [&](AddressRange range, const auto& visit) {
             reader_.for_each_window(range, [&](std::uint64_t /*address*/, Words words) {
                 if (scan_.is_cancelled) throw Error("the scan was cancelled");
-                report(id);
+                report();
                 sum += sum_of(words);
                 visit(words);
             });
@@ -231,6 +233,7 @@ class BlockScanner {
     WordReader reader_;
     PointerFinder finder_;
     Vacancies vacancies_;
+    BlockId taken_ = 0;  // before this thread's task
     unsigned reads_ = 0;
     std::size_t pointers_into_large_ = 0;
     std::array<Candidate, 64> candidates_{};

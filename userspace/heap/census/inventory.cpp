@@ -61,16 +61,21 @@ class HeapRecorder final : public HeapVisitor {
         });
     }
 
-    void used(const BlockRun& run) override {
-        const std::uint64_t bytes = run.count * run.stride;
-        if (run.usable_bytes == 0 || (run.address | run.stride | run.usable_bytes | bytes) >= kMaxAddress) return;
-        const std::uint32_t size = size_index(run);
-        inventory_.counts_by_size[size] += run.count;
-        inventory_.untouched_by_size[size] += untouched_bytes(pass_.memory, run);
-        if (inventory_.has_blocks) add_blocks(run, size);
-        if (!witnesses_.empty()) note_witnesses(run, size);
-        if (observer_) observer_(run);
-        advance(bytes);
+    void used(std::span<const BlockRun> runs) override {
+        std::uint64_t all_bytes = 0;
+        for (const BlockRun& run : runs) {
+            const std::uint64_t bytes = run.count * run.stride;
+            if (run.usable_bytes == 0 || (run.address | run.stride | run.usable_bytes | bytes) >= kMaxAddress) continue;
+            const std::uint32_t size = size_index(run);
+            inventory_.counts_by_size[size] += run.count;
+            if (const auto untouched = untouched_bytes(pass_.memory, run))
+                inventory_.untouched_by_size[size] += untouched;
+            if (inventory_.has_blocks) add_blocks(run, size);
+            if (!witnesses_.empty()) note_witnesses(run, size);
+            if (observer_) observer_(run);
+            all_bytes += bytes;
+        }
+        advance(all_bytes);
     }
 
     void free(AddressRange range, FreeKind kind, std::uint64_t size_class) override {
@@ -232,13 +237,6 @@ class HeapRecorder final : public HeapVisitor {
 };
 
 }  // namespace
-
-std::uint64_t untouched_bytes(MemoryReader& memory, const BlockRun& run) {
-    constexpr std::uint64_t kMinBytesOfBlock = 8 << 10;
-    if (run.usable_bytes < kMinBytesOfBlock) return 0;
-    const AddressRange range{run.address, run.address + (run.count - 1) * run.stride + run.usable_bytes};
-    return size_of(range) - std::min(size_of(range), memory.touched_bytes(range));
-}
 
 Key free_memory_key(const Inventory& inventory, std::uint32_t heap) {
     return key_of(inventory.groups.heap_key(heap), "free");

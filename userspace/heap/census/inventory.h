@@ -56,7 +56,12 @@ struct Inventory {
 };
 
 /// The bytes of the blocks' pages that were never touched, and so cost nothing. 0 for small blocks.
-std::uint64_t untouched_bytes(MemoryReader& memory, const BlockRun& run);
+inline std::uint64_t untouched_bytes(MemoryReader& memory, const BlockRun& run) {
+    constexpr std::uint64_t kMinBytesOfBlock = 8 << 10;
+    if (run.usable_bytes < kMinBytesOfBlock) return 0;
+    const AddressRange range{run.address, run.address + (run.count - 1) * run.stride + run.usable_bytes};
+    return size_of(range) - std::min(size_of(range), memory.touched_bytes(range));
+}
 
 constexpr Key kUnreadableKey = key_of(MemoryKind::Mapping, "unreadable parts of the heap");
 

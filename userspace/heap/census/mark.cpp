@@ -151,7 +151,9 @@ inline void Marker::expand(BlockId block) {
         const NodeId parent = next_node().parent;
         do {
             prefetch_ahead(queue_, position_);
-            expand(queue_[position_++]);
+            const BlockId block = queue_[position_++];
+            if (position_ == queue_.size()) queue_.truncate(position_ = 0);  // or a list would fill the queue
+            expand(block);
         } while (position_ < queue_.size() && alike_.size() < kMaxTogether && next_node().parent == parent);
     }
 }

@@ -16,15 +16,11 @@ void add_to_node(Node& node, BlockId id, const Vertex& vertex, const BlockSize& 
     node.own += size.amount();
     if (size.weight > 1) node.variance += static_cast<double>(bytes) * static_cast<double>(bytes - size.stride);
     if (vertex.is_shared) node.shared_bytes += bytes;
-    // Boyer and Moore's majority vote.
-    if (vertex.group == node.group) {
-        node.group_lead += bytes;
-    } else if (node.group_lead >= bytes) {
-        node.group_lead -= bytes;
-    } else {
-        node.group = vertex.group;
-        node.group_lead = bytes - node.group_lead;
-    }
+    // Boyer and Moore's majority vote, with no branch for mixed groups to mispredict.
+    const std::uint64_t votes_for = vertex.group == node.group ? 2 : 0;
+    const auto lead = static_cast<std::int64_t>(node.group_lead + votes_for * bytes - bytes);
+    node.group = std::array{node.group, vertex.group}[lead < 0 ? 1 : 0];
+    node.group_lead = std::abs(lead);
 }
 
 }  // namespace
@@ -44,20 +40,24 @@ void Node::note_rival(NodeId rival_top, NodeId source) {
 
 void HolderTree::add_up(MemoryReader& memory, const Inventory& inventory, const Graph& graph) {
     for (BlockId id = 0; id < inventory.blocks.count(); id++) {
-        const Vertex& vertex = graph.vertices[id];
+        const Vertex vertex = graph.vertices[id];
         if (vertex.is_freed) continue;
         const BlockSize& size = inventory.blocks.size(id);
-        add_to_node(nodes_[vertex.node], id, vertex, size);
-        if (inventory.heaps[size.heap].belongs_to_runtime) nodes_[vertex.node].runtime_bytes += size.amount().bytes;
-        nodes_[vertex.node].untouched_bytes +=
-            size.weight * untouched_bytes(memory, {inventory.blocks.start(id), size.usable, size.stride});
-        nodes_[vertex.node].has_unread_blocks |= vertex.is_unread;
-    }
-    for (BlockId id = 0; id < inventory.blocks.count(); id++) {
-        const Vertex& vertex = graph.vertices[id];
         Node& node = nodes_[vertex.node];
-        if (node.has_other_groups && vertex.group == node.group && !vertex.is_freed)
-            node.of_group += inventory.blocks.size(id).amount();
+        add_to_node(node, id, vertex, size);
+        if (inventory.heaps[size.heap].belongs_to_runtime) node.runtime_bytes += size.amount().bytes;
+        if (const auto untouched = untouched_bytes(memory, {inventory.blocks.start(id), size.usable, size.stride}))
+            node.untouched_bytes += size.weight * untouched;
+        if (vertex.is_unread) node.has_unread_blocks = true;
+    }
+    const bool has_mixed_nodes = std::ranges::any_of(nodes_, &Node::has_other_groups);
+    for (BlockId id = 0; has_mixed_nodes && id < inventory.blocks.count(); id++) {
+        const Vertex vertex = graph.vertices[id];
+        Node& node = nodes_[vertex.node];
+        if (!node.has_other_groups || vertex.is_freed) continue;
+        const Amount amount = inventory.blocks.size(id).amount();
+        const std::uint64_t is_of_group = vertex.group == node.group ? 1 : 0;
+        node.of_group += {is_of_group * amount.blocks, is_of_group * amount.bytes};
     }
     for (NodeId id = size() - 1; id >= kFirstNode; id--) {
         Node& node = nodes_[id];

@@ -35,12 +35,13 @@ class PieceReporter {
     PieceReporter(HeapVisitor& visitor, bool is_main_arena) : visitor_(visitor), is_main_arena_(is_main_arena) {}
 
     void used(std::uint64_t chunk, std::uint64_t size) {
-        if (run_.count != 0 && run_.stride == size) {
-            run_.count++;
-            return;
-        }
-        flush();
-        run_ = {.address = chunk + kHeader, .usable_bytes = size - kWord, .stride = size, .count = 1};
+        if (free_.start != free_.end || run_count_ == runs_.size()) flush();
+        // Without a branch, which mixed sizes would mispredict.
+        const std::uint32_t before = last_count_ & -static_cast<std::uint32_t>(size == last_size_);
+        run_count_ += before == 0 ? 1 : 0;
+        last_size_ = size;
+        last_count_ = before + 1;
+        runs_[run_count_ - 1] = {chunk + kHeader - before * size, size - kWord, size, last_count_};
     }
 
     void free(AddressRange range, bool is_top) {
@@ -53,8 +54,8 @@ class PieceReporter {
     }
 
     void flush() {
-        if (run_.count != 0) visitor_.used(run_);
-        run_.count = 0;
+        if (run_count_ != 0) visitor_.used(std::span(runs_).first(std::exchange(run_count_, 0)));
+        last_count_ = 0;
         if (free_.start != free_.end) report_free(std::exchange(free_, {}));
     }
 
@@ -73,7 +74,10 @@ class PieceReporter {
     HeapVisitor& visitor_;
     bool is_main_arena_;
     std::uint64_t page_mask_ = system_page_bytes() - 1;
-    BlockRun run_{.count = 0};
+    std::vector<BlockRun> runs_ = std::vector<BlockRun>(256);
+    std::size_t run_count_ = 0;
+    std::uint64_t last_size_ = 0;  // of the last run
+    std::uint32_t last_count_ = 0;
     AddressRange free_;
     bool ends_with_top_ = false;
 };
@@ -176,7 +180,7 @@ class ArenaWalk {
         }
     }
 
-    void report(const Stretch& stretch, const std::vector<std::uint64_t>& cached_chunks) {
+    [[gnu::flatten]] void report(const Stretch& stretch, const std::vector<std::uint64_t>& cached_chunks) {
         PieceReporter reporter(visitor_, stretch.segment->arena == ArenaId{0});
         ListCursor cached(cached_chunks, stretch.address);
         ListCursor fast(fast_chunks_, stretch.address);
@@ -228,7 +232,7 @@ class GlibcLayout final : public HeapLayout {
         ArenaWalk(memory, visitor, segments, thread_caches_).run(main_, arenas);
         for (const MappedChunk& chunk : mapped_chunks_) {
             visitor.region(chunk, ArenaId{0});
-            visitor.used({chunk.block, chunk.end - chunk.block, chunk.end - chunk.start});
+            visitor.used(std::array{BlockRun{chunk.block, chunk.end - chunk.block, chunk.end - chunk.start}});
         }
     }
 

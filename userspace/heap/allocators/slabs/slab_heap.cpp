@@ -13,7 +13,9 @@ constexpr int kMaxSlabReadings = 8;
 class UseDetector final : public HeapVisitor {
   public:
     void region(AddressRange /*range*/, ArenaId /*arena*/) override {}
-    void used(const BlockRun& run) override { used_bytes += run.stride * run.count; }
+    void used(std::span<const BlockRun> runs) override {
+        for (const BlockRun& run : runs) used_bytes += run.stride * run.count;
+    }
     void free(AddressRange range, FreeKind kind, std::uint64_t /*size_class*/) override {
         if (kind == FreeKind::Releasable) freed_bytes += memory->resident_bytes(range);
     }

@@ -20,7 +20,7 @@ void SlabWalk::run() {
 
 void SlabWalk::flush() {
     if (region_.start < region_.end) visitor_->region(region_, arena_);
-    for (const BlockRun& run : used_) visitor_->used(run);
+    visitor_->used(used_);
     for (const FreeRun& run : free_) visitor_->free(run.range, run.kind, run.size_class);
     for (const auto& [range, reason] : unreadable_) visitor_->unreadable(range, reason);
     used_.clear();
