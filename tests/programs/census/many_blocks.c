@@ -3,6 +3,7 @@
 //   table  a hash table: chains of entries in random order, each entry with a value. One entry in a hundred is lost
 //   list   one list in the order of allocation. Nothing is lost
 //   maze   one list in random order, whose every block also points at a random other. One in a hundred is lost
+//   tree   a complete binary tree. Nothing is lost
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,10 +64,20 @@ static void make_maze(size_t count) {
     free(blocks);
 }
 
+static struct Block* new_tree(size_t count) {  // NOLINT(misc-no-recursion)
+    struct Block* block = count > 0 ? new_block() : NULL;
+    if (block) block->next = new_tree(count / 2);
+    if (block) block->other = new_tree((count - 1) / 2);
+    return block;
+}
+
 int main(int argc, char** argv) {
     if (argc != 3) return 2;
     const size_t count = strtoul(argv[1], NULL, 10);
-    (strcmp(argv[2], "table") == 0 ? make_table : strcmp(argv[2], "list") == 0 ? make_list : make_maze)(count);
+    if (strcmp(argv[2], "table") == 0) make_table(count);
+    if (strcmp(argv[2], "list") == 0) make_list(count);
+    if (strcmp(argv[2], "maze") == 0) make_maze(count);
+    if (strcmp(argv[2], "tree") == 0) root = new_tree(count);
     dprintf(STDOUT_FILENO, "ready\n");
     return (int)read(STDIN_FILENO, &(char){0}, 1);
 }

@@ -70,7 +70,7 @@ class FindingCutter {
             most_alike[id] = std::max(most_alike[id], tree_[id].own.blocks);
             most_alike[tree_[id].parent] = std::max(most_alike[tree_[id].parent], most_alike[id]);
         }
-        std::map<NodeId, std::vector<Key>> containers;
+        std::map<NodeId, std::vector<NodeId>> containers;
         for (NodeId id = kFirstNode; id < tree_.size(); id++) {
             const Node& node = tree_[id];
             if (node.parent == kUnreached || node.is_lost || node.total.bytes < large) continue;
@@ -81,12 +81,27 @@ class FindingCutter {
             const bool is_part_of_records =
                 owners >= kFanOut && 2 * node.first_entries >= owners && 2 * most_alike[id] < owners * kFanOut;
             if (is_container && !is_part_of_records && owners * kFanOut <= node.total.blocks) {
-                containers[node.parent].push_back(node.key);
+                containers[node.parent].push_back(id);
             }
         }
-        for (const auto& [parent, keys] : containers) {
-            if (keys.size() > 1 && cuts.size() < FindingKeys::kMaxRemembered) cuts.insert(keys.begin(), keys.end());
+        for (const auto& [parent, children] : containers) {
+            if (children.size() < 2 || cuts.size() >= FindingKeys::kMaxRemembered || are_branches(parent, children))
+                continue;
+            for (const NodeId child : children) cuts.insert(tree_[child].key);
         }
+    }
+
+    /// Whether each child has many blocks of the parent's size below it, as in a tree whose nodes vary in size.
+    [[nodiscard]] bool are_branches(NodeId parent, const std::vector<NodeId>& children) const {
+        const GroupId group = tree_[parent].group;
+        if (tree_[parent].vertices == 0 || groups_[group].name.is_type()) return false;
+        std::vector<std::uint64_t> alike(tree_.size());
+        for (NodeId id = tree_.size() - 1; id > parent; id--) {
+            const Node& node = tree_[id];
+            if (node.group == group) alike[id] += node.has_other_groups ? node.of_group.blocks : node.own.blocks;
+            alike[node.parent] += alike[id];
+        }
+        return std::ranges::all_of(children, [&](NodeId id) { return alike[id] * kFanOut >= tree_[id].total.blocks; });
     }
 
     /// Finds a moved container: the highest node that has most of its samples and little else, or kUnreached.

@@ -196,5 +196,12 @@ TEST(Holders, PythonObjectsGoByTheirClass) {
     EXPECT_EQ(result.resident.total(), subject.bytes("smaps_rollup", "Rss"));
 }
 
+TEST(Holders, ATreeWhoseNodesVaryInSizeIsOneFinding) {
+    for (const int blocks : {100'000, 200'000, 300'000}) {
+        Subject subject({test::program_path("many_blocks"), std::to_string(blocks), "tree"});
+        EXPECT_NEAR(subject.look().findings.at(0).bytes, 104.0 * blocks, blocks);
+    }
+}
+
 }  // namespace
 }  // namespace heaptap::census
