@@ -21,8 +21,8 @@ int last_number(std::string_view line) {
 
 }  // namespace
 
-std::optional<std::string> read_file_start(const std::string& path, std::size_t limit) {
-    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+std::optional<std::string> read_file_start(const std::string& path, std::size_t limit, int folder) {
+    const Fd file(openat(folder, path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (!file) return std::nullopt;
     std::string text;
     std::array<char, 16384> piece;  // NOLINT(cppcoreguidelines-pro-type-member-init)

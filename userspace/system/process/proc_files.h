@@ -1,6 +1,8 @@
 // Small facts from /proc. A process may vanish at any moment, so nothing here throws.
 #pragma once
 
+#include <fcntl.h>
+
 #include <functional>
 #include <optional>
 #include <string>
@@ -15,8 +17,9 @@ namespace heaptap {
 
 constexpr std::size_t kSmallFileBytes = 64 << 10;
 
-/// At most the first `limit` bytes.
-std::optional<std::string> read_file_start(const std::string& path, std::size_t limit = kSmallFileBytes);
+/// At most the first `limit` bytes. A relative path starts at `folder`.
+std::optional<std::string> read_file_start(const std::string& path, std::size_t limit = kSmallFileBytes,
+                                           int folder = AT_FDCWD);
 std::string proc_path(Pid pid, std::string_view name);
 /// A number from the text of /proc/PID/stat. Fields count from 1, as in proc(5).
 std::optional<std::uint64_t> parse_stat_field(std::string_view text, int wanted);

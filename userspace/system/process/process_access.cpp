@@ -6,7 +6,6 @@
 #include <sys/uio.h>
 
 #include <charconv>
-#include <ctime>
 
 #include "system/process/proc_files.h"
 
@@ -147,14 +146,17 @@ std::vector<SizedRange> ProcAccess::sizes() {
 
 std::vector<ThreadState> ProcAccess::threads() {
     std::vector<ThreadState> threads;
+    const Fd tasks(open(proc_path(thread_, "task").c_str(), O_PATH | O_CLOEXEC));
     for (const Pid id : list_threads(thread_)) {
         if (threads.size() == kMaxThreads) break;
-        const std::string folder = proc_path(thread_, fmt::format("task/{}/", raw(id)));
-        std::optional<std::string> name = read_file_start(folder + "comm");
+        const auto read = [&](std::string_view file) {
+            return read_file_start(fmt::format("{}/{}", raw(id), file), kSmallFileBytes, tasks.get());
+        };
+        std::optional<std::string> name = read("comm");
         if (!name) continue;
         if (name->ends_with('\n')) name->pop_back();
         threads.push_back({.id = id, .name = std::move(*name)});
-        parse_syscall_state(read_file_start(folder + "syscall").value_or(""), threads.back());
+        parse_syscall_state(read("syscall").value_or(""), threads.back());
         std::size_t length = 0;
         syscall(SYS_get_robust_list, raw(id), &threads.back().robust_list, &length);
     }
@@ -180,10 +182,8 @@ KernelRoots ProcAccess::kernel_roots() {
 }
 
 std::optional<std::uint64_t> ProcAccess::cpu_nanoseconds() {
-    clockid_t clock{};
-    timespec time{};
-    if (clock_getcpuclockid(raw(thread_), &clock) != 0 || clock_gettime(clock, &time) != 0) return std::nullopt;
-    return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+    const std::optional<Duration> time = read_cpu_time(thread_);
+    return time ? std::optional(time->count()) : std::nullopt;
 }
 
 }  // namespace heaptap

@@ -92,13 +92,17 @@ std::optional<CodeMap::Region> ProcessCode::find_original(const std::vector<Mapp
 }
 
 std::optional<CodeSizes> ProcessCode::read_proc(Reload reload) {
-    last_read_ = now();
+    const Instant start = now();
     const auto read = [thread = thread_] {
         auto mappings = read_mappings(thread);
         return std::pair(mappings ? 0 : errno, std::move(mappings).value_or(std::vector<Mapping>()));
     };
     std::vector<Mapping> mappings;
     std::tie(error_, mappings) = proc_.ask(thread_, read).value_or(std::pair(ETIMEDOUT, mappings));
+    // Most unknown addresses are garbage, and the list may be long, so they seldom cause another reading.
+    constexpr int kRestPerReading = 500;
+    next_search_ = start + std::clamp<Duration>(kRestPerReading * (now() - start), std::chrono::seconds(1),
+                                                std::chrono::seconds(30));
     if (mappings.empty()) return std::nullopt;
     // During an exec, before its event arrives, /proc describes the next image. A moved vDSO gives that away.
     if (const auto vdso = std::ranges::find(mappings, "[vdso]", &Mapping::path); vdso != mappings.end()) {
@@ -124,9 +128,8 @@ std::optional<CodeSizes> ProcessCode::read_proc(Reload reload) {
 }
 
 const CodeMap::Region* ProcessCode::find_region(std::uint64_t address) {
-    // mremap moves code without a mapping record. But most unknown addresses are garbage, so limit the rereads.
-    constexpr Duration kMinReadInterval = std::chrono::seconds(1);
-    if (map_.find(address) == nullptr && now() - last_read_ > kMinReadInterval) refresh();
+    // mremap moves code without a mapping record.
+    if (map_.find(address) == nullptr && now() > next_search_) refresh();
     return map_.find(address);
 }
 

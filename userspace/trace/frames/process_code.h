@@ -50,7 +50,7 @@ class ProcessCode final : public ImageCode {
     ProcessRuntimes runtimes_;
     std::optional<std::uint64_t> vdso_;
     std::map<StackId, StackPieces> pieces_;
-    Instant last_read_;
+    Instant next_search_;
     bool map_may_be_stale_ = false;
     std::optional<FileKey> last_sought_;
     bool changed_ = true;

@@ -203,7 +203,12 @@ void HeapSource::read_counters() {
     counters_.cost = {};
     for (meter& each : slot_.meters) counters_.cost += Duration(std::atomic_ref(each.cost_ns).load());
     counters_.interval = std::atomic_ref(slot_.interval);
+}
+
+void HeapSource::read_cpu_time(Instant time) {
     cpu_ = std::max(cpu_, context_.proc.cpu_time(subject_.pid).value_or(cpu_));
+    // The kernel adds up all threads for each reading, and the total need only be right to 1%.
+    cpu_time_due_ = time + (time - started_) / 100;
 }
 
 void HeapSource::tend(Instant time) {
@@ -218,12 +223,14 @@ void HeapSource::tend(Instant time) {
     seemed_to_grow_ = seemed_to_grow_ || (!from_start_ && !windowed() && ledger_->grows());
     adjust_sampling();
     read_counters();
+    if (time >= cpu_time_due_) read_cpu_time(time);
 }
 
 void HeapSource::end(Instant time) {
     probes_.remove();
     if (open_since_) covered_ += time - *std::exchange(open_since_, std::nullopt);
     read_counters();
+    read_cpu_time(time);
     ended_ = time;
     rss_at_end_ = subject_.rss.movement();
     if (ledger_) ledger_->finish(time);

@@ -65,6 +65,7 @@ class HeapSource final : public SampleSource {
     void count_rounding(const block_entry& block, int sign);
     void adjust_sampling();
     void read_counters();
+    void read_cpu_time(Instant time);
     void end(Instant time);
 
     [[nodiscard]] std::string why_untraced() const;
@@ -92,6 +93,7 @@ class HeapSource final : public SampleSource {
     std::unordered_map<StackId, spill_entry> spills_seen_;
 
     Instant started_;
+    Instant cpu_time_due_;
     std::optional<Instant> open_since_;
     Duration covered_{};
     std::optional<Instant> ended_;
