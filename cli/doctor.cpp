@@ -84,7 +84,7 @@ std::string predict(const HostFacts& host, const Heap& heap, double faults_per_s
                 fmt::format("~{} allocations a second, and as many frees", format_count(std::llround(rate)))) +
            "Predicted cost at this rate:\n" + line("default", by_default) +
            line("--sample-bytes", share(sampled) + " (512k, with --budget off)") + line("--exact", share(exact)) +
-           line("--pages", share(faults_per_second * kPageFaultInTraps * trap) + " (with --no-heap)");
+           line("--pages", share(faults_per_second * seconds(price_of_page_fault(host.costs))) + " (with --no-heap)");
 }
 
 std::string examine(Tracer& tracer, Pid pid) {

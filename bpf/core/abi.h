@@ -369,7 +369,7 @@ struct kernel_sampler {
     __u32 wants_movable;
     __u32 lost;
     __u64 count;
-    __u64 padding[4];
+    __u64 padding[3];
 };
 
 // One traced image, in memory that user space maps. Probes carry the index of their slot in their cookie.
@@ -402,7 +402,8 @@ struct trace_slot {
     __u64 spilled_sites;
     __u64 lost[LOSS_REASONS];
     __u64 lost_pages;
-    __u64 faults;  // not atomic, so a few go uncounted
+    __u64 lock_hits;  // of the hook on its mmap lock, which stays between windows; an estimate
+    __u64 faults;     // not atomic, so a few go uncounted
     __s64 last_rss_pages;
     __s64 unclaimed_pages;
     struct page_sampler pages;

@@ -53,8 +53,24 @@ static __always_inline void report_to_holder(struct task_struct* task) {
     if (!(BPF_CORE_READ(task, blocked.sig[0]) & 1UL << (SIGCHLD - 1))) bpf_send_signal_thread(SIGCHLD);
 }
 
+static __always_inline struct trace_slot* guarded_slot(struct task_struct* task) {
+    const __u32 pid = visible_pid(task);
+    const struct code_guard* guard = bpf_map_lookup_elem(&code_guards, &pid);
+    struct trace_slot* slot = guard ? bpf_map_lookup_elem(&trace_slots, &guard->slot) : NULL;
+    return slot && slot->trace == guard->trace ? slot : NULL;
+}
+
+// Every process on the host comes here, so only a random few of the hits look their process up.
+static __always_inline void count_lock_hit(void) {
+    enum { COUNTED_ONE_IN = 64 };
+    if (bpf_get_prandom_u32() % COUNTED_ONE_IN) return;
+    struct trace_slot* slot = guarded_slot((void*)bpf_get_current_task());
+    if (slot) __sync_fetch_and_add(&slot->lock_hits, COUNTED_ONE_IN);
+}
+
 // Runs before the system call changes anything. Its signals arrive as that call returns.
 static __always_inline void before_mapping_change(void) {
+    count_lock_hit();
     const struct system_call call = system_call_of(user_registers());
     if (!maps_file_code(&call) && !allows_execution(&call) && call.number != SYSCALL_MREMAP) return;
     struct task_struct* task = (void*)bpf_get_current_task();
@@ -97,9 +113,6 @@ static __always_inline void drop_guard(__u32 pid) {
 // A task gets its `utask` at its first uprobe hit, so a vfork child that has one has used its parent's heap.
 static __always_inline void count_unseen_vfork_child(struct task_struct* task) {
     if (!links_skip_vfork_children || !BPF_CORE_READ(task, vfork_done) || !BPF_CORE_READ(task, utask)) return;
-    const __u32 pid = visible_pid(task);
-    const struct code_guard* guard = bpf_map_lookup_elem(&code_guards, &pid);
-    struct trace_slot* slot = guard ? bpf_map_lookup_elem(&trace_slots, &guard->slot) : NULL;
-    if (slot && slot->trace == guard->trace && slot->meters[METER_HEAP].window && !slot->vfork_linked)
-        count_loss(slot, LOSS_VFORK_CHILD);
+    struct trace_slot* slot = guarded_slot(task);
+    if (slot && slot->meters[METER_HEAP].window && !slot->vfork_linked) count_loss(slot, LOSS_VFORK_CHILD);
 }

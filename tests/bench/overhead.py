@@ -54,7 +54,7 @@ def million_calls(allocator: str) -> Iterator[Service]:
 
 @contextmanager
 def maps_per_request() -> Iterator[Service]:
-    with Child(PROGRAMS / "crowded", "maps", 20_000_000) as service:
+    with Child(PROGRAMS / "crowded", "maps", 10_000_000) as service:
         yield Service(service.pid, service, True)
 
 

@@ -57,6 +57,27 @@ TEST(BudgetInForce, ABusyProcessLosesNoMoreByItsOwnClock) {
     EXPECT_EQ(heap.peak_bytes, std::nullopt);
 }
 
+TEST(BudgetInForce, TheCostIncludesTheHookOnTheMmapLock) {
+    // Python's own allocator serves this loop, so it meets no probe.
+    Child python({"/usr/bin/python3", "-uc", R"(
+import mmap
+print()
+while True:
+    for _ in range(int(input())): mmap.mmap(-1, 4096).close()
+    print()
+)"});
+    python.read_line();
+    const auto seconds_stated_for = [&](const char* mappings) {
+        Attached attached(python, {});
+        python.ask(mappings);
+        const Snapshot snapshot = attached.stop().snapshot;
+        const Heap& heap = heap_of(snapshot.processes.at(0));
+        EXPECT_LT(heap.probe_hits, 100U);
+        return heap.overhead_ratio.value() * heap.traced_seconds.value();
+    };
+    EXPECT_GT(seconds_stated_for("100000"), 3 * seconds_stated_for("0"));
+}
+
 TEST(BudgetInForce, ALibraryLoadedByABusyProcessIsNamedWithoutMappingRecords) {
     Child python({"/usr/bin/python3", "-uc", R"(
 import ctypes, sys, time

@@ -9,8 +9,12 @@ using census::Depth;
 constexpr Duration kMinLookInterval = 400ms;
 constexpr Duration kMaxLookInterval = 30s;
 constexpr Duration kFirstAnswer = 30s;
-// With what it may save, this comes to 45% of the budget over a watch. The probes keep to half of it.
-constexpr double kShareOfBudget = 0.3;
+// With what it may save, this comes to half of the budget over a watch. The probes keep to the other half.
+constexpr double kShareOfBudget = 0.4;
+constexpr int kSavingsInWatch = 4;
+constexpr int kQuickLooksInFullOne = 5;
+// Two full looks must fit into the longest watch, with the quick ones that a verdict needs.
+constexpr Duration kMaxPausesOfFullLook = 45s;
 
 /// For one kind of look.
 struct Pace {
@@ -37,7 +41,7 @@ LookSchedule::LookSchedule(const Terms& terms, Depth deepest, Instant start)
     : start_(start),
       watch_(terms.watch),
       deepest_(deepest),
-      paid_until_(start - watch_ / 2),
+      paid_until_(start - watch_ / kSavingsInWatch),
       quick_{start},
       full_{start},
       random_(start.time_since_epoch().count()) {
@@ -51,7 +55,9 @@ Duration LookSchedule::pause_at(Instant time) {
 
 void LookSchedule::note(Depth depth, const Effort& effort, std::size_t peers) {
     Kind& kind = depth == Depth::Sizes ? quick_ : full_;
-    const Pace& pace = deepest_ == Depth::Sizes ? kOnlyQuickPace : depth == Depth::Sizes ? kQuickPace : kFullPace;
+    kind.last = effort;
+    const bool is_alone = deepest_ == Depth::Sizes || budget_for_full_looks();
+    const Pace& pace = depth != Depth::Sizes ? kFullPace : is_alone ? kOnlyQuickPace : kQuickPace;
     // The first look also reads the program's files.
     const double cpu_factor = static_cast<double>(peers) / pace.share_of_cpu / (kind.taken == 0 ? 4 : 1);
     // Someone may be reading a long watch as it goes, so it starts like a short one.
@@ -61,9 +67,10 @@ void LookSchedule::note(Depth depth, const Effort& effort, std::size_t peers) {
                                   times(effort.time, pace.stretch)});
     if (income_) {
         interval = std::max(interval, times(effort.cost, 1 / (*income_ * pace.share_of_income)));
-        paid_until_ = std::max(paid_until_, effort.start - watch_ / 2) + times(effort.cost, 1 / *income_);
+        paid_until_ = std::max(paid_until_, effort.start - watch_ / kSavingsInWatch) + times(effort.cost, 1 / *income_);
     }
-    kind = {effort.start + interval, effort, kind.taken + 1};
+    kind.due = effort.start + interval;
+    kind.taken++;
     // A full look begins with a quick one.
     if (depth != Depth::Sizes && quick_.last) {
         quick_.due += effort.start - quick_.last->start;
@@ -73,12 +80,22 @@ void LookSchedule::note(Depth depth, const Effort& effort, std::size_t peers) {
 
 Instant LookSchedule::affordable_at(const Kind& kind) const {
     if (!income_ || !kind.last) return start_;
-    return paid_until_ + std::min(times(kind.last->cost, 1 / *income_), watch_ / 2);
+    return paid_until_ + std::min(times(kind.last->cost, 1 / *income_), watch_ / kSavingsInWatch);
 }
 
-Instant LookSchedule::due(Depth depth) const { return std::max(kind(depth).due, affordable_at(kind(depth))); }
+std::optional<double> LookSchedule::budget_for_full_looks() const {
+    if (!income_ || !quick_.last || full_.taken != 0) return std::nullopt;
+    const double income = kQuickLooksInFullOne * seconds(quick_.last->cost) / seconds(kMaxPausesOfFullLook);
+    return income > *income_ ? std::optional(income / kShareOfBudget) : std::nullopt;
+}
+
+Instant LookSchedule::due(Depth depth) const {
+    if (depth != Depth::Sizes && budget_for_full_looks()) return Instant::max();
+    return std::max(kind(depth).due, affordable_at(kind(depth)));
+}
 
 bool LookSchedule::wants_last(Depth depth, Instant time) const {
+    if (due(depth) == Instant::max()) return false;
     const Kind& wanted = kind(depth);
     if (wanted.taken < 2) return true;  // it takes two to tell what has changed
     return affordable_at(wanted) <= time && time > wanted.last->start + 2 * wanted.last->time;
@@ -86,7 +103,7 @@ bool LookSchedule::wants_last(Depth depth, Instant time) const {
 
 std::optional<LookAllowance> LookSchedule::allowance(Instant time) const {
     if (!income_) return std::nullopt;
-    return LookAllowance{seconds(std::min(time - paid_until_, watch_ / 2)) * *income_, *income_};
+    return LookAllowance{seconds(std::min(time - paid_until_, watch_ / kSavingsInWatch)) * *income_, *income_};
 }
 
 }  // namespace heaptap

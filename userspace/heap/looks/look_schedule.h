@@ -42,6 +42,8 @@ class LookSchedule {
     [[nodiscard]] Instant due(census::Depth depth) const;
     /// Whether to take such a look once more as the watch ends.
     [[nodiscard]] bool wants_last(census::Depth depth, Instant time) const;
+    /// The budget that it would take, if this one is too small to finish a full look in time. Then none is due.
+    [[nodiscard]] std::optional<double> budget_for_full_looks() const;
     [[nodiscard]] std::optional<LookAllowance> allowance(Instant time) const;
 
   private:

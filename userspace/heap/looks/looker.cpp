@@ -1,5 +1,9 @@
 #include "heap/looks/looker.h"
 
+#include <fmt/core.h>
+
+#include <cmath>
+
 #include "system/process/proc_files.h"
 
 namespace heaptap {
@@ -173,6 +177,13 @@ void Looker::look(Case& chosen, Depth depth) {
     if (depth == Depth::Graph) chosen.graph_failures = 0;
     const Duration cpu = std::chrono::milliseconds(sampled.look.cpu_ms);
     chosen.schedule.note(depth, {start, now() - start, cpu, sampled.look.lock_use.cost()}, cases_.size());
+    if (const auto budget = chosen.schedule.budget_for_full_looks(); budget && chosen.wish.wants_graph) {
+        constexpr double kPercentWithMargin = 150;
+        sampled.look.result.caveats.push_back(fmt::format(
+            "It changes its mappings so often that reading its holders and lost blocks does not fit the budget. "
+            "--budget {} would read them.",
+            std::ceil(kPercentWithMargin * *budget)));
+    }
     deliver(chosen, std::move(sampled), start);
 }
 

@@ -35,7 +35,7 @@ Duration LockUse::cost() const {
     const auto real = [](std::uint64_t count) { return static_cast<double>(count); };
     const double clashes_per_long_hold = real(clashes) / real(brief_time + 1) * real(long_time);
     return from_seconds(
-        (real(clash_time) + real(other_time) + real(long_time) * std::min(1.0, clashes_per_long_hold / 2)) / 1e9);
+        (2 * real(clash_time) + real(other_time) + real(long_time) * std::min(1.0, clashes_per_long_hold / 2)) / 1e9);
 }
 
 void LockMeter::hold_briefly(const std::function<void()>& call) {

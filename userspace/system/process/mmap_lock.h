@@ -11,7 +11,7 @@
 namespace heaptap {
 
 /// The most that is read under one hold of the lock. With more, the process stops spinning for it and goes to sleep.
-constexpr std::size_t kMaxBytesUnderLock = 128 << 10;
+constexpr std::size_t kMaxBytesUnderLock = 256 << 10;
 
 /// How a reader has used the locks of a process. Times are in nanoseconds.
 struct LockUse {
@@ -25,7 +25,8 @@ struct LockUse {
     /// An estimate of how long the process has waited. It is 0 for one that does not change its mappings.
     ///
     /// In a clash, the process must wake the reader, and then waits for its call to end. So each costs it about as long
-    /// as that call took. Clashes also tell how often it wants the lock, and so how much of a long hold it feels.
+    /// as that call took. As often, it is the process that finds the lock taken, which the reader cannot see. Clashes
+    /// also tell how often it wants the lock, and so how much of a long hold it feels.
     [[nodiscard]] Duration cost() const;
 };
 

@@ -53,8 +53,10 @@ struct TrapCosts {
                                        &TrapCosts::round_trip};
 };
 
-/// The cost of a traced page fault without a stack walk, relative to an emulated trap; from the pages benchmark.
-constexpr double kPageFaultInTraps = 0.35;
+/// A traced page fault without a stack walk; from the pages benchmark. Only a part varies with the host as traps do.
+constexpr Duration price_of_page_fault(const TrapCosts& costs) { return Duration(280) + costs.emulated / 6; }
+/// A hit of the hook on the mmap lock, with its share of the kernel's work for mapping records, in emulated traps.
+constexpr double kLockHitInTraps = 0.35;
 
 /// Throws CannotTrace, naming what is missing.
 KernelFeatures detect_features();

@@ -78,9 +78,23 @@ TEST(LookSchedule, LooksNeverCostMoreThanHalfOfTheBudget) {
         for (const Duration length : {30s, 600s}) {
             const Watch watch = simulate(100ms, cost, length);
             EXPECT_LE(watch.cost_ratio, 0.005);
-            EXPECT_GE(watch.full_looks, 2);
+            // At 40 ms, one full look would take 50 s.
+            EXPECT_EQ(watch.full_looks >= 2, cost < 40ms);
+            EXPECT_GE(watch.quick_looks, cost == 40ms ? 3 : 1);
         }
     }
+}
+
+TEST(LookSchedule, NamesABudgetThatAffordsTheFullLooksThatItLeavesOut) {
+    const auto after_quick_look = [](double budget) {
+        LookSchedule schedule({.budget = budget}, Depth::Graph, Instant{1h});
+        schedule.note(Depth::Sizes, {Instant{1h}, 1s, 1s, 100ms}, 1);
+        return schedule;
+    };
+    const LookSchedule poor = after_quick_look(0.01);
+    EXPECT_EQ(poor.due(Depth::Graph), Instant::max());
+    EXPECT_FALSE(poor.wants_last(Depth::Graph, Instant{2h}));
+    EXPECT_LT(after_quick_look(poor.budget_for_full_looks().value() * 1.01).due(Depth::Graph), Instant{1h + 30s});
 }
 
 }  // namespace

@@ -52,6 +52,7 @@ class TableReader {
     template <typename Visit>
     void scan(AddressRange range, Visit visit) {
         for (std::uint64_t start = round_down(range.start, kPageBytes); start < range.end; start += kPageBytes) {
+            prefetch({start, range.end});
             const auto words = get<PageWords>(start);
             if (!words || *words == PageWords{}) continue;
             for (std::size_t index = 0; index < words->size(); index++) {

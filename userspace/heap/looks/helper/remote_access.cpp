@@ -23,9 +23,13 @@ void RemoteAccess::close() {
 
 void RemoteAccess::keep_to_allowance() {
     constexpr Duration kNap = std::chrono::milliseconds(50);
-    while (allowance_ &&
-           seconds(meter().peek().cost()) > allowance_->seconds + allowance_->rate * seconds(now() - opened_))
-        std::this_thread::sleep_for(kNap);
+    // A pause wastes what was read ahead, so save up for a burst.
+    constexpr double kSecondsOfBurst = 0.001;
+    const auto balance = [&] {
+        return allowance_->seconds + allowance_->rate * seconds(now() - opened_) - seconds(meter().peek().cost());
+    };
+    if (!allowance_ || balance() >= 0) return;
+    while (balance() < std::min(kSecondsOfBurst, allowance_->rate)) std::this_thread::sleep_for(kNap);
 }
 
 void RemoteAccess::copy_pages(std::uint64_t address, std::span<std::byte> into, std::uint64_t limit,

@@ -200,7 +200,9 @@ void HeapSource::read_counters() {
         counters_.lost.at(reason) = std::atomic_ref(slot_.lost[reason]);
     counters_.hits = std::atomic_ref(slot_.hits);
     counters_.spilled = std::atomic_ref(slot_.spilled);
-    counters_.cost = {};
+    // No window bounds this part, so it is stated but not charged.
+    const auto lock_hits = static_cast<double>(std::atomic_ref(slot_.lock_hits).load());
+    counters_.cost = from_seconds(lock_hits * kLockHitInTraps * slot_.emulated_ns / 1e9);
     for (meter& each : slot_.meters) counters_.cost += Duration(std::atomic_ref(each.cost_ns).load());
     counters_.interval = std::atomic_ref(slot_.interval);
 }

@@ -21,8 +21,7 @@ class FaultSwitch final : public MeteredSwitch {
         for (const FaultEvents& thread : threads_) thread.set_enabled(false);
     }
     void set_prices(const HitPrices& prices) override {
-        const Duration price = std::chrono::duration_cast<Duration>(prices.costs.emulated * kPageFaultInTraps);
-        std::atomic_ref(sampler_.fault_ns) = price.count();
+        std::atomic_ref(sampler_.fault_ns) = price_of_page_fault(prices.costs).count();
     }
 
   private:
