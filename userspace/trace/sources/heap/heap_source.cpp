@@ -202,7 +202,7 @@ void HeapSource::read_counters() {
     counters_.spilled = std::atomic_ref(slot_.spilled);
     // No window bounds this part, so it is stated but not charged.
     const auto lock_hits = static_cast<double>(std::atomic_ref(slot_.lock_hits).load());
-    counters_.cost = from_seconds(lock_hits * kLockHitInTraps * slot_.emulated_ns / 1e9);
+    counters_.cost = from_seconds(lock_hits * kLockHitInTraps * std::atomic_ref(slot_.emulated_ns).load() / 1e9);
     for (meter& each : slot_.meters) counters_.cost += Duration(std::atomic_ref(each.cost_ns).load());
     counters_.interval = std::atomic_ref(slot_.interval);
 }

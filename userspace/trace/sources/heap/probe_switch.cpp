@@ -121,7 +121,7 @@ void ProbeSwitch::start_sampling() {
 }
 
 void ProbeSwitch::set_prices(const HitPrices& prices) {
-    slot_.emulated_ns = prices.costs.emulated.count();
+    std::atomic_ref(slot_.emulated_ns) = prices.costs.emulated.count();
     slot_.stepped_ns = prices.costs.stepped.count();
     slot_.return_ns = prices.costs.return_trap.count();
     slot_.round_trip_ns = prices.costs.round_trip.count();
