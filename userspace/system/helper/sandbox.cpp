@@ -101,6 +101,7 @@ bool filter_system_calls(Work work) {
               SYS_clock_gettime, SYS_clock_nanosleep, SYS_getrusage, SYS_exit}) {
             allow(call);
         }
+        allow(SYS_nanosleep);  // ThreadSanitizer's own thread would spin without it
         allow(SYS_madvise, {{2, SCMP_CMP_EQ, MADV_HUGEPAGE}});
         allow(SYS_ioctl, {{1, SCMP_CMP_EQ, kScanPageMap}});
         allow(SYS_clone, {{0, SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD}});
