@@ -13,6 +13,7 @@ constexpr Duration kFirstAnswer = 30s;
 constexpr double kShareOfBudget = 0.4;
 constexpr int kSavingsInWatch = 4;
 constexpr int kQuickLooksInFullOne = 5;
+constexpr double kLeastStretch = 1.2;  // leaves room for a quick look between two full ones
 // Two full looks must fit into the longest watch, with the quick ones that a verdict needs.
 constexpr Duration kMaxPausesOfFullLook = 45s;
 
@@ -65,6 +66,11 @@ void LookSchedule::note(Depth depth, const Effort& effort, std::size_t peers) {
                                   std::uniform_real_distribution(1.0, 1.15)(random_));
     Duration interval = std::max({std::min(times(effort.cpu, cpu_factor), needed), pace.pauses * pause_at(effort.start),
                                   times(effort.time, pace.stretch)});
+    // The answer waits for the second full look, so a slow one should end with the watch.
+    if (depth != Depth::Sizes && kind.taken == 0) {
+        const Duration until_latest = start_ + watch_ - effort.time - effort.start;
+        interval = std::min(interval, std::max(until_latest, times(effort.time, kLeastStretch)));
+    }
     if (income_) {
         interval = std::max(interval, times(effort.cost, 1 / (*income_ * pace.share_of_income)));
         paid_until_ = std::max(paid_until_, effort.start - watch_ / kSavingsInWatch) + times(effort.cost, 1 / *income_);

@@ -91,8 +91,8 @@ void Looker::work() {
         next = std::min(next, std::max(due, rested));
         if (chosen == nullptr || start < next) continue;
         look(*chosen, depth);
-        // A verdict needs many quick looks, so the full ones get half of the time at most.
-        if (depth == Depth::Graph) graphs_rested = now() + (now() - start);
+        // A verdict needs many quick looks, so the full ones of several processes get half of the time at most.
+        if (depth == Depth::Graph && cases_.size() > 1) graphs_rested = now() + (now() - start);
         const auto earns = [this](Duration time) { return from_seconds(seconds(time) / limits_.time_share); };
         rested = std::max(rested, start - earns(kMaxSavedTime)) + earns(now() - start);
     }

@@ -24,10 +24,17 @@ double spendable(double budget) {
     return std::clamp(budget - kCostOfLooks, budget / 2, budget * 3 / 4);
 }
 
-/// The heap's switch is also charged for the other switches' costs, so it gets whatever they leave.
+/// How much of what the other switches leave goes to windows. Every call in a window is slow, so under a small budget
+/// they must touch too few requests to move the 99.9th percentile of latency.
+double share_of_windows(double budget) {
+    constexpr double kBudgetForWholeShare = 0.0167;
+    return std::clamp(budget / kBudgetForWholeShare, 0.6, 1.0);
+}
+
+/// The heap's switch is also charged for the other switches' costs.
 double allowed_for(SwitchId id, double budget) {
     constexpr std::array<double, METERS> kShares{0, 0.26, 0.19};
-    return id.meter == METER_HEAP ? spendable(budget) : budget * kShares.at(id.meter);
+    return id.meter == METER_HEAP ? spendable(budget) * share_of_windows(budget) : budget * kShares.at(id.meter);
 }
 
 }  // namespace
@@ -85,7 +92,7 @@ void Budget::observe(SwitchId id, Instant time, const Usage& usage) {
     bucket.balance = std::min(bucket.balance + bucket.income * elapsed - cost, savings);
     host_balance_ -= cost;
     if (const auto heap = buckets_.find({id.trace}); id.meter != METER_HEAP && heap != buckets_.end())
-        heap->second.balance -= cost;
+        heap->second.balance -= cost * share_of_windows(limits_.ratio);
     if (bucket.tail_so_far) *bucket.tail_so_far += cost;
     bucket.observed = time;
     bucket.usage = usage;

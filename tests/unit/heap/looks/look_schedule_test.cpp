@@ -13,6 +13,7 @@ struct Watch {
     int full_looks = 0;
     double cpu_share = 0;
     double cost_ratio = 0;
+    Duration length{};
 };
 
 /// A full look takes five times as much of everything as a quick one. A look that is short of allowance takes longer.
@@ -42,6 +43,7 @@ Watch simulate(Duration quick_time, Duration quick_cost, Duration length = 30s) 
     }
     time = std::max(time, start + length);
     if (schedule.wants_last(Depth::Graph, time)) look(Depth::Graph);
+    watch.length = time - start;
     watch.cpu_share = seconds(cpu) / seconds(time - start);
     watch.cost_ratio = seconds(cost) / seconds(time - start);
     return watch;
@@ -60,6 +62,13 @@ TEST(LookSchedule, ALargeHeapStillGetsTheLooksThatAVerdictNeeds) {
     const Watch watch = simulate(1s, 0s);
     EXPECT_GE(watch.quick_looks + watch.full_looks, 5);
     EXPECT_GE(watch.full_looks, 2);
+}
+
+TEST(LookSchedule, TheSecondOfTwoSlowFullLooksDoesNotWaitForTheEndOfTheWatch) {
+    const Watch watch = simulate(2800ms, 0s);
+    EXPECT_EQ(watch.full_looks, 2);
+    EXPECT_GE(watch.quick_looks, 2);
+    EXPECT_LT(watch.length, 30s + 14s / 2);
 }
 
 TEST(LookSchedule, QuickLooksAloneAreEnoughForAFitInThirtySeconds) {

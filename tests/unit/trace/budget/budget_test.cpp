@@ -103,6 +103,17 @@ TEST(Budget, ABusyProcessPaysNearlyTheBudgetAndNoMore) {
     EXPECT_NEAR(process.openings, 60, 15);
 }
 
+TEST(Budget, UnderOnePercentWindowsTouchFewerThanOneRequestInAThousand) {
+    // Traps make a request five times as long.
+    constexpr double kCostShare = 0.8;
+    Host host({.ratio = 0.01, .cpus = 2, .expected_tail = 1ms});
+    const Simulated& process = host.add({.cost_share = kCostShare});
+    host.run(60s);
+    const double share_of_requests = share(process, 60s) * (1 - kCostShare) / kCostShare;
+    EXPECT_LT(share_of_requests, 0.001);
+    EXPECT_GT(process.openings, 30);
+}
+
 TEST(Budget, AQuietProcessIsTracedWithoutABreak) {
     Host host;
     const Simulated& process = host.add({.cost_share = 0.01, .cpus = 0.05});
