@@ -42,13 +42,13 @@ void CopyLanes::Lane::serve(const Source& source) {
     walkers_end_.reset();
     // Detached, since a process can hold its mmap lock for ever.
     std::thread([ring = ring_, socket = std::move(openers_end_), source] {
-        const std::unique_ptr<std::array<std::byte, kParcelBytes>> buffer(new std::array<std::byte, kParcelBytes>);
+        const std::unique_ptr<Pages> buffer(new Pages);
         AddressRange range;
         for (std::size_t turn = 0; read(socket.get(), &range, sizeof range) == sizeof range; turn++) {
             if (range.start >= range.end || size_of(range) > kParcelBytes ||
                 (range.start | range.end) % kStateBytes != 0)
                 return;
-            fill(ring->at(turn % kParcels), range, source, *buffer);
+            fill(ring->at(turn % kParcels), range, source, buffer->bytes);
             if (write(socket.get(), "", 1) != 1) return;
         }
     }).detach();

@@ -39,8 +39,12 @@ class CopyLanes {
     static constexpr std::size_t kParcelBytes = 512 << 10;
     static constexpr std::size_t kStateBytes = 4096;  // divides every page size
 
-    struct alignas(kStateBytes) Parcel {
+    /// On AMD's Zen 3, the kernel copies several times slower to just past a page boundary, which is where malloc puts
+    /// a large block.
+    struct alignas(kStateBytes) Pages {
         std::array<std::byte, kParcelBytes> bytes;
+    };
+    struct Parcel : Pages {
         std::array<PageState, kParcelBytes / kStateBytes> states;
         LockUse use;
     };
