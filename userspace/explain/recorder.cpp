@@ -273,10 +273,9 @@ HostHooks Recorder::useful_hooks() const {
     };
     using enum Measure;
     const auto large = by_size_.find(census::Key{kLargeSizeClass});
-    return {
-        .ranges = any_rises({Mappings, Stacks, Runtime, Shared}) ||
-                  (large != by_size_.end() && may_be_rising(large->second.part.finding.history, least_gain(Blocks))),
-        .kernel_pages = any_rises({Shared, Pipes, Sockets, Descriptors, PageTables})};
+    return {.pages = any_rises({Mappings, Stacks, Runtime, Shared}) ||
+                     (large != by_size_.end() && may_be_rising(large->second.part.finding.history, least_gain(Blocks))),
+            .kernel_pages = any_rises({Shared, Pipes, Sockets, Descriptors, PageTables})};
 }
 
 std::vector<const Recorder::Tracked*> Recorder::current_parts() const {

@@ -11,11 +11,11 @@ constexpr double kDefaultBudget = 0.02;
 
 /// The hooks that fire for every process on the host, which so pays for them.
 struct HostHooks {
-    bool ranges = false;  // on mappings and new threads
+    bool pages = false;  // on page faults, mappings and new threads
     bool kernel_pages = false;
 
     HostHooks& operator|=(HostHooks other) {
-        return *this = {ranges || other.ranges, kernel_pages || other.kernel_pages};
+        return *this = {pages || other.pages, kernel_pages || other.kernel_pages};
     }
 };
 

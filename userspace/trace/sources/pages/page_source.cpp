@@ -53,15 +53,6 @@ std::vector<FaultEvents> PageSource::open_events() {
     return opened;
 }
 
-void PageSource::follow_ranges_if_useful() {
-    if (follows_ranges_ || !(reported() || subject_.useful_hooks.ranges)) return;
-    follows_ranges_ = true;
-    if (const int error = context_.kernel.follow_ranges(subject_.slot)) {
-        notes_.push_back(fmt::format("MAP_POPULATE, mlock, mremap and the start of threads cannot be followed: {}.",
-                                     errno_text(error)));
-    }
-}
-
 void PageSource::start() {
     notes_.clear();
     std::vector<FaultEvents> events = open_events();
@@ -70,8 +61,10 @@ void PageSource::start() {
     slot_.pages = {.credit = kPageCredit, .counts_faulted = reported() ? 1U : 0U};
     if (const int error = context_.kernel.follow_pages(subject_.pid, subject_.slot))
         notes_.push_back(fmt::format("Page faults cannot be followed: {}.", errno_text(error)));
-    follows_ranges_ = false;
-    follow_ranges_if_useful();
+    if (const int error = context_.kernel.follow_ranges(subject_.slot)) {
+        notes_.push_back(fmt::format("MAP_POPULATE, mlock, mremap and the start of threads cannot be followed: {}.",
+                                     errno_text(error)));
+    }
     if (governed()) {
         context_.governor->add({subject_.trace, METER_FAULTS}, switch_,
                                {.cpu_share = context_.proc.cpu_share(subject_.pid)});
@@ -150,10 +143,9 @@ void PageSource::check_pages(Instant time) {
 }
 
 void PageSource::tend(Instant time) {
-    const bool wanted = reported() || subject_.explained;
+    const bool wanted = reported() || (subject_.explained && subject_.useful_hooks.pages);
     if (std::exchange(started_, wanted) != wanted) wanted ? start() : stop();
     if (!switch_) return;
-    follow_ranges_if_useful();
     followed_ = reported();
     slot_.pages.counts_faulted = followed_ ? 1 : 0;
     lost_events_ = slot_.lost_pages;

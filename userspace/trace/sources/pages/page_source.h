@@ -24,7 +24,6 @@ class PageSource final : public SampleSource {
     [[nodiscard]] bool reported() const { return context_.options.pages || subject_.heap_gave_up; }
     [[nodiscard]] bool governed() const;
     std::vector<FaultEvents> open_events();
-    void follow_ranges_if_useful();
     void start();
     void stop();
     void adjust_level(Instant time);
@@ -33,7 +32,6 @@ class PageSource final : public SampleSource {
     SourceContext& context_;
     TracedImage& subject_;
     trace_slot& slot_;
-    bool follows_ranges_ = false;
     bool started_ = false;
     bool followed_ = false;  // faults were followed at some time while reported() was true
     bool had_gaps_ = false;
