@@ -273,7 +273,7 @@ HostHooks Recorder::useful_hooks() const {
     };
     using enum Measure;
     const auto large = by_size_.find(census::Key{kLargeSizeClass});
-    return {.pages = any_rises({Mappings, Stacks, Runtime, Shared}) ||
+    return {.pages = any_rises({Mappings, Stacks, Runtime, Shared, Copies}) ||
                      (large != by_size_.end() && may_be_rising(large->second.part.finding.history, least_gain(Blocks))),
             .kernel_pages = any_rises({Shared, Pipes, Sockets, Descriptors, PageTables})};
 }

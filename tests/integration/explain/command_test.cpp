@@ -9,6 +9,7 @@
 #include "support/daemon/running_daemon.h"
 #include "support/guest.h"
 #include "support/tracing/trace.h"
+#include "system/process/proc_files.h"
 
 namespace heaptap::test {
 namespace {
@@ -63,6 +64,26 @@ TEST_F(Explain, NamesTheHolderAndTheLineOnOneScreenAndReportPrintsTheSame) {
     EXPECT_THAT(report({"--skip-frames", "cache_response"}), HasSubstr("Start at shop.cpp:34."));
     EXPECT_THAT(report({"--format", "folded"}),
                 ContainsRegex(R"(;main;handle_request.*;\[held: responses_by_request > shop::Response\] [0-9]{8}\s)"));
+}
+
+// While any process has an event for its page faults, every process on the host pays for each of its own.
+TEST_F(Explain, ALeakOfSmallBlocksOpensNoEventForPageFaults) {
+    constexpr int kThreads = 200;
+    Child service({program_path("crowded"), "threads", std::to_string(kThreads)});
+    service.read_line();
+    Child explain(command(service, {"-d", "10s"}));
+    int most_events = 0;
+    ASSERT_TRUE(eventually([&] {
+        int events = 0;
+        for_each_descriptor(Pid{explain.pid()}, [&](const std::string& /*number*/, std::string_view file) {
+            if (file == "anon_inode:[perf_event]") events++;
+            return true;
+        });
+        most_events = std::max(most_events, events);
+        return !explain.running();
+    }));
+    EXPECT_THAT(explain.finish().out, HasSubstr("allocated in remember_visitor"));
+    EXPECT_LT(most_events, kThreads);
 }
 
 TEST_F(Explain, ACacheThatHasFilledIsSteady) {

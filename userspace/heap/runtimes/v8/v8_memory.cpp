@@ -24,14 +24,15 @@ std::uint64_t size_in_v8_record(const V8Record& record, std::uint64_t chunk) {
 }
 
 /// An object begins with a tagged pointer to its map, and the map of a map is its own map. With compressed pointers,
-/// `Field` is a 32-bit offset from `base`.
+/// `Field` is a 32-bit offset from `base`. A map does not count, since memory that is filled with one odd value looks
+/// like one.
 template <typename Field>
 bool is_v8_object(MemoryReader& memory, std::uint64_t base, Field map) {
     const auto map_of = [&](Field object) {
         return object % 4 == 1 ? memory.value_at<Field>(base + object - 1).value_or(0) : 0;
     };
     const Field meta_map = map_of(map);
-    return meta_map != 0 && map_of(meta_map) == meta_map;
+    return meta_map != 0 && meta_map != map && map_of(meta_map) == meta_map;
 }
 
 /// 0 if no chunk begins there.
