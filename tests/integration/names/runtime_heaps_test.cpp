@@ -116,6 +116,12 @@ TEST_F(NodeHeap, IsToldFromWebAssemblysMemoryUnderAnyName) {
     EXPECT_THAT(node.advice_on("V8 heap"), HasSubstr("twice"));
 }
 
+TEST_F(NodeHeap, IsNotMemoryThatIsFilledWithOneValue) {
+    shell(R"(cc -rdynamic "$0/filled_beside_v8.c" -o filled)");
+    const Counted filled({folder / "filled"});
+    EXPECT_NEAR(filled.bytes_of("V8 heap and other mappings"), filled.count, kMiB);
+}
+
 using RubyHeap = NamesTest;
 
 TEST_F(RubyHeap, IsItsPagesOfObjects) {
