@@ -75,6 +75,25 @@ static long try_shared_region(__u32 place, struct shared_region_search* search) 
     return 1;
 }
 
+struct place_search {
+    struct shared_region_key key;
+    __u64 start;
+};
+
+static long try_place(__u32 step, struct place_search* search) {
+    const struct code_region* holder = bpf_map_lookup_elem(&shared_regions, &search->key);
+    if (!holder || holder->start == search->start) return 1;
+    search->key.place = (search->key.place + 1) % SHARED_REGIONS;
+    return 0;
+}
+
+// Linear probing, so a region replaces another only once all places are taken. Global, so it is verified once.
+__noinline __u32 place_for_region(__u32 trace, __u64 start) {
+    struct place_search search = {.key = {.trace = trace, .place = mix(0, start) % SHARED_REGIONS}, .start = start};
+    REPEAT(SHARED_REGIONS, try_place, &search);
+    return search.key.place;
+}
+
 // Some servers copy their code to anonymous huge pages at the same addresses. The copy keeps the original's module.
 static __always_inline void recognise_moved_code(struct thread_state* thread, __u64 address) {
     const __u32 trace = thread->trace;
@@ -118,7 +137,8 @@ static __noinline enum stack_end enter_region(struct thread_state* thread, __u64
     }
     if (!thread->region.module.id) recognise_moved_code(thread, address);
     if (index == CACHED_REGIONS || before.id != thread->region.module.id) {
-        const struct shared_region_key key = {.trace = thread->trace, .place = mix(0, vma.start) % SHARED_REGIONS};
+        const struct shared_region_key key = {.trace = thread->trace,
+                                              .place = place_for_region(thread->trace, thread->region.start)};
         const struct code_region region = thread->region;  // Linux 6.1 rejects a map value inside a function's argument
         bpf_map_update_elem(&shared_regions, &key, &region, BPF_ANY);
     }

@@ -55,6 +55,10 @@ TEST_P(Stacks, CrossRecursionLibcSignalsAndOddFrames) {
     expect_line_of_call(snapshot, 777);
 }
 
+TEST(ContendedMmapLock, DefersNoWalkThroughCodeThatWasSeenBefore) {
+    EXPECT_TRUE(whole_stacks_hold(trace_case({"contended_lock"}), {"visit_sites", "main"}));
+}
+
 TEST(LazyBinding, IsCrossed) {
     EXPECT_TRUE(whole_stacks_hold(trace_case({"lazy_binding"}), {"under_binding", "calls", "main"}));
 }

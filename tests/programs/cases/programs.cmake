@@ -31,7 +31,7 @@ foreach(source entry_points.c realloc.c threads.c fork_exec.c stacks.c nested_sa
     endif()
 endforeach()
 
-foreach(name coroutines many max_rss plugins sampling seccomp)
+foreach(name contended_lock coroutines many max_rss plugins sampling seccomp)
     traced_program(case_${name} ${cases}/${name}.c)
 endforeach()
 traced_program(case_first_plugin ${cases}/plugins.c LIBRARY OPTIONS -DPLUGIN=first_plugin -DSIZE=1000)
