@@ -117,18 +117,23 @@ class Examination {
     /// Ends early at a signal, or when nothing is left to watch.
     void run(std::optional<Duration> length) {
         Duration end = length.value_or(kUsualWatch);
-        if (!watch_until(end)) return;
+        const auto may_tell_more = [&] {
+            return !length && seconds(end) < kLongWatchSeconds && explanation_of(standing()).is_provisional;
+        };
         // Check the verdict only once per period, since each check is another chance of a false result from noise.
-        while (!length && seconds(end) < kLongWatchSeconds && explanation_of(standing()).is_provisional) {
+        for (; watch_until(end); end += kUsualWatch) {
+            if (!may_tell_more()) {
+                // The last looks add readings, which can unsettle the verdict.
+                if (!take_last_looks() || !may_tell_more()) return;
+                investigation_.resume_looks();
+            }
             if (end == kUsualWatch) {
                 progress_.reset();
                 mention(fmt::format("{} was too short to be sure, so the watch goes on; Ctrl-C ends it.",
                                     format_duration(end)));
                 progress_.emplace();
             }
-            if (!watch_until(end += kUsualWatch)) return;
         }
-        take_last_looks();
     }
 
   private:
@@ -151,11 +156,15 @@ class Examination {
         return true;
     }
 
-    void take_last_looks() {
+    /// Returns false if they were skipped or took too long.
+    bool take_last_looks() {
         const bool is_first = std::ranges::any_of(so_far(investigation_).processes, lacks_holders);
         const Instant deadline = now() + (is_first ? kMaxTimeForFirstHolders : kMaxTimeForLastLooks);
-        while (!investigation_.finish_looks(kProgressInterval) && now() < deadline && !endings_.take())
+        while (!investigation_.finish_looks(kProgressInterval)) {
+            if (now() >= deadline || endings_.take()) return false;
             progress_->show_stage("waiting for the last look at its memory; Ctrl-C skips it", 1);
+        }
+        return true;
     }
 
     Investigation& investigation_;

@@ -31,6 +31,8 @@ class Investigation final : private LookClient {
 
     /// Takes the last looks. Returns whether they are done within `patience`; `stop` waits only briefly.
     bool finish_looks(Duration patience) { return looker_.finish(patience); }
+    /// Takes up the looks again after `finish_looks` has succeeded.
+    void resume_looks() { looker_.resume(); }
     /// Ends the looks and the tracing. Abandons reads that are still running after `patience`.
     void stop(Duration patience = kForever);
 

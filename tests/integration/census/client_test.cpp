@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include <atomic>
 #include <csignal>
+#include <filesystem>
 
 #include "estate.h"
 #include "heap/looks/census_client.h"
+#include "heap/looks/looker.h"
 #include "heap/looks/ptrace_rules.h"
 
 namespace heaptap::test {
@@ -15,10 +18,13 @@ using Cause = looks::LookError::Cause;
 
 /// The running child of `parent` that has this name, or 0.
 Pid child_called(Pid parent, const std::string& name) {
-    std::istringstream children(read_text(proc_path(parent, fmt::format("task/{}/children", raw(parent)))));
-    for (int child = 0; children >> child;) {
-        const bool runs = read_status(Pid{child}).value_or(ProcessStatus()).has_memory;
-        if (runs && read_file_start(proc_path(Pid{child}, "comm")) == name + '\n') return Pid{child};
+    std::error_code gone;
+    for (const auto& thread : std::filesystem::directory_iterator(proc_path(parent, "task"), gone)) {
+        std::istringstream children(read_file_start(thread.path() / "children").value_or(""));
+        for (int child = 0; children >> child;) {
+            const bool runs = read_status(Pid{child}).value_or(ProcessStatus()).has_memory;
+            if (runs && read_file_start(proc_path(Pid{child}, "comm")) == name + '\n') return Pid{child};
+        }
     }
     return {};
 }
@@ -191,6 +197,38 @@ TEST(PtraceRules, EachRefusalNamesItsCure) {
                 HasSubstr("until the next boot"));
     EXPECT_THAT(why_forbidden({.is_root = true, .yama_scope = 1}), HasSubstr("--cap-add SYS_PTRACE"));
     EXPECT_THAT(why_forbidden({.is_same_user = false, .yama_scope = 1}), HasSubstr("another user"));
+}
+
+struct LookCounter : LookClient {
+    explicit LookCounter(Pid target) : pid(target) {}
+
+    std::vector<LookWish> look_wishes() override { return {{.pid = pid, .wants_graph = true}}; }
+    std::vector<Witness> witnesses_for(std::uint32_t /*id*/) override { return {}; }
+    void take_look(std::uint32_t /*id*/, const SampledLook& /*sampled*/) override { looks++; }
+    void take_failure(std::uint32_t /*id*/, const std::string& reason, bool /*for_good*/) override {
+        ADD_FAILURE() << reason;
+    }
+
+    Pid pid;
+    std::atomic<int> looks = 0;
+};
+
+TEST(Looker, ResumesAfterItsLastLooksWithTheSameHelper) {
+    const Estate estate;
+    LookCounter counter(estate.id());
+    Looker looker(counter, {});
+    ASSERT_TRUE(looker.finish(patience()));
+    const Pid first_walker = walker();
+    ASSERT_NE(first_walker, Pid{});
+
+    const int looks_before = counter.looks;
+    looker.resume();
+    EXPECT_TRUE(eventually([&] { return counter.looks > looks_before + 2; }));
+    ASSERT_TRUE(looker.finish(patience()));
+    EXPECT_EQ(walker(), first_walker);
+
+    looker.cancel();
+    EXPECT_TRUE(helper_ends());
 }
 
 }  // namespace

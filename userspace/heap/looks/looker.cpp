@@ -47,6 +47,30 @@ bool Looker::finish(Duration patience) {
     return changed_.wait_for(lock, patience, [this] { return finished_; });
 }
 
+void Looker::resume() {
+    const std::scoped_lock lock(mutex_);
+    if (finished_) finishing_ = finished_ = false;
+    changed_.notify_all();
+}
+
+void Looker::cancel() {
+    cancelled_.ring();
+    const std::scoped_lock lock(mutex_);
+    ending_ = true;
+    if (finished_) cases_.clear();  // otherwise the thread does, when it finishes
+    changed_.notify_all();
+}
+
+// The thread pauses instead of exiting, because helpers die with the thread that started them.
+bool Looker::wait_for_resume() {
+    std::unique_lock lock(mutex_);
+    finished_ = true;
+    changed_.notify_all();
+    changed_.wait(lock, [this] { return !finished_ || ending_; });
+    if (finished_) cases_.clear();
+    return !finished_;
+}
+
 // Returns whether to go on.
 bool Looker::sleep_until(Instant time) {
     std::unique_lock lock(mutex_);
@@ -79,6 +103,13 @@ Looker::Choice Looker::next_look(Instant graphs_rested) {
 }
 
 void Looker::work() {
+    do {
+        look_when_due();
+        take_last_looks();
+    } while (wait_for_resume());
+}
+
+void Looker::look_when_due() {
     // A token bucket: looks get their share of the time, and can save up to kMaxSavedTime.
     Instant rested = Instant::min();
     Instant graphs_rested = Instant::min();
@@ -96,6 +127,9 @@ void Looker::work() {
         const auto earns = [this](Duration time) { return from_seconds(seconds(time) / limits_.time_share); };
         rested = std::max(rested, start - earns(kMaxSavedTime)) + earns(now() - start);
     }
+}
+
+void Looker::take_last_looks() {
     take_wishes();
     for (auto& [id, each] : cases_) {
         if (each.failures > 0 || wait_readable({cancelled_.fd()}, Duration::zero())) continue;
@@ -104,10 +138,6 @@ void Looker::work() {
         if (wants_graph || each.schedule.wants_last(Depth::Sizes, now()))
             look(each, wants_graph ? Depth::Graph : Depth::Sizes);
     }
-    cases_.clear();
-    const std::scoped_lock lock(mutex_);
-    finished_ = true;
-    changed_.notify_all();
 }
 
 void Looker::read_counters() {

@@ -44,10 +44,12 @@ class Looker {
     Looker& operator=(const Looker&) = delete;
     ~Looker();
 
-    /// Asks the thread to take a last look at each image and exit. Returns whether it did so within `patience`.
+    /// Asks the thread to take a last look at each image and pause. Returns whether it did so within `patience`.
     bool finish(Duration patience);
-    /// Cancels the current look, and those that `finish` has asked for. Never blocks.
-    void cancel() const { cancelled_.ring(); }
+    /// If `finish` has succeeded, goes on looking, with the same helpers and schedules.
+    void resume();
+    /// Cancels the current look and those that `finish` has asked for, and ends the helpers. Waits for no look.
+    void cancel();
 
   private:
     struct Case {
@@ -69,6 +71,9 @@ class Looker {
     };
 
     void work();
+    void look_when_due();
+    void take_last_looks();
+    bool wait_for_resume();
     Choice next_look(Instant graphs_rested);
     void take_wishes();
     void look(Case& chosen, census::Depth depth);
@@ -90,6 +95,7 @@ class Looker {
     std::condition_variable changed_;
     bool finishing_ = false;
     bool finished_ = false;
+    bool ending_ = false;
     std::jthread thread_;
 };
 
