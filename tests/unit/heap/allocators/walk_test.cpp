@@ -1,5 +1,6 @@
 #include <random>
 
+#include "heap/allocators/jemalloc/extent_map.h"
 #include "known_heap.h"
 
 namespace heaptap::test {
@@ -81,6 +82,28 @@ TEST_P(Tables, NeverCallABlockFreeWhileAnotherThreadAllocates) {
         sort_by_start(kept);
         for (const auto& [address, usable] : known.used) ASSERT_NE(find_containing(kept, address), nullptr);
     }
+}
+
+TEST(Jemalloc, IsFoundThoughItsNewestExtentsAreChanging) {
+    KnownHeap known(heap_builds().front(), 3000);
+    const auto live = known.memory();
+    SavedMemory memory(*live);
+    TableReader reader(memory);
+    int changed = 0;
+    for (const StaticData& data : static_data(memory, 0)) {
+        const auto map = jemalloc::find_extent_map(reader, data);
+        if (!map) continue;
+        for (const PageTree::Leaf& leaf : map->tree.leaves(reader)) {
+            int left = 40;
+            reader.scan({leaf.place, leaf.place + map->tree.leaf_bytes()}, [&](std::uint64_t place, std::uint64_t) {
+                memory.word(place) = 64;  // a record that cannot be read
+                changed++;
+                return --left > 0;
+            });
+        }
+    }
+    ASSERT_GE(changed, 40);
+    EXPECT_EQ(heaps_named("jemalloc", memory).size(), 1);
 }
 
 TEST_P(Tables, StayOrderlyWhenDamaged) {

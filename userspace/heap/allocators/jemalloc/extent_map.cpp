@@ -69,15 +69,20 @@ constexpr std::array<PageTree, 6> kTreeShapes = {{{0, 18, 0, 18, 12, 8},
 
 /// An address whose extent `leaf` lists at the right index.
 std::optional<std::uint64_t> address_in_leaf(TableReader& reader, const ExtentMap& map, std::uint64_t leaf) {
+    constexpr std::size_t kTriesInRow = 16;
     std::optional<std::uint64_t> found;
-    int tries_left = 16;
+    std::size_t entries = 0;
     reader.scan({leaf, leaf + map.tree.leaf_bytes()}, [&](std::uint64_t place, std::uint64_t entry) {
         if ((place - leaf) % map.tree.entry_bytes != 0) return true;
+        // The first entries are for the lowest addresses, which are the newest, and all of them may be changing. So
+        // try a row of entries at each power of two.
+        entries++;
+        if (entries - std::bit_floor(entries) >= kTriesInRow) return true;
         const auto record = reader.get<ExtentRecord>(map.record_place(entry));
         if (record && is_pointer(record->address) &&
             leaf + map.tree.leaf_index(record->address) * map.tree.entry_bytes == place)
             found = record->address;
-        return !found && --tries_left > 0;
+        return !found;
     });
     return found;
 }
