@@ -5,6 +5,9 @@
 
 namespace heaptap {
 
+/// Samples of pages that stand for less of a finding's gain than this do not name it.
+constexpr double kMinShareOfGain = 0.1;
+
 struct Vote {
     const Stack* stack = nullptr;
     double weight = 0;

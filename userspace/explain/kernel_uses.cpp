@@ -63,7 +63,6 @@ KernelCause kernel_cause_in(const Snapshot& snapshot, CallerIndex& callers, cons
 }
 
 void name_by_kernel_cause(const Snapshot& snapshot, const KernelCause& cause, double gain, Finding& finding) {
-    constexpr double kMinShareOfGain = 0.1;
     constexpr Bytes kSmallestPageBytes = 4096;
     const auto own = static_cast<double>(cause.own_bytes);
     if (cause.heaviest == nullptr || own < kMinShareOfGain * gain) return;

@@ -2,6 +2,7 @@
 
 #include "callers/vote.h"
 #include "growth/fit.h"
+#include "growth/series.h"
 #include "heap/looks/sampled_look.h"
 #include "heap/runtimes/runtime.h"
 
@@ -94,8 +95,9 @@ void StackChooser::choose(Part& part) const {
     if (!election) return;
     const double share = std::min(election->share, origin == SampleOrigin::Fault ? trust_in_first_touch(finding) : 1);
     const Confidence confidence = confidence_in(share, election->samples);
-    // Leave it to the samples of kernel pages, which may name shared memory better.
-    if (part.measure == Measure::Shared && confidence == Confidence::Low) return;
+    // Faults vouch only for shared memory that is still mapped. Samples of kernel pages may name the rest.
+    const bool is_weak = confidence == Confidence::Low || sampled < kMinShareOfGain * change_of(finding.history);
+    if (part.measure == Measure::Shared && is_weak) return;
     finding.confidence = confidence;
     finding.stack = groups[election->winner]->stack;
     finding.thread = groups[election->winner]->thread;

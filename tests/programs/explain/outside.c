@@ -26,11 +26,13 @@ SITE void notify_worker(long tick) {
     check(tick >= 0 && pipe(ends) == 0 && write(ends[1], message, BYTES) == BYTES && close(ends[1]) == 0);
 }
 
+// Only the latest frame stays mapped, so page faults can account for no more than that one.
 SITE void share_frame(long tick) {
+    static char* frame;
+    check(frame == NULL || munmap(frame, BYTES) == 0);
     const int file = memfd_create("frame", 0);
     check(tick >= 0 && ftruncate(file, BYTES) == 0);
-    char* frame = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    check(munmap(memset(frame, 1, BYTES), BYTES) == 0);
+    frame = memset(mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0), 1, BYTES);
 }
 
 SITE void open_config(long tick) {
