@@ -134,11 +134,14 @@ TEST(WholeSystem, AutoExplainsWhatGrowsAndAnOomVictimKeepsItsFindings) {
     const DaemonClient findings("http://" + daemon.address() + "/explain");
     const LabelSet cache{{"unit", "shop.service"}, {"holder", "responses_by_request"}};
     const auto growth = [&] { return daemon.scrape().sum("heaptap_finding_growth_bytes_per_second", cache); };
+    // Holders take two full looks, which the budget spaces by their cost, and an emulator makes that vary widely.
+    const auto has_holder = [](const Finding& finding) { return finding.held_by.has_value(); };
     const auto has_watched = [&] {
         const std::vector<Process> explained = findings.snapshot().processes;
-        return !explained.empty() && explained[0].watched_seconds >= 45;
+        return !explained.empty() && explained[0].watched_seconds >= 45 &&
+               std::ranges::any_of(explained[0].findings, has_holder);
     };
-    ASSERT_TRUE(eventually(has_watched, std::chrono::minutes(4)));
+    ASSERT_TRUE(eventually(has_watched, std::chrono::minutes(8)));
     EXPECT_GT(growth(), 0);
     EXPECT_EQ(findings.snapshot().processes.at(0).memory_limit.value().limit_bytes, 400 << 20);
 
