@@ -3,12 +3,12 @@
 
 #include <atomic>
 #include <csignal>
-#include <filesystem>
 
 #include "estate.h"
 #include "heap/looks/census_client.h"
 #include "heap/looks/looker.h"
 #include "heap/looks/ptrace_rules.h"
+#include "support/process_tree.h"
 
 namespace heaptap::test {
 namespace {
@@ -18,13 +18,9 @@ using Cause = looks::LookError::Cause;
 
 /// The running child of `parent` that has this name, or 0.
 Pid child_called(Pid parent, const std::string& name) {
-    std::error_code gone;
-    for (const auto& thread : std::filesystem::directory_iterator(proc_path(parent, "task"), gone)) {
-        std::istringstream children(read_file_start(thread.path() / "children").value_or(""));
-        for (int child = 0; children >> child;) {
-            const bool runs = read_status(Pid{child}).value_or(ProcessStatus()).has_memory;
-            if (runs && read_file_start(proc_path(Pid{child}, "comm")) == name + '\n') return Pid{child};
-        }
+    for (const Pid child : list_children(parent)) {
+        const bool runs = read_status(child).value_or(ProcessStatus()).has_memory;
+        if (runs && read_file_start(proc_path(child, "comm")) == name + '\n') return child;
     }
     return {};
 }

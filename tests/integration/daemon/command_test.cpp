@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "snapshot/snapshot_json.h"
+#include "support/process_tree.h"
 #include "support/tracing/queries.h"
 #include "traced_service.h"
 
@@ -15,11 +16,8 @@ Outcome run_daemon(const Arguments& options) {
 }
 
 pid_t keeper_of(pid_t daemon) {
-    for (const auto& thread : std::filesystem::directory_iterator(fmt::format("/proc/{}/task", daemon))) {
-        std::istringstream children(read_text(thread.path() / "children"));
-        for (pid_t child = 0; children >> child;) {
-            if (read_text(fmt::format("/proc/{}/comm", child)) == "heaptap-keeper\n") return child;
-        }
+    for (const Pid child : list_children(Pid{daemon})) {
+        if (read_text(proc_path(child, "comm")) == "heaptap-keeper\n") return raw(child);
     }
     throw std::runtime_error("the daemon has no keeper");
 }

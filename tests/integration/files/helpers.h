@@ -9,6 +9,7 @@
 
 #include "base/untrusted_path.h"
 #include "support/binary/files.h"
+#include "support/process_tree.h"
 #include "system/process/proc_files.h"
 #include "trace/files/file_inspector.h"
 
@@ -21,13 +22,9 @@ inline SharedHandle handle_of(const std::string& path) {
 /// The children of all threads of `parent`, and theirs.
 inline std::vector<pid_t> descendants_of(pid_t parent) {
     std::vector<pid_t> found;
-    for (const Pid thread : list_threads(Pid{parent})) {
-        const std::string path = fmt::format("/proc/{}/task/{}/children", parent, raw(thread));
-        std::istringstream children(read_file_start(path).value_or(""));
-        for (pid_t child = 0; children >> child;) {
-            found.push_back(child);
-            for (const pid_t further : descendants_of(child)) found.push_back(further);
-        }
+    for (const Pid child : list_children(Pid{parent})) {
+        found.push_back(raw(child));
+        for (const pid_t further : descendants_of(raw(child))) found.push_back(further);
     }
     return found;
 }

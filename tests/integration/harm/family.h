@@ -1,10 +1,7 @@
 #pragma once
 
-#include <fmt/core.h>
-
-#include <sstream>
-
 #include "support/child.h"
+#include "support/process_tree.h"
 #include "system/process/proc_files.h"
 
 namespace heaptap::test {
@@ -12,13 +9,9 @@ namespace heaptap::test {
 /// The children of all threads of `parent`, and theirs.
 inline std::vector<Pid> family_of(Pid parent) {
     std::vector<Pid> found;
-    for (const Pid thread : list_threads(parent)) {
-        const std::string path = proc_path(parent, fmt::format("task/{}/children", raw(thread)));
-        std::istringstream children(read_file_start(path).value_or(""));
-        for (int child = 0; children >> child;) {
-            found.push_back(Pid{child});
-            std::ranges::copy(family_of(Pid{child}), std::back_inserter(found));
-        }
+    for (const Pid child : list_children(parent)) {
+        found.push_back(child);
+        std::ranges::copy(family_of(child), std::back_inserter(found));
     }
     return found;
 }
