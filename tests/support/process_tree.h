@@ -19,4 +19,13 @@ inline std::vector<Pid> list_children(Pid parent) {
     return found;
 }
 
+inline std::vector<Pid> descendants_of(Pid parent) {
+    std::vector<Pid> found;
+    for (const Pid child : list_children(parent)) {
+        found.push_back(child);
+        for (const Pid further : descendants_of(child)) found.push_back(further);
+    }
+    return found;
+}
+
 }  // namespace heaptap::test

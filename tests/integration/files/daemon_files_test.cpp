@@ -108,10 +108,11 @@ TEST(DaemonFiles, ThreeProgramsWithHugeDwarfGetTheirLinesInLittleMemory) {
         const auto has_line = [](const Frame& frame) { return frame.function == "leak" && frame.line; };
         return std::ranges::count_if(daemon.snapshot().frames, has_line) == 3;
     }));
-    std::vector<pid_t> all = descendants_of(daemon.process().pid());
-    all.push_back(daemon.process().pid());
+    const Pid engine{daemon.process().pid()};
+    std::vector<Pid> all = descendants_of(engine);
+    all.push_back(engine);
     std::uint64_t peaks = 0;
-    for (const pid_t pid : all) peaks += std::strtoull(status_of(pid, "VmHWM").c_str(), nullptr, 10) * 1024;
+    for (const Pid pid : all) peaks += std::strtoull(status_of(raw(pid), "VmHWM").c_str(), nullptr, 10) * 1024;
     EXPECT_GT(peaks, kMebibyte);
     EXPECT_LT(peaks, 300 * kMebibyte);
 }

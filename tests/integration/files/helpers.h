@@ -19,16 +19,6 @@ inline SharedHandle handle_of(const std::string& path) {
     return std::make_shared<const FileHandle>(locate_file(AT_FDCWD, path, FinalSymlink::Follow));
 }
 
-/// The children of all threads of `parent`, and theirs.
-inline std::vector<pid_t> descendants_of(pid_t parent) {
-    std::vector<pid_t> found;
-    for (const Pid child : list_children(Pid{parent})) {
-        found.push_back(raw(child));
-        for (const pid_t further : descendants_of(raw(child))) found.push_back(further);
-    }
-    return found;
-}
-
 /// A line of /proc/PID/status, after its name. Empty if the process is gone.
 inline std::string status_of(pid_t pid, const std::string& name) {
     const std::string status = "\n" + read_file_start(proc_path(Pid{pid}, "status")).value_or("");

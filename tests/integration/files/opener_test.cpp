@@ -46,8 +46,8 @@ TEST_F(ShopInContainer, AFrozenFileSystemIsWaitedForOnceAndUsedAgainWhenItThaws)
         ASSERT_EQ(names.failure.value_or(Failure()).reason, "its file system does not answer");
     }
     // The server, the opener that waits for it, and the one that has stayed away from it since.
-    const auto is_alive = [](pid_t pid) { return !status_of(pid, "VmRSS").empty(); };
-    EXPECT_EQ(std::ranges::count_if(descendants_of(getpid()), is_alive), 3);
+    const auto is_alive = [](Pid pid) { return !status_of(raw(pid), "VmRSS").empty(); };
+    EXPECT_EQ(std::ranges::count_if(descendants_of(Pid{getpid()}), is_alive), 3);
     EXPECT_FALSE(files.file->changed());
     EXPECT_EQ(line_from({.file = handle_of(program_path("binary_shop"))}), call.line);
 

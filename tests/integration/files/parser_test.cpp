@@ -28,7 +28,8 @@ class EndlessParser : public testing::Test {
     static pid_t confined_parser() {
         pid_t parser = 0;
         EXPECT_TRUE(eventually([&] {
-            for (const pid_t pid : descendants_of(getpid())) {
+            for (const Pid descendant : descendants_of(Pid{getpid()})) {
+                const pid_t pid = raw(descendant);
                 if (status_of(pid, "Name") == "heaptap-parser" && status_of(pid, "Seccomp") == "2") parser = pid;
             }
             return parser != 0;

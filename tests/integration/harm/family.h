@@ -6,23 +6,13 @@
 
 namespace heaptap::test {
 
-/// The children of all threads of `parent`, and theirs.
-inline std::vector<Pid> family_of(Pid parent) {
-    std::vector<Pid> found;
-    for (const Pid child : list_children(parent)) {
-        found.push_back(child);
-        std::ranges::copy(family_of(child), std::back_inserter(found));
-    }
-    return found;
-}
-
 inline bool is_alive(Pid pid) { return read_status(pid).value_or(ProcessStatus()).has_memory; }
 
 /// Waits until heaptap has a running helper of that name, other than `except`.
 inline Pid await_helper(const Child& heaptap, const std::string& name, Pid except = {}) {
     Pid found{};
     const bool has_one = eventually([&] {
-        for (const Pid pid : family_of(Pid{heaptap.pid()})) {
+        for (const Pid pid : descendants_of(Pid{heaptap.pid()})) {
             if (pid != except && is_alive(pid) && read_file_start(proc_path(pid, "comm")) == name + '\n') found = pid;
         }
         return found != Pid{} || !is_alive(Pid{heaptap.pid()});

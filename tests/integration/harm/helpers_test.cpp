@@ -54,7 +54,7 @@ TEST(Helpers, NoneIsLeftForAnotherProcessToReap) {
                               {"run", "--", "true"}}) {
         command.insert(command.begin(), heaptap_path());
         EXPECT_EQ(run(command).status, 0);
-        EXPECT_EQ(family_of(Pid{getpid()}), std::vector{Pid{target.pid()}}) << command[1];
+        EXPECT_EQ(descendants_of(Pid{getpid()}), std::vector{Pid{target.pid()}}) << command[1];
     }
     prctl(PR_SET_CHILD_SUBREAPER, 0);
 }
