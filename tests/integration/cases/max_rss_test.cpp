@@ -37,7 +37,10 @@ void expect_small_children_of_a_big_parent(const Snapshot& snapshot) {
 }
 
 TEST(MaxRss, RunChargesNoProgramWithAnEarlierPeak) {
-    expect_small_children_of_a_big_parent(trace_case({.name = "max_rss", .arguments = {"big"}}));
+    // Not trace_case, which allows no blind spot: all this memory comes from mmap.
+    const Traced traced = trace({}, {program_path("case_max_rss"), "big"});
+    EXPECT_EQ(traced.status, 0) << traced.err;
+    expect_small_children_of_a_big_parent(traced.snapshot);
 }
 
 TEST(MaxRss, MaxrssChargesNoProgramWithAnEarlierPeak) {
