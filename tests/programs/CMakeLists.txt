@@ -28,7 +28,7 @@ add_custom_target(test_programs)
 
 file(GLOB groups CONFIGURE_DEPENDS */programs.cmake)
 if(CMAKE_CROSSCOMPILING)
-    list(FILTER groups EXCLUDE REGEX "/(binary|files|workloads)/programs.cmake$")
+    list(FILTER groups EXCLUDE REGEX "/(binary|files)/programs.cmake$")
 endif()
 foreach(group IN LISTS groups)
     include(${group})
