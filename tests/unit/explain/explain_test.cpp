@@ -216,26 +216,70 @@ TEST(Explain, BlocksThatMoveToALargerClassGrowByTheDifference) {
     expect_only_the_leak(service, kRate);
 }
 
-TEST(SampleBook, DoesNotTakeALeaksBlocksForThoseOfTheCacheThatHadThemBefore) {
+/// The cache's weight as a share of the leak's. By the time of a late reading, the leak has half of the cache's blocks.
+double share_of_a_cache_whose_blocks_a_leak_takes(bool reads_in_window, bool reads_some_at_once) {
     SampleBook book;
     std::uint64_t address = 0;
     for (Instant time{1h}; address < 2000 * kSize; time += 1s) {
         const auto born = static_cast<std::uint64_t>(time.time_since_epoch().count());
         for (int count = 0; count < 100; count++)
             book.allocate(count % 2 == 0 ? kCache : kLeak, {address += kSize, {.size = kSize, .born = born}});
+        const auto read = [&](const std::vector<Witness>& samples, Duration delay) {
+            for (const Witness& sample : samples) {
+                const bool is_leaks = sample.site == kLeak || (delay > 100ms && sample.address / kSize % 4 == 1);
+                book.note_contents(sample, {static_cast<std::uint16_t>(is_leaks ? 1 : 2)}, time + delay);
+            }
+        };
+        const bool is_prompt = address / (100 * kSize) % 5 == 0;
+        if (reads_in_window && is_prompt) read(book.to_read_in_window(time + 8ms), 10ms);
         book.close_window(time + 20ms);
-        // One reading in five comes at once. By the others, the leak has half of the cache's blocks.
-        const bool is_late = address / (100 * kSize) % 5 != 0;
-        for (const Witness& sample : book.to_read(time + 1s, false)) {
-            const bool is_leaks = sample.site == kLeak || (is_late && sample.address / kSize % 4 == 1);
-            book.note_contents(sample, {static_cast<std::uint16_t>(is_leaks ? 1 : 2)}, time + (is_late ? 250ms : 21ms));
-            book.note_contents(sample, {1}, time + 900ms);
-        }
+        read(book.to_read(time + 1s, false), reads_some_at_once && is_prompt ? 21ms : 250ms);
+        for (const Witness& sample : book.to_read(time + 1s, true)) book.note_contents(sample, {1}, time + 900ms);
     }
     std::map<SiteId, double> weights;
     for (const Witness& witness : book.witnesses()) weights[witness.site] += witness.weight;
     EXPECT_NEAR(weights[kLeak], 1000 * kSize, kSize);
-    EXPECT_LT(weights[kCache], weights[kLeak] / 20);
+    return weights[kCache] / weights[kLeak];
+}
+
+TEST(SampleBook, DoesNotTakeALeaksBlocksForThoseOfTheCacheThatHadThemBefore) {
+    EXPECT_LT(share_of_a_cache_whose_blocks_a_leak_takes(false, true), 0.05);
+}
+
+TEST(SampleBook, NorIfEveryReadingAfterAWindowComesLate) {
+    EXPECT_LT(share_of_a_cache_whose_blocks_a_leak_takes(true, false), 0.05);
+}
+
+TEST(SampleBook, ReadsABoundedNumberOfBlocksInAWindowAndEachOnce) {
+    SampleBook book;
+    const Instant time{1h};
+    for (std::uint64_t index = 1; index <= 1000; index++)
+        book.allocate(kLeak, {index * kSize, {.size = kSize, .born = 1}});
+    const std::vector<Witness> early = book.to_read_in_window(time);
+    EXPECT_EQ(early.size(), SampleBook::kMaxReadInWindow);
+    for (const Witness& sample : early) book.note_contents(sample, {1}, time);
+    EXPECT_TRUE(book.to_read_in_window(time).empty());
+    book.close_window(time + 10ms);
+    EXPECT_EQ(book.to_read(time + 1s, false).size(), 1000 - early.size());
+}
+
+TEST(SampleBook, ReadsAllInTurnIfOnlySomeFitOneReading) {
+    constexpr std::size_t kSamples = 1000;
+    SampleBook book;
+    Instant time{1h};
+    for (std::uint64_t index = 1; index <= kSamples; index++)
+        book.add_from_slow_path(kCache, {index * kSize, {.size = kSize, .born = 1}});
+    for (const Witness& sample : book.to_read(time, false)) book.note_contents(sample, {1}, time);
+    std::set<std::uint64_t> read_again;
+    for (int round = 0; round < 4; round++) {
+        std::vector<Witness> due = book.to_read(time += 1s, true);
+        due.resize(kSamples / 4);
+        for (const Witness& sample : due) {
+            book.note_contents(sample, {1}, time);
+            read_again.insert(sample.address);
+        }
+    }
+    EXPECT_EQ(read_again.size(), kSamples);
 }
 
 TEST(SampleBook, StaysBoundedAndKeepsItsWeightAndARareSite) {

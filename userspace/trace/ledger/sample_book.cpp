@@ -50,8 +50,8 @@ void SampleBook::allocate(SiteId site, const TrackedBlock& block) {
 
 void SampleBook::free(Instant time, const TrackedBlock& block) {
     const auto found = in_window_.find(block.address);
-    if (found == in_window_.end() || found->second.second.born != block.entry.born) return;
-    SiteRecord& site = sites_[found->second.first];
+    if (found == in_window_.end() || found->second.entry.born != block.entry.born) return;
+    SiteRecord& site = sites_[found->second.site];
     site.frees++;
     site.seconds_lived += seconds(time - Instant(Duration(block.entry.born)));
     in_window_.erase(found);
@@ -60,11 +60,13 @@ void SampleBook::free(Instant time, const TrackedBlock& block) {
 std::vector<TrackedBlock> SampleBook::close_window(Instant time) {
     std::vector<TrackedBlock> live;
     for (const auto& [address, owned] : std::exchange(in_window_, {})) {
-        const Witness witness = witness_of(owned.first, live.emplace_back(TrackedBlock{address, owned.second}));
+        const Witness witness = witness_of(owned.site, live.emplace_back(TrackedBlock{address, owned.entry}));
         const SiteRecord& site = sites_[witness.site];
         const bool was_watched = seconds(time - witness.born) * site.frees >= kLifetimesToBeSure * site.seconds_lived;
         keep({.witness = witness, .was_watched = was_watched, .awaits_gap = true, .last_known_alive = time});
     }
+    for (const EarlyReading& early : std::exchange(read_in_window_, {}))
+        note_contents(early.witness, early.fingerprint, early.time);
     return live;
 }
 
@@ -81,22 +83,24 @@ void SampleBook::add_from_slow_path(SiteId site, const TrackedBlock& block) {
 
 void SampleBook::erase(std::uint64_t address) {
     const auto gone = samples_.extract(address);
-    if (gone && gone.mapped().fingerprint && !gone.mapped().was_overwritten) survival_of(gone.mapped()).seen_gone++;
+    if (gone && gone.mapped().fingerprint && !gone.mapped().was_overwritten) note_survival(gone.mapped(), true);
 }
 
-SampleBook::Survival& SampleBook::survival_of(const Sample& sample) {
+void SampleBook::note_survival(Sample& sample, bool is_gone) {
     SiteRecord& site = sites_[sample.witness.site];
-    return sample.was_read_at_once ? site.read_at_once : site.read_late;
+    Survival& survival = sample.was_read_at_once ? site.read_at_once : site.read_late;
+    if (!std::exchange(sample.was_checked, true)) survival.checked++;
+    if (is_gone) survival.seen_gone++;
 }
 
 // If a leak reuses a block before its first fingerprint, the sample seems to live forever. So if 2% of a site's samples
 // survive when read at once, and 50% when read late, only 1 late survivor in 25 is real.
 double SampleBook::trust_in_late_samples(const SiteRecord& site) {
     constexpr double kWeightOfGuess = 4;  // the weight of the prior, in samples
-    const double late = (site.read_late.read - site.read_late.seen_gone + 1) / (site.read_late.read + 1);
+    const double late = (site.read_late.checked - site.read_late.seen_gone + 1) / (site.read_late.checked + 1);
     const Survival& early = site.read_at_once;
     const double at_once =
-        (early.read - early.seen_gone + kWeightOfGuess * late * late) / (early.read + kWeightOfGuess);
+        (early.checked - early.seen_gone + kWeightOfGuess * late * late) / (early.checked + kWeightOfGuess);
     return std::min(1.0, at_once / late);
 }
 
@@ -135,9 +139,9 @@ std::vector<Witness> SampleBook::witnesses() const {
     constexpr std::uint64_t kBlockTooLargeToSkip = 256 << 10;
     const auto thinnings = static_cast<unsigned>(std::bit_width(in_window_.size() / kMaxSamples));
     for (const auto& [address, owned] : in_window_) {
-        const unsigned own = owned.second.size < kBlockTooLargeToSkip ? thinnings : 0;
+        const unsigned own = owned.entry.size < kBlockTooLargeToSkip ? thinnings : 0;
         if (!survives_thinning(address, own)) continue;
-        Witness& witness = listed.emplace_back(witness_of(owned.first, {address, owned.second}));
+        Witness& witness = listed.emplace_back(witness_of(owned.site, {address, owned.entry}));
         witness.weight = std::ldexp(witness.weight, static_cast<int>(own));
     }
     return listed;
@@ -153,24 +157,43 @@ void SampleBook::forget(const Witness& witness) {
 }
 
 std::vector<Witness> SampleBook::to_read(Instant time, bool again) const {
-    std::vector<Witness> chosen;
+    std::vector<const Sample*> due;
     for (const auto& [address, sample] : samples_) {
         if (sample.witness.born < time && sample.fingerprint.has_value() == again && !sample.was_overwritten)
-            chosen.push_back(sample.witness);
+            due.push_back(&sample);
+    }
+    std::ranges::sort(due, {}, &Sample::last_read);
+    std::vector<Witness> chosen(due.size());
+    std::ranges::transform(due, chosen.begin(), &Sample::witness);
+    return chosen;
+}
+
+std::vector<Witness> SampleBook::to_read_in_window(Instant time) const {
+    std::vector<Witness> chosen;
+    for (const auto& [address, owned] : in_window_) {
+        if (read_in_window_.size() + chosen.size() >= kMaxReadInWindow) break;
+        const Witness witness = witness_of(owned.site, {address, owned.entry});
+        if (witness.born < time && !owned.was_read) chosen.push_back(witness);
     }
     return chosen;
 }
 
 void SampleBook::note_contents(const Witness& witness, const Fingerprint& fingerprint, Instant time) {
+    const auto open = in_window_.find(witness.address);
+    if (open != in_window_.end() && Instant(Duration(open->second.entry.born)) == witness.born) {
+        open->second.was_read = true;
+        read_in_window_.push_back({witness, fingerprint, time});
+        return;
+    }
     Sample* sample = find(witness);
     if (sample == nullptr) return;
+    sample->last_read = time;
     if (sample->fingerprint && fingerprint == Fingerprint{}) return;  // it may be swapped out
     if (!sample->fingerprint) {
         sample->was_read_at_once = time - sample->last_known_alive <= kMaxTimeUnseen;
-        survival_of(*sample).read++;
-    } else if (!sample->was_overwritten && !shares_a_word(*sample->fingerprint, fingerprint)) {
-        sample->was_overwritten = true;
-        survival_of(*sample).seen_gone++;
+    } else if (!sample->was_overwritten) {
+        sample->was_overwritten = !shares_a_word(*sample->fingerprint, fingerprint);
+        note_survival(*sample, sample->was_overwritten);
     }
     sample->fingerprint = fingerprint;
 }

@@ -21,6 +21,9 @@ class SampleBook {
     /// Past this, the sites with the most samples keep every other one, at twice the weight.
     static constexpr std::size_t kMaxSamples = 8192;
 
+    /// How many of a window's blocks get their fingerprint before it closes.
+    static constexpr std::size_t kMaxReadInWindow = 256;
+
     // Call these two while a window is open, when every free is seen.
     void allocate(SiteId site, const TrackedBlock& block);
     void free(Instant time, const TrackedBlock& block);
@@ -36,7 +39,11 @@ class SampleBook {
     void forget(const Witness& witness);
 
     /// The samples born before `time` that have no fingerprint yet or, with `again`, those that have one.
+    /// Those that have waited longest for a reading come first.
     [[nodiscard]] std::vector<Witness> to_read(Instant time, bool again) const;
+    /// Some of the open window's blocks born before `time`. Their frees are still seen, so their fingerprints are
+    /// certainly their own, however late a busy host lets heaptap notice that the window has closed.
+    [[nodiscard]] std::vector<Witness> to_read_in_window(Instant time) const;
     void note_contents(const Witness& witness, const Fingerprint& fingerprint, Instant time);
 
   private:
@@ -47,12 +54,26 @@ class SampleBook {
         bool was_overwritten = false;
         std::optional<Fingerprint> fingerprint;
         Instant last_known_alive;
+        Instant last_read;
         bool was_read_at_once = false;  // so the fingerprint cannot be that of the block's next owner
+        bool was_checked = false;       // it has been read again, so it is in its site's Survival
     };
 
-    /// Counts of the samples that have had a fingerprint taken.
+    struct OpenSample {
+        SiteId site{};
+        block_entry entry{};
+        bool was_read = false;
+    };
+
+    struct EarlyReading {
+        Witness witness;
+        Fingerprint fingerprint{};
+        Instant time;
+    };
+
+    /// Counts of the samples with a fingerprint that have since been read again or found gone.
     struct Survival {
-        double read = 0;
+        double checked = 0;
         double seen_gone = 0;
     };
 
@@ -67,13 +88,14 @@ class SampleBook {
 
     void keep(Sample sample);
     static double trust_in_late_samples(const SiteRecord& site);
-    Survival& survival_of(const Sample& sample);
+    void note_survival(Sample& sample, bool is_gone);
     void erase(std::uint64_t address);
     void thin();
     Sample* find(const Witness& witness);
 
-    std::unordered_map<std::uint64_t, std::pair<SiteId, block_entry>> in_window_;  // by address
-    std::unordered_map<std::uint64_t, Sample> samples_;                            // likewise
+    std::unordered_map<std::uint64_t, OpenSample> in_window_;  // by address
+    std::unordered_map<std::uint64_t, Sample> samples_;        // likewise
+    std::vector<EarlyReading> read_in_window_;
     std::unordered_map<SiteId, SiteRecord> sites_;
 };
 

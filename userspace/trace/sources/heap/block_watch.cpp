@@ -46,6 +46,7 @@ void BlockWatch::read_contents(std::vector<Witness> blocks) {
 }
 
 void BlockWatch::tend(Instant time) {
+    read_contents(book_.to_read_in_window(time - kTimeToFillIn));
     if (time >= next_reading_) {
         const bool has_left_some = time - kTimeToFillIn < closed_;
         next_reading_ = time + (has_left_some ? kTimeToFillIn : kReadingInterval);
