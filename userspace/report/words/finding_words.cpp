@@ -98,13 +98,33 @@ Headline headline_of_place(const Finding& finding, const std::string& size) {
     }
 }
 
+const char* places_of(MemoryKind kind) {
+    switch (kind) {
+        case MemoryKind::Allocator:
+            return "the free memory that allocators keep";
+        case MemoryKind::ThreadStacks:
+            return "the stacks of threads";
+        case MemoryKind::Runtime:
+            return "the heaps of runtimes";
+        case MemoryKind::Shared:
+            return "pieces of shared memory";
+        case MemoryKind::Kernel:
+            return "what the kernel keeps for it";
+        case MemoryKind::Mapping:
+        case MemoryKind::Files:
+            return "mappings outside the allocator";
+        default:
+            return "blocks of several sizes";
+    }
+}
+
 Headline headline_of(const Finding& finding, std::size_t name_width) {
     if (!finding.facts) return {finding.description.value_or(finding.summary)};
     const std::string size = (finding.bytes_error ? "~" : "") + size_text(finding.bytes);
     if (finding.blocks) return headline_of_blocks(finding, size, name_width);
     switch (finding.facts->form) {
         case Form::Merged:
-            return {fmt::format("{} is in {} places of one kind", size, finding.facts->count)};
+            return {fmt::format("{} is spread over {}", size, places_of(finding.kind))};
         case Form::UnreadableHeap:
             return {fmt::format("{} is in the {}", size, finding.place.value_or(""))};
         case Form::Copies:
