@@ -21,7 +21,7 @@ void SizeClassHistory::Shares::add(const Witness& witness) {
     samples++;
 }
 
-void SizeClassHistory::add(const SampledLook& sampled) {
+void SizeClassHistory::add(const SampledLook& sampled, bool rss_rises) {
     const census::Result& result = sampled.look.result;
     if (result.depth != census::Depth::Sizes) return;
     const bool is_first = !start_;
@@ -43,7 +43,7 @@ void SizeClassHistory::add(const SampledLook& sampled) {
         large.all = large.lasting = earlier_large.lasting;
         large.requested = earlier_large.requested;
     }
-    fit_classes();
+    fit_classes(rss_rises);
     for (const auto& [size, each] : classes_) {
         if (is_first) baseline_[size] = std::max(0.0, each.bytes - each.all.weight);
         share_out(size, each);
@@ -69,15 +69,17 @@ void SizeClassHistory::count_samples(const SampledLook& sampled) {
     }
 }
 
-void SizeClassHistory::fit_classes() {
+void SizeClassHistory::fit_classes(bool rss_rises) {
     double gained = 0;
     double lost = 0;
     double undecided = 0;
     for (const auto& [size, history] : histories_) {
         const std::optional<Fit> fit = fit_growth(history);
-        if (fit && fit->falls()) lost -= fit->rate.value;
-        if (fit && fit->direction == Fit::Direction::Unclear) undecided += std::max(0.0, fit->rate.value);
-        if (fit && fit->rises() && fit->gain() >= kMinBlocksGained * static_cast<double>(size))
+        if (!fit) continue;
+        const bool rises = rss_rises ? fit->shares_a_rise() : fit->rises();
+        if (fit->falls()) lost -= fit->rate.value;
+        if (!rises && !fit->falls()) undecided += std::max(0.0, fit->rate.value);
+        if (rises && fit->gain() >= kMinBlocksGained * static_cast<double>(size))
             gained += classes_[size].growth = fit->rate.value;
     }
     // Subtract shrinking classes, since blocks that move from one class to another are not growth.

@@ -9,7 +9,8 @@ namespace heaptap {
 class SizeClassHistory {
   public:
     /// Ignores a look that is deeper than Depth::Sizes, since its groups are types, not size classes.
-    void add(const SampledLook& sampled);
+    /// `rss_rises` is by the kernel's counter, which is read far more often than the tables.
+    void add(const SampledLook& sampled, bool rss_rises);
 
     /// In bytes per second, over all classes. Empty until there are enough looks.
     [[nodiscard]] std::optional<double> growth() const;
@@ -39,7 +40,7 @@ class SizeClassHistory {
     };
 
     void count_samples(const SampledLook& sampled);
-    void fit_classes();
+    void fit_classes(bool rss_rises);
     void share_out(Bytes size, const Class& each);
 
     std::optional<Instant> start_;
