@@ -26,7 +26,7 @@ std::span<const Reading> since_last_jump(const Series& history, double range_of_
 Rate own_rate(std::span<const Reading> history, const Rate& total) {
     if (history.size() < 2 || history.back().seconds <= history.front().seconds) return {};
     const std::optional<Fit> fit = fit_growth(history);
-    if (fit && fit->shares_a_rise()) return fit->rate;
+    if (fit && (fit->rises() || fit->rate.low > 0)) return fit->rate;
     const double change = history.back().bytes - history.front().bytes;
     const double rate = fit ? fit->rate.value : change / (history.back().seconds - history.front().seconds);
     const bool counts = rate > total.value * (history.size() < kReadingsForOwnFit ? 0.1 : 0.5);

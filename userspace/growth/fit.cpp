@@ -105,13 +105,12 @@ bool has_stopped(const std::vector<Step>& steps) {
 
 /// With `sign` -1, whether the series never rises.
 bool never_falls(SeriesView readings, double sign) {
-    constexpr std::size_t kMinReadings = 12;
     const double tolerance = sign * (readings.back().bytes - readings.front().bytes) / 50;
     double highest = sign * readings.front().bytes;
-    return readings.size() >= kMinReadings && std::ranges::all_of(readings, [&](const Reading& reading) {
-               highest = std::max(highest, sign * reading.bytes);
-               return highest - sign * reading.bytes <= tolerance;
-           });
+    return std::ranges::all_of(readings, [&](const Reading& reading) {
+        highest = std::max(highest, sign * reading.bytes);
+        return highest - sign * reading.bytes <= tolerance;
+    });
 }
 
 struct Bound {
@@ -128,7 +127,9 @@ Bound bound_of(const std::vector<Step>& steps, SeriesView readings, double sign)
     if (low > rate / 2) return {low, true};
     // A monotonic series has no noise, so treat its rises as rare events, such as bursts.
     const double stairs = count_stairs(steps);
-    if (stairs < kMinStairs || !never_falls(readings, sign)) return {low};
+    // Fewer than a dozen readings can all rise by chance, so they must also have an interval above 0.
+    const std::size_t min_readings = low > 0 ? 9 : 12;
+    if (readings.size() < min_readings || stairs < kMinStairs || !never_falls(readings, sign)) return {low};
     // Wilson and Hilferty's approximation of the lower limit of a Poisson count.
     return {rate * std::pow(1 - 1 / (9 * stairs) - 1.96 / (3 * std::sqrt(stairs)), 3), true};
 }

@@ -31,8 +31,6 @@ struct Fit {
     bool slowing = false;  // it rose faster in the earlier half
 
     [[nodiscard]] bool rises() const { return direction == Direction::Rising; }
-    /// The weaker test for a part of a total that is known to rise.
-    [[nodiscard]] bool shares_a_rise() const { return rises() || rate.low > 0; }
     [[nodiscard]] bool falls() const { return direction == Direction::Falling; }
     [[nodiscard]] double gain() const { return rate.value * seconds; }
     /// The fastest leak that could go unnoticed. A falling series can mask a leak, just as noise can.

@@ -38,19 +38,6 @@ TEST(Explain, TheSlowPathDoesNotBlameATemporaryThatALeakTakesOver) {
     EXPECT_NEAR(service.estimate(kLeak).live.bytes, 30 * kRate, 2 * kRate);
 }
 
-TEST(Explain, AFewLooksAtAnUnevenLeakGiveItsSiteARateOnlyIfRssRises) {
-    for (const bool rss_rises : {false, true}) {
-        Service service;
-        service.rss_rises = rss_rises;
-        service.ticks_between_looks = 240;
-        service.run(20s, [&](double time) {
-            for (int count = std::fmod(time, 10) < 5 ? 1 : 7; count > 0; count--) service.allocate(kLeak, kSize);
-        });
-        const double rate = rss_rises ? 4 * kRate : 0;
-        EXPECT_NEAR(service.estimate(kLeak).growth, rate, rate / 5);
-    }
-}
-
 void expect_growth_held_by_turns(double turn_seconds) {
     Service service;
     const auto turn = cache_in(service, 600);

@@ -73,7 +73,6 @@ class Service {
     int ticks_between_graphs = 100;
     Duration age = 1s;
     Bytes below_peak_bytes = 0;
-    bool rss_rises = false;
     bool is_runtime = false;  // its blocks are not malloc's
     std::optional<MemoryLimit> memory_limit;
     /// Adds to each look, or changes it.
@@ -134,7 +133,7 @@ class Service {
             book_.note_contents(witness, {static_cast<std::uint16_t>(block->second.site)}, time_);
         }
         edit_look(sampled);
-        classes.add(sampled, rss_rises);
+        classes.add(sampled);
         recorder.add(sampled);
     }
 

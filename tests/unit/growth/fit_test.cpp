@@ -60,7 +60,7 @@ class FitErrors : public testing::TestWithParam<Family> {};
 // docs/accuracy.md gives the rates that this prints.
 TEST_P(FitErrors, UnderOneInAHundredGrowsAndNineIntervalsInTenCoverTheTruth) {
     constexpr int kTrials = 2000;
-    for (const int count : {3, 4, 5, 6, 8, 12, 16, 24, 40, 60}) {
+    for (const int count : {3, 4, 5, 6, 8, 9, 10, 11, 12, 16, 24, 40, 60}) {
         Random random(count);
         int false_growth = 0;
         int covered = 0;
@@ -127,6 +127,12 @@ TEST(Fit, BurstsAndDoublingsAreGrowth) {
         expect_growth(fit_of([&](double time) { return time + (time > 5 + seed * 0.4 ? 20 : 0); }, seed), 1.4, 0.45);
     }
     EXPECT_TRUE(fit_of([](double time) { return std::exp2(std::floor(std::log2(time * 1.3 + 1))); }).rises());
+}
+
+TEST(Fit, AFewReadingsThatAllRiseAtAnUnevenPaceAreGrowth) {
+    const Series uneven{{0, 4},     {0.4, 16},  {0.7, 29},  {1.2, 45},   {1.9, 66},  {2.8, 97},
+                        {4.2, 143}, {6.2, 210}, {9.2, 245}, {13.6, 291}, {18.3, 339}};
+    expect_growth(fit_growth(uneven).value(), 17, 3);
 }
 
 TEST(Fit, ACacheThatHasFilledHidesLittle) {

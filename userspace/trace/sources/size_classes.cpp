@@ -9,7 +9,8 @@ namespace heaptap {
 namespace {
 
 constexpr double kMinBlocksGained = 4;
-constexpr std::size_t kLooksToTellNoGrowth = 8;
+// With fewer, a leak of uneven pace can look unclear.
+constexpr std::size_t kLooksToTellNoGrowth = 9;
 constexpr double kMinShareOfGrowth = 0.005;  // a smaller share may come from a stale witness
 constexpr std::size_t kEnoughWitnesses = 16;
 
@@ -21,7 +22,7 @@ void SizeClassHistory::Shares::add(const Witness& witness) {
     samples++;
 }
 
-void SizeClassHistory::add(const SampledLook& sampled, bool rss_rises) {
+void SizeClassHistory::add(const SampledLook& sampled) {
     const census::Result& result = sampled.look.result;
     if (result.depth != census::Depth::Sizes) return;
     const bool is_first = !start_;
@@ -43,7 +44,7 @@ void SizeClassHistory::add(const SampledLook& sampled, bool rss_rises) {
         large.all = large.lasting = earlier_large.lasting;
         large.requested = earlier_large.requested;
     }
-    fit_classes(rss_rises);
+    fit_classes();
     for (const auto& [size, each] : classes_) {
         if (is_first) baseline_[size] = std::max(0.0, each.bytes - each.all.weight);
         share_out(size, each);
@@ -69,17 +70,15 @@ void SizeClassHistory::count_samples(const SampledLook& sampled) {
     }
 }
 
-void SizeClassHistory::fit_classes(bool rss_rises) {
+void SizeClassHistory::fit_classes() {
     double gained = 0;
     double lost = 0;
     double undecided = 0;
     for (const auto& [size, history] : histories_) {
         const std::optional<Fit> fit = fit_growth(history);
-        if (!fit) continue;
-        const bool rises = rss_rises ? fit->shares_a_rise() : fit->rises();
-        if (fit->falls()) lost -= fit->rate.value;
-        if (!rises && !fit->falls()) undecided += std::max(0.0, fit->rate.value);
-        if (rises && fit->gain() >= kMinBlocksGained * static_cast<double>(size))
+        if (fit && fit->falls()) lost -= fit->rate.value;
+        if (fit && fit->direction == Fit::Direction::Unclear) undecided += std::max(0.0, fit->rate.value);
+        if (fit && fit->rises() && fit->gain() >= kMinBlocksGained * static_cast<double>(size))
             gained += classes_[size].growth = fit->rate.value;
     }
     // Subtract shrinking classes, since blocks that move from one class to another are not growth.

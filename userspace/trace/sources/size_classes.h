@@ -9,8 +9,7 @@ namespace heaptap {
 class SizeClassHistory {
   public:
     /// Ignores a look that is deeper than Depth::Sizes, since its groups are types, not size classes.
-    /// `rss_rises` is by the kernel's counter, which is read far more often than the tables.
-    void add(const SampledLook& sampled, bool rss_rises);
+    void add(const SampledLook& sampled);
 
     /// In bytes per second, over all classes. Empty until there are enough looks.
     [[nodiscard]] std::optional<double> growth() const;
@@ -40,7 +39,7 @@ class SizeClassHistory {
     };
 
     void count_samples(const SampledLook& sampled);
-    void fit_classes(bool rss_rises);
+    void fit_classes();
     void share_out(Bytes size, const Class& each);
 
     std::optional<Instant> start_;

@@ -129,8 +129,7 @@ bool Trace::handle_look(const SampledLook& sampled) {
     // After an exec whose event has not been handled yet, a new helper reads the next image.
     if (context_.kernel.image_of(subject_.pid) != subject_.image) return false;
     subject_.why_no_looks.reset();
-    const std::optional<RssMovement> rss = subject_.rss.movement();
-    classes_.add(sampled, rss && rss->anonymous_growth > 0);
+    classes_.add(sampled);
     for (const auto& source : sources_) source->handle_look(sampled, classes_);
     return true;
 }
