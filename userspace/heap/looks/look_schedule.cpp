@@ -27,7 +27,7 @@ struct Pace {
 };
 constexpr Pace kQuickPace{0.018, 0.25, 4, 1, 1.5};
 constexpr Pace kFullPace{0.027, 0.75, 2, 4, 2.5};
-// Without full looks there are no counters between the looks either, and a fit needs eight readings.
+// Without full looks there are no counters between the looks either, and a fit needs nine readings.
 constexpr Pace kOnlyQuickPace{0.045, 1, 10, 1, 1.5};
 
 Duration times(Duration time, double factor) { return from_seconds(seconds(time) * factor); }
